@@ -1,0 +1,20 @@
+/* The core's only way to the heap, so that tests can count allocations and make one fail. */
+#pragma once
+
+#include <stddef.h>
+
+enum { CACHE_LINE = 64 };
+
+/* All return NULL when memory is short. Release with memory_free. */
+void *memory_allocate(size_t size);
+void *memory_allocate_aligned(size_t size); /* starts on a cache line */
+void *memory_resize(void *block, size_t size);
+void memory_free(void *block);
+
+/* Makes the allocation after `count` more fail, once; a negative count disarms. Returns the
+ * previous count, which is negative if that failure has happened. */
+long memory_fail_after(long count);
+
+static inline size_t round_up(size_t size, size_t multiple) {
+    return (size + multiple - 1) / multiple * multiple;
+}

@@ -1,0 +1,49 @@
+/* A program runs as a list of steps over one block of elements. Emitted loops, block kernels and
+ * the host's own loops all have this one signature. The caller owns everything. */
+#pragma once
+
+#include "ir/program.h"
+
+enum {
+    SLOT_SCALARS, /* the call's scalars, each aligned for its type */
+    SLOT_ERROR,   /* the worker's Error, for a step that fails */
+    SLOT_FIRST_FREE,
+};
+
+typedef struct Step Step;
+
+/* Runs over `count` elements, which may be 0, and touches no byte beyond them. Streams are
+ * contiguous and aligned for their element type, no more. A result is either apart from each
+ * argument or the same memory, with elements of the same size. An element's result does not depend
+ * on its position or its neighbours. Returns false after recording an error. */
+typedef bool StepFunction(char *const *slots, ptrdiff_t count, const Step *step);
+
+/* Emitted code has its slots built in, and reads none of this. */
+struct Step {
+    StepFunction *run;
+    int32_t result;                   /* slot */
+    int32_t second_result;            /* slot of the cosine, where one step gives sine and cosine */
+    int32_t detail;                   /* the instruction's slot; for a splat, a byte offset */
+    int32_t size;                     /* of a result element */
+    int32_t arguments[MAX_ARGUMENTS]; /* slots */
+};
+
+typedef struct {
+    const char *data; /* contiguous, aligned, in native byte order */
+    int64_t length;
+    bool wraps; /* a negative index counts from the end */
+    const char *name;
+} Table;
+
+typedef struct {
+    ErrorKind kind;
+    const char *message;
+} Check;
+
+/* The start of whatever the host needs to call one of its loops. */
+typedef struct {
+    StepFunction *run;
+    const char *name;
+    bool needs_host_thread; /* workers must be made known to the host first */
+    bool serial;            /* gains nothing from threads */
+} Callee;

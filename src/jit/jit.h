@@ -1,0 +1,41 @@
+/* Turns programs of cheap operations into machine code. An Assembly collects the steps of one
+ * kernel in ordinary memory; installing it copies them to memory that is never writable and
+ * executable at once. The caller owns both, and every function may be called from any thread. */
+#pragma once
+
+#include "base/cpu.h"
+#include "ir/step.h"
+
+/* Whether the emitter knows the operation on these types. `argument` is the type of the first
+ * argument, or the result's where there is none. Asked of every instruction but those on complex
+ * and KIND_PAIR elements, which never enter a register: a program given to jit_emit reaches them
+ * only as FIRST or SECOND of a LOAD, and as a PAIR that only a STORE uses. */
+bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument);
+
+typedef struct {
+    Isa isa; /* any that has an encoder, whatever this CPU is */
+    /* Stores bypass the caches when their streams start on cache lines, and are fenced. */
+    bool streaming;
+    unsigned char *bytes;
+    size_t length, capacity;
+} Assembly;
+
+typedef enum { JIT_EMITTED, JIT_TOO_LARGE, JIT_NO_MEMORY } JitStatus;
+
+/* Appends a StepFunction that runs the program, which may be a fold, and gives its offset. It
+ * never spills: where registers run out it says so and leaves the assembly as it was. */
+JitStatus jit_emit(Assembly *assembly, const Program *program, size_t *offset);
+void jit_discard(Assembly *assembly);
+
+typedef struct {
+    void *start;
+    size_t size;
+} Code;
+
+/* False where executable memory is refused or short. */
+bool jit_install(const Assembly *assembly, Code *code);
+StepFunction *jit_step(const Code *code, size_t offset);
+void jit_release(Code *code); /* a zeroed Code is allowed */
+
+/* Whether this process may run emitted code for the instruction set. Tries once. */
+bool jit_available(Isa isa);

@@ -1,0 +1,27 @@
+/* Moving a box of elements between layouts, so that kernels see only contiguous data. Addresses
+ * need no alignment, nothing outside the box is touched, and nothing is allocated. */
+#pragma once
+
+#include "base/cpu.h"
+
+typedef struct PackTable PackTable;
+
+const PackTable *pack_table(Isa isa);
+
+/* Strides are in bytes, of any sign; the source's may be 0. The two sides do not overlap. The
+ * rank may be 0, and an extent 1 but not 0. */
+typedef struct {
+    int rank;
+    const ptrdiff_t *extents;
+    ptrdiff_t size; /* of an element: any positive number of bytes */
+    char *target;
+    const ptrdiff_t *target_strides;
+    const char *source;
+    const ptrdiff_t *source_strides;
+} BoxCopy;
+
+void pack_copy(const PackTable *table, const BoxCopy *copy);
+
+/* Reverses the bytes of each of `count` contiguous words. Target and source may be the same. */
+void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff_t count,
+               ptrdiff_t word_size);

@@ -1,0 +1,17 @@
+/* Plain block kernels: every operation as a C loop. They run what the emitter does not, all of a
+ * program where machine code is off, and are the emitter's oracle. */
+#pragma once
+
+#include "ir/step.h"
+
+/* The kernel for an instruction that is no source, STORE, ACCUMULATOR or IS_MATH operation.
+ * `argument` is the type of its first argument. */
+StepFunction *plain_kernel(Opcode opcode, Type result, Type argument);
+
+StepFunction *plain_copy(Type type);
+
+/* Fills the result with the element at slots[arguments[0]] + detail. */
+StepFunction *plain_splat(Type type);
+
+/* Fills the result with the int64 values that count up from (intptr_t)slots[arguments[0]]. */
+StepFunction plain_count_up;
