@@ -1,0 +1,58 @@
+/* AVX2 with FMA. common.h describes the names. */
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_BYTES 32
+#define VECTOR_REGISTERS 16
+#define SIMD_FUSES 1
+
+#include "kernels/simd/common.h"
+
+SIMD_INLINE __m256i first_lanes_32(ptrdiff_t count) {
+    return (__m256i)((Int32s){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)count);
+}
+
+SIMD_INLINE __m256i first_lanes_64(ptrdiff_t count) {
+    return (__m256i)((Int64s){0, 1, 2, 3} < (int64_t)count);
+}
+
+SIMD_INLINE Float32s load_partial_float32(const void *from, ptrdiff_t count) {
+    return _mm256_maskload_ps(from, first_lanes_32(count));
+}
+
+SIMD_INLINE Float64s load_partial_float64(const void *from, ptrdiff_t count) {
+    return _mm256_maskload_pd(from, first_lanes_64(count));
+}
+
+SIMD_INLINE void store_partial_float32(void *to, Float32s vector, ptrdiff_t count) {
+    _mm256_maskstore_ps(to, first_lanes_32(count), vector);
+}
+
+SIMD_INLINE void store_partial_float64(void *to, Float64s vector, ptrdiff_t count) {
+    _mm256_maskstore_pd(to, first_lanes_64(count), vector);
+}
+
+SIMD_INLINE Float32s fma_float32(Float32s a, Float32s b, Float32s c) {
+    return _mm256_fmadd_ps(a, b, c);
+}
+
+SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+SIMD_INLINE Float32s select_float32(Int32s mask, Float32s a, Float32s b) {
+    return _mm256_blendv_ps(b, a, (__m256)mask);
+}
+
+SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b) {
+    return _mm256_blendv_pd(b, a, (__m256d)mask);
+}
+
+SIMD_INLINE bool any_int32(Int32s mask) {
+    return _mm256_movemask_ps((__m256)mask) != 0;
+}
+
+SIMD_INLINE bool any_int64(Int64s mask) {
+    return _mm256_movemask_pd((__m256d)mask) != 0;
+}

@@ -1,0 +1,54 @@
+/* AVX-512 F, VL, BW and DQ. common.h describes the names. */
+#pragma once
+
+#include <immintrin.h>
+
+#define VECTOR_BYTES 64
+#define VECTOR_REGISTERS 32
+#define SIMD_FUSES 1
+
+#include "kernels/simd/common.h"
+
+SIMD_INLINE unsigned first_lanes(ptrdiff_t count) {
+    return (1U << count) - 1;
+}
+
+SIMD_INLINE Float32s load_partial_float32(const void *from, ptrdiff_t count) {
+    return _mm512_maskz_loadu_ps((__mmask16)first_lanes(count), from);
+}
+
+SIMD_INLINE Float64s load_partial_float64(const void *from, ptrdiff_t count) {
+    return _mm512_maskz_loadu_pd((__mmask8)first_lanes(count), from);
+}
+
+SIMD_INLINE void store_partial_float32(void *to, Float32s vector, ptrdiff_t count) {
+    _mm512_mask_storeu_ps(to, (__mmask16)first_lanes(count), vector);
+}
+
+SIMD_INLINE void store_partial_float64(void *to, Float64s vector, ptrdiff_t count) {
+    _mm512_mask_storeu_pd(to, (__mmask8)first_lanes(count), vector);
+}
+
+SIMD_INLINE Float32s fma_float32(Float32s a, Float32s b, Float32s c) {
+    return _mm512_fmadd_ps(a, b, c);
+}
+
+SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c) {
+    return _mm512_fmadd_pd(a, b, c);
+}
+
+SIMD_INLINE Float32s select_float32(Int32s mask, Float32s a, Float32s b) {
+    return _mm512_mask_blend_ps(_mm512_movepi32_mask((__m512i)mask), b, a);
+}
+
+SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b) {
+    return _mm512_mask_blend_pd(_mm512_movepi64_mask((__m512i)mask), b, a);
+}
+
+SIMD_INLINE bool any_int32(Int32s mask) {
+    return _mm512_movepi32_mask((__m512i)mask) != 0;
+}
+
+SIMD_INLINE bool any_int64(Int64s mask) {
+    return _mm512_movepi64_mask((__m512i)mask) != 0;
+}

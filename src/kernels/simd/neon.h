@@ -1,0 +1,26 @@
+/* AArch64's Advanced SIMD. common.h describes the names. */
+#pragma once
+
+#include <arm_neon.h>
+
+#define VECTOR_BYTES 16
+#define VECTOR_REGISTERS 32
+#define SIMD_FUSES 1
+
+#include "kernels/simd/portable.h"
+
+SIMD_INLINE Float32s fma_float32(Float32s a, Float32s b, Float32s c) {
+    return (Float32s)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
+}
+
+SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c) {
+    return (Float64s)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+}
+
+SIMD_INLINE bool any_int32(Int32s mask) {
+    return vminvq_s32((int32x4_t)mask) < 0;
+}
+
+SIMD_INLINE bool any_int64(Int64s mask) {
+    return (mask[0] | mask[1]) < 0;
+}
