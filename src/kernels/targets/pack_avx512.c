@@ -1,0 +1,8 @@
+#include "kernels/pack/table.h"
+
+#ifdef __x86_64__
+#define PACK_TABLE pack_avx512
+#define PACK_BYTES 64
+#define PACK_SHUFFLES_BYTES 1
+#include "kernels/pack/packers.h"
+#endif
