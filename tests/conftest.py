@@ -1,0 +1,110 @@
+"""Fixtures shared by all tests."""
+
+import functools
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tools import toolchain
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+NATIVE = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())
+
+
+@functools.cache
+def toolchain_for(arch, flags):
+    if arch == NATIVE:
+        return toolchain.find_toolchain(extra_flags=flags)
+    compiler = f"{arch}-linux-gnu-gcc"
+    missing = [tool for tool in (compiler, f"qemu-{arch}") if not shutil.which(tool)]
+    if missing:
+        give_up = pytest.fail if os.environ.get("ARREXPR_REQUIRE_CROSS") == "1" else pytest.skip
+        give_up(f"running {arch} code here needs {' and '.join(missing)}")
+    return toolchain.find_toolchain(compiler, (*flags, "-static"))
+
+
+def layers_used_by(driver):
+    """The layers whose headers a driver includes, even through its own, and those below them."""
+    layers, seen, pending = {"base"}, set(), [toolchain.ROOT / driver]
+    while pending:
+        path = pending.pop()
+        seen.add(path)
+        for name in re.findall(r'#\s*include "(.+?)"', path.read_text()):
+            layer = name.split("/")[0]
+            if layer in toolchain.LAYERS:
+                layers |= {layer, *toolchain.LAYERS[layer]}
+            elif path.parent / name not in seen:
+                pending.append(path.parent / name)
+    return sorted(layers)
+
+
+@functools.cache
+def build_driver(name, arch, layers, flags):
+    tools = toolchain_for(arch, flags)
+    driver = Path("tests", "core", name).with_suffix(".c")
+    sources = toolchain.find_sources(layers or layers_used_by(driver))
+    main, *objects = tools.compile([driver, *sources])
+    program = main.with_suffix("")
+    if not toolchain.is_newer(program, [main, *objects]):
+        # From an archive, the linker takes only the objects that the driver reaches.
+        archive = main.with_suffix(".a")
+        archive.unlink(missing_ok=True)
+        archiver = "ar" if arch == NATIVE else f"{arch}-linux-gnu-ar"
+        toolchain.run([archiver, "qcs", str(archive), *map(str, objects)])
+        files = [str(main), str(archive), "-o", str(program)]
+        toolchain.run([*tools.compiler, *files, *tools.link_flags])
+    return program
+
+
+@pytest.fixture(scope="session")
+def run_driver():
+    """Compiles a C driver against the Python-free sources, runs it and returns its output.
+
+        run_driver("parse", "a + b")             # tests/core/parse.c, with one argument
+        run_driver("encode", arch="aarch64")     # or "x86_64", "native" (default), "other"
+        run_driver("pack", input=b"...")         # bytes in, bytes out; else text
+
+    The test fails, showing the driver's output, unless it exits with 0 within `timeout` seconds.
+    On an architecture that is not this machine's, it is cross-compiled and runs under qemu-user;
+    without those tools the test is skipped, or fails if ARREXPR_REQUIRE_CROSS=1.
+
+    The driver is linked with the layers of src/ whose headers it includes and those below them;
+    `layers=("base", "jit")` names them instead. `flags` go to the compiler and the linker, and
+    `env` is added to the environment. Objects are cached under build/, and native ones without
+    `flags` are shared with the extension's build.
+    """
+
+    def run(name, *args, arch="native", input=None, layers=(), flags=(), env=None, timeout=120):
+        other = "x86_64" if NATIVE == "aarch64" else "aarch64"
+        arch = {"native": NATIVE, "other": other}.get(arch, arch)
+        emulator = [] if arch == NATIVE else [f"qemu-{arch}", "-cpu", "max"]
+        program = build_driver(name, arch, tuple(layers), tuple(flags))
+        done = subprocess.run(
+            [*emulator, program, *map(str, args)],
+            input=input,
+            capture_output=True,
+            encoding=None if isinstance(input, bytes) else "utf-8",
+            env={**os.environ, **(env or {})},
+            timeout=timeout,
+            check=False,
+        )
+        if done.returncode != 0:
+            output = f"{done.stdout[-4000:]}\n{done.stderr[-4000:]}"
+            pytest.fail(f"{name} on {arch} exited with {done.returncode}\n{output}")
+        return done.stdout
+
+    return run

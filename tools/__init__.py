@@ -1,0 +1,1 @@
+"""What builds and checks the source tree. None of it is installed."""

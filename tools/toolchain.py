@@ -1,0 +1,233 @@
+"""How the C sources are compiled: the one set of flags behind setup.py, the tests and the linter.
+
+Objects are kept under build/objects/, in a folder for each set of flags, so that the extension
+and the tests' C drivers share them. An object is compiled again only when its source, a header
+that it includes or its command has changed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import shlex
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+# Each folder of src/, and the folders whose headers it may include besides its own.
+LAYERS = {
+    "base": (),
+    "syntax": ("base",),
+    "ir": ("base",),
+    "lower": ("base", "syntax", "ir"),
+    "kernels": ("base", "ir"),
+    "jit": ("base", "ir"),
+    "exec": ("base", "ir", "kernels", "jit"),
+    "tune": ("base", "ir", "kernels", "jit", "exec"),
+    "python": ("base", "syntax", "ir", "lower", "kernels", "jit", "exec", "tune"),
+}
+
+DEFAULT_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-Isrc", "-O2", "-fPIC", "-fvisibility=hidden")
+WARNING_FLAGS = ("-Wall", "-Wextra")
+# These follow CFLAGS, since agreeing with NumPy bit for bit depends on them.
+ARITHMETIC_FLAGS = ("-ffp-contract=off", "-fno-math-errno")
+
+AVX2_FLAGS = ("-mavx2", "-mfma", "-mf16c")
+AVX512_FLAGS = (*AVX2_FLAGS, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq")
+X86_FLAGS_BY_SUFFIX = {"_avx2": AVX2_FLAGS, "_avx512": AVX512_FLAGS}
+
+# (to compile, to link): the usual spelling, then Apple Clang's.
+OPENMP_SPELLINGS = (
+    (("-fopenmp",), ("-fopenmp",)),
+    (("-Xpreprocessor", "-fopenmp"), ("-lomp",)),
+)
+OPENMP_PROBE = "#include <omp.h>\nint main(void) { return omp_get_max_threads() < 1; }\n"
+
+OLDEST_GCC, OLDEST_CLANG = 12, 14
+
+
+class BuildError(Exception):
+    """The compiler is missing, is unsupported or rejected a file."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """A C compiler, with the flags that suit it."""
+
+    compiler: tuple[str, ...]
+    flags: tuple[str, ...]
+    link_flags: tuple[str, ...]
+    is_x86: bool
+    has_openmp: bool
+
+    def flags_for(self, source: Path) -> list[str]:
+        """The flags for one file, with those of the instruction set that its name ends in."""
+        flags = list(self.flags)
+        for suffix, isa_flags in X86_FLAGS_BY_SUFFIX.items():
+            if self.is_x86 and source.stem.endswith(suffix):
+                flags += isa_flags
+        return flags
+
+    @property
+    def folder(self) -> Path:
+        """Where this toolchain's objects are kept."""
+        digest = hashlib.sha256(shlex.join(self.compiler + self.flags).encode()).hexdigest()
+        return ROOT / "build" / "objects" / digest[:12]
+
+    def compile(self, sources: Sequence[Path], python_flags: Sequence[str] = ()) -> list[Path]:
+        """Brings the objects of `sources` up to date, in parallel, and returns them in order."""
+        # Starting with the instruction-set stubs keeps the longest jobs from running last, alone.
+        queue = sorted(sources, key=lambda source: source.parent.name != "targets")
+        with ThreadPoolExecutor(job_count()) as pool:
+            jobs = {source: pool.submit(self._compile, source, python_flags) for source in queue}
+            try:
+                return [jobs[source].result() for source in sources]
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def _compile(self, source: Path, python_flags: Sequence[str]) -> Path:
+        target = self.folder / source.with_suffix(".o")
+        rule, record = target.with_suffix(".d"), target.with_suffix(".command")
+        command = [*self.compiler, *self.flags_for(source)]
+        if source.parts[:2] == ("src", "python"):
+            command += python_flags
+        command += ["-MD", "-MF", os.path.relpath(rule, ROOT)]
+        command += ["-c", str(source), "-o", os.path.relpath(target, ROOT)]
+        same_command = record.exists() and record.read_text() == shlex.join(command)
+        if not (same_command and rule.exists() and is_newer(target, prerequisites(rule))):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            record.unlink(missing_ok=True)
+            print(run(command).stderr, end="")
+            record.write_text(shlex.join(command))
+        return target
+
+
+def find_toolchain(compiler: str | None = None, extra_flags: Sequence[str] = ()) -> Toolchain:
+    """Probes `compiler`; by default CC, with CPPFLAGS, CFLAGS, ARCHFLAGS and LDFLAGS."""
+    user_flags, link_flags = list(extra_flags), list(extra_flags)
+    if compiler is None:
+        compiler = os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc"
+        user_flags = environment_flags("CPPFLAGS", "CFLAGS", "ARCHFLAGS") + user_flags
+        link_flags = user_flags + environment_flags("LDFLAGS")
+    command = tuple(shlex.split(compiler))
+    macros = predefined_macros(command, user_flags)
+    check_compiler(compiler, macros)
+    openmp, openmp_link = find_openmp([*command, *user_flags], link_flags)
+    strict = ("-Werror",) if os.environ.get("ARREXPR_WERROR") == "1" else ()
+    return Toolchain(
+        compiler=command,
+        flags=(*DEFAULT_FLAGS, *WARNING_FLAGS, *strict, *openmp, *user_flags, *ARITHMETIC_FLAGS),
+        link_flags=(*link_flags, *openmp_link, "-pthread", "-lm"),
+        is_x86="__x86_64__" in macros,
+        has_openmp=bool(openmp),
+    )
+
+
+def find_sources(layers: Iterable[str] = LAYERS) -> list[Path]:
+    """The C files of those folders of src/, relative to the root."""
+    found = (path for layer in layers for path in (ROOT / "src" / layer).rglob("*.c"))
+    return sorted(path.relative_to(ROOT) for path in found)
+
+
+def python_include_flags() -> list[str]:
+    """What src/python/ needs, to see the running interpreter and the NumPy 2.0 C API."""
+    import numpy as np
+
+    folders = (sysconfig.get_path("include"), sysconfig.get_path("platinclude"), np.get_include())
+    flags = [word for folder in dict.fromkeys(folders) for word in ("-isystem", folder)]
+    return [
+        *flags,
+        "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION",
+        "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION",
+    ]
+
+
+def predefined_macros(compiler: Sequence[str], flags: Sequence[str]) -> dict[str, str]:
+    try:
+        listing = run([*compiler, *flags, "-dM", "-E", "-x", "c", os.devnull]).stdout
+    except BuildError as error:
+        raise BuildError(f"{unsupported(shlex.join(compiler), 'did not run')}\n{error}") from None
+    return dict(re.findall(r"^#define (\w+) (.*)$", listing, re.MULTILINE))
+
+
+def check_compiler(name: str, macros: dict[str, str]) -> None:
+    if "__clang_major__" in macros:
+        family, version, oldest = "Clang", int(macros["__clang_major__"]), OLDEST_CLANG
+    elif "__GNUC__" in macros:
+        family, version, oldest = "GCC", int(macros["__GNUC__"]), OLDEST_GCC
+    else:
+        raise BuildError(unsupported(name, "is neither"))
+    if version < oldest:
+        raise BuildError(unsupported(name, f"is {family} {version}"))
+    if "__FAST_MATH__" in macros:
+        raise BuildError("-ffast-math and -Ofast change arrexpr's results: take them out of CFLAGS")
+
+
+def unsupported(name: str, finding: str) -> str:
+    return (
+        f"arrexpr needs GCC {OLDEST_GCC}+ or Clang {OLDEST_CLANG}+ for their vector extensions, "
+        f"and '{name}' {finding}. Set CC to a supported compiler."
+    )
+
+
+def find_openmp(
+    command: Sequence[str], link_flags: Sequence[str]
+) -> tuple[Sequence[str], Sequence[str]]:
+    """The flags that compile and link with OpenMP; both are empty if it is off or missing."""
+    if os.environ.get("ARREXPR_OPENMP") == "0":
+        return (), ()
+    with tempfile.TemporaryDirectory() as folder:
+        probe = Path(folder, "probe.c")
+        probe.write_text(OPENMP_PROBE)
+        for to_compile, to_link in OPENMP_SPELLINGS:
+            files = [str(probe), "-o", str(probe.with_suffix(""))]
+            try:
+                run([*command, *to_compile, *files, *link_flags, *to_link])
+            except BuildError:
+                continue
+            return to_compile, to_link
+    if os.environ.get("ARREXPR_OPENMP") == "1":
+        raise BuildError(f"ARREXPR_OPENMP=1, but '{command[0]}' cannot link an OpenMP program")
+    return (), ()
+
+
+def environment_flags(*names: str) -> list[str]:
+    return [flag for name in names for flag in shlex.split(os.environ.get(name, ""))]
+
+
+def job_count() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def prerequisites(rule: Path) -> list[Path]:
+    """The files named in a make rule written by -MD."""
+    _, _, names = rule.read_text().replace("\\\n", " ").partition(": ")
+    return [ROOT / name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |\S)+", names)]
+
+
+def is_newer(target: Path, inputs: Iterable[Path]) -> bool:
+    try:
+        built = target.stat().st_mtime_ns
+        return all(path.stat().st_mtime_ns <= built for path in inputs)
+    except FileNotFoundError:
+        return False
+
+
+def run(command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Runs a tool at the root, and raises BuildError with its output if it fails."""
+    try:
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    except OSError as error:
+        raise BuildError(str(error)) from None
+    if done.returncode != 0:
+        raise BuildError(f"{shlex.join(command)}\n{done.stdout}{done.stderr}")
+    return done
