@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -92,13 +93,16 @@ def run_driver():
         other = "x86_64" if NATIVE == "aarch64" else "aarch64"
         arch = {"native": NATIVE, "other": other}.get(arch, arch)
         emulator = [] if arch == NATIVE else [f"qemu-{arch}", "-cpu", "max"]
-        program = build_driver(name, arch, tuple(layers), tuple(flags))
+        # A sanitizer's runtime, preloaded for the interpreter, would break compilers and qemu.
+        environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
+        with mock.patch.dict(os.environ, environment, clear=True):
+            program = build_driver(name, arch, tuple(layers), tuple(flags))
         done = subprocess.run(
             [*emulator, program, *map(str, args)],
             input=input,
             capture_output=True,
             encoding=None if isinstance(input, bytes) else "utf-8",
-            env={**os.environ, **(env or {})},
+            env={**environment, **(env or {})},
             timeout=timeout,
             check=False,
         )

@@ -1,0 +1,36 @@
+# Each target makes .venv if need be, installs what it uses there, and builds in place.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PYTHONPATH := $(CURDIR)
+
+.PHONY: build demo test bench lint clean
+
+build: $(VENV)/installed-build
+	$(BIN)/python setup.py -q build_ext --inplace
+
+demo: build $(VENV)/installed-demo
+	$(BIN)/python examples/terrain.py
+
+test: build $(VENV)/installed-test
+	$(BIN)/python -m pytest -q $(ARGS)
+
+bench: build $(VENV)/installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(VENV)/installed-build $(VENV)/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/python -m tools.check_c
+
+clean:
+	rm -rf build dist *.egg-info arrexpr/*.so
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m tools.requirements $* > $@.txt
+	$(BIN)/python -m pip install -q --no-compile -r $@.txt
+	mv $@.txt $@

@@ -1,0 +1,104 @@
+"""Lints C: the direction of includes, clang-format and clang-tidy.
+
+Run `python -m tools.check_c` for the whole tree, or name files after it.
+"""
+
+import os
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools import toolchain
+from tools.toolchain import LAYERS, ROOT
+
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]')
+# System headers that only one place may include.
+CONFINED_HEADERS = {
+    r"Python\.h|numpy/.*": "src/python/",
+    r"\w*intrin\.h|arm_neon\.h": "src/kernels/simd/",
+    r"omp\.h": "src/exec/team.c",
+}
+ARCHITECTURE_BY_SUFFIX = {"_neon": "aarch64", "_avx2": "x86_64", "_avx512": "x86_64"}
+
+
+def include_faults(path: Path, text: str) -> Iterator[str]:
+    """Yields a message for each include in a file of src/ that goes against the layers."""
+    layer = path.parts[1]
+    if layer not in LAYERS:
+        yield f"{path}: src/{layer} is not one of the layers in tools/toolchain.py"
+        return
+    for number, line in enumerate(text.splitlines(), 1):
+        if not (match := INCLUDE.match(line)):
+            continue
+        name = match[2]
+        for pattern, place in CONFINED_HEADERS.items():
+            if re.fullmatch(pattern, name) and not path.as_posix().startswith(place):
+                yield f"{path}:{number}: only {place} may include {name}"
+        if name.startswith(".."):
+            name = os.path.relpath(path.parent / name, "src")
+        target = name.split("/")[0]
+        if target in LAYERS and target not in (layer, *LAYERS[layer]):
+            yield f"{path}:{number}: {layer} may not include {target}"
+
+
+def run_linter(name: str, arguments: Sequence[str]) -> list[str]:
+    try:
+        toolchain.run([str(Path(sysconfig.get_path("scripts"), name)), *arguments])
+    except toolchain.BuildError as error:
+        return [str(error)]
+    return []
+
+
+def tidy_flags(tools: toolchain.Toolchain, source: Path) -> list[str]:
+    """The build's flags; another architecture's stub gets that target, where its headers exist."""
+    flags = list(tools.flags)
+    for suffix, arch in ARCHITECTURE_BY_SUFFIX.items():
+        if source.stem.endswith(suffix):
+            if not shutil.which(f"{arch}-linux-gnu-gcc"):
+                return tools.flags_for(source)
+            flags += [f"--target={arch}-linux-gnu", *toolchain.X86_FLAGS_BY_SUFFIX.get(suffix, ())]
+    return flags
+
+
+def tidy_faults(sources: Sequence[Path]) -> list[str]:
+    tools = toolchain.find_toolchain()
+    # clang-tidy's wheel has no omp.h. GCC's serves, less an attribute form that Clang lacks.
+    headers = toolchain.run([*tools.compiler, "-print-file-name=include"]).stdout.strip()
+    common = ["-idirafter", headers, "-D__malloc__(...)=__malloc__"]
+    common += toolchain.python_include_flags()
+
+    def tidy(source: Path) -> list[str]:
+        arguments = ["--quiet", str(source), "--", *tidy_flags(tools, source), *common]
+        return run_linter("clang-tidy", arguments)
+
+    queue = sorted(sources, key=lambda source: source.parent.name != "targets")
+    with ThreadPoolExecutor(toolchain.job_count()) as pool:
+        return [fault for faults in pool.map(tidy, queue) for fault in faults]
+
+
+def main(names: Sequence[str]) -> int:
+    found = [Path(name).resolve() for name in names] or [
+        path
+        for folder in ("src", "tests", "benchmarks", "examples", "tools")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".c", ".h", ".inc")
+    ]
+    paths = sorted(path.relative_to(ROOT) for path in found)
+    faults = [
+        fault
+        for path in paths
+        if path.parts[0] == "src"
+        for fault in include_faults(path, (ROOT / path).read_text(encoding="utf-8"))
+    ]
+    faults += run_linter("clang-format", ["--dry-run", "--Werror", *map(str, paths)])
+    faults += tidy_faults([path for path in paths if path.suffix == ".c"])
+    print(*faults, f"{len(paths)} C files checked", sep="\n")
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
