@@ -67,8 +67,12 @@ def tidy_flags(tools: toolchain.Toolchain, source: Path) -> list[str]:
 def tidy_faults(sources: Sequence[Path]) -> list[str]:
     tools = toolchain.find_toolchain()
     # clang-tidy's wheel has no omp.h. GCC's serves, less an attribute form that Clang lacks.
-    headers = toolchain.run([*tools.compiler, "-print-file-name=include"]).stdout.strip()
-    common = ["-idirafter", headers, "-D__malloc__(...)=__malloc__"]
+    borrowed = ROOT / "build" / "lint"
+    borrowed.mkdir(parents=True, exist_ok=True)
+    header = toolchain.run([*tools.compiler, "-print-file-name=include/omp.h"]).stdout.strip()
+    if Path(header).exists():
+        shutil.copyfile(header, borrowed / "omp.h")
+    common = ["-isystem", str(borrowed), "-D__malloc__(...)=__malloc__"]
     common += toolchain.python_include_flags()
 
     def tidy(source: Path) -> list[str]:
