@@ -38,10 +38,10 @@ const PackTable *pack_table(Isa isa) {
 }
 
 static const PackTable *narrower_table(const PackTable *table) {
-    if (table->vector_bytes == LANE_BYTES) {
+    if (table->vector_bytes == SEGMENT_BYTES) {
         return NULL;
     }
-    return pack_table(table->vector_bytes > (ptrdiff_t)2 * LANE_BYTES ? ISA_AVX2 : ISA_BASELINE);
+    return pack_table(table->vector_bytes > (ptrdiff_t)2 * SEGMENT_BYTES ? ISA_AVX2 : ISA_BASELINE);
 }
 
 static void flip(PackAxis *axis, Plane *plane) {
@@ -141,8 +141,9 @@ static Packer *crossing_packer(const Packers *packers, ptrdiff_t vector_bytes, c
     if (!packer && plane->outer.target == inner_bytes && outer_bytes >= 2 * vector_bytes) {
         packer = for_channels(packers->join, plane->inner.count);
     }
-    if (!packer && plane->inner.source != 0 && inner_bytes >= vector_bytes &&
-        outer_bytes >= LANE_BYTES) {
+    bool thin = lesser(plane->inner.count, plane->outer.count) < MAX_CHANNELS;
+    if (!packer && !thin && plane->inner.source != 0 && inner_bytes >= vector_bytes &&
+        outer_bytes >= SEGMENT_BYTES) {
         packer = packers->transpose;
     }
     return packer;
@@ -165,7 +166,7 @@ static Packer *row_packer(const Packers *packers, ptrdiff_t vector_bytes, const 
 /* The packer with the widest vectors that fit the plane, or NULL. */
 static Packer *vector_packer(const PackTable *table, const Plane *plane) {
     ptrdiff_t size = plane->size;
-    if (size > LANE_BYTES || (size & (size - 1)) != 0 || plane->inner.target != size) {
+    if (size > SEGMENT_BYTES || (size & (size - 1)) != 0 || plane->inner.target != size) {
         return NULL;
     }
     int size_class = __builtin_ctzl((unsigned long)size);
@@ -231,7 +232,8 @@ static void pack_planes(Packer *packer, const Box *box, Plane next) {
     for (bool more = true; more;) {
         Plane plane = next;
         more = advance(box, position, &next);
-        plane.next_source = more ? next.source : plane.source;
+        plane.next_target = more ? next.target : NULL;
+        plane.next_source = more ? next.source : NULL;
         packer(&plane);
     }
 }

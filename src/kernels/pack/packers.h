@@ -1,60 +1,35 @@
-/* The vector packers, written once. A stub defines PACK_TABLE (the table's name), PACK_BYTES (a
- * vector's size) and PACK_SHUFFLES_BYTES (whether one instruction can reorder a lane's bytes),
- * then includes this.
+/* The vector packers, written once. A stub includes a SIMD header, defines PACK_TABLE (the table's
+ * name) and PACK_SHUFFLES_BYTES (whether one instruction can reorder a segment's bytes), then
+ * includes this.
  *
  * A ragged edge is covered by a last block that steps back over its neighbour, which is harmless
  * because source and target do not overlap. */
 #pragma once
 
-#include "base/memory.h"
 #include "base/numbers.h"
-#include "kernels/pack/lanes.h"
+#include "kernels/pack/transpose.h"
 
-/* A vector of source rows by a lane of columns. */
-INLINE void transpose_block(char *target, ptrdiff_t target_pitch, const char *source,
-                            ptrdiff_t source_pitch, ptrdiff_t size) {
-    const int side = (int)(LANE_BYTES / size);
-    Vector deck[LANE_BYTES];
-    UNROLLED for (int row = 0; row < side; row++) {
-        deck[row] = load_lanes(source + row * source_pitch, side * source_pitch);
-    }
-    riffle(deck, side, size, side);
-    UNROLLED for (int column = 0; column < side; column++) {
-        store_vector(target + column * target_pitch, deck[column]);
-    }
+SIMD_INLINE void reverse_vector(char *target, const char *source, ptrdiff_t size) {
+    store_uint64(target,
+                 reverse_groups(load_segments(source, -SEGMENT_BYTES), size, SEGMENT_BYTES));
 }
 
-INLINE void transpose(const Plane *plane, ptrdiff_t size) {
+SIMD_INLINE void reverse(const Plane *plane, ptrdiff_t size) {
     const Plane p = *plane;
-    const ptrdiff_t side = LANE_BYTES / size;
-    const ptrdiff_t height = PACK_BYTES / size;
-    for (ptrdiff_t top = 0; top < p.inner.count; top += height) {
-        ptrdiff_t row = lesser(top, p.inner.count - height);
-        for (ptrdiff_t left = 0; left < p.outer.count; left += side) {
-            ptrdiff_t column = lesser(left, p.outer.count - side);
-            transpose_block(p.target + row * size + column * p.outer.target, p.outer.target,
-                            p.source + row * p.inner.source + column * size, p.inner.source, size);
-        }
-    }
-}
-
-INLINE void reverse(const Plane *plane, ptrdiff_t size) {
-    const Plane p = *plane;
-    const ptrdiff_t bytes = p.inner.count * size;
+    const ptrdiff_t last = p.inner.count * size - VECTOR_BYTES;
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
-        const char *source = p.source + row * p.outer.source + size - LANE_BYTES;
-        for (ptrdiff_t done = 0; done < bytes; done += PACK_BYTES) {
-            ptrdiff_t at = lesser(done, bytes - PACK_BYTES);
-            Vector v = load_lanes(source - at, -LANE_BYTES);
-            store_vector(target + at, reverse_groups(v, size, LANE_BYTES));
+        const char *source = p.source + row * p.outer.source + size - SEGMENT_BYTES;
+        _Pragma("GCC unroll 2") for (ptrdiff_t at = 0; at < last; at += VECTOR_BYTES) {
+            reverse_vector(target + at, source - at, size);
         }
+        reverse_vector(target + last, source - last, size);
     }
 }
 
-INLINE Vector load_repeated(const char *source, ptrdiff_t size) {
-    if (size == LANE_BYTES) {
-        return load_lanes(source, 0);
+SIMD_INLINE Vector load_repeated(const char *source, ptrdiff_t size) {
+    if (size == SEGMENT_BYTES) {
+        return load_segments(source, 0);
     }
     union {
         uint8_t byte;
@@ -63,50 +38,51 @@ INLINE Vector load_repeated(const char *source, ptrdiff_t size) {
         uint64_t whole;
     } element = {.whole = 0};
     memcpy(&element, source, (size_t)size);
-    return size == 1   ? (Vector)((Bytes){0} + element.byte)
-           : size == 2 ? (Vector)((Halves){0} + element.half)
-           : size == 4 ? (Vector)((Words){0} + element.word)
+    return size == 1   ? (Vector)((Uint8s){0} + element.byte)
+           : size == 2 ? (Vector)((Uint16s){0} + element.half)
+           : size == 4 ? (Vector)((Uint32s){0} + element.word)
                        : (Vector){0} + element.whole;
 }
 
-INLINE void fill(const Plane *plane, ptrdiff_t size) {
+SIMD_INLINE void fill(const Plane *plane, ptrdiff_t size) {
     const Plane p = *plane;
-    const ptrdiff_t last = p.inner.count * size - PACK_BYTES;
+    const ptrdiff_t last = p.inner.count * size - VECTOR_BYTES;
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         Vector v = load_repeated(p.source + row * p.outer.source, size);
-        for (ptrdiff_t at = 0; at < last; at += PACK_BYTES) {
-            store_vector(target + at, v);
+        for (ptrdiff_t at = 0; at < last; at += VECTOR_BYTES) {
+            store_uint64(target + at, v);
         }
-        store_vector(target + last, v);
+        store_uint64(target + last, v);
     }
 }
 
 /* Reads two vectors of pixels and stores the first `kept` of their channels, `pitch` apart. Two,
  * so that the deck can be cut in half whatever the number of channels. */
-INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, ptrdiff_t size,
-                        int channels, int kept) {
-    const ptrdiff_t lane_span = (ptrdiff_t)channels * LANE_BYTES;
+SIMD_INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, ptrdiff_t size,
+                             int channels, int kept) {
+    const ptrdiff_t segment_span = (ptrdiff_t)channels * SEGMENT_BYTES;
     Vector deck[2 * MAX_CHANNELS];
     UNROLLED for (int index = 0; index < 2 * channels; index++) {
-        ptrdiff_t at =
-            index / channels * lane_span * LANES + (ptrdiff_t)(index % channels) * LANE_BYTES;
-        deck[index] = load_lanes(source + at, lane_span);
+        ptrdiff_t at = index / channels * segment_span * SEGMENTS +
+                       (ptrdiff_t)(index % channels) * SEGMENT_BYTES;
+        deck[index] = load_segments(source + at, segment_span);
     }
     if (channels == 3) {
-        riffle(deck, 2 * channels, size, 2 * (LANE_BYTES / size));
+        riffle(deck, 2 * channels, size, 2 * (SEGMENT_BYTES / size));
     } else {
         unriffle(deck, 2 * channels, size, channels);
     }
     UNROLLED for (int index = 0; index < 2 * kept; index++) {
-        store_vector(target + index / 2 * pitch + (ptrdiff_t)(index % 2) * PACK_BYTES, deck[index]);
+        store_uint64(target + index / 2 * pitch + (ptrdiff_t)(index % 2) * VECTOR_BYTES,
+                     deck[index]);
     }
 }
 
-INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
+SIMD_INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.inner.count * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * PACK_BYTES;
+    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
     for (ptrdiff_t done = 0; done < bytes; done += block) {
         ptrdiff_t at = lesser(done, bytes - block);
         split_block(p.target + at, p.outer.target, p.source + at * channels, size, channels,
@@ -114,11 +90,11 @@ INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
     }
 }
 
-INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
+SIMD_INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     /* The last element goes alone, since the gap after it may not be readable. */
     const ptrdiff_t bytes = (p.inner.count - 1) * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * PACK_BYTES;
+    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         const char *source = p.source + row * p.outer.source;
@@ -131,39 +107,41 @@ INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
 }
 
 /* The inverse of split_block. */
-INLINE void join_block(char *target, const char *source, ptrdiff_t pitch, ptrdiff_t size,
-                       int channels) {
-    const ptrdiff_t lane_span = (ptrdiff_t)channels * LANE_BYTES;
+SIMD_INLINE void join_block(char *target, const char *source, ptrdiff_t pitch, ptrdiff_t size,
+                            int channels) {
+    const ptrdiff_t segment_span = (ptrdiff_t)channels * SEGMENT_BYTES;
     Vector deck[2 * MAX_CHANNELS];
     UNROLLED for (int index = 0; index < 2 * channels; index++) {
-        deck[index] = load_vector(source + index / 2 * pitch + (ptrdiff_t)(index % 2) * PACK_BYTES);
+        deck[index] =
+            load_uint64(source + index / 2 * pitch + (ptrdiff_t)(index % 2) * VECTOR_BYTES);
     }
     if (channels == 3) {
-        unriffle(deck, 2 * channels, size, 2 * (LANE_BYTES / size));
+        unriffle(deck, 2 * channels, size, 2 * (SEGMENT_BYTES / size));
     } else {
         riffle(deck, 2 * channels, size, channels);
     }
     UNROLLED for (int index = 0; index < 2 * channels; index++) {
-        ptrdiff_t at =
-            index / channels * lane_span * LANES + (ptrdiff_t)(index % channels) * LANE_BYTES;
-        store_lanes(target + at, lane_span, deck[index]);
+        ptrdiff_t at = index / channels * segment_span * SEGMENTS +
+                       (ptrdiff_t)(index % channels) * SEGMENT_BYTES;
+        store_segments(target + at, segment_span, deck[index]);
     }
 }
 
-INLINE void join(const Plane *plane, ptrdiff_t size, int channels) {
+SIMD_INLINE void join(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.outer.count * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * PACK_BYTES;
+    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
     for (ptrdiff_t done = 0; done < bytes; done += block) {
         ptrdiff_t at = lesser(done, bytes - block);
         join_block(p.target + at * channels, p.source + at, p.inner.source, size, channels);
     }
 }
 
-INLINE ptrdiff_t swap_words(char *target, const char *source, ptrdiff_t bytes, ptrdiff_t size) {
+SIMD_INLINE ptrdiff_t swap_words(char *target, const char *source, ptrdiff_t bytes,
+                                 ptrdiff_t size) {
     ptrdiff_t done = 0;
-    for (; done + PACK_BYTES <= bytes; done += PACK_BYTES) {
-        store_vector(target + done, reverse_groups(load_vector(source + done), 1, size));
+    for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES) {
+        store_uint64(target + done, reverse_groups(load_uint64(source + done), 1, size));
     }
     return done;
 }
@@ -209,7 +187,7 @@ DEFINE_FOR_ROWS(16)
 #define ALL(size) FOR_ROWS(size), CHANNELS(step, size), CHANNELS(split, size), CHANNELS(join, size)
 
 const PackTable PACK_TABLE = {
-    .vector_bytes = PACK_BYTES,
+    .vector_bytes = VECTOR_BYTES,
     .sizes = {{ALL(1)}, {ALL(2)}, {ALL(4)}, {ALL(8)}, {FOR_ROWS(16)}},
     .swap = swap,
 };

@@ -5,7 +5,8 @@
 #include "kernels/pack.h"
 
 enum {
-    LANE_BYTES = 16,  /* shuffles stay within lanes of this size, as the cheap instructions do */
+    SEGMENT_BYTES =
+        16,           /* shuffles stay within segments of this size, as the cheap instructions do */
     SIZE_CLASSES = 5, /* elements of 1, 2, 4, 8 and 16 bytes */
     MIN_CHANNELS = 2,
     MAX_CHANNELS = 4,
@@ -22,15 +23,15 @@ typedef struct {
     ptrdiff_t size;
     char *target;
     const char *source;
-    const char *next_source; /* of the plane that follows, or of this one if none does */
+    const char *next_target, *next_source; /* of the plane that follows, or NULL */
 } Plane;
 
 typedef void Packer(const Plane *plane);
 
 /* In all of these the target is contiguous along the inner axis. A "vector" is as many elements
- * as fill vector_bytes, and a "lane" as many as fill LANE_BYTES. */
+ * as fill vector_bytes, and a "segment" as many as fill SEGMENT_BYTES. */
 typedef struct {
-    /* The source is contiguous along the outer axis. At least a vector by a lane. */
+    /* The source is contiguous along the outer axis. At least a vector by a segment. */
     Packer *transpose;
     /* The source runs backwards along the inner axis. At least a vector. */
     Packer *reverse;

@@ -56,3 +56,14 @@ SIMD_INLINE bool any_int32(Int32s mask) {
 SIMD_INLINE bool any_int64(Int64s mask) {
     return _mm256_movemask_pd((__m256d)mask) != 0;
 }
+
+SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride) {
+    __m256i first = _mm256_castsi128_si256(_mm_loadu_si128((const void *)from));
+    return (Uint64s)_mm256_inserti128_si256(first, _mm_loadu_si128((const void *)(from + stride)),
+                                            1);
+}
+
+SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
+    _mm_storeu_si128((void *)to, _mm256_castsi256_si128((__m256i)vector));
+    _mm_storeu_si128((void *)(to + stride), _mm256_extracti128_si256((__m256i)vector, 1));
+}

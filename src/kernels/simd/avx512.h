@@ -52,3 +52,18 @@ SIMD_INLINE bool any_int32(Int32s mask) {
 SIMD_INLINE bool any_int64(Int64s mask) {
     return _mm512_movepi64_mask((__m512i)mask) != 0;
 }
+
+SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride) {
+    __m512i vector = _mm512_castsi128_si512(_mm_loadu_si128((const void *)from));
+    vector = _mm512_inserti32x4(vector, _mm_loadu_si128((const void *)(from + stride)), 1);
+    vector = _mm512_inserti32x4(vector, _mm_loadu_si128((const void *)(from + 2 * stride)), 2);
+    return (Uint64s)_mm512_inserti32x4(vector, _mm_loadu_si128((const void *)(from + 3 * stride)),
+                                       3);
+}
+
+SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
+    _mm_storeu_si128((void *)to, _mm512_castsi512_si128((__m512i)vector));
+    _mm_storeu_si128((void *)(to + stride), _mm512_extracti32x4_epi32((__m512i)vector, 1));
+    _mm_storeu_si128((void *)(to + 2 * stride), _mm512_extracti32x4_epi32((__m512i)vector, 2));
+    _mm_storeu_si128((void *)(to + 3 * stride), _mm512_extracti32x4_epi32((__m512i)vector, 3));
+}

@@ -67,3 +67,8 @@ SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b);
 /* Whether any lane has its sign bit set. */
 SIMD_INLINE bool any_int32(Int32s mask);
 SIMD_INLINE bool any_int64(Int64s mask);
+
+/* A vector whose 16-byte segments lie `stride` bytes apart in memory. Moving them so spares every
+ * shuffle across segments, which are the slow ones. */
+SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride);
+SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector);

@@ -30,3 +30,13 @@ SIMD_INLINE Float32s select_float32(Int32s mask, Float32s a, Float32s b) {
 SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b) {
     return (Float64s)((mask & (Int64s)a) | (~mask & (Int64s)b));
 }
+
+SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride) {
+    (void)stride;
+    return load_uint64(from);
+}
+
+SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
+    (void)stride;
+    store_uint64(to, vector);
+}
