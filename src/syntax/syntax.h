@@ -63,14 +63,17 @@ typedef enum {
     NODE_SLICE,       /* start, stop, step */
     NODE_TUPLE,       /* items */
     /* `operator` is that of a compound assignment, or OPERATOR_NONE: target, value. The target is
-     * a NODE_NAME or a NODE_TUPLE of them; in a loop it may be a NODE_SUBSCRIPT of a name. */
+     * a NODE_NAME or a NODE_TUPLE of them; in a loop it may be a NODE_SUBSCRIPT of a name. A
+     * formula has no compound assignments. */
     NODE_ASSIGN,
     NODE_BLOCK, /* statements */
 } NodeKind;
 
 enum {
-    NODE_IN_BRACKETS = 1,  /* was written inside its own round brackets */
-    NODE_FLOAT_SUFFIX = 2, /* 1.0f */
+    NODE_IN_BRACKETS = 1,     /* was written inside its own round brackets */
+    NODE_FLOAT_SUFFIX = 2,    /* 1.0f */
+    NODE_UNSIGNED_SUFFIX = 4, /* 1u, in C */
+    NODE_LONG_SUFFIX = 8,     /* 1l, 1ll or 1.0l, in C */
 };
 
 typedef struct Node Node;
@@ -80,7 +83,7 @@ struct Node {
     Operator operator;
     unsigned flags;
     int32_t position;   /* byte offset of the token that a caret should point at */
-    int32_t start, end; /* byte offsets of the whole node's text */
+    int32_t start, end; /* byte offsets of the whole node's text, its own brackets included */
     int32_t symbol;
     int32_t length; /* of `text`, which also ends in a zero byte */
     const char *text;
@@ -115,6 +118,7 @@ typedef enum { GRAMMAR_FORMULA, GRAMMAR_LOOP } Grammar;
 
 typedef struct {
     Grammar grammar;
+    bool refuse_bare_numbers; /* among several results, where a*1,5 may hold a decimal comma */
     /* Given a name with characters beyond ASCII, returns its normal form in the arena. Returns NULL
      * if it is no identifier, or after recording an error. Without it, such names stand as typed.
      */

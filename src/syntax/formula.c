@@ -1,0 +1,210 @@
+/* The statements of a formula or a loop kernel, and how each name is used in them. */
+#include "syntax/parser.h"
+
+#include "syntax/unicode.h"
+
+static Symbol *symbol_of(const Parser *parser, const Node *name) {
+    return &parser->syntax->symbols.items[name->symbol];
+}
+
+static void mark_reads(Parser *parser, int32_t first) {
+    for (int32_t index = first; index < parser->names.count; index++) {
+        Symbol *symbol = symbol_of(parser, parser->names.items[index]);
+        symbol->flags |= symbol->flags & SYMBOL_ASSIGNED ? 0 : SYMBOL_READ;
+    }
+    parser->names.count = 0;
+}
+
+static bool is_names(const Node *target) {
+    if (target->kind != NODE_TUPLE) {
+        return target->kind == NODE_NAME;
+    }
+    for (int32_t index = 0; index < target->count; index++) {
+        if (target->children[index]->kind != NODE_NAME) {
+            return false;
+        }
+    }
+    return target->count > 0;
+}
+
+static bool is_element(const Node *target) {
+    return target->kind == NODE_SUBSCRIPT && target->children[0]->kind == NODE_NAME;
+}
+
+static bool check_target(Parser *parser, Grammar grammar, const Node *target, const Token *sign) {
+    if (!is_names(target) && !is_element(target)) {
+        return PARSER_FAIL(parser, sign->start, "cannot assign to %s; to compare, write ==",
+                           node_excerpt(parser, target));
+    }
+    if (grammar == GRAMMAR_FORMULA && is_element(target)) {
+        return PARSER_FAIL(parser, sign->start,
+                           "cannot assign to %s; to compare, write ==, and to write into an array, "
+                           "pass it as out= or use arrexpr.loop",
+                           node_excerpt(parser, target));
+    }
+    if (sign->operator != OPERATOR_NONE &&
+        (grammar == GRAMMAR_FORMULA || target->kind == NODE_TUPLE)) {
+        const char *name = node_excerpt(parser, target);
+        return PARSER_FAIL(parser, sign->start,
+                           "'%s' is not supported here; write %s = %s %s (...) for a temporary, or "
+                           "pass out= to change an array",
+                           token_excerpt(parser, sign), name, name,
+                           operator_spelling(sign->operator));
+    }
+    return true;
+}
+
+/* The value is read first, so `a = a + 1` has a free `a`. */
+static void mark_assignment(Parser *parser, const Node *assignment) {
+    Node *const *targets = assignment->children;
+    int32_t count = 1;
+    unsigned flag = is_element(*targets) ? SYMBOL_TARGET : SYMBOL_ASSIGNED;
+    if ((*targets)->kind != NODE_NAME) {
+        count = is_element(*targets) ? 1 : (*targets)->count;
+        targets = (*targets)->children;
+    }
+    mark_reads(parser, assignment->operator == OPERATOR_NONE ? count : 0);
+    for (int32_t index = 0; index < count; index++) {
+        symbol_of(parser, targets[index])->flags |= flag;
+    }
+}
+
+static Node *parse_statement(Parser *parser, Grammar grammar) {
+    Node *sides[2] = {parse_expression(parser)};
+    const Token *sign = parser->token;
+    if (!sides[0] || !parser_accept(parser, TOKEN_ASSIGN)) {
+        mark_reads(parser, 0);
+        return sides[0];
+    }
+    sides[1] = parse_expression(parser);
+    if (!sides[1] || !check_target(parser, grammar, sides[0], sign)) {
+        return NULL;
+    }
+    Node *assignment = node_new(parser, NODE_ASSIGN, sign, sides, 2);
+    if (assignment) {
+        assignment->operator = sign->operator;
+        mark_assignment(parser, assignment);
+    }
+    return assignment;
+}
+
+static bool skip_separators(Parser *parser) {
+    const Token *start = parser->token;
+    while (parser->token->kind == TOKEN_LINE_BREAK || parser->token->kind == TOKEN_SEMICOLON) {
+        parser->token++;
+    }
+    return parser->token != start || start->kind == TOKEN_END;
+}
+
+static bool is_bare_number(const Node *node) {
+    if (node->flags & NODE_IN_BRACKETS) {
+        return false;
+    }
+    if (node->kind == NODE_UNARY && node->operator == OPERATOR_NEGATE) {
+        node = node->children[0];
+    }
+    return node->kind == NODE_INTEGER || node->kind == NODE_FLOAT || node->kind == NODE_IMAGINARY;
+}
+
+/* The number that a decimal comma between these two would make, or NULL. */
+static const char *join_digits(Parser *parser, const Node *left, const Node *right) {
+    const char *text = parser->syntax->text;
+    int32_t start = left->end;
+    int32_t end = right->start;
+    while (start > left->start && is_digit(text[start - 1])) {
+        start--;
+    }
+    while (end < right->end && is_digit(text[end])) {
+        end++;
+    }
+    bool has_other_part =
+        start > left->start && (is_letter(text[start - 1]) || text[start - 1] == '.');
+    if (start == left->end || end == right->start || has_other_part || text[end] == '.') {
+        return NULL;
+    }
+    Text number = {.arena = &parser->scratch};
+    text_append(&number, "%s.%s", excerpt(&parser->scratch, text, start, left->end),
+                excerpt(&parser->scratch, text, right->start, end));
+    return text_string(&number);
+}
+
+static bool check_no_bare_number(Parser *parser, const Node *result) {
+    for (int32_t index = 0;
+         result->kind == NODE_TUPLE && result->count > 1 && index < result->count; index++) {
+        Node *const *item = &result->children[index];
+        if (!is_bare_number(*item)) {
+            continue;
+        }
+        const char *joined = index > 0 ? join_digits(parser, item[-1], item[0]) : NULL;
+        if (!joined && index + 1 < result->count) {
+            joined = join_digits(parser, item[0], item[1]);
+        }
+        return PARSER_FAIL(parser, (*item)->start,
+                           "a comma separates results, and %s alone is an unlikely one; for a "
+                           "decimal number, write %s",
+                           node_excerpt(parser, *item), joined ? joined : "a point");
+    }
+    return true;
+}
+
+static bool check_statement(Parser *parser, const ParseOptions *options, const Node *statement) {
+    bool assigns = statement->kind == NODE_ASSIGN;
+    if (options->grammar == GRAMMAR_LOOP) {
+        return assigns || PARSER_FAIL(parser, statement->start,
+                                      "a loop's statements are assignments, such as y[i] = 2*x[i]");
+    }
+    if (parser->token->kind != TOKEN_END) {
+        return assigns || PARSER_FAIL(parser, statement->start,
+                                      "this value is never used: all statements but the last must "
+                                      "be assignments; to continue a formula on the next line, put "
+                                      "it in brackets, and part several results with commas");
+    }
+    if (assigns) {
+        return PARSER_FAIL(parser, statement->position,
+                           "the last statement must be a value, not an assignment; to compare, "
+                           "write ==, and to write into an array, pass it as out=");
+    }
+    return !options->refuse_bare_numbers || check_no_bare_number(parser, statement);
+}
+
+static Node *parse_statements(Parser *parser, const ParseOptions *options) {
+    Nodes statements = {0};
+    skip_separators(parser);
+    const Token *first = parser->token;
+    if (first->kind == TOKEN_END) {
+        PARSER_FAIL(parser, NO_POSITION, "the expression is empty");
+        return NULL;
+    }
+    while (parser->token->kind != TOKEN_END) {
+        Node *statement = parse_statement(parser, options->grammar);
+        if (!statement ||
+            !(skip_separators(parser) ||
+              refuse_after_value(parser, &(Pending){.kind = PENDING_WHOLE, .token = first})) ||
+            !check_statement(parser, options, statement) ||
+            !LIST_PUSH(&parser->scratch, statements, statement)) {
+            return NULL;
+        }
+    }
+    return node_new(parser, NODE_BLOCK, first, statements.items, statements.count);
+}
+
+bool syntax_parse(Syntax *syntax, const char *text, size_t length, const ParseOptions *options,
+                  Error *error) {
+    if (length > MAX_TEXT_BYTES) {
+        return error_set(error, ERROR_EXPRESSION, "the text has %zu bytes, and the limit is %d",
+                         length, MAX_TEXT_BYTES);
+    }
+    syntax->arena.error = error;
+    syntax->text = arena_string(&syntax->arena, text, length);
+    Parser parser = {.syntax = syntax, .scratch = {.error = error}, .dialect = DIALECT_PYTHON};
+    Lexer lexer = {.arena = &parser.scratch, .text = syntax->text, .normalise = options->normalise};
+    Tokens tokens = {0};
+    if (syntax->text && lexer_run(&lexer, (int32_t)length, &tokens)) {
+        parser.token = parser.first_token = tokens.items;
+        syntax->root = parse_statements(&parser, options);
+    }
+    arena_free(&parser.scratch);
+    /* The Syntax may outlive the Error. */
+    syntax->arena.error = NULL;
+    return syntax->root && error->kind == ERROR_NONE;
+}

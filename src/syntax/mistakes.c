@@ -1,0 +1,275 @@
+/* Messages for text that does not parse, each with what was probably meant. */
+#include "syntax/parser.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+static int depth_change(const Token *token) {
+    return (token->kind == TOKEN_OPEN_ROUND || token->kind == TOKEN_OPEN_SQUARE) -
+           (token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE);
+}
+
+/* The bracket that closes this one, or the end. */
+static const Token *closing_bracket(const Token *token) {
+    for (int depth = 0; token->kind != TOKEN_END && (depth += depth_change(token)) > 0;) {
+        token++;
+    }
+    return token;
+}
+
+static const char *excerpt_between(Parser *parser, const Token *before, const Token *after) {
+    return excerpt(&parser->scratch, parser->syntax->text, before->end, after->start);
+}
+
+static bool refuse_reserved_word(Parser *parser, const Token *token) {
+    static const char *const ADVICE[][2] = {
+        {"lambda", "write the formula itself, or rename an operand that has this name"},
+        {"for", "a formula already applies to every element, so it needs no comprehension or loop"},
+        {"while", "a formula already applies to every element"},
+        {"in", "compare with each value, as in (x == 1) | (x == 2)"},
+        {"is", "compare with == or !=, and find NaN with isnan(x)"},
+        {"elif", "write x if c else y if d else z"},
+        {"return", "the last statement is the result"},
+        {"import", "NumPy's functions need no import, and any other ufunc can be an operand"},
+    };
+    const char *advice = "it is one of Python's keywords";
+    for (int index = 0; index < COUNT_OF(ADVICE); index++) {
+        advice = token_is_word(token, ADVICE[index][0]) ? ADVICE[index][1] : advice;
+    }
+    return PARSER_FAIL(parser, token->start, "'%s' is not supported; %s", token->text, advice);
+}
+
+static bool refuse_list(Parser *parser) {
+    const Token *open = parser->token;
+    const Token *close = closing_bracket(open);
+    for (const Token *token = open; token < close; token++) {
+        if (token_is_word(token, "for")) {
+            return refuse_reserved_word(parser, token);
+        }
+    }
+    return PARSER_FAIL(parser, open->start,
+                       "lists are not supported; write axes as a tuple, (%s), and pass an array as "
+                       "an operand",
+                       excerpt_between(parser, open, close));
+}
+
+static bool is_operator(const Token *token, Operator operator) {
+    return token->kind == TOKEN_OPERATOR && token->operator == operator;
+}
+
+/* What two symbols in a row mean in other languages, or NULL. */
+static const char *respelling(const Token *first, const Token *second) {
+    bool first_assigns = first->kind == TOKEN_ASSIGN && first->operator == OPERATOR_NONE;
+    if (first->end != second->start) {
+        return NULL;
+    }
+    if (is_operator(first, OPERATOR_LESS) && is_operator(second, OPERATOR_GREATER)) {
+        return "!=";
+    }
+    if (first_assigns && is_operator(second, OPERATOR_LESS)) {
+        return "<=";
+    }
+    if (first_assigns && is_operator(second, OPERATOR_GREATER)) {
+        return ">=";
+    }
+    if (second->kind == TOKEN_ASSIGN && first->kind == TOKEN_OPERATOR &&
+        operator_is_comparison(first->operator)) {
+        return operator_spelling(first->operator);
+    }
+    return NULL;
+}
+
+static bool refuse_respelling(Parser *parser, const Token *first) {
+    return PARSER_FAIL(parser, first->start, "'%s%s' is not an operator; write %s",
+                       token_excerpt(parser, first), token_excerpt(parser, first + 1),
+                       respelling(first, first + 1));
+}
+
+bool refuse_as_value(Parser *parser) {
+    const Token *token = parser->token;
+    const Token *previous = token == parser->first_token ? NULL : token - 1;
+    if (previous && respelling(previous, token)) {
+        return refuse_respelling(parser, previous);
+    }
+    if (token->kind == TOKEN_RESERVED) {
+        return refuse_reserved_word(parser, token);
+    }
+    if (token->kind == TOKEN_OPEN_SQUARE && parser->dialect == DIALECT_PYTHON) {
+        return refuse_list(parser);
+    }
+    if (token->kind == TOKEN_NOT) {
+        return PARSER_FAIL(parser, token->start, "'not' needs brackets here: write (not x)");
+    }
+    if (token->kind == TOKEN_IF) {
+        return PARSER_FAIL(parser, token->start,
+                           "a value must come before 'if': write x if c else y, or where(c, x, y)");
+    }
+    if (token->kind == TOKEN_END || token->kind == TOKEN_LINE_BREAK) {
+        return PARSER_FAIL(parser, previous ? previous->end : token->start,
+                           "a value is missing at the end of the %s",
+                           token->kind == TOKEN_END || token[1].kind == TOKEN_END
+                               ? "text"
+                               : "line; to continue on the next, put the formula in brackets");
+    }
+    return PARSER_FAIL(parser, token->start, "a value is missing before '%s'",
+                       token_excerpt(parser, token));
+}
+
+static bool starts_value(const Token *token) {
+    return token->kind == TOKEN_NAME || token->kind == TOKEN_LITERAL ||
+           token->kind == TOKEN_OPEN_ROUND;
+}
+
+static bool refuse_missing_operator(Parser *parser) {
+    const Token *token = parser->token;
+    const char *word = token_excerpt(parser, token);
+    if (token_is_word(token, "AND") || token_is_word(token, "OR")) {
+        return PARSER_FAIL(parser, token->start, "'%s' is not an operator; write %s", word,
+                           token_is_word(token, "OR") ? "||" : "&&");
+    }
+    return PARSER_FAIL(parser, token->start,
+                       "an operator or a comma is missing before '%s'; to multiply, write %s*%s",
+                       word, token_excerpt(parser, token - 1), word);
+}
+
+static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
+    const Token *token = parser->token;
+    const Token *open = enclosure->token + (enclosure->kind == PENDING_ASTYPE);
+    bool closes = depth_change(token) < 0;
+    switch (enclosure->kind) {
+    case PENDING_THEN:
+        return PARSER_FAIL(parser, open->start, "this '?' has no ':'; write c ? x : y");
+    case PENDING_IF:
+        return PARSER_FAIL(parser, open->start, "this 'if' has no 'else'; write x if c else y");
+    case PENDING_WHOLE:
+        return PARSER_FAIL(parser, token->start, "'%s' %s", token_excerpt(parser, token),
+                           closes ? "closes no bracket" : "is not expected here");
+    default:
+        break;
+    }
+    if (closes) {
+        return PARSER_FAIL(parser, token->start, "'%s' does not match the '%s' before it",
+                           token_excerpt(parser, token), token_excerpt(parser, open));
+    }
+    if (token->kind == TOKEN_END || token->kind == TOKEN_SEMICOLON) {
+        return PARSER_FAIL(parser, open->start, "this '%s' is never closed",
+                           token_excerpt(parser, open));
+    }
+    return PARSER_FAIL(parser, token->start, "'%s' is not expected here",
+                       token_excerpt(parser, token));
+}
+
+bool refuse_after_value(Parser *parser, const Pending *enclosure) {
+    const Token *token = parser->token;
+    if (token->kind == TOKEN_RESERVED ||
+        (token->kind == TOKEN_NOT && token_is_word(token + 1, "in"))) {
+        return refuse_reserved_word(parser, token + (token->kind == TOKEN_NOT));
+    }
+    if (starts_value(token)) {
+        return refuse_missing_operator(parser);
+    }
+    if (token->kind != TOKEN_END && respelling(token, token + 1)) {
+        return refuse_respelling(parser, token);
+    }
+    if (token->kind == TOKEN_ASSIGN && token->operator == OPERATOR_NONE) {
+        return PARSER_FAIL(parser, token->start, "'=' cannot assign here; to compare, write ==");
+    }
+    if (is_operator(token, OPERATOR_INVERT) && token[1].kind == TOKEN_ASSIGN) {
+        return PARSER_FAIL(parser, token->start, "'~=' is not an operator; write !=");
+    }
+    if (token->kind == TOKEN_COLON && token[1].kind == TOKEN_ASSIGN) {
+        return PARSER_FAIL(parser, token->start,
+                           "':=' is not supported; assign in a statement, as in d = a - b; d*d");
+    }
+    return refuse_unfinished(parser, enclosure);
+}
+
+static bool is_module(const Node *node) {
+    static const char *const MODULES[] = {"math", "cmath", "scipy", "special",
+                                          "sp",   "jnp",   "torch"};
+    for (int index = 0; node->kind == NODE_NAME && index < COUNT_OF(MODULES); index++) {
+        if (strcmp(node->text, MODULES[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool refuse_attribute(Parser *parser, const Node *operand) {
+    const Token *name = parser->token;
+    if (name->kind != TOKEN_NAME) {
+        return PARSER_FAIL(parser, name[-1].start, "a name must follow '.'%s",
+                           name->kind == TOKEN_OPERATOR ? "; operators are elementwise without it"
+                                                        : "");
+    }
+    const char *word = token_excerpt(parser, name);
+    const char *owner = node_excerpt(parser, operand);
+    bool is_called = name[1].kind == TOKEN_OPEN_ROUND;
+    if (is_module(operand) || (operand->kind == NODE_NUMPY_NAME && is_called)) {
+        return PARSER_FAIL(parser, name->start,
+                           "%s.%s is not available; built-in names need no prefix, and any other "
+                           "value or ufunc can be passed as an operand",
+                           owner, word);
+    }
+    if (is_called && name->text[0] != '_') {
+        const char *arguments = excerpt_between(parser, name + 1, closing_bracket(name + 1));
+        return PARSER_FAIL(
+            parser, name->start,
+            "astype is the only method; where a function of this name exists, write %s(%s%s%s)",
+            word, owner, *arguments ? ", " : "", arguments);
+    }
+    return PARSER_FAIL(parser, name->start,
+                       "the attribute '%s' is not supported; there are only .real, .imag, .T, "
+                       ".size, .shape[k] and .astype(t), so pass any other value as an operand",
+                       word);
+}
+
+static const Node *bare_bit_operator(const Node *chain) {
+    for (int32_t index = 0; index < chain->count; index++) {
+        const Node *operand = index ? chain->children[index]->children[0] : chain->children[0];
+        if (operand->kind == NODE_BINARY && operator_is_bitwise(operand->operator) &&
+            !(operand->flags & NODE_IN_BRACKETS)) {
+            return operand;
+        }
+    }
+    return NULL;
+}
+
+/* The tokens from `first` to before `end`, with each comparison between bit operators bracketed. */
+static const char *bracket_comparisons(Parser *parser, const Token *first, const Token *end) {
+    Text text = {.arena = &parser->scratch};
+    int depth = 0;
+    bool compares = false;
+    for (const Token *token = first; token <= end && text.length < ERROR_MESSAGE_SIZE; token++) {
+        bool is_bare = token < end && depth == 0 && token->kind == TOKEN_OPERATOR;
+        if (token == end || (is_bare && operator_is_bitwise(token->operator))) {
+            text_append(
+                &text, compares ? "(%s)" : "%s",
+                excerpt(&parser->scratch, parser->syntax->text, first->start, token[-1].end));
+            if (token < end) {
+                text_append(&text, " %s ", operator_spelling(token->operator));
+            }
+            first = token + 1;
+            compares = false;
+        }
+        compares |= is_bare && operator_is_comparison(token->operator);
+        depth += depth_change(token);
+    }
+    return text_string(&text);
+}
+
+bool check_chain(Parser *parser, const Node *chain) {
+    const Node *culprit = bare_bit_operator(chain);
+    if (!culprit) {
+        return true;
+    }
+    const Token *first = parser->token;
+    while (first->start > chain->start) {
+        first--;
+    }
+    return PARSER_FAIL(
+        parser, culprit->position,
+        "'%s' binds more tightly than a comparison, so this needs brackets: write %s",
+        operator_spelling(culprit->operator), bracket_comparisons(parser, first, parser->token));
+}

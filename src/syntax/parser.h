@@ -1,0 +1,84 @@
+/* What the parsers of both dialects share. Nodes and symbols go to the Syntax's arena; tokens and
+ * stacks are in `scratch`, which the parser's creator frees. */
+#pragma once
+
+#include "syntax/lexer.h"
+
+/* Something begun and not yet finished. */
+typedef enum {
+    /* Operators, finished by whatever binds less tightly. */
+    PENDING_PREFIX,
+    PENDING_INFIX,
+    PENDING_KEYWORD,   /* name= */
+    PENDING_OTHERWISE, /* c ? x : */
+    PENDING_ELSE,      /* x if c else */
+    /* Enclosures, finished by a token of their own. */
+    PENDING_WHOLE,
+    PENDING_GROUP,
+    PENDING_CALL,
+    PENDING_ASTYPE,
+    PENDING_SUBSCRIPT,
+    PENDING_SLICE,
+    PENDING_THEN, /* c ? */
+    PENDING_IF,   /* x if */
+} PendingKind;
+
+typedef struct {
+    PendingKind kind;
+    Priority priority; /* PRIORITY_NONE for an enclosure */
+    int32_t first;     /* its first value on the stack */
+    bool has_comma;
+    const Token *token;
+} Pending;
+
+typedef LIST(Node *) Nodes;
+
+typedef struct {
+    Syntax *syntax;
+    Arena scratch;
+    Dialect dialect;
+    const Token *first_token;
+    const Token *token; /* the next one; the last is TOKEN_END, which is never passed */
+    Nodes values;
+    LIST(Pending) pending;
+    Nodes names;         /* every NODE_NAME read as a value, until the caller clears it */
+    Dictionary keywords; /* each call's, to find one that is repeated */
+} Parser;
+
+#define PARSER_FAIL(parser, position, ...)                                                         \
+    error_at((parser)->scratch.error, ERROR_EXPRESSION, (parser)->syntax->text, position,          \
+             __VA_ARGS__)
+
+static inline bool parser_accept(Parser *parser, TokenKind kind) {
+    bool found = parser->token->kind == kind;
+    parser->token += found;
+    return found;
+}
+
+static inline const char *token_excerpt(Parser *parser, const Token *token) {
+    return excerpt(&parser->scratch, parser->syntax->text, token->start, token->end);
+}
+
+static inline const char *node_excerpt(Parser *parser, const Node *node) {
+    return excerpt(&parser->scratch, parser->syntax->text, node->start, node->end);
+}
+
+/* A node at the token, with a copy of the children and an extent that covers them. */
+Node *node_new(Parser *parser, NodeKind kind, const Token *token, Node *const *children,
+               int32_t count);
+
+/* A NODE_NAME, with its symbol. */
+Node *node_name(Parser *parser, const Token *token);
+
+/* Reads up to the first token outside brackets that cannot continue the expression. In C that
+ * includes a comma. */
+Node *parse_expression(Parser *parser);
+
+/* Each of these says what is wrong at the parser's token and what was probably meant, and returns
+ * false. */
+bool refuse_as_value(Parser *parser);
+bool refuse_after_value(Parser *parser, const Pending *enclosure);
+bool refuse_attribute(Parser *parser, const Node *operand);
+
+/* Refuses a chain of comparisons with a bare & | or ^ in it. The parser has just passed it. */
+bool check_chain(Parser *parser, const Node *chain);
