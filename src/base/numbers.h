@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
@@ -27,4 +28,9 @@ static inline ptrdiff_t product_of(int count, const ptrdiff_t *factors) {
         product *= factors[index];
     }
     return product;
+}
+
+/* Pointer arithmetic that is also defined for index streams, whose "addresses" are numbers. */
+static inline char *address_plus(const char *address, ptrdiff_t bytes) {
+    return (char *)((uintptr_t)address + (uintptr_t)bytes); /* NOLINT(performance-no-int-to-ptr) */
 }

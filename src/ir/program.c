@@ -23,6 +23,13 @@ int32_t program_add(ProgramBuilder *builder, Instruction instruction) {
     if (value != NO_VALUE) {
         return value;
     }
+    int32_t *arguments = instruction.arguments;
+    if (builder->sorts_arguments && operation_has(instruction.opcode, COMMUTES) &&
+        arguments[0] > arguments[1]) {
+        int32_t larger = arguments[0];
+        arguments[0] = arguments[1];
+        arguments[1] = larger;
+    }
     value = builder->instructions.count;
     if (is_shareable(instruction.opcode)) {
         size_t size = offsetof(Instruction, arguments) + instruction.count * sizeof(int32_t);
@@ -42,6 +49,27 @@ int32_t program_source(ProgramBuilder *builder, Opcode opcode, Type type, int32_
 int32_t program_unary(ProgramBuilder *builder, Opcode opcode, Type type, int32_t slot,
                       int32_t argument) {
     return program_add(builder, (Instruction){(uint16_t)opcode, 1, type, slot, {argument}});
+}
+
+bool program_inline(ProgramBuilder *builder, const Program *program, int32_t *by_slot) {
+    int32_t *values = ARENA_NEW(builder->arena, int32_t, program->length);
+    for (int32_t value = 0; values && value < program->length; value++) {
+        Instruction instruction = program->instructions[value];
+        for (int index = 0; index < instruction.count; index++) {
+            instruction.arguments[index] = values[instruction.arguments[index]];
+        }
+        if (instruction.opcode == OP_STORE) {
+            by_slot[instruction.slot] = instruction.arguments[0];
+        } else if (instruction.opcode == OP_LOAD && by_slot[instruction.slot] != NO_VALUE) {
+            values[value] = by_slot[instruction.slot];
+        } else {
+            values[value] = program_add(builder, instruction);
+        }
+        if (values[value] == NO_VALUE) {
+            return false;
+        }
+    }
+    return values != NULL;
 }
 
 bool program_finish(ProgramBuilder *builder, int32_t slot_count, Program *program) {

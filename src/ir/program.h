@@ -40,6 +40,7 @@ typedef struct {
     Arena *arena;
     LIST(Instruction) instructions;
     Dictionary known;
+    bool sorts_arguments; /* of operations that commute, so that a + b and b + a are one value */
 } ProgramBuilder;
 
 /* Appends the instruction, or finds the equal value that is already there. NO_VALUE when memory
@@ -48,6 +49,10 @@ int32_t program_add(ProgramBuilder *builder, Instruction instruction);
 int32_t program_source(ProgramBuilder *builder, Opcode opcode, Type type, int32_t slot);
 int32_t program_unary(ProgramBuilder *builder, Opcode opcode, Type type, int32_t slot,
                       int32_t argument);
+
+/* Adds another program's work. `by_slot` has a value or NO_VALUE for each slot: a LOAD from a slot
+ * that has one takes it, and a STORE sets it instead of storing. */
+bool program_inline(ProgramBuilder *builder, const Program *program, int32_t *by_slot);
 
 /* Drops what no STORE needs. */
 bool program_finish(ProgramBuilder *builder, int32_t slot_count, Program *program);

@@ -56,10 +56,10 @@
     X(SQRT,          1, T, sqrt(a), __VA_ARGS__)                                                   \
     X(FMA,           3, T, fma(a, b, c), __VA_ARGS__)                                              \
     X(COPYSIGN,      2, T, copysign(a, b), __VA_ARGS__)                                            \
-    X(MINIMUM,       2, T, (a < b) | (a != a) ? a : b, __VA_ARGS__)                                \
-    X(MAXIMUM,       2, T, (a > b) | (a != a) ? a : b, __VA_ARGS__)                                \
-    X(FMIN,          2, T, (a < b) | (b != b) ? a : b, __VA_ARGS__)                                \
-    X(FMAX,          2, T, (a > b) | (b != b) ? a : b, __VA_ARGS__)                                \
+    X(MINIMUM,       2, T, ((a < b) | (a != a)) ? a : b, __VA_ARGS__)                              \
+    X(MAXIMUM,       2, T, ((a > b) | (a != a)) ? a : b, __VA_ARGS__)                              \
+    X(FMIN,          2, T, ((a < b) | (b != b)) ? a : b, __VA_ARGS__)                              \
+    X(FMAX,          2, T, ((a > b) | (b != b)) ? a : b, __VA_ARGS__)                              \
     X(FLOOR,         1, T, floor(a), __VA_ARGS__)                                                  \
     X(CEIL,          1, T, ceil(a), __VA_ARGS__)                                                   \
     X(TRUNC,         1, T, trunc(a), __VA_ARGS__)                                                  \

@@ -1,0 +1,53 @@
+/* An n-dimensional index space with strided operands on it, some of its axes reduced. Planning
+ * rewrites a nest in place; its arrays live in the routine's arena. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/type.h"
+
+/* An operand with this buffer is no memory: its "address" is the value of an index. */
+enum { INDEX_BUFFER = -1 };
+
+typedef struct {
+    int32_t buffer; /* which of the call's base addresses */
+    int32_t slot;
+    Type type;
+    bool swapped;   /* in the other byte order */
+    bool unaligned; /* some element is not aligned for its type */
+    ptrdiff_t offset;
+    ptrdiff_t slab_stride; /* added for each slab, where a pass runs slab by slab */
+    ptrdiff_t *strides;    /* in bytes, for each axis */
+    /* Set by the sweep. */
+    bool uniform; /* the same along a run */
+    bool packed;  /* goes through scratch */
+    size_t scratch;
+} Operand;
+
+typedef struct {
+    int rank;
+    ptrdiff_t *extents; /* none is 0; there is room for one axis more than the rank */
+    bool *reduced;
+    Operand *operands; /* inputs, then outputs */
+    int32_t input_count, operand_count;
+} Nest;
+
+/* Bytes from one element to the next of a contiguous operand; an index counts in ones. */
+static inline ptrdiff_t operand_step(const Operand *operand) {
+    return operand->buffer == INDEX_BUFFER ? 1 : operand->type.size;
+}
+
+typedef struct {
+    bool inner_is_reduced; /* memory runs fastest along a reduced axis */
+    bool keeps_order;      /* the reduced axes are still walked in C order */
+} NestOrder;
+
+/* Drops unit axes, flips backward ones, puts the kept axes first and the reduced ones last, each
+ * from the largest strides to the smallest, and merges what is contiguous. Reduced axes keep their
+ * order and direction unless `commutes`. At least one axis is left, and one reduced if any was. */
+NestOrder nest_simplify(Nest *nest, bool commutes);
+
+/* Moves an axis to a new position, shifting those between. */
+void nest_move_axis(Nest *nest, int from, int to);
+
+/* The axis along which the operand's addresses are closest, or -1 if they never change. */
+int nest_fastest_axis(const Nest *nest, const Operand *operand);

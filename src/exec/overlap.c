@@ -1,0 +1,94 @@
+#include "exec/overlap.h"
+
+#include "base/numbers.h"
+
+void access_measure(Access *access) {
+    access->low = access->offset;
+    access->high = access->offset + access->size;
+    for (int axis = 0; axis < access->rank; axis++) {
+        ptrdiff_t reach = (access->extents[axis] - 1) * access->strides[axis];
+        *(reach < 0 ? &access->low : &access->high) += reach;
+    }
+}
+
+static ptrdiff_t common_divisor(ptrdiff_t divisor, const Access *access) {
+    for (int axis = 0; axis < access->rank; axis++) {
+        for (ptrdiff_t other = access->extents[axis] > 1 ? magnitude(access->strides[axis]) : 0;
+             other;) {
+            ptrdiff_t rest = divisor % other;
+            divisor = other;
+            other = rest;
+        }
+    }
+    return divisor;
+}
+
+/* Views such as x[::2] and x[1::2], or two fields of a record, keep to different residues. */
+static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
+    ptrdiff_t period = a->rank < 0 || b->rank < 0 ? 0 : common_divisor(common_divisor(0, a), b);
+    if (period == 0) {
+        return false;
+    }
+    ptrdiff_t phase = (distance % period + period) % period;
+    return phase >= a->size && phase + b->size <= period;
+}
+
+static bool in_step(const Access *a, const Access *b) {
+    if (a->pass != b->pass || a->size != b->size || a->rank != b->rank) {
+        return false;
+    }
+    for (int axis = 0; axis < a->rank; axis++) {
+        if (a->extents[axis] > 1 && a->strides[axis] != b->strides[axis]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Overlap compare(const Access *written, const Access *read, char *const *buffers) {
+    ptrdiff_t apart =
+        (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
+    if (apart + read->low >= written->high || apart + read->high <= written->low ||
+        read->pass < written->pass) {
+        return OVERLAP_NONE;
+    }
+    ptrdiff_t distance = apart + read->offset - written->offset;
+    if (distance == 0 && in_step(written, read)) {
+        return OVERLAP_IDENTICAL;
+    }
+    return interleave(written, read, distance) ? OVERLAP_NONE : OVERLAP_TANGLED;
+}
+
+Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
+    Overlap worst = OVERLAP_NONE;
+    const Access *first = routine->accesses.items;
+    for (int32_t written = 0; written < routine->accesses.count; written++) {
+        for (int32_t read = 0; first[written].is_written && read < routine->accesses.count;
+             read++) {
+            Overlap overlap = first[read].is_written
+                                  ? OVERLAP_NONE
+                                  : compare(&first[written], &first[read], buffers);
+            worst = overlap > worst ? overlap : worst;
+        }
+    }
+    return worst;
+}
+
+bool layout_may_overlap_itself(const Layout *layout) {
+    for (int axis = 0; axis < layout->rank; axis++) {
+        /* Each step along an axis must clear everything that the closer axes reach. */
+        ptrdiff_t stride = magnitude(layout->strides[axis]);
+        ptrdiff_t reach = layout->type.size;
+        for (int other = 0; other < layout->rank; other++) {
+            ptrdiff_t step = magnitude(layout->strides[other]);
+            if (layout->shape[other] == 0) {
+                return false;
+            }
+            reach += other != axis && step <= stride ? (layout->shape[other] - 1) * step : 0;
+        }
+        if (layout->shape[axis] > 1 && stride < reach) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,53 @@
+/* What the reduce driver's planning and running share. */
+#pragma once
+
+#include "exec/reduce.h"
+#include "exec/sweep.h"
+
+typedef enum {
+    /* The run lies along kept axes, and rows are accumulated one onto the next. If the kept axes
+     * are too short for that, `lanes` rows at a time form one. */
+    REDUCE_ACROSS,
+    /* The run lies along reduced axes, and each row is folded into FOLD_LANES interleaved lanes. */
+    REDUCE_IN_LANES,
+    /* Likewise, but neighbours are combined level by level, which keeps their order. */
+    REDUCE_IN_ORDER,
+} Strategy;
+
+typedef struct {
+    Pass pass;
+    Sweep sweep;
+    Strategy strategy;
+    int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
+    int32_t earlier_slot, later_slot;
+    int32_t state_count;
+    const Operand *states;
+    ptrdiff_t state_size;     /* of all components together */
+    const Kernel *map;        /* element -> state */
+    const Kernel *accumulate; /* earlier state, element -> state */
+    const Kernel *fold;       /* see Program; NULL where machine code cannot do it */
+    const Kernel *combine;    /* earlier state, later state -> state */
+    const Kernel *pairs;      /* neighbouring states -> state */
+    ptrdiff_t lanes;          /* partial results for each result */
+    ptrdiff_t result_tiles, leaves;
+    ptrdiff_t groups, leaves_per_group; /* how one tile's leaves are shared among tasks */
+    ptrdiff_t tiles_per_task;
+    int levels;                                /* of the tree's stack */
+    ptrdiff_t level_capacity, buffer_capacity; /* in states, each a multiple of a cache line */
+    size_t cursor_scratch;
+    int64_t leaf_cost;
+    int workers;
+} ReducePlan;
+
+bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime);
+bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker, char *scratch);
+
+typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_PAIRS } Derivation;
+
+/* Builds one of the plan's programs from the map and a combiner. A fold that would not carry every
+ * component along comes back with length 0. */
+bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
+                   Derivation derivation, Program *program);
+
+/* Whether exchanging the combiner's two states plainly gives the same values. */
+bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);

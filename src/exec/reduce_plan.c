@@ -1,0 +1,310 @@
+/* Chooses a reduction's strategy, leaves and kernels. Whatever shapes the tree here is a constant,
+ * never a cache size or a setting. */
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "exec/reduce_parts.h"
+#include "exec/tile.h"
+
+enum {
+    SHORTEST_ROW = FOLD_LANES,
+    LANE_ELEMENTS = 256,   /* what a run of narrow rows is widened to */
+    LEAF_IN_LANES = 8192,  /* elements */
+    LEAF_IN_ORDER = 2048,  /* its mapped values must stay in the first-level cache */
+    LEAF_BYTES = 32 << 10, /* of what is packed, or of states */
+    COSTLY = 30,           /* per element; such programs get leaves half as long */
+    CROSSED_EDGE = 64,     /* elements each way, where an operand runs across the others */
+    LEAST_CROSSED_EDGE = 8,
+    WIDEST_STATES = 16 << 10, /* bytes of one partial result */
+    BATCH_COST = 500000,
+    TASKS_PER_WORKER = 8,
+};
+
+typedef struct {
+    Planner *planner;
+    ReduceWork *reduce;
+    ReducePlan *plan;
+    Nest *nest;
+    Arena arena;
+    NestOrder order;
+    bool commutes;
+    int64_t cost; /* per element */
+} Choice;
+
+static int count_kept(const Nest *nest) {
+    int kept = 0;
+    while (!nest->reduced[kept]) {
+        kept++;
+    }
+    return kept;
+}
+
+/* Returns the first axis of the run. */
+static int choose_strategy(Choice *choice) {
+    Nest *nest = choice->nest;
+    ReducePlan *plan = choice->plan;
+    int kept = count_kept(nest);
+    ptrdiff_t results = product_of(kept, nest->extents);
+    ptrdiff_t terms = product_of(nest->rank - kept, nest->extents + kept);
+    ptrdiff_t row = nest->extents[nest->rank - 1];
+    bool wide = results >= SHORTEST_ROW || (kept > 0 && results >= terms);
+    bool along =
+        choice->order.inner_is_reduced ? row >= SHORTEST_ROW || !wide : !wide && !choice->commutes;
+    plan->lanes = 1;
+    if (along) {
+        bool in_lanes = choice->commutes && terms >= FOLD_LANES;
+        plan->strategy = in_lanes ? REDUCE_IN_LANES : REDUCE_IN_ORDER;
+        plan->lanes = in_lanes ? FOLD_LANES : 1;
+        plan->first_reduced = kept;
+        plan->end_reduced = nest->rank;
+        return tile_run_start(nest, kept);
+    }
+    int run_axes = kept - tile_run_start(&(Nest){.rank = kept, .extents = nest->extents}, 0);
+    for (int moved = 0; moved < run_axes; moved++) {
+        nest_move_axis(nest, kept - run_axes, nest->rank - 1);
+    }
+    plan->strategy = REDUCE_ACROSS;
+    plan->first_reduced = kept - run_axes;
+    plan->end_reduced = nest->rank - run_axes;
+    while (!wide && plan->lanes * results < LANE_ELEMENTS && 4 * plan->lanes <= row) {
+        plan->lanes *= 2;
+    }
+    return plan->end_reduced - (plan->lanes > 1);
+}
+
+/* A reduced axis outside the run along which some packed operand's memory runs, or -1. */
+static int crossing_axis(const Choice *choice, bool reduced) {
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        const Operand *operand = &choice->nest->operands[index];
+        if (tile_is_crossed(&choice->plan->sweep, operand)) {
+            int axis = nest_fastest_axis(choice->nest, operand);
+            if (choice->nest->reduced[axis] == reduced) {
+                return axis;
+            }
+        }
+    }
+    return -1;
+}
+
+/* Where operands disagree about the reduced axes, as in sum(a * b.T), a leaf is a square. */
+static bool try_square_leaves(Choice *choice) {
+    Sweep *sweep = &choice->plan->sweep;
+    int last = choice->nest->rank - 1;
+    int axis = crossing_axis(choice, true);
+    if (choice->plan->strategy != REDUCE_IN_LANES || sweep->run_start != last || axis < 0 ||
+        choice->nest->extents[axis] < LEAST_CROSSED_EDGE ||
+        choice->nest->input_count > LEAST_CROSSED_EDGE) {
+        return false;
+    }
+    nest_move_axis(choice->nest, axis, last - 1);
+    sweep->run_start = last - 1;
+    choice->order.keeps_order = false;
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        Operand *operand = &choice->nest->operands[index];
+        operand->uniform &= operand->strides[last - 1] == 0;
+        operand->packed |= !operand->uniform;
+    }
+    for (int side = last - 1; side <= last; side++) {
+        sweep->tile[side] = CROSSED_EDGE;
+        sweep->slack[side] = LEAST_CROSSED_EDGE - 1;
+    }
+    return true;
+}
+
+/* Every box's run must have at least `least` elements, the last one's too. */
+static void set_run(Sweep *sweep, ptrdiff_t elements, ptrdiff_t least) {
+    const Nest *nest = &sweep->work.nest;
+    int axis = sweep->run_start;
+    ptrdiff_t inner = product_of(nest->rank - axis - 1, nest->extents + axis + 1);
+    tile_fill(sweep, axis, nest->rank, 1);
+    sweep->slack[axis] = divide_up(least, inner) - 1;
+    sweep->tile[axis] =
+        lesser(greater(elements / inner, sweep->slack[axis] + 1), nest->extents[axis]);
+}
+
+static ptrdiff_t power_of_two_within(ptrdiff_t limit) {
+    return (ptrdiff_t)1 << (63 - __builtin_clzll((unsigned long long)greater(limit, 1)));
+}
+
+static void tile_along(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Sweep *sweep = &plan->sweep;
+    ptrdiff_t packed = greater(sweep_packed_size(sweep), 1);
+    bool crossed = crossing_axis(choice, false) >= 0;
+    if (!try_square_leaves(choice)) {
+        ptrdiff_t leaf = plan->strategy == REDUCE_IN_LANES
+                             ? LEAF_IN_LANES >> (program_cost(&choice->reduce->map) > COSTLY)
+                             : lesser(LEAF_IN_ORDER, LEAF_BYTES / plan->state_size);
+        leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / packed);
+        set_run(sweep, power_of_two_within(leaf), plan->lanes);
+    }
+    /* Short rows are taken in batches, to share the work of finishing them. */
+    ptrdiff_t row = product_of(choice->nest->rank, sweep->tile);
+    ptrdiff_t rows = lesser(BATCH_COST / (choice->cost * row), LEAF_BYTES / (packed * row));
+    rows = crossed ? lesser(CROSSED_EDGE / 2, 8 * LEAF_BYTES / (packed * row)) : rows;
+    rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
+    tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
+}
+
+static void tile_across(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Sweep *sweep = &plan->sweep;
+    const Nest *nest = choice->nest;
+    int depth_axis = plan->end_reduced - 1;
+    ptrdiff_t packed = greater(sweep_packed_size(sweep), 1);
+    if (plan->lanes > 1) {
+        ptrdiff_t piece =
+            plan->lanes * product_of(nest->rank - depth_axis - 1, nest->extents + depth_axis + 1);
+        ptrdiff_t depth = lesser(FOLD_DEPTH, greater(4 * LEAF_BYTES / (packed * piece), 1));
+        set_run(sweep, depth * piece, piece);
+        return;
+    }
+    ptrdiff_t depth = lesser(FOLD_DEPTH, nest->extents[depth_axis]);
+    ptrdiff_t width = lesser(WIDEST_STATES / plan->state_size, LEAF_BYTES / (packed * depth));
+    width = packed == 1 ? WIDEST_STATES / plan->state_size : width;
+    width = lesser(width, greater(20 * BATCH_COST / (choice->cost * depth), 1));
+    set_run(sweep, power_of_two_within(width), 1);
+    sweep->tile[depth_axis] = depth;
+    sweep->slack[depth_axis] = FOLD_DEPTH / 4;
+}
+
+static const Kernel *compile_derived(Choice *choice, Derivation derivation) {
+    const ReduceWork *reduce = choice->reduce;
+    bool in_order =
+        derivation != DERIVE_PAIRS && reduce->advance.length && choice->order.keeps_order;
+    Program program;
+    if (!reduce_derive(&choice->arena, reduce, in_order ? &reduce->advance : &reduce->combine,
+                       derivation, &program) ||
+        !program.length) {
+        return NULL;
+    }
+    return sweep_compile(&choice->plan->sweep, choice->planner, &program, false);
+}
+
+static bool runs_fill_lanes(const Sweep *sweep) {
+    const Nest *nest = &sweep->work.nest;
+    return sweep->run_start == nest->rank - 1 && nest->extents[nest->rank - 1] % FOLD_LANES == 0 &&
+           sweep->tile[nest->rank - 1] % FOLD_LANES == 0;
+}
+
+/* Only those that will run, since each costs the first call some microseconds. */
+static bool compile_kernels(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Planner *planner = choice->planner;
+    if (plan->strategy == REDUCE_IN_LANES && planner->target.emit) {
+        plan->fold = compile_derived(choice, DERIVE_FOLD);
+    }
+    if (!plan->fold) {
+        plan->map = sweep_compile(&plan->sweep, planner, &choice->reduce->map, false);
+    }
+    if (plan->strategy != REDUCE_IN_ORDER && !(plan->fold && runs_fill_lanes(&plan->sweep))) {
+        plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
+    }
+    if (plan->strategy != REDUCE_ACROSS) {
+        plan->pairs = compile_derived(choice, DERIVE_PAIRS);
+    }
+    plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
+    return planner->arena->error->kind == ERROR_NONE;
+}
+
+static void share_out(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    const Sweep *sweep = &plan->sweep;
+    int rank = choice->nest->rank;
+    plan->leaves = product_of(plan->end_reduced - plan->first_reduced,
+                              sweep->tile_counts + plan->first_reduced);
+    plan->result_tiles = product_of(rank, sweep->tile_counts) / plan->leaves;
+    plan->leaf_cost = choice->cost * product_of(rank, sweep->tile);
+    plan->workers = planner_workers(choice->planner, &sweep->work, plan->pass.cost);
+    ptrdiff_t groups = plan->workers > 1 ? divide_up((ptrdiff_t)TASKS_PER_WORKER * plan->workers,
+                                                     plan->result_tiles)
+                                         : 1;
+    plan->leaves_per_group = groups > 1 ? power_of_two_within(plan->leaves / groups) : plan->leaves;
+    plan->groups = divide_up(plan->leaves, plan->leaves_per_group);
+    plan->tiles_per_task =
+        plan->groups > 1 ? 1 : greater(BATCH_COST / plan->leaf_cost / plan->leaves, 1);
+    plan->tiles_per_task =
+        lesser(plan->tiles_per_task, divide_up(plan->result_tiles, plan->workers));
+    plan->levels = 65 - __builtin_clzll((unsigned long long)plan->leaves);
+}
+
+static void size_scratch(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    const Sweep *sweep = &plan->sweep;
+    ptrdiff_t results = 1;
+    ptrdiff_t run = 1;
+    for (int axis = 0; axis < choice->nest->rank; axis++) {
+        ptrdiff_t longest =
+            lesser(sweep->tile[axis] + sweep->slack[axis], choice->nest->extents[axis]);
+        results *= choice->nest->reduced[axis] ? 1 : longest;
+        run *= axis >= sweep->run_start ? longest : 1;
+    }
+    ptrdiff_t buffered = plan->strategy == REDUCE_IN_ORDER ? run
+                         : plan->strategy == REDUCE_IN_LANES
+                             ? divide_up(run, FOLD_LEAF) * FOLD_LANES
+                             : 0;
+    plan->level_capacity = (ptrdiff_t)round_up(results * plan->lanes, CACHE_LINE);
+    plan->buffer_capacity =
+        greater((ptrdiff_t)round_up(buffered, CACHE_LINE), plan->level_capacity);
+    plan->pass.scratch =
+        plan->cursor_scratch +
+        plan->state_size * (plan->levels * plan->level_capacity + 2 * plan->buffer_capacity);
+}
+
+static void describe(const ReducePlan *plan, Text *text) {
+    static const char *const strategies[] = {
+        [REDUCE_ACROSS] = "rows accumulate across the kept axes",
+        [REDUCE_IN_LANES] = "each row folds in interleaved lanes",
+        [REDUCE_IN_ORDER] = "each row combines in order, level by level",
+    };
+    sweep_describe(&plan->sweep, plan->fold ? plan->fold : plan->map, text);
+    text_append(text, "  stage 1: %s%s\n", strategies[plan->strategy],
+                plan->fold ? ", accumulators in registers" : "");
+    text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n  threads: %d\n",
+                plan->leaves, plan->lanes, plan->workers);
+}
+
+static bool plan_all(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    ReduceWork *reduce = choice->reduce;
+    choice->commutes = reduce->commutes || reduce_is_symmetric(&choice->arena, reduce);
+    choice->order = nest_simplify(choice->nest, choice->commutes);
+    int run_start = choose_strategy(choice);
+    if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
+        return false;
+    }
+    choice->cost =
+        program_cost(&reduce->map) + program_cost(&reduce->combine) / 4 + sweep_cost(&plan->sweep);
+    (plan->strategy == REDUCE_ACROSS ? tile_across : tile_along)(choice);
+    if (!compile_kernels(choice)) {
+        return false;
+    }
+    plan->cursor_scratch = sweep_finish(&plan->sweep);
+    plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
+                        (double)choice->cost *
+                            (double)product_of(choice->nest->rank, choice->nest->extents)};
+    share_out(choice);
+    size_scratch(choice);
+    if (choice->planner->explanation) {
+        describe(plan, choice->planner->explanation);
+    }
+    return true;
+}
+
+Pass *reduce_plan(Planner *planner, ReduceWork *reduce) {
+    ReducePlan *plan = ARENA_NEW(planner->arena, ReducePlan, 1);
+    if (!plan) {
+        return NULL;
+    }
+    Nest *nest = &reduce->work.nest;
+    plan->earlier_slot = reduce->earlier_slot;
+    plan->later_slot = reduce->later_slot;
+    plan->states = nest->operands + nest->input_count;
+    plan->state_count = nest->operand_count - nest->input_count;
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        plan->state_size += plan->states[state].type.size;
+    }
+    Choice choice = {planner, reduce, plan, nest, .arena = {.error = planner->arena->error}};
+    bool planned = plan->state_size > 0 && plan_all(&choice);
+    arena_free(&choice.arena);
+    return planned ? &plan->pass : NULL;
+}

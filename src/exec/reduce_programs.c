@@ -1,0 +1,104 @@
+/* A user's combiner is just more program: these join it to the map in the ways the driver needs. */
+#include "exec/reduce_parts.h"
+
+typedef struct {
+    const ReduceWork *reduce;
+    const Operand *states;
+    int32_t count;
+    ProgramBuilder builder;
+    int32_t *by_slot;
+} Joiner;
+
+static bool start(Joiner *joiner, Arena *arena, const ReduceWork *reduce) {
+    const Nest *nest = &reduce->work.nest;
+    *joiner = (Joiner){reduce, nest->operands + nest->input_count,
+                       nest->operand_count - nest->input_count, .builder = {.arena = arena}};
+    joiner->by_slot = ARENA_NEW(arena, int32_t, reduce->map.slot_count);
+    for (int32_t slot = 0; joiner->by_slot && slot < reduce->map.slot_count; slot++) {
+        joiner->by_slot[slot] = NO_VALUE;
+    }
+    return joiner->by_slot != NULL;
+}
+
+static bool bind_states(Joiner *joiner, int32_t state, int32_t earlier, int32_t later) {
+    joiner->by_slot[joiner->reduce->earlier_slot + state] = earlier;
+    joiner->by_slot[joiner->reduce->later_slot + state] = later;
+    return earlier != NO_VALUE && later != NO_VALUE;
+}
+
+static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
+    ProgramBuilder *builder = &joiner->builder;
+    const Operand *output = &joiner->states[state];
+    int32_t earlier_slot = joiner->reduce->earlier_slot + state;
+    int32_t mapped = joiner->by_slot[output->slot];
+    if (derivation == DERIVE_PAIRS) {
+        Type both = {.kind = KIND_PAIR, .size = 2 * output->type.size};
+        int32_t pair = program_source(builder, OP_LOAD, both, earlier_slot);
+        int32_t first = program_unary(builder, OP_FIRST, output->type, 0, pair);
+        return bind_states(joiner, state, first,
+                           program_unary(builder, OP_SECOND, output->type, 0, pair));
+    }
+    int32_t earlier =
+        derivation == DERIVE_FOLD
+            ? program_unary(builder, OP_ACCUMULATOR, output->type, output->slot, mapped)
+            : program_source(builder, OP_LOAD, output->type, earlier_slot);
+    return bind_states(joiner, state, earlier, mapped);
+}
+
+bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
+                   Derivation derivation, Program *program) {
+    Joiner joiner;
+    bool built = start(&joiner, arena, reduce) &&
+                 (derivation == DERIVE_PAIRS ||
+                  program_inline(&joiner.builder, &reduce->map, joiner.by_slot));
+    for (int32_t state = 0; built && state < joiner.count; state++) {
+        built = bind_derived(&joiner, state, derivation);
+    }
+    built = built && program_inline(&joiner.builder, combiner, joiner.by_slot);
+    for (int32_t state = 0; built && state < joiner.count; state++) {
+        const Operand *output = &joiner.states[state];
+        built = program_unary(&joiner.builder, OP_STORE, output->type, output->slot,
+                              joiner.by_slot[output->slot]) != NO_VALUE;
+    }
+    if (!built || !program_finish(&joiner.builder, reduce->map.slot_count, program)) {
+        return false;
+    }
+    int32_t accumulators = 0;
+    for (int32_t value = 0; value < program->length; value++) {
+        accumulators += program->instructions[value].opcode == OP_ACCUMULATOR;
+    }
+    if (derivation == DERIVE_FOLD && accumulators != joiner.count) {
+        program->length = 0;
+    }
+    return true;
+}
+
+static bool combine_once(Joiner *joiner, int32_t earlier_slot, int32_t later_slot) {
+    for (int32_t state = 0; state < joiner->count; state++) {
+        Type type = joiner->states[state].type;
+        int32_t earlier = program_source(&joiner->builder, OP_LOAD, type, earlier_slot + state);
+        if (!bind_states(joiner, state, earlier,
+                         program_source(&joiner->builder, OP_LOAD, type, later_slot + state))) {
+            return false;
+        }
+    }
+    return program_inline(&joiner->builder, &joiner->reduce->combine, joiner->by_slot);
+}
+
+bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce) {
+    Joiner joiner;
+    if (!start(&joiner, arena, reduce)) {
+        return false;
+    }
+    joiner.builder.sorts_arguments = true;
+    if (!combine_once(&joiner, reduce->earlier_slot, reduce->later_slot)) {
+        return false;
+    }
+    const int32_t *forward =
+        arena_copy(arena, joiner.by_slot, reduce->map.slot_count, sizeof(int32_t));
+    bool same = forward && combine_once(&joiner, reduce->later_slot, reduce->earlier_slot);
+    for (int32_t state = 0; same && state < joiner.count; state++) {
+        same = forward[joiner.states[state].slot] == joiner.by_slot[joiner.states[state].slot];
+    }
+    return same;
+}
