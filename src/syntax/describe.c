@@ -11,8 +11,8 @@ enum { CONTEXT_CHARACTERS = 60, LONGEST_SUGGESTION = 64 };
 /* A message that filled its buffer may end in part of a character. */
 static int whole_characters(const char *text) {
     int length = 0;
-    for (int size = 0; text[length] && (size = utf8_decode(text + length).size);) {
-        length += size;
+    while (text[length] && utf8_decode(text + length).size) {
+        length += utf8_decode(text + length).size;
     }
     return length;
 }
@@ -69,7 +69,7 @@ static void append_line(Text *text, const char *source, int32_t caret) {
 
 static int32_t line_number(const char *source, int32_t position) {
     int32_t line = 1;
-    while (position > 0 && source[--position]) {
+    for (position--; position >= 0 && source[position]; position--) {
         line +=
             source[position] == '\n' || (source[position] == '\r' && source[position + 1] != '\n');
     }

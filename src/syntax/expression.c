@@ -91,6 +91,14 @@ static bool finish_operator(Parser *parser) {
     switch (pending->kind) {
     case PENDING_PREFIX:
         return set_operator(finish(parser, NODE_UNARY), operator_row(token->operator)->prefix);
+    case PENDING_CAST: {
+        Kind type = pending->type;
+        Node *cast = finish(parser, NODE_CAST);
+        if (cast) {
+            cast->type = type;
+        }
+        return cast != NULL;
+    }
     case PENDING_INFIX:
         if (pending->priority == PRIORITY_CHAIN && pending[-1].priority == PRIORITY_CHAIN) {
             return finish_chain(parser);
@@ -305,8 +313,37 @@ static State read_missing_value(Parser *parser) {
     return state_if(refuse_as_value(parser), FAILED);
 }
 
+static bool starts_cast(const Parser *parser) {
+    const Token *token = parser->token;
+    if (token->kind == TOKEN_OPEN_ROUND) {
+        return starts_c_type(parser, token + 1) && token[2].kind != TOKEN_OPEN_ROUND;
+    }
+    return starts_c_type(parser, token) && token[1].kind == TOKEN_OPEN_ROUND;
+}
+
+/* (float)x, or CUDA's float(x). */
+static State read_cast(Parser *parser) {
+    Declared type = {0};
+    if (!begin(parser, PENDING_CAST, PRIORITY_PREFIX, 0)) {
+        return FAILED;
+    }
+    bool is_bracketed = parser_accept(parser, TOKEN_OPEN_ROUND);
+    if (!parse_c_type(parser, &type)) {
+        return FAILED;
+    }
+    innermost(parser)->type = type.kind;
+    bool is_valid =
+        (!is_bracketed || parser_accept(parser, TOKEN_CLOSE_ROUND)) && !(type.flags & NODE_VOID);
+    return state_if(is_valid || PARSER_FAIL(parser, innermost(parser)->token->start,
+                                            "a cast must be to a number's type, as in (float)x"),
+                    BEFORE_VALUE);
+}
+
 static State before_value(Parser *parser) {
     const Token *token = parser->token;
+    if (parser->dialect == DIALECT_C && starts_cast(parser)) {
+        return read_cast(parser);
+    }
     if (token->kind == TOKEN_NAME) {
         return read_name(parser);
     }

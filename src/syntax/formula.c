@@ -177,9 +177,7 @@ static Node *parse_statements(Parser *parser, const ParseOptions *options) {
     }
     while (parser->token->kind != TOKEN_END) {
         Node *statement = parse_statement(parser, options->grammar);
-        if (!statement ||
-            !(skip_separators(parser) ||
-              refuse_after_value(parser, &(Pending){.kind = PENDING_WHOLE, .token = first})) ||
+        if (!statement || !(skip_separators(parser) || refuse_after_value(parser, NULL)) ||
             !check_statement(parser, options, statement) ||
             !LIST_PUSH(&parser->scratch, statements, statement)) {
             return NULL;
@@ -190,9 +188,8 @@ static Node *parse_statements(Parser *parser, const ParseOptions *options) {
 
 bool syntax_parse(Syntax *syntax, const char *text, size_t length, const ParseOptions *options,
                   Error *error) {
-    if (length > MAX_TEXT_BYTES) {
-        return error_set(error, ERROR_EXPRESSION, "the text has %zu bytes, and the limit is %d",
-                         length, MAX_TEXT_BYTES);
+    if (!check_text_length(length, error)) {
+        return false;
     }
     syntax->arena.error = error;
     syntax->text = arena_string(&syntax->arena, text, length);

@@ -90,6 +90,12 @@ static const struct {
     {0xff1a, 0xff1f, "write its ASCII form"},
 };
 
+bool check_text_length(size_t length, Error *error) {
+    return length <= MAX_TEXT_BYTES ||
+           error_set(error, ERROR_EXPRESSION, "the text has %zu bytes, and the limit is %d", length,
+                     MAX_TEXT_BYTES);
+}
+
 bool token_is_word(const Token *token, const char *word) {
     return token->kind != TOKEN_LITERAL && strcmp(token->text, word) == 0;
 }
@@ -259,6 +265,15 @@ static bool line_break_counts(const Lexer *lexer) {
     return lexer->dialect == DIALECT_C ? lexer->in_directive : lexer->depth == 0;
 }
 
+/* Directives that change nothing here, and whose text need not be made of tokens. */
+static bool starts_ignored_directive(const char *text) {
+    if (*text != '#') {
+        return false;
+    }
+    const char *word = text + 1 + strspn(text + 1, " \t");
+    return starts_with(word, "include") || starts_with(word, "pragma");
+}
+
 /* Steps over spaces, comments and the line breaks that mean nothing. */
 static bool skip_blanks(Lexer *lexer) {
     for (;;) {
@@ -269,7 +284,8 @@ static bool skip_blanks(Lexer *lexer) {
             lexer->position += character.size;
         } else if (*here == '\\' && is_line_break(here[1])) {
             lexer->position += 1 + line_break_size(here + 1);
-        } else if (starts_with(here, lexer->dialect == DIALECT_C ? "//" : "#")) {
+        } else if (starts_with(here, lexer->dialect == DIALECT_C ? "//" : "#") ||
+                   starts_ignored_directive(here)) {
             lexer->position += (int32_t)strcspn(here, "\r\n");
         } else if (starts_with(here, "/*")) {
             if (lexer->dialect != DIALECT_C) {

@@ -56,6 +56,8 @@ typedef struct {
  * tokens, the last being TOKEN_END. A zero byte must follow them. */
 bool lexer_run(Lexer *lexer, int32_t length, Tokens *tokens);
 
+bool check_text_length(size_t length, Error *error);
+
 bool token_is_word(const Token *token, const char *word);
 
 /* A stretch of text for a message: on one line, and shortened if long. */

@@ -5,6 +5,13 @@
 
 #include <string.h>
 
+static const char STEP_ADVICE[] = "++ and -- must be statements of their own";
+
+bool refuse_token(Parser *parser, const char *advice) {
+    return PARSER_FAIL(parser, parser->token->start, "'%s' is not supported here; %s",
+                       token_excerpt(parser, parser->token), advice);
+}
+
 static int depth_change(const Token *token) {
     return (token->kind == TOKEN_OPEN_ROUND || token->kind == TOKEN_OPEN_SQUARE) -
            (token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE);
@@ -86,11 +93,47 @@ static bool refuse_respelling(Parser *parser, const Token *first) {
                        respelling(first, first + 1));
 }
 
+/* Whether the token starts something of C's that a kernel cannot hold; if so, records that. */
+static bool refuse_c_value(Parser *parser) {
+    const Token *token = parser->token;
+    const char *advice = NULL;
+    if (is_operator(token, OPERATOR_MULTIPLY) || is_operator(token, OPERATOR_BIT_AND)) {
+        advice = "a pointer can only be subscripted, as in x[i] or x[0]";
+    } else if (token->kind == TOKEN_STEP) {
+        advice = STEP_ADVICE;
+    } else if (token->kind == TOKEN_OPEN_CURLY) {
+        advice = "pass an array as an argument";
+    }
+    return advice && !refuse_token(parser, advice);
+}
+
+/* Likewise, after a value. */
+static bool refuse_c_operator(Parser *parser) {
+    const Token *token = parser->token;
+    const char *advice = NULL;
+    if (is_operator(token, OPERATOR_POWER)) {
+        advice = "C has no such operator, so write pow(x, y)";
+    } else if (token->kind == TOKEN_STEP) {
+        advice = STEP_ADVICE;
+    } else if (token->kind == TOKEN_DOT) {
+        advice = STRUCT_ADVICE;
+    } else if (token->kind == TOKEN_ASSIGN) {
+        advice = "an assignment must be a statement of its own, and a comparison is written ==";
+    } else if (token_is_word(token, "and") || token_is_word(token, "or") ||
+               token_is_word(token, "if")) {
+        advice = "write &&, || and c ? x : y, as in C";
+    }
+    return advice && !refuse_token(parser, advice);
+}
+
 bool refuse_as_value(Parser *parser) {
     const Token *token = parser->token;
-    const Token *previous = token == parser->first_token ? NULL : token - 1;
-    if (previous && respelling(previous, token)) {
-        return refuse_respelling(parser, previous);
+    bool is_first = token == parser->first_token;
+    if (!is_first && respelling(token - 1, token)) {
+        return refuse_respelling(parser, token - 1);
+    }
+    if (parser->dialect == DIALECT_C && refuse_c_value(parser)) {
+        return false;
     }
     if (token->kind == TOKEN_RESERVED) {
         return refuse_reserved_word(parser, token);
@@ -106,7 +149,7 @@ bool refuse_as_value(Parser *parser) {
                            "a value must come before 'if': write x if c else y, or where(c, x, y)");
     }
     if (token->kind == TOKEN_END || token->kind == TOKEN_LINE_BREAK) {
-        return PARSER_FAIL(parser, previous ? previous->end : token->start,
+        return PARSER_FAIL(parser, is_first ? token->start : token[-1].end,
                            "a value is missing at the end of the %s",
                            token->kind == TOKEN_END || token[1].kind == TOKEN_END
                                ? "text"
@@ -135,9 +178,9 @@ static bool refuse_missing_operator(Parser *parser) {
 
 static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
     const Token *token = parser->token;
-    const Token *open = enclosure->token + (enclosure->kind == PENDING_ASTYPE);
+    const Token *open = enclosure ? enclosure->token + (enclosure->kind == PENDING_ASTYPE) : token;
     bool closes = depth_change(token) < 0;
-    switch (enclosure->kind) {
+    switch (enclosure ? enclosure->kind : PENDING_WHOLE) {
     case PENDING_THEN:
         return PARSER_FAIL(parser, open->start, "this '?' has no ':'; write c ? x : y");
     case PENDING_IF:
@@ -162,6 +205,9 @@ static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
 
 bool refuse_after_value(Parser *parser, const Pending *enclosure) {
     const Token *token = parser->token;
+    if (parser->dialect == DIALECT_C && refuse_c_operator(parser)) {
+        return false;
+    }
     if (token->kind == TOKEN_RESERVED ||
         (token->kind == TOKEN_NOT && token_is_word(token + 1, "in"))) {
         return refuse_reserved_word(parser, token + (token->kind == TOKEN_NOT));

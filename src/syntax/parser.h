@@ -2,12 +2,14 @@
  * stacks are in `scratch`, which the parser's creator frees. */
 #pragma once
 
+#include "syntax/c_syntax.h"
 #include "syntax/lexer.h"
 
 /* Something begun and not yet finished. */
 typedef enum {
     /* Operators, finished by whatever binds less tightly. */
     PENDING_PREFIX,
+    PENDING_CAST,
     PENDING_INFIX,
     PENDING_KEYWORD,   /* name= */
     PENDING_OTHERWISE, /* c ? x : */
@@ -28,6 +30,7 @@ typedef struct {
     Priority priority; /* PRIORITY_NONE for an enclosure */
     int32_t first;     /* its first value on the stack */
     bool has_comma;
+    Kind type; /* of a cast */
     const Token *token;
 } Pending;
 
@@ -41,8 +44,9 @@ typedef struct {
     const Token *token; /* the next one; the last is TOKEN_END, which is never passed */
     Nodes values;
     LIST(Pending) pending;
-    Nodes names;         /* every NODE_NAME read as a value, until the caller clears it */
-    Dictionary keywords; /* each call's, to find one that is repeated */
+    Nodes names;           /* every NODE_NAME read as a value, until the caller clears it */
+    Dictionary keywords;   /* each call's, to find one that is repeated */
+    Dictionary type_names; /* C's typedefs, to their Kind */
 } Parser;
 
 #define PARSER_FAIL(parser, position, ...)                                                         \
@@ -74,11 +78,31 @@ Node *node_name(Parser *parser, const Token *token);
  * includes a comma. */
 Node *parse_expression(Parser *parser);
 
+/* Reads all the tokens. */
+Node *parse_c_part(Parser *parser, CPart part);
+
+/* A type as C writes it. The flags are a node's. */
+typedef struct {
+    Kind kind;
+    unsigned flags;
+} Declared;
+
+bool starts_c_type(const Parser *parser, const Token *token);
+
+/* Reads the words of a type, and then any star. */
+bool parse_c_type(Parser *parser, Declared *type);
+bool parse_c_pointer(Parser *parser, Declared *type);
+
 /* Each of these says what is wrong at the parser's token and what was probably meant, and returns
  * false. */
 bool refuse_as_value(Parser *parser);
-bool refuse_after_value(Parser *parser, const Pending *enclosure);
+bool refuse_after_value(Parser *parser, const Pending *enclosure); /* NULL outside any */
+bool refuse_token(Parser *parser, const char *advice);
 bool refuse_attribute(Parser *parser, const Node *operand);
+
+#define STRUCT_ADVICE                                                                              \
+    "a kernel has no structs, so pass each field as an array, and for a state of several values "  \
+    "use arrexpr.reduce with a tuple"
 
 /* Refuses a chain of comparisons with a bare & | or ^ in it. The parser has just passed it. */
 bool check_chain(Parser *parser, const Node *chain);

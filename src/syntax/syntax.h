@@ -4,6 +4,7 @@
 
 #include "base/dictionary.h"
 #include "base/text.h"
+#include "base/type.h"
 
 enum { MAX_TEXT_BYTES = 1000000, MAX_BRACKET_DEPTH = 1000, MAX_INTEGER_BITS = 4096 };
 
@@ -67,6 +68,12 @@ typedef enum {
      * formula has no compound assignments. */
     NODE_ASSIGN,
     NODE_BLOCK, /* statements */
+    /* The rest occur only in C; see c_syntax.h. */
+    NODE_CAST,     /* `type`: operand */
+    NODE_DECLARE,  /* `symbol`, `type`: its first value, if it has one */
+    NODE_IF,       /* condition, statement, and perhaps the statement after else */
+    NODE_RETURN,   /* the value, if it has one */
+    NODE_FUNCTION, /* `symbol`, `type`: a NODE_DECLARE for each parameter, then a NODE_BLOCK */
 } NodeKind;
 
 enum {
@@ -74,6 +81,9 @@ enum {
     NODE_FLOAT_SUFFIX = 2,    /* 1.0f */
     NODE_UNSIGNED_SUFFIX = 4, /* 1u, in C */
     NODE_LONG_SUFFIX = 8,     /* 1l, 1ll or 1.0l, in C */
+    NODE_POINTER = 16,        /* declared with a * */
+    NODE_CONSTANT = 32,       /* declared const; of a pointer, its elements */
+    NODE_VOID = 64,           /* a function without a result */
 };
 
 typedef struct Node Node;
@@ -81,6 +91,7 @@ typedef struct Node Node;
 struct Node {
     NodeKind kind;
     Operator operator;
+    Kind type;
     unsigned flags;
     int32_t position;   /* byte offset of the token that a caret should point at */
     int32_t start, end; /* byte offsets of the whole node's text, its own brackets included */
