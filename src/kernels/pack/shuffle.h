@@ -4,13 +4,6 @@
 
 #include "kernels/pack/table.h"
 
-/* Given a count, Clang unrolls before it inlines, when the loop's length is not yet known. */
-#ifdef __clang__
-#define UNROLLED _Pragma("clang loop unroll(full)")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
-
 typedef Uint64s Vector;
 
 enum { SEGMENTS = VECTOR_BYTES / SEGMENT_BYTES };
@@ -38,12 +31,6 @@ enum { SEGMENTS = VECTOR_BYTES / SEGMENT_BYTES };
 #define EACH_OF_2 EACH_32
 #define EACH_OF_4 EACH_16
 #define EACH_OF_8 EACH_8
-#endif
-
-#if defined(__clang__) || __GNUC__ >= 12
-#define PICK(Indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
-#else
-#define PICK(Indices, a, b, ...) __builtin_shuffle(a, b, (Indices){__VA_ARGS__})
 #endif
 
 /* Element i of the result is element rule(i, ...) of a followed by b. In the rules, a segment holds

@@ -14,6 +14,20 @@
 
 #define SIMD_INLINE static inline __attribute__((always_inline, unused))
 
+/* Given a count, Clang unrolls before it inlines, when the loop's length is not yet known. */
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
+
+/* The listed lanes of a followed by b. Indices is an integer vector of their shape. */
+#if defined(__clang__) || __GNUC__ >= 12
+#define PICK(Indices, a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define PICK(Indices, a, b, ...) __builtin_shuffle(a, b, (Indices){__VA_ARGS__})
+#endif
+
 typedef float Float32s __attribute__((vector_size(VECTOR_BYTES)));
 typedef double Float64s __attribute__((vector_size(VECTOR_BYTES)));
 typedef int32_t Int32s __attribute__((vector_size(VECTOR_BYTES)));

@@ -1,0 +1,75 @@
+/* What a contraction needs from the CPU: packers, a micro-kernel and block sizes for each element
+ * type, in one const table per instruction set. The caller owns all memory.
+ *
+ * A panel holds `width` rows of an operand, depth by depth: element (row, depth) is at index
+ * depth * width + row. The micro-kernel multiplies a panel of the output's rows by a panel of its
+ * columns. Tensors are reached through vectors of byte offsets, so any strides will do. */
+#pragma once
+
+#include "base/cpu.h"
+#include "base/type.h"
+
+enum { MAX_BOX_ROWS = 2048 };
+
+/* Where a vector of offsets moves by one element: `length` times in a row, `period` entries apart.
+ * The pattern repeats to the vector's end. A length of 1 promises nothing. */
+typedef struct {
+    ptrdiff_t period, length;
+} UnitRun;
+
+typedef struct {
+    ptrdiff_t *offsets;
+    ptrdiff_t count;
+    UnitRun run;
+} Scatter;
+
+/* Element (row, depth) is read at source + rows->offsets[row] + depths->offsets[depth], which need
+ * not be aligned. The last panel is filled up with zeros. */
+typedef struct {
+    char *panels;
+    ptrdiff_t panel_stride;
+    const char *source;
+    const Scatter *rows; /* at most MAX_BOX_ROWS */
+    const Scatter *depths;
+} Packing;
+
+/* How values reach the output: it becomes alpha * value + beta * output. */
+typedef struct {
+    const void *alpha; /* one element, or NULL for 1 */
+    const void *beta;  /* likewise */
+    bool overwrites;   /* the output is not read, and beta is ignored */
+} Scaling;
+
+typedef struct {
+    const char *row_panel, *column_panel;
+    ptrdiff_t depth;
+    char *output;
+    const ptrdiff_t *row_offsets, *column_offsets;
+    ptrdiff_t rows, columns;
+    bool whole_vectors; /* the rows come in contiguous groups of `lanes` */
+    Scaling scaling;
+    const void *context; /* the kernel's own */
+} ProductTile;
+
+typedef struct {
+    int rows, columns; /* the widths of the two kinds of panel */
+    int lanes;         /* elements in a vector; divides `rows` */
+    int depth;         /* the most that one block sums; results' bits depend on it */
+    int cost;          /* of one depth of a tile, in tenths of a cycle */
+    void (*pack_rows)(const Packing *packing);
+    void (*pack_columns)(const Packing *packing);
+    /* Updates a tile of at most `rows` by `columns`. An element's bits do not depend on where in
+     * which tile it lies. */
+    void (*multiply)(const ProductTile *tile);
+    /* Updates a tile of any size from `values`, whose columns are contiguous and `stride` bytes
+     * apart, as `multiply` would. Reads no panel. */
+    void (*update)(const ProductTile *tile, const char *values, ptrdiff_t stride);
+    const void *context;
+} ProductKernel;
+
+typedef struct {
+    ProductKernel float32, float64, complex64, complex128;
+} ProductTable;
+
+/* NULL for a type that has none. */
+const ProductKernel *product_kernel(Isa isa, Type type);

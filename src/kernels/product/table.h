@@ -1,0 +1,58 @@
+/* Makes one instruction set's ProductTable. Its stub includes the SIMD header and defines
+ * PRODUCT_TABLE, the table's name; TILE_VECTORS by TILE_COLUMNS, the sums that the micro-kernel
+ * keeps in registers; and BLOCK_DEPTH. */
+#pragma once
+
+#include "kernels/product/panels.h"
+
+#define JOIN_EXPANDED(first, second) first##_##second
+#define JOIN(first, second) JOIN_EXPANDED(first, second)
+
+#define EACH(index, count) UNROLLED for (int index = 0; index < (count); index++)
+
+/* Even, since a complex column is two real ones. */
+enum { NARROW_COLUMNS = (TILE_COLUMNS + 2) / 4 * 2 };
+
+#define REAL float32
+#define Real float
+#define Vector Float32s
+#define TYPE float32
+#define PARTS 1
+#include "kernels/product/multiply.h"
+#define TYPE complex64
+#define PARTS 2
+#include "kernels/product/multiply.h"
+#undef REAL
+#undef Real
+#undef Vector
+
+#define REAL float64
+#define Real double
+#define Vector Float64s
+#define TYPE float64
+#define PARTS 1
+#include "kernels/product/multiply.h"
+#define TYPE complex128
+#define PARTS 2
+#include "kernels/product/multiply.h"
+
+/* The cost supposes two multiply-adds a cycle. */
+#define PRODUCT_KERNEL(type, size, parts)                                                          \
+    .type = {                                                                                      \
+        .rows = TILE_VECTORS * VECTOR_BYTES / (size),                                              \
+        .columns = TILE_COLUMNS / (parts),                                                         \
+        .lanes = VECTOR_BYTES / (size),                                                            \
+        .depth = BLOCK_DEPTH,                                                                      \
+        .cost = 5 * TILE_VECTORS * TILE_COLUMNS,                                                   \
+        .pack_rows = pack_rows_##type,                                                             \
+        .pack_columns = pack_columns_##type,                                                       \
+        .multiply = multiply_##type,                                                               \
+        .update = update_##type,                                                                   \
+    }
+
+const ProductTable PRODUCT_TABLE = {
+    PRODUCT_KERNEL(float32, 4, 1),
+    PRODUCT_KERNEL(float64, 8, 1),
+    PRODUCT_KERNEL(complex64, 8, 2),
+    PRODUCT_KERNEL(complex128, 16, 2),
+};

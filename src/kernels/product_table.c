@@ -1,0 +1,29 @@
+#include "kernels/product.h"
+
+/* Each is defined by its stub in kernels/targets/. */
+extern const ProductTable product_baseline, product_avx2, product_avx512, product_neon;
+
+const ProductKernel *product_kernel(Isa isa, Type type) {
+    static const ProductTable *const tables[ISA_COUNT] = {
+        [ISA_BASELINE] = &product_baseline,
+#if defined(__x86_64__)
+        [ISA_AVX2] = &product_avx2,
+        [ISA_AVX512] = &product_avx512,
+#elif defined(__aarch64__)
+        [ISA_NEON] = &product_neon,
+#endif
+    };
+    const ProductTable *table = tables[isa] ? tables[isa] : &product_baseline;
+    switch (type.kind) {
+    case KIND_FLOAT32:
+        return &table->float32;
+    case KIND_FLOAT64:
+        return &table->float64;
+    case KIND_COMPLEX64:
+        return &table->complex64;
+    case KIND_COMPLEX128:
+        return &table->complex128;
+    default:
+        return NULL;
+    }
+}
