@@ -261,14 +261,14 @@ static void check_large_plan(Case c, Isa isa) {
 }
 
 int main(int argument_count, char **arguments) {
-    long count = argument_count == 3 ? atol(arguments[1]) : 0;
+    long count = argument_count == 3 ? strtol(arguments[1], NULL, 10) : 0;
     for (Isa isa = 0; isa < ISA_COUNT; isa++) {
         if (!cpu_supports(isa)) {
             continue;
         }
         for (long done = 0; done < count; done++) {
             Case c;
-            while (!choose_case(&c, atol(arguments[2]) / (done % 10 == 0 ? 1 : 50))) {
+            while (!choose_case(&c, strtol(arguments[2], NULL, 10) / (done % 10 == 0 ? 1 : 50))) {
             }
             check(&c, isa);
             check_large_plan(c, isa);
