@@ -103,16 +103,16 @@ enum {
     X(LOOKUP,        "lookup",        2, KINDS_ANY,     20,  CAN_FAIL)                             \
     /* the Callee at slots[slot], on any number of arguments of any types */                       \
     X(CALL,          "call",          0, KINDS_ANY,     200, CAN_FAIL)                             \
-    X(EXP,           "exp",           1, KINDS_FLOAT,   35,  IS_UFUNC | IS_MATH)                   \
-    X(EXPM1,         "expm1",         1, KINDS_FLOAT,   45,  IS_UFUNC | IS_MATH)                   \
-    X(LOG,           "log",           1, KINDS_FLOAT,   45,  IS_UFUNC | IS_MATH)                   \
-    X(LOG1P,         "log1p",         1, KINDS_FLOAT,   55,  IS_UFUNC | IS_MATH)                   \
-    X(SIN,           "sin",           1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
-    X(COS,           "cos",           1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
-    X(TANH,          "tanh",          1, KINDS_FLOAT,   55,  IS_UFUNC | IS_MATH)                   \
-    X(POWER,         "power",         2, KINDS_FLOAT,   140, IS_UFUNC | IS_MATH)                   \
-    X(ERF,           "erf",           1, KINDS_FLOAT,   80,  IS_MATH)                              \
-    X(ERFC,          "erfc",          1, KINDS_FLOAT,   100, IS_MATH)
+    X(EXP,           "exp",           1, KINDS_FLOAT,   23,  IS_UFUNC | IS_MATH)                   \
+    X(EXPM1,         "expm1",         1, KINDS_FLOAT,   30,  IS_UFUNC | IS_MATH)                   \
+    X(LOG,           "log",           1, KINDS_FLOAT,   35,  IS_UFUNC | IS_MATH)                   \
+    X(LOG1P,         "log1p",         1, KINDS_FLOAT,   42,  IS_UFUNC | IS_MATH)                   \
+    X(SIN,           "sin",           1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
+    X(COS,           "cos",           1, KINDS_FLOAT,   38,  IS_UFUNC | IS_MATH)                   \
+    X(TANH,          "tanh",          1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
+    X(POWER,         "power",         2, KINDS_FLOAT,   105, IS_UFUNC | IS_MATH)                   \
+    X(ERF,           "erf",           1, KINDS_FLOAT,   85,  IS_MATH)                              \
+    X(ERFC,          "erfc",          1, KINDS_FLOAT,   95,  IS_MATH)
 // clang-format on
 
 typedef enum {

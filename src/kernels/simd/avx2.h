@@ -49,6 +49,14 @@ SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b) {
     return _mm256_blendv_pd(b, a, (__m256d)mask);
 }
 
+SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x) {
+    return _mm256_min_ps(bound, x);
+}
+
+SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
+    return _mm256_min_pd(bound, x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return _mm256_movemask_ps((__m256)mask) != 0;
 }

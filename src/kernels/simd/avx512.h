@@ -45,6 +45,14 @@ SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b) {
     return _mm512_mask_blend_pd(_mm512_movepi64_mask((__m512i)mask), b, a);
 }
 
+SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x) {
+    return _mm512_min_ps(bound, x);
+}
+
+SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
+    return _mm512_min_pd(bound, x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return _mm512_movepi32_mask((__m512i)mask) != 0;
 }

@@ -15,6 +15,14 @@ SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c) {
     return a * b + c;
 }
 
+SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x) {
+    return select_float32(bound < x, bound, x);
+}
+
+SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
+    return select_float64(bound < x, bound, x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return (mask[0] | mask[1] | mask[2] | mask[3]) < 0;
 }

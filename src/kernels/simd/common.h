@@ -74,6 +74,10 @@ SIMD_INLINE void store_partial_float64(void *to, Float64s vector, ptrdiff_t coun
 SIMD_INLINE Float32s fma_float32(Float32s a, Float32s b, Float32s c);
 SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c);
 
+/* The lesser of a bound, which is not NaN, and x; NaN where x is. */
+SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x);
+SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x);
+
 /* mask ? a : b */
 SIMD_INLINE Float32s select_float32(Int32s mask, Float32s a, Float32s b);
 SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b);

@@ -17,6 +17,14 @@ SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c) {
     return (Float64s)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
 }
 
+SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x) {
+    return (Float32s)vminq_f32((float32x4_t)bound, (float32x4_t)x);
+}
+
+SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
+    return (Float64s)vminq_f64((float64x2_t)bound, (float64x2_t)x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return vminvq_s32((int32x4_t)mask) < 0;
 }

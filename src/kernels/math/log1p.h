@@ -1,0 +1,36 @@
+/* log(1 + x) = k ln 2 + log(1 + f). The rounded 1 + x gives only k, and then
+ * f = 2^-k x + (2^-k - 1) is exact for every x small enough that the 1 matters. */
+#pragma once
+
+#include "kernels/math/logarithm.h"
+
+/* Up to here 2^-k is normal. */
+#define LOG1P_LIMIT BY_WIDTH(0x1p126F, 0x1p1022)
+
+SIMD_INLINE void log1p_batch(Reals y[BATCH], const Reals x[BATCH]) {
+    Reals k[BATCH];
+    Reals f[BATCH];
+    Mask unusual = {0};
+    FOR_BATCH (i) {
+        Reals sum = 1 + x[i];
+        unusual |= sign_if_outside(sum, LEAST_NORMAL, LOG1P_LIMIT);
+        Split split = split_exponent(sum, LOG_LEAST);
+        Reals power = scale(splat(1), -split.exponent);
+        k[i] = split.k;
+        f[i] = fused(power, x[i], power - 1);
+    }
+    log_of_split(y, k, f);
+    FOR_BATCH (i) {
+        y[i] = with_sign_of(x[i], y[i]);
+    }
+    if (RARELY(any(unusual))) {
+        FOR_BATCH (i) {
+            y[i] = log_limits(1 + x[i], y[i]);
+            if (any(x[i] > LOG1P_LIMIT)) {
+                y[i] = from_libm_beyond(LOG1P_LIMIT, log1p, x[i], y[i]);
+            }
+        }
+    }
+}
+
+MATH_STEP(log1p, 1, 1)

@@ -1,0 +1,77 @@
+/* What the functions built on log x share: x = 2^k (1 + f), so that log x = k ln 2 + log(1 + f). */
+#pragma once
+
+#include "kernels/math/batch.h"
+
+/* short_ln2 is a sum of two parts, and any k times the first is exact. For -1/4 <= f <= 1/2:
+ *   float32  log(1 + f) = f + f^2 log_series(f)
+ *   float64  log(1 + f) = 2 s + s^3 log_series(s^2), with s = f / (2 + f) */
+#if REAL_BITS == 32
+static const Real short_ln2[] = {0x1.62e4p-1F, 0x1.7f7d1cp-20F};
+static const Real log_series[] = {-0x1.000014p-1F, 0x1.5555e4p-2F, -0x1.ffddep-3F,  0x1.992226p-3F,
+                                  -0x1.588576p-3F, 0x1.32d5a2p-3F, -0x1.ee410cp-4F, 0x1.bb9048p-5F};
+#else
+static const Real short_ln2[] = {0x1.62e42fefa38p-1, 0x1.ef35793c7673p-45};
+static const Real log_series[] = {0x1.5555555555775p-1, 0x1.99999998f0ff6p-2, 0x1.249249b1f55c7p-2,
+                                  0x1.c71c0181a1517p-3, 0x1.7474de07d2e28p-3, 0x1.385334acca3e1p-3,
+                                  0x1.3abb5522a276bp-3};
+#endif
+
+#define GREATEST_FINITE BY_WIDTH(FLT_MAX, DBL_MAX)
+
+typedef struct {
+    Reals k;
+    Words exponent; /* k in the exponent field */
+    Reals f;
+} Split;
+
+/* For a positive normal x. 1 + f lies in [least, 2 least), where 1/2 < least <= 1. */
+SIMD_INLINE Split split_exponent(Reals x, Real least) {
+    Words one = (Words)splat(1);
+    Words biased = ((Words)x + (one - (Words)splat(least))) >> FRACTION_BITS;
+    Words exponent = (biased << FRACTION_BITS) - one;
+    Reals k = (Reals)(biased | (Words)splat(ROUNDER)) - (ROUNDER + EXPONENT_BIAS);
+    return (Split){k, exponent, (Reals)((Words)x - exponent) - 1};
+}
+
+#define LOG_LEAST 0.75F
+
+/* y = k ln 2 + log(1 + f) */
+#if REAL_BITS == 32
+
+SIMD_INLINE void log_of_split(Reals y[BATCH], const Reals k[BATCH], const Reals f[BATCH]) {
+    POLYNOMIAL(y, log_series, f);
+    FOR_BATCH (i) {
+        y[i] = fused(k[i], splat((Real)M_LN2), fused(f[i] * f[i], y[i], f[i]));
+    }
+}
+
+#else
+
+/* A division halves the series. As 2 s = f - s f, its rounding error stays out of the first term:
+ * log(1 + f) = f - s (f - s^2 log_series(s^2)). */
+SIMD_INLINE void log_of_split(Reals y[BATCH], const Reals k[BATCH], const Reals f[BATCH]) {
+    Reals s[BATCH];
+    Reals square[BATCH];
+    FOR_BATCH (i) {
+        s[i] = f[i] / (2 + f[i]);
+        square[i] = s[i] * s[i];
+    }
+    POLYNOMIAL(y, log_series, square);
+    FOR_BATCH (i) {
+        /* head + low = k ln 2 + f */
+        Reals whole = k[i] * short_ln2[0];
+        Reals head = whole + f[i];
+        Reals low = fused(k[i], splat(short_ln2[1]), (whole - head) + f[i]);
+        y[i] = head + fused(s[i], fused(square[i], y[i], -f[i]), low);
+    }
+}
+
+#endif
+
+/* y, but the logarithm's limits where x is not positive and finite. */
+SIMD_INLINE Reals log_limits(Reals x, Reals y) {
+    y = choose(x < INFINITY, y, x);
+    y = choose(x < 0, splat(NAN), y);
+    return choose(x == 0, splat(-INFINITY), y);
+}

@@ -1,5 +1,0 @@
-#include "kernels/math/libm.h"
-
-const MathTable math_baseline = {
-    .functions = {[OP_ERF] = {erf_float32, erf_float64}, [OP_ERFC] = {erfc_float32, erfc_float64}},
-};

@@ -1,0 +1,7 @@
+#ifdef __x86_64__
+#include "kernels/simd/avx2.h"
+
+#define REAL_BITS 32
+#define STEP(name) name##_float32_avx2
+#include "kernels/math/functions.h"
+#endif

@@ -1,0 +1,39 @@
+"""The math tables, run from C, so that every instruction set within reach is covered."""
+
+import pytest
+
+from tools import fit_math
+
+ALL_FUNCTIONS = {"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "power", "erf", "erfc"}
+
+
+def digests(output):
+    """The driver's digest of results, for each instruction set, function and width."""
+    found = {}
+    for line in output.splitlines():
+        isa, name, bits, *_, digest = line.split()
+        found.setdefault(isa, {})[name, bits] = digest
+    return found
+
+
+@pytest.fixture(scope="module")
+def native(run_driver):
+    return digests(run_driver("math_driver", 1024))
+
+
+def test_native_tables_meet_their_bounds_and_the_step_contract(native):
+    for isa, table in native.items():
+        names = {"erf", "erfc"} if isa == "baseline" else ALL_FUNCTIONS
+        assert set(table) == {(name, bits) for name in names for bits in ("32", "64")}
+
+
+def test_the_other_architecture_meets_them_too_and_gives_the_same_bits(run_driver, native):
+    other = digests(run_driver("math_driver", 1024, arch="other"))
+    assert set(other) > {"baseline"}
+    first, *rest = [table for isa, table in {**native, **other}.items() if isa != "baseline"]
+    assert all(table == first for table in rest)
+
+
+def test_constants_in_the_sources_are_those_that_the_script_derives():
+    derived = {(name, bits): values for name, bits, values, _ in fit_math.derive()}
+    assert fit_math.read_sources() == derived

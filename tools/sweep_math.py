@@ -1,0 +1,52 @@
+"""Measures the errors of the vector math on this CPU, for the table in docs/accuracy.md.
+
+    python -m tools.sweep_math                 # every float32 argument: about a quarter of an hour
+    python -m tools.sweep_math --stride 101    # every 101st
+
+It exits with 1 if an error exceeds its bound. tests/core/math_driver.c does the work.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from tools import toolchain
+
+FUNCTIONS = ("exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc", "power")
+
+
+def build_driver() -> Path:
+    tools = toolchain.find_toolchain()
+    sources = [Path("tests/core/math_driver.c"), *toolchain.find_sources(["base", "ir"])]
+    sources += [
+        path for path in toolchain.find_sources(["kernels"]) if path.name.startswith("math")
+    ]
+    objects = tools.compile(sources)
+    program = objects[0].with_name("sweep_math")
+    toolchain.run([*tools.compiler, *map(str, objects), "-o", str(program), *tools.link_flags])
+    return program
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Measure the errors of the vector math.")
+    parser.add_argument("functions", nargs="*", default=FUNCTIONS, help="all, unless named")
+    parser.add_argument("--stride", type=int, default=1, help="between float32 bit patterns")
+    parser.add_argument("--samples", type=int, default=2**22, help="random inputs in each range")
+    options = parser.parse_args()
+    if options.stride < 1:
+        parser.error("the stride must be positive")
+    driver = build_driver()
+    status = 0
+    print("isa function bits ULP x y digest", flush=True)
+    for name in options.functions:
+        runs = [[options.samples, "best", name]]
+        if name != "power":
+            runs.append(["sweep", name, options.stride])
+        for arguments in runs:
+            status |= subprocess.run([driver, *map(str, arguments)], check=False).returncode != 0
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
