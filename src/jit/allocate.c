@@ -1,0 +1,282 @@
+#include "jit/allocate.h"
+
+/* The instruction being written, for one copy. */
+typedef struct {
+    const Node *node;
+    Task task;
+    int copy;
+    int operands[MAX_OPERANDS];
+    unsigned last_reads; /* a bit for each operand whose register is free afterwards */
+} Site;
+
+static int take(Allocator *allocator, Bank bank) {
+    if (!allocator->free[bank]) {
+        allocator->exhausted[bank] = true;
+        return 0;
+    }
+    int taken = __builtin_ctz(allocator->free[bank]);
+    allocator->free[bank] &= ~(1U << taken);
+    return taken;
+}
+
+static void release(Allocator *allocator, Bank bank, int number) {
+    allocator->free[bank] |= 1U << number & ~allocator->reserved[bank];
+}
+
+int allocator_reserve(Allocator *allocator, Bank bank) {
+    int taken = take(allocator, bank);
+    allocator->reserved[bank] |= 1U << taken;
+    return taken;
+}
+
+void allocator_forget(Allocator *allocator) {
+    allocator->slot_in_scratch = NO_VALUE;
+    allocator->stream_in_scratch = NULL;
+}
+
+static void scalar(Allocator *allocator, ScalarOperation operation, int to, int from,
+                   int64_t number) {
+    allocator->flow->encoder->scalar(&allocator->writer, operation, to, from, number);
+}
+
+static void move(Allocator *allocator, int vector, Move move) {
+    allocator->flow->encoder->move(&allocator->writer, vector, move);
+}
+
+static void copy_register(Allocator *allocator, Bank bank, int to, int from) {
+    if (to != from) {
+        allocator->flow->encoder->copy(&allocator->writer, bank, to, from);
+    }
+}
+
+static void slot_to_scratch(Allocator *allocator, int32_t slot) {
+    if (allocator->slot_in_scratch != slot) {
+        scalar(allocator, SCALAR_LOAD_SLOT, GENERAL_SCRATCH, 0, slot);
+        allocator_forget(allocator);
+        allocator->slot_in_scratch = slot;
+    }
+}
+
+Address allocator_locate(Allocator *allocator, const Stream *stream) {
+    if (stream->pointer != NO_REGISTER) {
+        return (Address){stream->pointer, 0};
+    }
+    if (allocator->stream_in_scratch != stream) {
+        slot_to_scratch(allocator, stream->slot);
+        scalar(allocator, SCALAR_ADD_SHIFTED, GENERAL_SCRATCH, stream->counter,
+               __builtin_ctz((unsigned)stream->size));
+        allocator_forget(allocator);
+        allocator->stream_in_scratch = stream;
+    }
+    return (Address){GENERAL_SCRATCH, 0};
+}
+
+/* Less than a vector of pairs fits in their first vector, which then stands for both. */
+static Move stream_access(Allocator *allocator, Value value, Pass pass, int copy) {
+    const Node *node = &allocator->flow->nodes[value];
+    const Stream *stream = &allocator->streams[allocator->stream_of[value]];
+    int lanes = allocator->flow->lanes;
+    Move access = {.direction = MOVE_LOAD, .width = node->width, .masked = pass.masked};
+    access.address = allocator_locate(allocator, stream);
+    access.bytes = pass.elements * stream->size;
+    if (pass.elements == lanes) {
+        access.bytes = lanes * node->width;
+        access.address.offset = (pass.first + copy) * lanes * stream->size;
+        access.address.offset += node->immediate * access.bytes;
+    }
+    return access;
+}
+
+static Move frame_access(const Allocator *allocator, Direction direction, Value value) {
+    int bytes = allocator->flow->encoder->vector_bytes;
+    Address cell = {BASE_FRAME, allocator->homes[value].cell * bytes};
+    return (Move){direction, allocator->flow->nodes[value].bank, cell, bytes, 1, false};
+}
+
+static void fetch(Allocator *allocator, Value value, int into) {
+    const Node *node = &allocator->flow->nodes[value];
+    Move access = frame_access(allocator, MOVE_LOAD, value);
+    if (node->role == ROLE_BROADCAST) {
+        slot_to_scratch(allocator, node->slot);
+        access.address = (Address){GENERAL_SCRATCH, node->immediate};
+    } else if (node->role != ROLE_OPERATION) {
+        access.address = (Address){BASE_ASSEMBLY, (int64_t)allocator->pool + node->immediate};
+    }
+    if (node->role == ROLE_BROADCAST || node->role == ROLE_CONSTANT) {
+        access.direction = MOVE_BROADCAST;
+        access.width = node->width;
+    }
+    move(allocator, into, access);
+}
+
+static bool is_in_memory(const Allocator *allocator, Value value) {
+    const Node *node = &allocator->flow->nodes[value];
+    Home home = allocator->homes[value];
+    return node->invariant && home.pinned == NO_REGISTER &&
+           (home.cell != NO_REGISTER || node->role != ROLE_OPERATION);
+}
+
+static Bank bank_of_operand(const Allocator *allocator, const Site *site, int index) {
+    return allocator->flow->nodes[site->node->arguments[index]].bank;
+}
+
+/* Invariants that are not pinned are fetched for the first copy and kept until the last. */
+static void find_operands(Allocator *allocator, Site *site, Pass pass) {
+    const Value *arguments = site->node->arguments;
+    site->last_reads = 0;
+    for (int index = 0; index < site->node->count; index++) {
+        Value value = arguments[index];
+        const Node *argument = &allocator->flow->nodes[value];
+        uint8_t *held = allocator->registers[value];
+        bool last_read = site->task.dying >> index & 1;
+        if (is_in_memory(allocator, value)) {
+            bool repeated = index > 0 && (value == arguments[0] || value == arguments[index - 1]);
+            if (site->copy == 0 && !repeated) {
+                *held = (uint8_t)take(allocator, argument->bank);
+                fetch(allocator, value, *held);
+            }
+            last_read = site->copy == pass.copies - 1;
+        } else if (argument->role == ROLE_STATE) {
+            held = &allocator->states[argument->immediate][pass.first + site->copy];
+        } else if (!argument->invariant) {
+            held += site->copy;
+        }
+        site->operands[index] = *held;
+        site->last_reads |= (unsigned)(last_read && index != site->task.folded) << index;
+    }
+}
+
+static void release_operands(Allocator *allocator, const Site *site) {
+    for (int index = 0; index < site->node->count; index++) {
+        if (site->last_reads >> index & 1) {
+            release(allocator, bank_of_operand(allocator, site, index), site->operands[index]);
+        }
+    }
+}
+
+static int fixed_result(const Allocator *allocator, const Site *site, Pass pass) {
+    if (site->task.accumulator != NO_ACCUMULATOR) {
+        return allocator->states[site->task.accumulator][pass.first + site->copy];
+    }
+    return site->node->invariant ? allocator->homes[site->task.value].pinned : NO_REGISTER;
+}
+
+/* Also frees the operands that are read for the last time. */
+static int choose_result(Allocator *allocator, const Site *site, Pass pass) {
+    Bank bank = site->node->bank;
+    int result = fixed_result(allocator, site, pass);
+    if (!(site->node->flags & OVERWRITES_FIRST)) {
+        release_operands(allocator, site);
+        return result == NO_REGISTER ? take(allocator, bank) : result;
+    }
+    int first = site->operands[0];
+    if (result == NO_REGISTER) {
+        bool reusable = site->last_reads & 1 && !(allocator->reserved[bank] >> first & 1);
+        result = reusable ? first : take(allocator, bank);
+    }
+    copy_register(allocator, bank, result, first);
+    release_operands(allocator, site);
+    allocator->free[bank] &= ~(1U << result);
+    return result;
+}
+
+static int operate(Allocator *allocator, Site *site, Pass pass) {
+    const Node *node = site->node;
+    int folded = site->task.folded;
+    Move access = {0};
+    bool in_memory =
+        folded != NOT_FOLDED && pass.elements == allocator->flow->lanes && !pass.masked;
+    if (folded != NOT_FOLDED) {
+        access = stream_access(allocator, node->arguments[folded], pass, site->copy);
+    }
+    if (folded != NOT_FOLDED && !in_memory) {
+        site->operands[folded] = take(allocator, BANK_VECTOR);
+        site->last_reads |= 1U << folded;
+        move(allocator, site->operands[folded], access);
+    }
+    int result = choose_result(allocator, site, pass);
+    if (in_memory) {
+        site->operands[folded] = site->operands[node->count - 1];
+    }
+    allocator->flow->encoder->operate(&allocator->writer, node, result, site->operands,
+                                      in_memory ? &access.address : NULL);
+    return result;
+}
+
+/* The first copy counts from the position, and each other from the one before. */
+static int count_up(Allocator *allocator, const Site *site, Pass pass) {
+    int result = fixed_result(allocator, site, pass);
+    result = result == NO_REGISTER ? take(allocator, BANK_VECTOR) : result;
+    int addends[] = {result, site->operands[0]};
+    if (site->copy == 0) {
+        slot_to_scratch(allocator, site->node->slot);
+        scalar(allocator, SCALAR_ADD_SHIFTED, GENERAL_SCRATCH, allocator->position, 0);
+        scalar(allocator, SCALAR_ADD, GENERAL_SCRATCH, 0, pass.first * allocator->flow->lanes);
+        scalar(allocator, SCALAR_SPLAT, result, GENERAL_SCRATCH, 0);
+        allocator_forget(allocator);
+    } else {
+        addends[0] = allocator->registers[site->task.value][site->copy - 1];
+        addends[1] = site->operands[1];
+    }
+    allocator->flow->encoder->operate(&allocator->writer, site->node, result, addends, NULL);
+    release_operands(allocator, site);
+    return result;
+}
+
+static void store(Allocator *allocator, const Site *site, Pass pass) {
+    if (site->node->immediate == 0 || pass.elements == allocator->flow->lanes) {
+        Move access = stream_access(allocator, site->task.value, pass, site->copy);
+        access.direction = pass.streaming ? MOVE_STREAM : MOVE_STORE;
+        move(allocator, site->operands[0], access);
+    }
+    release_operands(allocator, site);
+}
+
+/* Gives the result's register, or 0 if there is no result. */
+static int write_site(Allocator *allocator, Site *site, Pass pass) {
+    const Node *node = site->node;
+    int result = 0;
+    switch (node->role) {
+    case ROLE_OPERATION:
+        return operate(allocator, site, pass);
+    case ROLE_INDEX:
+        return count_up(allocator, site, pass);
+    case ROLE_LOAD:
+        result = choose_result(allocator, site, pass);
+        move(allocator, result, stream_access(allocator, site->task.value, pass, site->copy));
+        return result;
+    case ROLE_STORE:
+        store(allocator, site, pass);
+        return 0;
+    case ROLE_SEED:
+    case ROLE_UPDATE:
+        site->task.accumulator = (int8_t)node->immediate;
+        __attribute__((fallthrough));
+    case ROLE_COPY:
+        result = choose_result(allocator, site, pass);
+        copy_register(allocator, node->bank, result, site->operands[0]);
+        return result;
+    default:
+        if (!is_in_memory(allocator, site->task.value)) {
+            result = allocator->homes[site->task.value].pinned;
+            fetch(allocator, site->task.value, result);
+        }
+        return result;
+    }
+}
+
+void allocator_run(Allocator *allocator, const Schedule *schedule, Pass pass) {
+    for (int at = 0; at < schedule->length; at++) {
+        Value value = schedule->tasks[at].value;
+        Site site = {.node = &allocator->flow->nodes[value], .task = schedule->tasks[at]};
+        for (; site.copy < pass.copies; site.copy++) {
+            find_operands(allocator, &site, pass);
+            allocator->registers[value][site.copy] = (uint8_t)write_site(allocator, &site, pass);
+        }
+        if (site.node->invariant && allocator->homes[value].cell != NO_REGISTER) {
+            move(allocator, allocator->registers[value][0],
+                 frame_access(allocator, MOVE_STORE, value));
+            release(allocator, site.node->bank, allocator->registers[value][0]);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+/* Gives a schedule's values registers and writes its instructions. Straight-line code needs one
+ * pass for that, and nothing that varies is ever spilled. The caller owns the Allocator. */
+#pragma once
+
+#include "jit/encoder.h"
+#include "jit/schedule.h"
+
+enum { MAX_COPIES = 8, MAX_STREAMS = 256, MAX_ROW_VECTORS = FOLD_LANES / 2 };
+
+/* A stream is reached through its own pointer, which moves along it, or else through its slot and
+ * a register that counts elements. */
+typedef struct {
+    int32_t slot;
+    int size; /* of an element */
+    int pointer, counter;
+    bool is_read, is_written;
+} Stream;
+
+/* Where an invariant stays. With neither, it is read again from where it came from or, if it was
+ * computed, is needed only to compute others. */
+typedef struct {
+    int16_t pinned; /* a register, or NO_REGISTER */
+    int16_t cell;   /* a vector of the frame, or NO_REGISTER */
+} Home;
+
+typedef struct {
+    const Flow *flow;
+    Writer writer;
+    size_t pool; /* where the flow's pool is in the assembly */
+    uint32_t free[BANK_COUNT];
+    uint32_t reserved[BANK_COUNT]; /* for pinned invariants and accumulators */
+    bool exhausted[BANK_COUNT];    /* the code written since is worthless */
+    int position;                  /* the general register that counts elements, if one does */
+    int32_t slot_in_scratch;
+    const Stream *stream_in_scratch;
+    int stream_count;
+    Stream streams[MAX_STREAMS];
+    uint8_t states[MAX_ACCUMULATORS][MAX_ROW_VECTORS];
+    uint8_t stream_of[MAX_NODES];
+    Home homes[MAX_NODES];
+    uint8_t registers[MAX_NODES][MAX_COPIES];
+} Allocator;
+
+/* Runs a schedule on consecutive vectors, taking each task for all of them before the next, so
+ * that their chains of dependencies overlap. */
+typedef struct {
+    int first, copies; /* which vectors, counted from the streams' present positions */
+    int elements;      /* in each: all the lanes, or for a single copy a smaller power of two */
+    bool masked, streaming;
+} Pass;
+
+int allocator_reserve(Allocator *allocator, Bank bank);
+void allocator_run(Allocator *allocator, const Schedule *schedule, Pass pass);
+
+/* Where a stream's present element is. Valid until the next call that writes code. */
+Address allocator_locate(Allocator *allocator, const Stream *stream);
+
+/* For when control joins, or the scratch register or a counter was changed. */
+void allocator_forget(Allocator *allocator);

@@ -1,0 +1,216 @@
+/* Decides how a step spends its registers. The estimate is nearly always right; where the
+ * allocator finds it short, the step is written again with less. */
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "jit/loops.h"
+
+#include <string.h>
+
+enum {
+    FIRST_CAPACITY = 4096,
+    BODY_WEIGHT = FOLD_DEPTH - 1,
+    /* Unrolling stops at about this many instructions, to keep emission quick and the loop in
+     * the cache of decoded instructions. */
+    LONGEST_LOOP = 320,
+    USUAL_COPIES = 4,
+    DEEP_CHAIN = 10, /* operations in a row, beyond which the usual copies leave the pipes idle */
+};
+
+const Encoder *encoder_for(Isa isa) {
+    static const Encoder *const encoders[ISA_COUNT] = {
+        [ISA_AVX2] = &avx2_encoder, [ISA_AVX512] = &avx512_encoder, [ISA_NEON] = &neon_encoder};
+    return encoders[isa];
+}
+
+void writer_put(Writer *writer, const void *bytes, size_t size) {
+    Assembly *assembly = writer->assembly;
+    if (assembly->length + size > assembly->capacity && !writer->out_of_memory) {
+        size_t capacity = 2 * assembly->capacity + size + FIRST_CAPACITY;
+        unsigned char *grown = memory_resize(assembly->bytes, capacity);
+        writer->out_of_memory = !grown;
+        assembly->bytes = grown ? grown : assembly->bytes;
+        assembly->capacity = grown ? capacity : assembly->capacity;
+    }
+    if (size && !writer->out_of_memory) {
+        memcpy(assembly->bytes + assembly->length, bytes, size);
+        assembly->length += size;
+    }
+}
+
+void jit_discard(Assembly *assembly) {
+    memory_free(assembly->bytes);
+    assembly->bytes = NULL;
+    assembly->length = assembly->capacity = 0;
+}
+
+static bool find_streams(Job *job) {
+    Allocator *allocator = &job->allocator;
+    allocator->stream_count = 0;
+    for (int value = 0; value < job->flow.length; value++) {
+        const Node *node = &job->flow.nodes[value];
+        if (node->role != ROLE_LOAD && node->role != ROLE_STORE) {
+            continue;
+        }
+        Stream wanted = {.slot = node->slot,
+                         .size = node->width * (node->flags & OF_PAIRS ? 2 : 1)};
+        bool of_states = job->flow.accumulators && node->role == ROLE_STORE;
+        int at = of_states ? allocator->stream_count : 0;
+        while (at < allocator->stream_count && (allocator->streams[at].slot != wanted.slot ||
+                                                allocator->streams[at].size != wanted.size)) {
+            at++;
+        }
+        if (at == MAX_STREAMS) {
+            return false;
+        }
+        if (at == allocator->stream_count) {
+            allocator->streams[allocator->stream_count++] = wanted;
+        }
+        allocator->streams[at].is_read |= node->role == ROLE_LOAD;
+        allocator->streams[at].is_written |= node->role == ROLE_STORE;
+        allocator->stream_of[value] = (uint8_t)at;
+    }
+    return true;
+}
+
+static void rank_invariants(Job *job) {
+    job->ranked = 0;
+    for (int value = 0; value < job->flow.length; value++) {
+        if (job->demand[value]) {
+            int rank = job->ranked++;
+            for (; rank && job->demand[job->ranking[rank - 1]] < job->demand[value]; rank--) {
+                job->ranking[rank] = job->ranking[rank - 1];
+            }
+            job->ranking[rank] = (Value)value;
+        }
+    }
+}
+
+static void make_schedules(Job *job) {
+    const Flow *flow = &job->flow;
+    memset(job->demand, 0, (size_t)flow->length * sizeof job->demand[0]);
+    if (flow->accumulators) {
+        schedule_varying(&job->seed, flow, ROLE_SEED, 1, job->demand);
+        schedule_varying(&job->flush, flow, ROLE_STORE, 1, job->demand);
+    }
+    schedule_varying(&job->body, flow, flow->accumulators ? ROLE_UPDATE : ROLE_STORE, BODY_WEIGHT,
+                     job->demand);
+    schedule_invariants(&job->invariants, flow, job->demand);
+    rank_invariants(job);
+}
+
+/* What one bank must hold. */
+typedef struct {
+    int states, varying, invariants;
+} Needs;
+
+static Needs needs_of(const Job *job, Bank bank) {
+    Needs needs = {.varying = job->body.pressure[bank]};
+    if (job->flow.accumulators) {
+        needs.varying = (int)greater(needs.varying, job->seed.pressure[bank]);
+        needs.varying = (int)greater(needs.varying, job->flush.pressure[bank]);
+    }
+    for (int value = 0; value < job->flow.length; value++) {
+        const Node *node = &job->flow.nodes[value];
+        needs.states += node->bank == bank && node->role == ROLE_STATE;
+        needs.invariants += node->bank == bank && job->demand[value];
+    }
+    return needs;
+}
+
+/* Invariants get what is left, less a register to fetch them into if some must stay in memory. */
+static bool estimate(const Encoder *encoder, const Needs *needs, Budget *budget) {
+    for (Bank bank = 0; bank < BANK_COUNT; bank++) {
+        int taken = budget->strip * needs[bank].states + budget->copies * needs[bank].varying;
+        int left = encoder->registers[bank] - taken;
+        budget->pinned[bank] = left >= needs[bank].invariants ? needs[bank].invariants : left - 1;
+        if (budget->pinned[bank] < 0) {
+            return false;
+        }
+        if (bank == BANK_VECTOR) {
+            bool roomy = taken + budget->pinned[bank] + MAX_OPERANDS <= encoder->unsaved_vectors;
+            budget->vectors = roomy ? encoder->unsaved_vectors : encoder->registers[bank];
+        }
+    }
+    return true;
+}
+
+static bool write_within(Job *job, Budget budget) {
+    Allocator *allocator = &job->allocator;
+    size_t start = writer_position(&allocator->writer);
+    for (;;) {
+        loops_write(job, budget);
+        if (!allocator->exhausted[BANK_VECTOR] && !allocator->exhausted[BANK_MASK]) {
+            return true;
+        }
+        allocator->writer.assembly->length = start;
+        Bank bank = allocator->exhausted[BANK_VECTOR] ? BANK_VECTOR : BANK_MASK;
+        if (bank == BANK_VECTOR && budget.vectors < job->flow.encoder->registers[bank]) {
+            budget.vectors = job->flow.encoder->registers[bank];
+        } else if (budget.pinned[bank]-- == 0) {
+            return false;
+        }
+    }
+}
+
+static int most_copies(const Job *job) {
+    int copies = job->body.depth > DEEP_CHAIN ? MAX_COPIES : USUAL_COPIES;
+    return (int)greater(1, lesser(copies, LONGEST_LOOP / (job->body.length + 1)));
+}
+
+/* A fold prefers wide strips, which read memory in order, to many copies. */
+static bool write_step(Job *job) {
+    const Needs needs[] = {needs_of(job, BANK_VECTOR), needs_of(job, BANK_MASK)};
+    bool is_fold = job->flow.accumulators > 0;
+    int strip = is_fold ? FOLD_LANES / job->flow.lanes : 1;
+    while (strip > USUAL_COPIES && strip * job->body.length > 2 * LONGEST_LOOP) {
+        strip /= 2;
+    }
+    for (; strip > 0; strip /= 2) {
+        for (int copies = most_copies(job); copies > 0; copies--) {
+            Budget budget = {.strip = is_fold ? strip : copies, .copies = copies};
+            if (budget.strip % copies == 0 && estimate(job->flow.encoder, needs, &budget) &&
+                write_within(job, budget)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The pool comes first, and ends on the cache line where the step starts. */
+static void write_pool(Job *job) {
+    static const unsigned char padding[CACHE_LINE];
+    Writer *writer = &job->allocator.writer;
+    size_t end = writer_position(writer) + (size_t)job->flow.pool_length;
+    writer_put(writer, padding, round_up(end, CACHE_LINE) - end);
+    job->allocator.pool = writer_position(writer);
+    writer_put(writer, job->flow.pool, (size_t)job->flow.pool_length);
+}
+
+static JitStatus emit_job(Job *job, Assembly *assembly, const Program *program, size_t *offset) {
+    const Encoder *encoder = encoder_for(assembly->isa);
+    if (!encoder || !flow_translate(&job->flow, encoder, program) ||
+        job->flow.accumulators > MAX_ACCUMULATORS || !find_streams(job)) {
+        return JIT_TOO_LARGE;
+    }
+    job->allocator.flow = &job->flow;
+    job->allocator.writer = (Writer){assembly, false};
+    make_schedules(job);
+    write_pool(job);
+    *offset = assembly->length;
+    bool written = write_step(job);
+    return job->allocator.writer.out_of_memory ? JIT_NO_MEMORY
+           : written                           ? JIT_EMITTED
+                                               : JIT_TOO_LARGE;
+}
+
+JitStatus jit_emit(Assembly *assembly, const Program *program, size_t *offset) {
+    size_t length = assembly->length;
+    Job *job = memory_allocate(sizeof *job);
+    JitStatus status = job ? emit_job(job, assembly, program, offset) : JIT_NO_MEMORY;
+    memory_free(job);
+    if (status != JIT_EMITTED) {
+        assembly->length = length;
+    }
+    return status;
+}

@@ -1,0 +1,100 @@
+/* All that the emitter knows of an instruction set. Encoders are constant tables of functions
+ * that append to a Writer, whose Assembly belongs to the caller of jit_emit. Registers are numbered
+ * from 0 in the order they should be taken, and each encoder maps them to its own. */
+#pragma once
+
+#include "jit/flow.h"
+#include "jit/jit.h"
+
+typedef struct {
+    Assembly *assembly;
+    bool out_of_memory; /* once set, nothing more is written */
+} Writer;
+
+void writer_put(Writer *writer, const void *bytes, size_t size);
+
+static inline size_t writer_position(const Writer *writer) {
+    return writer->assembly->length;
+}
+
+/* General registers. The first two arrive as the step's arguments. */
+enum { GENERAL_SLOTS, GENERAL_COUNT, GENERAL_SCRATCH, GENERAL_FIRST_FREE };
+enum { NO_REGISTER = -1, BASE_FRAME = -2, BASE_ASSEMBLY = -3 };
+
+typedef struct {
+    int base;       /* a general register, BASE_FRAME or BASE_ASSEMBLY */
+    int64_t offset; /* in bytes */
+} Address;
+
+typedef enum {
+    MOVE_LOAD,
+    MOVE_STORE,
+    MOVE_STREAM,    /* a store past the caches, aligned to its size */
+    MOVE_BROADCAST, /* `width` bytes to every lane */
+    MOVE_PREFETCH,
+} Direction;
+
+typedef struct {
+    Direction direction;
+    Bank bank;
+    Address address;
+    int bytes;   /* a power of two, up to a vector */
+    int width;   /* of a lane */
+    bool masked; /* only the lanes chosen by SCALAR_MASK_LANES */
+} Move;
+
+/* On general registers `to` and `from`, and a number. */
+typedef enum {
+    SCALAR_SET,         /* to = number, which is under 4096 */
+    SCALAR_COPY,        /* to = from */
+    SCALAR_LOAD_SLOT,   /* to = slots[number] */
+    SCALAR_ADD,         /* to += number */
+    SCALAR_ADD_SHIFTED, /* to += from << number */
+    SCALAR_SUBTRACT,    /* to -= from */
+    SCALAR_COUNT_DOWN,  /* to -= number, and a branch may compare the result with 0 */
+    SCALAR_COMPARE,     /* a branch may compare to - number with 0 */
+    SCALAR_TEST,        /* a branch may ask if to & number is 0; only where `streams` */
+    SCALAR_FENCE,       /* orders streaming stores; likewise */
+    SCALAR_MASK_LANES,  /* chooses the first `from` lanes; only with mask registers */
+    SCALAR_SPLAT,       /* every int64 lane of vector `to` = from */
+    SCALAR_ALIGN,       /* pads so that a loop starts well */
+} ScalarOperation;
+
+typedef enum { IF_NOT_ZERO, IF_NEGATIVE, IF_NOT_NEGATIVE, IF_POSITIVE, IF_NOT_POSITIVE } Condition;
+
+typedef struct {
+    int generals, vectors; /* how many are used */
+    int bytes;             /* at BASE_FRAME */
+} Frame;
+
+struct Encoder {
+    int vector_bytes;
+    int registers[BANK_COUNT];
+    int unsaved_vectors; /* those that a function may use without saving them */
+    int generals;
+    bool streams;
+
+    /* Selection. These give NO_VALUE for what the instruction set lacks. */
+    Value (*compute)(Flow *flow, Request request);
+    Value (*convert)(Flow *flow, Kind to, Kind from, Value value);
+
+    /* Encoding. `memory`, if given, stands for the last operand. */
+    void (*operate)(Writer *writer, const Node *node, int result, const int *operands,
+                    const Address *memory);
+    void (*copy)(Writer *writer, Bank bank, int to, int from);
+    void (*move)(Writer *writer, int vector, Move move);
+    void (*scalar)(Writer *writer, ScalarOperation operation, int to, int from, int64_t number);
+
+    /* A branch to a position. Given AHEAD, it is finished by `land` on the position after it. */
+    void (*branch)(Writer *writer, Condition condition, size_t target);
+    void (*land)(Writer *writer, size_t after_branch);
+
+    void (*enter)(Writer *writer, Frame frame);
+    void (*leave)(Writer *writer, Frame frame); /* returns true */
+};
+
+#define AHEAD SIZE_MAX
+
+extern const Encoder avx2_encoder, avx512_encoder, neon_encoder;
+
+const Encoder *encoder_for(Isa isa); /* or NULL */

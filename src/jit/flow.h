@@ -1,0 +1,153 @@
+/* A program as vector instructions on unlimited registers: what translation makes and the
+ * allocator reads. A value is the position of its node, and arguments come before their users.
+ *
+ * Every value has the same number of lanes, packed at the low end of its register, so the widest
+ * type fills a vector and the rest of a narrower one is rubbish. A truth is a bit of a mask
+ * register where there are such, and otherwise a lane of all ones or all zeros. The caller owns
+ * the Flow, which points to nothing but its encoder. */
+#pragma once
+
+#include "ir/step.h"
+
+typedef struct Encoder Encoder;
+typedef int16_t Value;
+
+enum { MAX_NODES = 2048, MAX_POOL = 1024, MAX_OPERANDS = 3, WIDEST_VECTOR = 64 };
+
+typedef enum { BANK_VECTOR, BANK_MASK, BANK_COUNT } Bank;
+
+typedef enum {
+    ROLE_OPERATION, /* one instruction, which only the encoder understands */
+    ROLE_COPY,
+    ROLE_BROADCAST, /* the element `immediate` bytes past the slot's pointer, in every lane */
+    ROLE_CONSTANT,  /* the 8 bytes at `immediate` in the pool, repeated */
+    ROLE_TABLE,     /* the vector at `immediate` in the pool */
+    ROLE_LOAD,      /* vector number `immediate` of the elements, which only pairs have two of */
+    ROLE_STORE,     /* likewise */
+    ROLE_INDEX,     /* from the lane numbers and the lane count; the form adds int64 */
+    ROLE_STATE,     /* accumulator number `immediate` */
+    ROLE_SEED,      /* sets that accumulator in a leaf's first row */
+    ROLE_UPDATE,    /* and in later rows */
+} Role;
+
+enum {
+    OVERWRITES_FIRST = 1, /* the result takes the first argument's register */
+    SWAPS_LAST = 2,       /* the last two arguments commute */
+    OF_PAIRS = 4,         /* a LOAD or STORE whose elements are twice `width` */
+};
+
+typedef struct {
+    uint32_t form; /* the encoder's own */
+    int32_t immediate;
+    int32_t slot;
+    Value arguments[MAX_OPERANDS];
+    uint8_t count;
+    uint8_t role, bank, flags;
+    uint8_t width; /* of a lane that is loaded or stored */
+    uint8_t bytes; /* of the vectors that an operation works on */
+    uint8_t reach; /* bytes read if the last argument is in memory, or 0 where it cannot be */
+
+    /* Set by the flow, and no part of a node's identity. */
+    bool invariant;
+    Value complement; /* a value known to be this one's bitwise inverse */
+    Value first_user, next_sibling;
+} Node;
+
+typedef struct {
+    const Encoder *encoder;
+    int lanes;
+    int accumulators;
+    bool has_pairs;
+    bool only_pairs; /* lanes may hold the elements in any order that loads and stores agree on */
+    bool failed; /* out of room or asked for the unknown; values are then valid but meaningless */
+    int length, pool_length;
+    Value first_leaf;
+    unsigned char pool[MAX_POOL];
+    Node nodes[MAX_NODES];
+} Flow;
+
+/* What encoders are asked for, beyond the program's own operations. */
+typedef enum {
+    DO_AND_NOT = OP_COUNT, /* ~a & b */
+    DO_SHIFT_UP,           /* by `count` */
+    DO_SHIFT_DOWN,         /* by `count`, filling with zeros */
+    DO_MULTIPLY_HALVES,    /* uint64: the product of the lower halves */
+    DO_LESSER,             /* a < b ? a : b */
+    DO_GREATER,            /* a > b ? a : b */
+    DO_EVENS,              /* of the lanes of a followed by those of b */
+    DO_ODDS,
+    DO_ZIP_LOW, /* the first vector of a0 b0 a1 b1 ... */
+    DO_ZIP_HIGH,
+} Primitive;
+
+typedef struct {
+    int operation; /* an Opcode or a Primitive */
+    Kind kind;     /* of the lanes; for a comparison, of its arguments */
+    Value a, b, c;
+    int count;
+} Request;
+
+/* flow.c */
+void flow_start(Flow *flow, const Encoder *encoder, int lanes);
+Value flow_add(Flow *flow, Node node); /* or finds the equal node */
+Value flow_fail(Flow *flow);
+Value flow_constant(Flow *flow, Kind kind, uint64_t bits);
+Value flow_real(Flow *flow, Kind kind, double number);
+Value flow_table(Flow *flow, const unsigned char bytes[WIDEST_VECTOR]);
+
+/* emulate.c: the encoder's instruction, or else the same result from those it has */
+Value flow_compute(Flow *flow, Request request);
+
+/* convert.c: between integers and floats */
+Value flow_convert(Flow *flow, Kind to, Kind from, Value value);
+
+/* translate.c: false when the program does not fit or is not supported */
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program);
+
+static inline Value flow_unary(Flow *flow, int operation, Kind kind, Value a) {
+    return flow_compute(flow, (Request){operation, kind, a, NO_VALUE, NO_VALUE, 0});
+}
+
+static inline Value flow_binary(Flow *flow, int operation, Kind kind, Value a, Value b) {
+    return flow_compute(flow, (Request){operation, kind, a, b, NO_VALUE, 0});
+}
+
+static inline Value flow_with(Flow *flow, int operation, Kind kind, Value a, uint64_t bits) {
+    return flow_binary(flow, operation, kind, a, flow_constant(flow, kind, bits));
+}
+
+static inline Value flow_shift(Flow *flow, int operation, Kind kind, Value a, int count) {
+    return flow_compute(flow, (Request){operation, kind, a, NO_VALUE, NO_VALUE, count});
+}
+
+static inline Value flow_select(Flow *flow, Kind kind, Value truth, Value yes, Value no) {
+    return flow_compute(flow, (Request){OP_SELECT, kind, truth, yes, no, 0});
+}
+
+static inline bool flow_is_mask(const Flow *flow, Value value) {
+    return flow->nodes[value].bank == BANK_MASK;
+}
+
+static inline int width_of(Kind kind) {
+    return type_of(kind).size;
+}
+
+static inline bool kind_is_float(Kind kind) {
+    return kind >= KIND_FLOAT16;
+}
+
+static inline bool kind_is_signed(Kind kind) {
+    return type_is_signed(type_of(kind));
+}
+
+static inline Kind signed_kind(int width) {
+    return KIND_INT8 + 2 * __builtin_ctz((unsigned)width);
+}
+
+static inline Kind unsigned_kind(int width) {
+    return signed_kind(width) + 1;
+}
+
+static inline uint64_t sign_bit(Kind kind) {
+    return 1ULL << (8 * width_of(kind) - 1);
+}

@@ -1,0 +1,313 @@
+#include "jit/loops.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+enum { PREFETCH = 0 };
+
+typedef struct {
+    Job *job;
+    Allocator *allocator;
+    const Encoder *encoder;
+    Budget budget;
+    int lanes;
+    Frame frame;
+    /* A fold's general registers: elements left in the leaf, and states written. With several
+     * strips, also the leaf's size and the strips left. */
+    int left, written, leaf, strips;
+} Loops;
+
+static void scalar(Loops *loops, ScalarOperation operation, int to, int from, int64_t number) {
+    loops->encoder->scalar(&loops->allocator->writer, operation, to, from, number);
+    allocator_forget(loops->allocator);
+}
+
+static size_t label(Loops *loops) {
+    allocator_forget(loops->allocator);
+    return writer_position(&loops->allocator->writer);
+}
+
+static size_t branch(Loops *loops, Condition condition, size_t target) {
+    loops->encoder->branch(&loops->allocator->writer, condition, target);
+    return label(loops);
+}
+
+static void land(Loops *loops, size_t after_branch) {
+    loops->encoder->land(&loops->allocator->writer, after_branch);
+    allocator_forget(loops->allocator);
+}
+
+/* Gives registers to the invariants most in demand. Others that were computed go to the frame;
+ * when even one register cannot be spared, so do all that they are computed from. */
+static void house_invariants(Loops *loops) {
+    Job *job = loops->job;
+    Home *homes = loops->allocator->homes;
+    for (int at = 0; at < job->invariants.length; at++) {
+        homes[job->invariants.tasks[at].value] = (Home){NO_REGISTER, NO_REGISTER};
+    }
+    int pinned[BANK_COUNT] = {0};
+    for (int rank = 0; rank < job->ranked; rank++) {
+        Bank bank = job->flow.nodes[job->ranking[rank]].bank;
+        if (pinned[bank]++ < loops->budget.pinned[bank]) {
+            homes[job->ranking[rank]].pinned = (int16_t)allocator_reserve(loops->allocator, bank);
+        }
+    }
+    int cells = 0;
+    for (int at = 0; at < job->invariants.length; at++) {
+        Value value = job->invariants.tasks[at].value;
+        const Node *node = &job->flow.nodes[value];
+        if (node->role == ROLE_OPERATION && homes[value].pinned == NO_REGISTER &&
+            (job->demand[value] || loops->budget.pinned[node->bank] == 0)) {
+            homes[value].cell = (int16_t)cells++;
+        }
+    }
+    loops->frame.bytes = cells * loops->encoder->vector_bytes;
+}
+
+static void house_accumulators(Loops *loops) {
+    const Flow *flow = &loops->job->flow;
+    for (int value = 0; value < flow->length; value++) {
+        const Node *node = &flow->nodes[value];
+        for (int at = 0; node->role == ROLE_STATE && at < loops->budget.strip; at++) {
+            loops->allocator->states[node->immediate][at] =
+                (uint8_t)allocator_reserve(loops->allocator, node->bank);
+        }
+    }
+}
+
+static bool counts_up(const Flow *flow) {
+    for (int value = 0; value < flow->length; value++) {
+        if (flow->nodes[value].role == ROLE_INDEX) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void share_generals(Loops *loops) {
+    Allocator *allocator = loops->allocator;
+    const Flow *flow = &loops->job->flow;
+    int next = GENERAL_FIRST_FREE;
+    if (flow->accumulators) {
+        loops->left = next++;
+        loops->written = next++;
+    }
+    if (flow->accumulators && loops->budget.strip * loops->lanes < FOLD_LANES) {
+        loops->leaf = next++;
+        loops->strips = next++;
+    }
+    int walked = allocator->stream_count - flow->accumulators;
+    bool crowded = next + walked > loops->encoder->generals;
+    allocator->position = crowded || counts_up(flow) ? next++ : NO_REGISTER;
+    for (int at = 0; at < allocator->stream_count; at++) {
+        Stream *stream = &allocator->streams[at];
+        bool of_states = flow->accumulators && stream->is_written;
+        stream->counter = of_states ? loops->written : allocator->position;
+        stream->pointer = !of_states && next < loops->encoder->generals ? next++ : NO_REGISTER;
+    }
+    loops->frame.generals = next;
+}
+
+static void write_prologue(Loops *loops) {
+    Allocator *allocator = loops->allocator;
+    loops->encoder->enter(&allocator->writer, loops->frame);
+    for (int at = 0; at < allocator->stream_count; at++) {
+        const Stream *stream = &allocator->streams[at];
+        if (stream->pointer != NO_REGISTER) {
+            scalar(loops, SCALAR_LOAD_SLOT, stream->pointer, 0, stream->slot);
+        }
+    }
+    if (allocator->position != NO_REGISTER) {
+        scalar(loops, SCALAR_SET, allocator->position, 0, 0);
+    }
+    allocator_forget(allocator);
+    allocator_run(allocator, &loops->job->invariants,
+                  (Pass){.copies = 1, .elements = loops->lanes});
+}
+
+/* Moves along the streams by a number of elements, or if `general` is given, by as many as that
+ * register holds. */
+static void advance(Loops *loops, int elements, int general) {
+    Allocator *allocator = loops->allocator;
+    const Stream position = {.size = 1, .pointer = allocator->position};
+    for (int at = 0; at <= allocator->stream_count; at++) {
+        const Stream *stream = at < allocator->stream_count ? &allocator->streams[at] : &position;
+        if (stream->pointer != NO_REGISTER && general != NO_REGISTER) {
+            scalar(loops, SCALAR_ADD_SHIFTED, stream->pointer, general,
+                   __builtin_ctz((unsigned)stream->size));
+        } else if (stream->pointer != NO_REGISTER) {
+            scalar(loops, SCALAR_ADD, stream->pointer, 0, (int64_t)elements * stream->size);
+        }
+    }
+}
+
+/* Repeats a pass while enough elements are left. The count register runs `*debt` below their
+ * number, so that one subtraction both counts and tests. */
+static void write_loop(Loops *loops, Pass pass, int *debt) {
+    int elements = pass.copies * pass.elements;
+    scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, elements - *debt);
+    size_t skip = branch(loops, IF_NEGATIVE, AHEAD);
+    if (pass.copies == loops->budget.copies && pass.elements == loops->lanes) {
+        scalar(loops, SCALAR_ALIGN, 0, 0, 0);
+    }
+    size_t top = label(loops);
+    allocator_run(loops->allocator, &loops->job->body, pass);
+    advance(loops, elements, NO_REGISTER);
+    scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, elements);
+    branch(loops, IF_NOT_NEGATIVE, top);
+    land(loops, skip);
+    *debt = elements;
+}
+
+/* Takes the bulk of the elements if every output starts on a cache line. */
+static void write_streaming_loop(Loops *loops) {
+    Allocator *allocator = loops->allocator;
+    size_t skips[MAX_STREAMS];
+    int count = 0;
+    for (int at = 0; at < allocator->stream_count; at++) {
+        if (allocator->streams[at].is_written) {
+            int pointer = allocator_locate(allocator, &allocator->streams[at]).base;
+            scalar(loops, SCALAR_TEST, pointer, 0, CACHE_LINE - 1);
+            skips[count++] = branch(loops, IF_NOT_ZERO, AHEAD);
+        }
+    }
+    int debt = 0;
+    Pass pass = {.copies = loops->budget.copies, .elements = loops->lanes, .streaming = true};
+    write_loop(loops, pass, &debt);
+    scalar(loops, SCALAR_ADD, GENERAL_COUNT, 0, debt);
+    scalar(loops, SCALAR_FENCE, 0, 0, 0);
+    while (count) {
+        land(loops, skips[--count]);
+    }
+}
+
+static void write_tail(Loops *loops, int debt) {
+    Pass pass = {.copies = 1, .elements = loops->lanes};
+    scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, -debt);
+    size_t done = branch(loops, IF_NOT_POSITIVE, AHEAD);
+    if (loops->encoder->registers[BANK_MASK] && !loops->job->flow.has_pairs) {
+        pass.masked = true;
+        scalar(loops, SCALAR_MASK_LANES, 0, GENERAL_COUNT, 0);
+        allocator_run(loops->allocator, &loops->job->body, pass);
+    }
+    for (debt = 0; !pass.masked && pass.elements > 1;) {
+        pass.elements = (int)greater(pass.elements / 4, 1);
+        write_loop(loops, pass, &debt);
+    }
+    land(loops, done);
+}
+
+static void write_map(Loops *loops) {
+    if (loops->allocator->writer.assembly->streaming && loops->encoder->streams) {
+        write_streaming_loop(loops);
+    }
+    int debt = 0;
+    write_loop(loops, (Pass){.copies = loops->budget.copies, .elements = loops->lanes}, &debt);
+    if (loops->budget.copies > 1) {
+        write_loop(loops, (Pass){.copies = 1, .elements = loops->lanes}, &debt);
+    }
+    write_tail(loops, debt);
+}
+
+static void write_strip(Loops *loops, const Schedule *schedule) {
+    Pass pass = {.copies = loops->budget.copies, .elements = loops->lanes};
+    for (; pass.first < loops->budget.strip; pass.first += pass.copies) {
+        allocator_run(loops->allocator, schedule, pass);
+    }
+}
+
+static void prefetch_strip(Loops *loops) {
+    Allocator *allocator = loops->allocator;
+    for (int at = 0; at < allocator->stream_count; at++) {
+        const Stream *stream = &allocator->streams[at];
+        int bytes = stream->is_read ? loops->budget.strip * loops->lanes * stream->size : 0;
+        for (int line = 0; line < bytes && PREFETCH; line += CACHE_LINE) {
+            Move access = {.direction = MOVE_PREFETCH, .bytes = sizeof(uint64_t)};
+            access.address = allocator_locate(allocator, stream);
+            access.address.offset += PREFETCH + line;
+            loops->encoder->move(&allocator->writer, 0, access);
+        }
+    }
+}
+
+/* Runs one strip down the `left` elements of a leaf, and appends its states. */
+static void write_rows(Loops *loops) {
+    write_strip(loops, &loops->job->seed);
+    advance(loops, FOLD_LANES, NO_REGISTER);
+    scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
+    size_t only_row = branch(loops, IF_NOT_POSITIVE, AHEAD);
+    scalar(loops, SCALAR_ALIGN, 0, 0, 0);
+    size_t row = label(loops);
+    prefetch_strip(loops);
+    write_strip(loops, &loops->job->body);
+    advance(loops, FOLD_LANES, NO_REGISTER);
+    scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
+    branch(loops, IF_POSITIVE, row);
+    land(loops, only_row);
+    write_strip(loops, &loops->job->flush);
+    scalar(loops, SCALAR_ADD, loops->written, 0, loops->budget.strip * loops->lanes);
+}
+
+static void write_strips(Loops *loops) {
+    int columns = loops->budget.strip * loops->lanes;
+    scalar(loops, SCALAR_SET, loops->strips, 0, FOLD_LANES / columns);
+    scalar(loops, SCALAR_COPY, loops->leaf, loops->left, 0);
+    size_t strip = label(loops);
+    write_rows(loops);
+    scalar(loops, SCALAR_SET, loops->left, 0, columns);
+    scalar(loops, SCALAR_SUBTRACT, loops->left, loops->leaf, 0);
+    advance(loops, 0, loops->left);
+    scalar(loops, SCALAR_COPY, loops->left, loops->leaf, 0);
+    scalar(loops, SCALAR_COUNT_DOWN, loops->strips, 0, 1);
+    branch(loops, IF_POSITIVE, strip);
+    /* The streams now stand at the leaf's second row. */
+    scalar(loops, SCALAR_ADD, loops->left, 0, -FOLD_LANES);
+    advance(loops, 0, loops->left);
+}
+
+static void write_fold(Loops *loops) {
+    scalar(loops, SCALAR_SET, loops->written, 0, 0);
+    scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
+    size_t empty = branch(loops, IF_NOT_POSITIVE, AHEAD);
+    size_t leaf = label(loops);
+    scalar(loops, SCALAR_SET, loops->left, 0, FOLD_LEAF);
+    scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, FOLD_LEAF);
+    size_t whole = branch(loops, IF_NOT_NEGATIVE, AHEAD);
+    scalar(loops, SCALAR_ADD_SHIFTED, loops->left, GENERAL_COUNT, 0);
+    land(loops, whole);
+    if (loops->budget.strip * loops->lanes < FOLD_LANES) {
+        write_strips(loops);
+    } else {
+        write_rows(loops);
+    }
+    scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
+    branch(loops, IF_POSITIVE, leaf);
+    land(loops, empty);
+}
+
+static uint32_t first_registers(int count) {
+    return (uint32_t)((1ULL << count) - 1);
+}
+
+void loops_write(Job *job, Budget budget) {
+    const Encoder *encoder = job->flow.encoder;
+    Allocator *allocator = &job->allocator;
+    Loops loops = {job,    allocator,       encoder,
+                   budget, job->flow.lanes, .frame.vectors = budget.vectors};
+    for (Bank bank = 0; bank < BANK_COUNT; bank++) {
+        allocator->free[bank] =
+            first_registers(bank == BANK_VECTOR ? budget.vectors : encoder->registers[bank]);
+        allocator->reserved[bank] = 0;
+        allocator->exhausted[bank] = false;
+    }
+    house_invariants(&loops);
+    share_generals(&loops);
+    write_prologue(&loops);
+    house_accumulators(&loops);
+    if (job->flow.accumulators) {
+        write_fold(&loops);
+    } else {
+        write_map(&loops);
+    }
+    encoder->leave(&allocator->writer, loops.frame);
+}

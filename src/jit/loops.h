@@ -1,0 +1,27 @@
+/* Writes a whole step: its prologue, and its loops around the allocator's straight-line code.
+ * The caller owns the Job, which is too large for a worker's stack. */
+#pragma once
+
+#include "jit/allocate.h"
+
+typedef struct {
+    Flow flow;
+    Schedule invariants;
+    Schedule body;        /* of a fold, each row of a leaf but the first */
+    Schedule seed, flush; /* a fold's first row, and the storing of its states */
+    int32_t demand[MAX_NODES];
+    Value ranking[MAX_NODES]; /* the invariants in demand, the most wanted first */
+    int ranked;
+    Allocator allocator;
+} Job;
+
+/* How the registers are spent. No choice here changes a result. */
+typedef struct {
+    int strip;  /* vectors that one turn of the main loop takes */
+    int copies; /* how many of those are interleaved */
+    int pinned[BANK_COUNT];
+    int vectors; /* registers that may be used */
+} Budget;
+
+/* Afterwards the allocator tells whether registers or memory ran out. */
+void loops_write(Job *job, Budget budget);

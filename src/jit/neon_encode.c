@@ -1,0 +1,216 @@
+/* The words of AArch64 instructions, under the standard calling convention. */
+#include "base/numbers.h"
+#include "jit/neon.h"
+
+enum {
+    GENERALS = 17, /* x0 to x16, none of which need saving */
+    TEMPORARY = 17,
+    STACK = 31, /* or the zero register, where an instruction takes no stack pointer */
+    VECTORS = 32,
+    FIRST_SAVED = 8, /* the lower halves of v8 to v15 belong to the caller */
+    SAVED = 8,
+    NUMBER_BITS = 12,
+    LARGEST_NUMBER = (1 << NUMBER_BITS) - 1,
+    PAGE = 1 << NUMBER_BITS,
+};
+
+#define ADD_NUMBER 0x91000000U
+#define ADD_REGISTER 0x8b000000U
+#define SUBTRACTS (1U << 30)
+#define SETS_FLAGS (1U << 29)
+#define NUMBER_IS_HIGH (1U << 22)
+#define SET_NUMBER 0xd2800000U
+#define ADDRESS_OF 0x10000000U
+#define LOAD_GENERAL 0xf9400000U
+#define PREFETCH 0xf9800000U
+#define STORE_VECTOR 0x3d000000U
+#define STORE_DOUBLES 0x6d000000U
+#define LOADS (1U << 22)
+#define WHOLE_REGISTER (1U << 23)
+#define LOAD_REPEATED 0x4d40c000U
+#define COPY_VECTOR 0x4ea01c00U
+#define REPEAT_GENERAL 0x4e080c00U
+#define BRANCH_IF 0x54000000U
+#define RETURN 0xd65f03c0U
+
+static void put(Writer *writer, uint32_t word) {
+    const unsigned char bytes[] = {word, word >> 8, word >> 16, word >> 24};
+    writer_put(writer, bytes, sizeof bytes);
+}
+
+static uint32_t fields(int result, int first, int second) {
+    return (uint32_t)(result | first << 5 | second << 16);
+}
+
+/* The registers that must be saved come last. */
+static int vector_named(int number) {
+    return number < FIRST_SAVED       ? number
+           : number < VECTORS - SAVED ? number + SAVED
+                                      : number - (VECTORS - SAVED) + FIRST_SAVED;
+}
+
+static void operate(Writer *writer, const Node *node, int result, const int *operands,
+                    const Address *memory) {
+    (void)memory;
+    int first = node->flags & OVERWRITES_FIRST ? 1 : 0;
+    int second = node->count > 1 ? vector_named(operands[first + 1]) : 0;
+    put(writer, node->form | fields(vector_named(result), vector_named(operands[first]), second));
+}
+
+static void copy(Writer *writer, Bank bank, int to, int from) {
+    (void)bank;
+    put(writer, COPY_VECTOR | fields(vector_named(to), vector_named(from), vector_named(from)));
+}
+
+static uint32_t with_number(int to, int from, int64_t number) {
+    return ADD_NUMBER | (number < 0 ? SUBTRACTS : 0) | (uint32_t)magnitude(number) << 10 |
+           fields(to, from, 0);
+}
+
+/* For numbers under 2^24 in size. */
+static void add(Writer *writer, int to, int from, int64_t number) {
+    if (number / PAGE) {
+        put(writer, with_number(to, from, number / PAGE) | NUMBER_IS_HIGH);
+        from = to;
+    }
+    if (number % PAGE || from != to) {
+        put(writer, with_number(to, from, number % PAGE));
+    }
+}
+
+/* The base and offset fields of an access that can add up to `reach` units of `size` bytes. */
+static uint32_t addressing(Writer *writer, Address address, int size, int reach) {
+    int base = address.base == BASE_FRAME ? STACK : address.base;
+    if (address.base == BASE_ASSEMBLY) {
+        uint32_t distance = (uint32_t)(address.offset - (int64_t)writer_position(writer));
+        put(writer, ADDRESS_OF | (distance & 3) << 29 | (distance >> 2 & 0x7ffff) << 5 | TEMPORARY);
+        return fields(0, TEMPORARY, 0);
+    }
+    if (address.offset % size || address.offset / size > reach) {
+        add(writer, TEMPORARY, base, address.offset);
+        return fields(0, TEMPORARY, 0);
+    }
+    return fields(0, base, 0) | (uint32_t)(address.offset / size) << 10;
+}
+
+/* These CPUs notice a run of whole-line stores and stream it themselves. */
+static void move(Writer *writer, int vector, Move move) {
+    uint32_t word = (uint32_t)vector_named(vector);
+    if (move.direction == MOVE_BROADCAST) {
+        word |= LOAD_REPEATED | (uint32_t)__builtin_ctz((unsigned)move.width) << 10;
+    } else if (move.direction == MOVE_PREFETCH) {
+        word = PREFETCH;
+    } else {
+        word |= STORE_VECTOR | (move.direction == MOVE_LOAD ? LOADS : 0);
+        word |= move.bytes == NEON_BYTES ? WHOLE_REGISTER
+                                         : (uint32_t)__builtin_ctz((unsigned)move.bytes) << 30;
+    }
+    int reach = move.direction == MOVE_BROADCAST ? 0 : LARGEST_NUMBER;
+    put(writer, word | addressing(writer, move.address, move.bytes, reach));
+}
+
+static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
+    const Address slot = {GENERAL_SLOTS, number * 8};
+    switch (operation) {
+    case SCALAR_SET:
+        put(writer, SET_NUMBER | (uint32_t)number << 5 | (uint32_t)to);
+        break;
+    case SCALAR_COPY:
+        add(writer, to, from, 0);
+        break;
+    case SCALAR_LOAD_SLOT:
+        put(writer, LOAD_GENERAL | addressing(writer, slot, 8, LARGEST_NUMBER) | (uint32_t)to);
+        break;
+    case SCALAR_ADD:
+        add(writer, to, to, number);
+        break;
+    case SCALAR_ADD_SHIFTED:
+        put(writer, ADD_REGISTER | fields(to, to, from) | (uint32_t)number << 10);
+        break;
+    case SCALAR_SUBTRACT:
+        put(writer, ADD_REGISTER | SUBTRACTS | fields(to, to, from));
+        break;
+    case SCALAR_COUNT_DOWN:
+        put(writer, with_number(to, to, -number) | SETS_FLAGS);
+        break;
+    case SCALAR_COMPARE:
+        put(writer, with_number(STACK, to, -number) | SETS_FLAGS);
+        break;
+    case SCALAR_SPLAT:
+        put(writer, REPEAT_GENERAL | fields(vector_named(to), from, 0));
+        break;
+    default: /* loops are not aligned, and there are no masks or streaming stores */
+        break;
+    }
+}
+
+static uint32_t distance_field(size_t from, size_t to) {
+    return (uint32_t)((to - from) >> 2 & 0x7ffff) << 5;
+}
+
+static void branch(Writer *writer, Condition condition, size_t target) {
+    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x1,
+                                    [IF_NOT_NEGATIVE] = 0xa,
+                                    [IF_NEGATIVE] = 0xb,
+                                    [IF_POSITIVE] = 0xc,
+                                    [IF_NOT_POSITIVE] = 0xd};
+    uint32_t distance = target == AHEAD ? 0 : distance_field(writer_position(writer), target);
+    put(writer, BRANCH_IF | distance | codes[condition]);
+}
+
+static void land(Writer *writer, size_t after_branch) {
+    size_t start = after_branch - sizeof(uint32_t);
+    uint32_t distance = distance_field(start, writer_position(writer));
+    for (size_t at = 0; at < sizeof distance && !writer->out_of_memory; at++) {
+        writer->assembly->bytes[start + at] |= (unsigned char)(distance >> 8 * at);
+    }
+}
+
+static int saved_bytes(Frame frame) {
+    return frame.vectors > VECTORS - SAVED ? SAVED * 8 : 0;
+}
+
+static void move_saved(Writer *writer, Frame frame, uint32_t direction) {
+    for (int at = 0; at < saved_bytes(frame) / 8; at += 2) {
+        uint32_t second = (uint32_t)(FIRST_SAVED + at + 1) << 10;
+        put(writer, STORE_DOUBLES | direction | (uint32_t)at << 15 | second |
+                        fields(FIRST_SAVED + at, STACK, 0));
+    }
+}
+
+static void enter(Writer *writer, Frame frame) {
+    add(writer, STACK, STACK, -saved_bytes(frame));
+    move_saved(writer, frame, 0);
+    /* Touching each page in turn keeps a large frame from stepping over the stack's guard. */
+    for (int left = frame.bytes; left > 0; left -= PAGE) {
+        add(writer, STACK, STACK, -lesser(left, PAGE));
+        if (left > PAGE) {
+            put(writer, LOAD_GENERAL | fields(TEMPORARY, STACK, 0));
+        }
+    }
+}
+
+static void leave(Writer *writer, Frame frame) {
+    add(writer, STACK, STACK, frame.bytes);
+    move_saved(writer, frame, LOADS);
+    add(writer, STACK, STACK, saved_bytes(frame));
+    scalar(writer, SCALAR_SET, 0, 0, true);
+    put(writer, RETURN);
+}
+
+const Encoder neon_encoder = {
+    .vector_bytes = NEON_BYTES,
+    .registers = {VECTORS, 0},
+    .unsaved_vectors = VECTORS - SAVED,
+    .generals = GENERALS,
+    .compute = neon_compute,
+    .convert = neon_convert,
+    .operate = operate,
+    .copy = copy,
+    .move = move,
+    .scalar = scalar,
+    .branch = branch,
+    .land = land,
+    .enter = enter,
+    .leave = leave,
+};

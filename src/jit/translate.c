@@ -1,0 +1,394 @@
+/* From a program to a flow. A source is placed at its first use, and stores wait for the last
+ * load, since an output may be the memory of an input. */
+#include "base/numbers.h"
+#include "jit/encoder.h"
+
+enum { MAX_INSTRUCTIONS = 1024, MAX_SLOT = 1 << 20 };
+
+typedef struct {
+    Value value;
+    uint8_t width; /* of its lanes, which for a truth depends on where it came from */
+} Lanes;
+
+typedef struct {
+    Flow *flow;
+    const Instruction *instructions;
+    int loads_left;
+    bool is_fold;
+    Lanes made[MAX_INSTRUCTIONS];
+} Translation;
+
+static bool is_held(Type type) {
+    return type.kind <= KIND_FLOAT64 || type_is_time(type);
+}
+
+static bool is_pair(Type type) {
+    return type_is_complex(type) || type.kind == KIND_PAIR;
+}
+
+static bool is_part(Type type) {
+    return is_held(type) && type.size >= 4;
+}
+
+static bool supports_cast(Type to, Type from) {
+    if (to.kind == KIND_FLOAT16) { /* from any other, going through float32 might round twice */
+        return from.kind == KIND_FLOAT32 || from.kind == KIND_FLOAT16;
+    }
+    return to.kind <= KIND_FLOAT64 && from.kind <= KIND_FLOAT64;
+}
+
+static bool supports(Opcode opcode, Type result, Type argument) {
+    switch (opcode) {
+    case OP_FIRST:
+    case OP_SECOND:
+        return is_part(result);
+    case OP_PAIR:
+        return is_part(argument);
+    case OP_CAST:
+        return supports_cast(result, argument);
+    default:
+        return opcode <= OP_LESS_EQUAL && is_held(result) &&
+               operation_accepts(opcode, operation_has(opcode, COMPARES) ? argument : result);
+    }
+}
+
+bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument) {
+    return encoder_for(isa) && supports(opcode, result, argument);
+}
+
+static Kind lane_kind(Type type) {
+    return type_is_time(type) ? KIND_INT64 : type.kind;
+}
+
+static Value resized(Flow *flow, Lanes truth, int width) {
+    if (flow_is_mask(flow, truth.value) || truth.width == width) {
+        return truth.value;
+    }
+    Value complement = flow->nodes[truth.value].complement;
+    Value value = flow_convert(flow, signed_kind(width), signed_kind(truth.width),
+                               complement == NO_VALUE ? truth.value : complement);
+    return complement == NO_VALUE ? value : flow_unary(flow, OP_NOT, signed_kind(width), value);
+}
+
+static Lanes truth_of(Flow *flow, Kind kind, Value number) {
+    if (kind == KIND_FLOAT16) {
+        kind = KIND_UINT16;
+        number = flow_with(flow, OP_AND, kind, number, sign_bit(kind) - 1);
+    }
+    return (Lanes){flow_with(flow, OP_NOT_EQUAL, kind, number, 0), (uint8_t)width_of(kind)};
+}
+
+static Value number_of(Flow *flow, Kind kind, Lanes truth) {
+    Value one = kind_is_float(kind) ? flow_real(flow, kind, 1) : flow_constant(flow, kind, 1);
+    Value chosen = resized(flow, truth, width_of(kind));
+    return flow_is_mask(flow, chosen)
+               ? flow_select(flow, kind, chosen, one, flow_constant(flow, kind, 0))
+               : flow_binary(flow, OP_AND, kind, chosen, one);
+}
+
+static Value count_up(Flow *flow, int32_t slot) {
+    unsigned char numbers[WIDEST_VECTOR] = {0};
+    for (int lane = 0; lane < flow->lanes; lane++) {
+        numbers[lane * sizeof(int64_t)] = (unsigned char)lane;
+    }
+    Value first = flow_table(flow, numbers);
+    Value step = flow_constant(flow, KIND_INT64, (uint64_t)flow->lanes);
+    Node node = flow->nodes[flow_binary(flow, OP_ADD, KIND_INT64, first, step)];
+    node.role = ROLE_INDEX;
+    node.slot = slot;
+    node.reach = 0;
+    return flow_add(flow, node);
+}
+
+/* A source's element, or where that is a pair, its vector or half number `part`. */
+static Value read_source(Flow *flow, const Instruction *source, int width, int part) {
+    Node node = {.role = ROLE_BROADCAST, .slot = source->slot, .width = (uint8_t)width};
+    node.immediate = part * width;
+    if (source->opcode == OP_LOAD) {
+        node.role = ROLE_LOAD;
+        node.immediate = part;
+        node.flags = is_pair(source->type) ? OF_PAIRS : 0;
+    } else if (source->opcode == OP_SCALAR) {
+        node.slot = SLOT_SCALARS;
+        node.immediate += source->slot;
+    } else if (source->opcode != OP_UNIFORM) {
+        return source->opcode == OP_INDEX ? count_up(flow, source->slot) : flow_fail(flow);
+    }
+    return flow_add(flow, node);
+}
+
+static Lanes argument(Translation *translation, const Instruction *user, int index) {
+    Flow *flow = translation->flow;
+    const Instruction *source = &translation->instructions[user->arguments[index]];
+    Lanes *lanes = &translation->made[user->arguments[index]];
+    if (lanes->value == NO_VALUE) {
+        translation->loads_left -= source->opcode == OP_LOAD;
+        int width = is_pair(source->type) ? source->type.size / 2 : source->type.size;
+        *lanes = (Lanes){read_source(flow, source, width, 0), (uint8_t)width};
+        if (source->type.kind == KIND_BOOL) {
+            *lanes = truth_of(flow, KIND_UINT8, lanes->value);
+        }
+    }
+    return *lanes;
+}
+
+static Value half(Translation *translation, const Instruction *instruction, Lanes first) {
+    Flow *flow = translation->flow;
+    const Instruction *whole = &translation->instructions[instruction->arguments[0]];
+    Value second = read_source(flow, whole, first.width, 1);
+    if (whole->opcode != OP_LOAD) {
+        return instruction->opcode == OP_FIRST ? first.value : second;
+    }
+    /* Making both at once frees the registers that were loaded. */
+    Kind kind = unsigned_kind(first.width);
+    Value evens = flow_binary(flow, DO_EVENS, kind, first.value, second);
+    Value odds = flow_binary(flow, DO_ODDS, kind, first.value, second);
+    return instruction->opcode == OP_FIRST ? evens : odds;
+}
+
+static Lanes cast(Flow *flow, Kind to, Kind from, Lanes a) {
+    if (to == KIND_BOOL) {
+        return from == KIND_BOOL ? a : truth_of(flow, from, a.value);
+    }
+    Value value =
+        from == KIND_BOOL ? number_of(flow, to, a) : flow_convert(flow, to, from, a.value);
+    return (Lanes){value, (uint8_t)width_of(to)};
+}
+
+/* Widening is the cheaper way, and resizing an invariant is free. */
+static int common_width(const Flow *flow, const Lanes *truths, int count) {
+    int width = 1;
+    for (int index = 0; index < count; index++) {
+        if (!flow->nodes[truths[index].value].invariant) {
+            width = (int)greater(width, truths[index].width);
+        }
+    }
+    return width;
+}
+
+static Value combine_truths(Flow *flow, Opcode opcode, Kind kind, const Value *truths) {
+    Value a = truths[0];
+    Value b = truths[1];
+    switch (opcode) {
+    case OP_NOT:
+        return flow_unary(flow, OP_NOT, kind, a);
+    case OP_SELECT: {
+        Value yes = flow_binary(flow, OP_AND, kind, a, b);
+        return flow_binary(flow, OP_OR, kind, yes,
+                           flow_binary(flow, DO_AND_NOT, kind, a, truths[2]));
+    }
+    case OP_EQUAL:
+        return flow_unary(flow, OP_NOT, kind, flow_binary(flow, OP_XOR, kind, a, b));
+    case OP_NOT_EQUAL:
+        return flow_binary(flow, OP_XOR, kind, a, b);
+    case OP_LESS:
+        return flow_binary(flow, DO_AND_NOT, kind, a, b);
+    case OP_LESS_EQUAL:
+        return flow_unary(flow, OP_NOT, kind, flow_binary(flow, DO_AND_NOT, kind, b, a));
+    default:
+        return flow_binary(flow, opcode, kind, a, b);
+    }
+}
+
+static Lanes arithmetic(Flow *flow, const Instruction *instruction, Kind kind, const Lanes *given) {
+    Value values[MAX_OPERANDS] = {NO_VALUE, NO_VALUE, NO_VALUE};
+    int width = kind == KIND_BOOL ? common_width(flow, given, instruction->count) : width_of(kind);
+    for (int index = 0; index < instruction->count; index++) {
+        bool is_truth = kind == KIND_BOOL || (instruction->opcode == OP_SELECT && index == 0);
+        values[index] = is_truth ? resized(flow, given[index], width) : given[index].value;
+    }
+    Request request = {instruction->opcode, kind, values[0], values[1], values[2], 0};
+    Value value = kind == KIND_BOOL
+                      ? combine_truths(flow, instruction->opcode, unsigned_kind(width), values)
+                      : flow_compute(flow, request);
+    return (Lanes){value, (uint8_t)width};
+}
+
+static Value set_state(Flow *flow, Role role, int accumulator, Value value) {
+    return flow_add(flow, (Node){.role = role,
+                                 .immediate = accumulator,
+                                 .bank = flow->nodes[value].bank,
+                                 .count = 1,
+                                 .arguments = {value}});
+}
+
+static Lanes accumulator(Flow *flow, Type type, Lanes seed) {
+    if (type.kind == KIND_BOOL && flow->nodes[seed.value].invariant) {
+        int width = flow->encoder->vector_bytes / flow->lanes;
+        seed = (Lanes){resized(flow, seed, width), (uint8_t)width};
+    }
+    Node state = {.role = ROLE_STATE, .immediate = flow->accumulators++};
+    state.bank = flow->nodes[seed.value].bank;
+    set_state(flow, ROLE_SEED, state.immediate, seed.value);
+    return (Lanes){flow_add(flow, state), seed.width};
+}
+
+static Lanes translate_one(Translation *translation, const Instruction *instruction) {
+    Flow *flow = translation->flow;
+    Lanes given[MAX_OPERANDS] = {0};
+    for (int index = 0; index < instruction->count; index++) {
+        given[index] = argument(translation, instruction, index);
+    }
+    Kind from = lane_kind(translation->instructions[instruction->arguments[0]].type);
+    Kind to = lane_kind(instruction->type);
+    switch (instruction->opcode) {
+    case OP_STORE:
+    case OP_PAIR:
+        return given[0];
+    case OP_ACCUMULATOR:
+        return accumulator(flow, instruction->type, given[0]);
+    case OP_FIRST:
+    case OP_SECOND:
+        return (Lanes){half(translation, instruction, given[0]), given[0].width};
+    case OP_CAST:
+        return cast(flow, to, from, given[0]);
+    default:
+        return arithmetic(flow, instruction, instruction->opcode == OP_SELECT ? to : from, given);
+    }
+}
+
+static void store_lanes(Flow *flow, const Instruction *store, Lanes lanes, int part) {
+    if (store->type.kind == KIND_BOOL) {
+        lanes = (Lanes){number_of(flow, KIND_UINT8, lanes), 1};
+    }
+    flow_add(flow, (Node){.role = ROLE_STORE,
+                          .slot = store->slot,
+                          .immediate = part,
+                          .width = lanes.width,
+                          .flags = is_pair(store->type) ? OF_PAIRS : 0,
+                          .count = 1,
+                          .arguments = {lanes.value}});
+}
+
+static void store_element(Translation *translation, const Instruction *store) {
+    Flow *flow = translation->flow;
+    const Instruction *whole = &translation->instructions[store->arguments[0]];
+    Lanes first = argument(translation, store, 0);
+    if (!is_pair(store->type)) {
+        store_lanes(flow, store, first, 0);
+        return;
+    }
+    if (whole->opcode != OP_PAIR) {
+        flow_fail(flow);
+        return;
+    }
+    Value second = argument(translation, whole, 1).value;
+    for (int part = 0; part < 2; part++) {
+        Value zipped = flow_binary(flow, part ? DO_ZIP_HIGH : DO_ZIP_LOW,
+                                   unsigned_kind(first.width), first.value, second);
+        store_lanes(flow, store, (Lanes){zipped, first.width}, part);
+    }
+}
+
+static int32_t store_to(const Program *program, int32_t slot) {
+    int32_t at = program->length - 1;
+    while (at >= 0 && (program->instructions[at].opcode != OP_STORE ||
+                       program->instructions[at].slot != slot)) {
+        at--;
+    }
+    return at;
+}
+
+/* All next states are made before any is set, since one accumulator may feed another. */
+static void finish_fold(Translation *translation, const Program *program) {
+    Flow *flow = translation->flow;
+    for (int round = 0; round < 2; round++) {
+        for (int32_t at = 0; at < program->length; at++) {
+            const Instruction *instruction = &program->instructions[at];
+            if (instruction->opcode != OP_ACCUMULATOR) {
+                continue;
+            }
+            int32_t store = store_to(program, instruction->slot);
+            Lanes state = translation->made[at];
+            Value next =
+                store < 0 ? flow_fail(flow) : resized(flow, translation->made[store], state.width);
+            if (flow->nodes[next].role == ROLE_STATE) {
+                Node copy = {.role = ROLE_COPY, .bank = flow->nodes[next].bank, .count = 1};
+                copy.arguments[0] = next;
+                next = flow_add(flow, copy);
+            }
+            if (round == 1) {
+                set_state(flow, ROLE_UPDATE, flow->nodes[state.value].immediate, next);
+                store_lanes(flow, instruction, state, 0);
+            }
+        }
+    }
+}
+
+static bool is_supported(const Program *program, const Instruction *instruction) {
+    const Instruction *first =
+        instruction->count ? &program->instructions[instruction->arguments[0]] : instruction;
+    if (instruction->slot > MAX_SLOT) {
+        return false;
+    }
+    if (is_pair(instruction->type) &&
+        (instruction->opcode == OP_STORE || operation_has(instruction->opcode, IS_SOURCE))) {
+        return instruction->type.size == 8 || instruction->type.size == 16;
+    }
+    return supports(instruction->opcode, instruction->type, first->type);
+}
+
+/* The widest lane that an instruction needs. */
+static int lane_width(const Program *program, const Instruction *instruction) {
+    Type type = instruction->type;
+    if (instruction->opcode == OP_CAST && type.kind != KIND_BOOL &&
+        type_is_float(program->instructions[instruction->arguments[0]].type)) {
+        return type.kind == KIND_UINT32 ? 8 : (int)greater(type.size, 4);
+    }
+    return is_pair(type) ? type.size / 2 : type.size;
+}
+
+static bool start(Translation *translation, const Encoder *encoder, const Program *program) {
+    int widest = 1;
+    int narrowest_stream = WIDEST_VECTOR;
+    bool is_fold = false;
+    bool has_pairs = false;
+    bool has_singles = false;
+    for (int32_t at = 0; at < program->length; at++) {
+        const Instruction *instruction = &program->instructions[at];
+        Opcode opcode = instruction->opcode;
+        if (!is_supported(program, instruction)) {
+            return false;
+        }
+        widest = (int)greater(widest, lane_width(program, instruction));
+        if (opcode == OP_LOAD || opcode == OP_STORE || opcode == OP_INDEX) {
+            *(is_pair(instruction->type) ? &has_pairs : &has_singles) = true;
+            narrowest_stream = (int)lesser(narrowest_stream, instruction->type.size);
+        }
+        is_fold |= opcode == OP_ACCUMULATOR;
+        translation->loads_left += opcode == OP_LOAD;
+        translation->made[at].value = NO_VALUE;
+    }
+    int lanes = encoder->vector_bytes / widest;
+    flow_start(translation->flow, encoder, is_fold ? (int)lesser(lanes, FOLD_LANES) : lanes);
+    translation->is_fold = is_fold;
+    translation->flow->has_pairs = has_pairs;
+    translation->flow->only_pairs = !has_singles && narrowest_stream == 2 * widest;
+    return true;
+}
+
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program) {
+    Translation translation;
+    translation.flow = flow;
+    translation.instructions = program->instructions;
+    translation.loads_left = 0;
+    if (program->length > MAX_INSTRUCTIONS || !start(&translation, encoder, program)) {
+        return false;
+    }
+    int32_t stored = 0;
+    for (int32_t at = 0; at < program->length && !flow->failed; at++) {
+        if (!operation_has(program->instructions[at].opcode, IS_SOURCE)) {
+            translation.made[at] = translate_one(&translation, &program->instructions[at]);
+        }
+        bool may_store = translation.loads_left == 0 || at == program->length - 1;
+        for (; may_store && !translation.is_fold && stored <= at; stored++) {
+            if (program->instructions[stored].opcode == OP_STORE) {
+                store_element(&translation, &program->instructions[stored]);
+            }
+        }
+    }
+    if (translation.is_fold && !flow->failed) {
+        finish_fold(&translation, program);
+    }
+    return !flow->failed;
+}

@@ -1,0 +1,461 @@
+/* The bytes of x86-64 instructions, under the System V convention. AVX2 code uses the VEX prefix
+ * and AVX-512 code EVEX. */
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "jit/x86.h"
+
+#include <string.h>
+
+enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
+
+static const uint8_t generals[] = {RDI, RSI, RAX, RDX, RCX, R8,  R9,
+                                   R10, R11, RBX, R12, R13, R14, R15};
+
+enum {
+    UNSAVED_GENERALS = 9,
+    FIRST_MASK = 1, /* k0 cannot choose lanes */
+    TAIL_MASK = 7,
+    LOOP_ALIGNMENT = 32,
+    PAGE = 4096,
+    LONGEST_INSTRUCTION = 15,
+};
+
+enum {
+    VMOVUPS = MAP_0F | 0x10, /* and the next opcode stores */
+    VMOVAPS = MAP_0F | 0x28,
+    VMOVNTPS = MAP_0F | 0x2b,
+    VMOVQ_FROM_GENERAL = SSE | WIDE | 0x6e,
+    KMOVQ = MAP_0F | WIDE | ON_MASKS | 0x90, /* and the next opcode stores */
+    KMOVQ_FROM_GENERAL = MAP_0F | PREFIX_F2 | WIDE | ON_MASKS | 0x92,
+    VMOVDQU_LOAD = 0x6f,
+    VMOVDQU_STORE = 0x7f,
+};
+
+/* By the logarithm of a size in bytes. */
+static const uint32_t broadcasts[] = {SSE_38 | 0x78, SSE_38 | 0x79, SSE_38 | 0x58,
+                                      SSE_38 | EVEX_WIDE | 0x59};
+static const uint32_t short_loads[] = {SSE_38 | 0x78, SSE_38 | 0x79, SSE | 0x6e,
+                                       MAP_0F | PREFIX_F3 | EVEX_WIDE | 0x7e};
+static const uint32_t short_stores[] = {SSE_3A | 0x14, SSE_3A | 0x15, SSE | 0x7e,
+                                        SSE | EVEX_WIDE | 0xd6};
+static const uint32_t masked_moves[] = {MAP_0F | PREFIX_F2, MAP_0F | PREFIX_F2 | WIDE,
+                                        MAP_0F | PREFIX_F3, MAP_0F | PREFIX_F3 | WIDE};
+
+/* Opcodes on general registers, then the extensions of those that take a number. */
+enum {
+    SUBTRACT = 0x2b,
+    MOVE = 0x8b,
+    ADDRESS_OF = 0x8d,
+    BIT_SET = 0xab,  /* after 0F */
+    PREFETCH = 0x18, /* likewise */
+};
+enum { ADD_NUMBER = 0, AND_NUMBER = 4, SUBTRACT_NUMBER = 5, COMPARE_NUMBER = 7, FIRST_LEVEL = 1 };
+enum { PUSH = 0x50, POP = 0x58, SET_32 = 0xb8 };
+
+typedef struct {
+    unsigned char bytes[LONGEST_INSTRUCTION];
+    int length;
+} Bytes;
+
+/* ModRM's second operand: a register, or memory at an offset from one. */
+typedef struct {
+    int number;
+    bool is_memory;
+    int64_t offset; /* from RIP, the target's position in the assembly */
+} Operand;
+
+typedef struct {
+    uint32_t form;
+    int bytes, reach;
+    int reg, vvvv;
+    Operand rm;
+    int immediate;
+    int mask; /* EVEX only */
+    bool zeroes;
+} Vector;
+
+static void add_byte(Bytes *code, int64_t byte) {
+    code->bytes[code->length++] = (unsigned char)byte;
+}
+
+static void add_word(Bytes *code, int64_t word) {
+    for (int shift = 0; shift < 32; shift += 8) {
+        add_byte(code, word >> shift);
+    }
+}
+
+static bool fits_byte(int64_t number) {
+    return number >= INT8_MIN && number <= INT8_MAX;
+}
+
+static void put(Writer *writer, const Bytes *code) {
+    writer_put(writer, code->bytes, (size_t)code->length);
+}
+
+static Operand direct(int number) {
+    return (Operand){number, false, 0};
+}
+
+static Operand at_address(Address address) {
+    int base = address.base == BASE_FRAME      ? RSP
+               : address.base == BASE_ASSEMBLY ? RIP
+                                               : generals[address.base];
+    return (Operand){base, true, address.offset};
+}
+
+/* EVEX counts a one-byte offset in units of `scale`. No instruction that reads from RIP here has
+ * an immediate, so its offset is from the end of these bytes. */
+static void add_operands(const Writer *writer, Bytes *code, int reg, Operand rm, int scale) {
+    int fields = (reg & 7) << 3 | (rm.number & 7);
+    if (!rm.is_memory) {
+        add_byte(code, 0xc0 | fields);
+        return;
+    }
+    if (rm.number == RIP) {
+        add_byte(code, fields | RBP);
+        add_word(code, rm.offset - (int64_t)writer_position(writer) - code->length - 4);
+        return;
+    }
+    bool is_absent = rm.offset == 0 && (rm.number & 7) != RBP;
+    int64_t units = rm.offset >> __builtin_ctz((unsigned)scale);
+    bool is_short = units * scale == rm.offset && fits_byte(units);
+    add_byte(code, (is_absent ? 0 : is_short ? 0x40 : 0x80) | fields);
+    if ((rm.number & 7) == RSP) {
+        add_byte(code, 0x24);
+    }
+    if (!is_short) {
+        add_word(code, rm.offset);
+    } else if (!is_absent) {
+        add_byte(code, units);
+    }
+}
+
+static int inverted(int number, int bit, int position) {
+    return (~number >> bit & 1) << position;
+}
+
+static void add_vex(Bytes *code, const Vector *vector) {
+    int map = vector->form >> MAP_SHIFT & 3;
+    int last = (~vector->vvvv & 15) << 3 | (vector->bytes == YMM) << 2 |
+               (int)(vector->form >> PREFIX_SHIFT & 3);
+    if (map == 1 && !(vector->form & WIDE) && !(vector->rm.number & 8)) {
+        add_byte(code, 0xc5);
+        add_byte(code, inverted(vector->reg, 3, 7) | last);
+    } else {
+        add_byte(code, 0xc4);
+        add_byte(code,
+                 inverted(vector->reg, 3, 7) | 0x40 | inverted(vector->rm.number, 3, 5) | map);
+        add_byte(code, (vector->form & WIDE ? 0x80 : 0) | last);
+    }
+}
+
+static void add_evex(Bytes *code, const Vector *vector) {
+    int rm = vector->rm.is_memory ? vector->rm.number & 15 : vector->rm.number;
+    add_byte(code, 0x62);
+    add_byte(code, inverted(vector->reg, 3, 7) | inverted(rm, 4, 6) | inverted(rm, 3, 5) |
+                       inverted(vector->reg, 4, 4) | (int)(vector->form >> MAP_SHIFT & 3));
+    add_byte(code, (vector->form & (WIDE | EVEX_WIDE) ? 0x80 : 0) | (~vector->vvvv & 15) << 3 | 4 |
+                       (int)(vector->form >> PREFIX_SHIFT & 3));
+    add_byte(code, vector->zeroes << 7 | vector->bytes / YMM << 5 | inverted(vector->vvvv, 4, 3) |
+                       vector->mask);
+}
+
+static bool is_avx512(const Writer *writer) {
+    return writer->assembly->isa == ISA_AVX512;
+}
+
+static int full_size(const Writer *writer) {
+    return is_avx512(writer) ? ZMM : YMM;
+}
+
+static void put_vector(Writer *writer, const Vector *vector) {
+    Bytes code = {0};
+    bool evex = is_avx512(writer) && !(vector->form & ON_MASKS);
+    (evex ? add_evex : add_vex)(&code, vector);
+    add_byte(&code, vector->form);
+    add_operands(writer, &code, vector->reg, vector->rm, evex ? vector->reach : 1);
+    if (vector->form & IMMEDIATE) {
+        add_byte(&code, vector->immediate);
+    }
+    put(writer, &code);
+}
+
+static void operate(Writer *writer, const Node *node, int result, const int *operands,
+                    const Address *memory) {
+    int first = node->form & ON_MASKS ? FIRST_MASK : 0;
+    Vector vector = {node->form, node->bytes, node->reach, .immediate = node->immediate};
+    vector.reg = result + (node->bank == BANK_MASK ? FIRST_MASK : 0);
+    vector.vvvv = node->count > 1 ? operands[node->count - 2] + first : 0;
+    vector.rm = memory ? at_address(*memory) : direct(operands[node->count - 1] + first);
+    if (node->form & TO_RM) {
+        vector.reg = operands[0];
+        vector.rm = direct(result);
+    } else if (node->form & TO_VVVV) {
+        vector.reg = (int)(node->form >> EXTENSION_SHIFT);
+        vector.vvvv = result;
+    } else if (node->form & BLENDS) {
+        vector.mask = operands[0] + FIRST_MASK;
+        vector.immediate = operands[0] << 4;
+    }
+    put_vector(writer, &vector);
+}
+
+static void copy(Writer *writer, Bank bank, int to, int from) {
+    Vector vector = {VMOVAPS, full_size(writer), .reg = to, .rm = direct(from)};
+    if (bank == BANK_MASK) {
+        vector = (Vector){KMOVQ, XMM, .reg = to + FIRST_MASK, .rm = direct(from + FIRST_MASK)};
+    }
+    put_vector(writer, &vector);
+}
+
+static void add_rex(Bytes *code, bool wide, int reg, int rm) {
+    int bits = wide << 3 | (reg >> 3 & 1) << 2 | (rm >> 3 & 1);
+    if (bits) {
+        add_byte(code, 0x40 | bits);
+    }
+}
+
+static Bytes general(const Writer *writer, int opcode, int reg, Operand rm) {
+    Bytes code = {0};
+    add_rex(&code, opcode != PREFETCH, reg, rm.number);
+    if (opcode == PREFETCH || opcode == BIT_SET) {
+        add_byte(&code, 0x0f);
+    }
+    add_byte(&code, opcode);
+    add_operands(writer, &code, reg, rm, 1);
+    return code;
+}
+
+static void put_general(Writer *writer, int opcode, int reg, Operand rm) {
+    Bytes code = general(writer, opcode, reg, rm);
+    put(writer, &code);
+}
+
+static void move(Writer *writer, int number, Move move) {
+    bool stores = move.direction == MOVE_STORE || move.direction == MOVE_STREAM;
+    Vector vector = {VMOVUPS + stores, (int)greater(move.bytes, XMM), move.bytes, .reg = number,
+                     .rm = at_address(move.address)};
+    if (move.direction == MOVE_PREFETCH) {
+        put_general(writer, PREFETCH, FIRST_LEVEL, vector.rm);
+        return;
+    }
+    if (move.bank == BANK_MASK) {
+        vector = (Vector){KMOVQ + stores, XMM, .reg = number + FIRST_MASK, .rm = vector.rm};
+    } else if (move.direction == MOVE_BROADCAST) {
+        vector.form = broadcasts[__builtin_ctz((unsigned)move.width)];
+        vector.reach = move.width;
+    } else if (move.masked) {
+        vector.form = masked_moves[__builtin_ctz((unsigned)move.width)] |
+                      (stores ? VMOVDQU_STORE : VMOVDQU_LOAD);
+        vector.reach = vector.bytes;
+        vector.mask = TAIL_MASK;
+        vector.zeroes = !stores;
+    } else if (move.bytes < XMM) {
+        vector.form = (stores ? short_stores : short_loads)[__builtin_ctz((unsigned)move.bytes)];
+    } else if (move.direction == MOVE_STREAM) {
+        vector.form = VMOVNTPS;
+    }
+    put_vector(writer, &vector);
+}
+
+static void with_number(Writer *writer, int extension, int to, int64_t number) {
+    Bytes code = general(writer, fits_byte(number) ? 0x83 : 0x81, extension, direct(to));
+    (fits_byte(number) ? add_byte : add_word)(&code, number);
+    put(writer, &code);
+}
+
+/* For opcodes that hold their register in the low bits. */
+static Bytes short_form(int opcode, int number) {
+    Bytes code = {0};
+    add_rex(&code, false, 0, number);
+    add_byte(&code, opcode | (number & 7));
+    return code;
+}
+
+static void put_short_form(Writer *writer, int opcode, int number) {
+    Bytes code = short_form(opcode, number);
+    put(writer, &code);
+}
+
+static void set(Writer *writer, int to, int64_t number) {
+    Bytes code = short_form(SET_32, to);
+    add_word(&code, number);
+    put(writer, &code);
+}
+
+/* An address scales its index by at most 8, so 16 takes two. */
+static void add_shifted(Writer *writer, int to, int from, int shift) {
+    int scale = (int)lesser(shift, 3);
+    Bytes code = {0};
+    add_byte(&code, 0x48 | (to >> 3) << 2 | (from >> 3) << 1 | to >> 3);
+    add_byte(&code, ADDRESS_OF);
+    add_byte(&code, 0x40 | (to & 7) << 3 | RSP);
+    add_byte(&code, scale << 6 | (from & 7) << 3 | (to & 7));
+    add_byte(&code, 0);
+    for (int times = 1 << (shift - scale); times > 0; times--) {
+        put(writer, &code);
+    }
+}
+
+static void test_bits(Writer *writer, int number, int64_t bits) {
+    Bytes code = general(writer, 0xf7, 0, direct(number));
+    add_word(&code, bits);
+    put(writer, &code);
+}
+
+static void mask_lanes(Writer *writer, int count) {
+    set(writer, RAX, 0);
+    put_general(writer, BIT_SET, count, direct(RAX));
+    with_number(writer, SUBTRACT_NUMBER, RAX, 1);
+    put_vector(writer, &(Vector){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
+}
+
+static void splat(Writer *writer, int vector, int from) {
+    put_vector(writer, &(Vector){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
+    put_vector(writer,
+               &(Vector){broadcasts[3], full_size(writer), .reg = vector, .rm = direct(vector)});
+}
+
+static void align_loop(Writer *writer) {
+    static const char *const fillers[] = {
+        "",
+        "\x90",
+        "\x66\x90",
+        "\x0f\x1f\x00",
+        "\x0f\x1f\x40\x00",
+        "\x0f\x1f\x44\x00\x00",
+        "\x66\x0f\x1f\x44\x00\x00",
+        "\x0f\x1f\x80\x00\x00\x00\x00",
+        "\x0f\x1f\x84\x00\x00\x00\x00\x00",
+    };
+    const size_t longest = COUNT_OF(fillers) - 1;
+    size_t gap = round_up(writer_position(writer), LOOP_ALIGNMENT) - writer_position(writer);
+    for (; gap > longest; gap -= longest) {
+        writer_put(writer, fillers[longest], longest);
+    }
+    writer_put(writer, fillers[gap], gap);
+}
+
+static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
+    int target = operation == SCALAR_SPLAT ? to : generals[to];
+    int source = generals[from];
+    switch (operation) {
+    case SCALAR_SET:
+        set(writer, target, number);
+        break;
+    case SCALAR_COPY:
+        put_general(writer, MOVE, target, direct(source));
+        break;
+    case SCALAR_LOAD_SLOT:
+        put_general(writer, MOVE, target, (Operand){RDI, true, number * 8});
+        break;
+    case SCALAR_ADD:
+        if (number) {
+            with_number(writer, ADD_NUMBER, target, number);
+        }
+        break;
+    case SCALAR_ADD_SHIFTED:
+        add_shifted(writer, target, source, (int)number);
+        break;
+    case SCALAR_SUBTRACT:
+        put_general(writer, SUBTRACT, target, direct(source));
+        break;
+    case SCALAR_COUNT_DOWN:
+        with_number(writer, SUBTRACT_NUMBER, target, number);
+        break;
+    case SCALAR_COMPARE:
+        with_number(writer, COMPARE_NUMBER, target, number);
+        break;
+    case SCALAR_TEST:
+        test_bits(writer, target, number);
+        break;
+    case SCALAR_FENCE:
+        writer_put(writer, "\x0f\xae\xf8", 3);
+        break;
+    case SCALAR_MASK_LANES:
+        mask_lanes(writer, source);
+        break;
+    case SCALAR_SPLAT:
+        splat(writer, target, source);
+        break;
+    case SCALAR_ALIGN:
+        align_loop(writer);
+        break;
+    }
+}
+
+static void branch(Writer *writer, Condition condition, size_t target) {
+    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x5,
+                                    [IF_NEGATIVE] = 0xc,
+                                    [IF_NOT_NEGATIVE] = 0xd,
+                                    [IF_NOT_POSITIVE] = 0xe,
+                                    [IF_POSITIVE] = 0xf};
+    int64_t distance = target == AHEAD ? INT32_MAX : (int64_t)(target - writer_position(writer));
+    Bytes code = {0};
+    if (fits_byte(distance - 2)) {
+        add_byte(&code, 0x70 | codes[condition]);
+        add_byte(&code, distance - 2);
+    } else {
+        add_byte(&code, 0x0f);
+        add_byte(&code, 0x80 | codes[condition]);
+        add_word(&code, distance - 6);
+    }
+    put(writer, &code);
+}
+
+static void land(Writer *writer, size_t after_branch) {
+    Bytes distance = {0};
+    add_word(&distance, (int64_t)(writer_position(writer) - after_branch));
+    if (!writer->out_of_memory) {
+        memcpy(writer->assembly->bytes + after_branch - 4, distance.bytes, 4);
+    }
+}
+
+static void enter(Writer *writer, Frame frame) {
+    for (int number = UNSAVED_GENERALS; number < frame.generals; number++) {
+        put_short_form(writer, PUSH, generals[number]);
+    }
+    if (frame.bytes) {
+        put_short_form(writer, PUSH, RBP);
+        put_general(writer, MOVE, RBP, direct(RSP));
+        with_number(writer, AND_NUMBER, RSP, -full_size(writer));
+    }
+    /* Touching each page in turn keeps a large frame from stepping over the stack's guard. */
+    for (int left = frame.bytes; left > 0; left -= PAGE) {
+        with_number(writer, SUBTRACT_NUMBER, RSP, lesser(left, PAGE));
+        if (left > PAGE) {
+            put_general(writer, MOVE, RAX, (Operand){RSP, true, 0});
+        }
+    }
+}
+
+static void leave(Writer *writer, Frame frame) {
+    if (frame.bytes) {
+        writer_put(writer, "\xc9", 1); /* leave */
+    }
+    for (int number = frame.generals - 1; number >= UNSAVED_GENERALS; number--) {
+        put_short_form(writer, POP, generals[number]);
+    }
+    set(writer, RAX, true);
+    writer_put(writer, "\xc5\xf8\x77\xc3", 4); /* vzeroupper, ret */
+}
+
+#define X86_ENCODER(size, vectors, masks)                                                          \
+    {.vector_bytes = (size),                                                                       \
+     .registers = {vectors, masks},                                                                \
+     .unsaved_vectors = (vectors),                                                                 \
+     .generals = COUNT_OF(generals),                                                               \
+     .streams = true,                                                                              \
+     .compute = x86_compute,                                                                       \
+     .convert = x86_convert,                                                                       \
+     .operate = operate,                                                                           \
+     .copy = copy,                                                                                 \
+     .move = move,                                                                                 \
+     .scalar = scalar,                                                                             \
+     .branch = branch,                                                                             \
+     .land = land,                                                                                 \
+     .enter = enter,                                                                               \
+     .leave = leave}
+
+const Encoder avx2_encoder = X86_ENCODER(YMM, 16, 0);
+const Encoder avx512_encoder = X86_ENCODER(ZMM, 32, TAIL_MASK - FIRST_MASK);
