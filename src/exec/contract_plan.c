@@ -12,6 +12,8 @@ enum {
     MAX_PARTIAL_BYTES = 4 << 20,
     PARALLEL_BOXES = 64, /* with fewer output boxes than this, a long depth is sliced */
     BOXES_IN_SLICE = 4,
+    SHORT_RUN = 256,
+    LEAST_DEPTH = 40, /* to which a box is thinned for the sake of longer runs */
     BOXES_PER_WORKER = 4,
     FEWEST_COLUMNS = 96,
     MAX_BOX_COLUMNS = 1024,
@@ -100,7 +102,6 @@ static void form_groups(ContractPlan *plan) {
     for (int index = 0; index < plan->label_count; index++) {
         Label *label = &plan->labels[index];
         label->group = group_of(label);
-        label->block = label->group == GROUP_BATCH ? 1 : label->extent;
         Group *group = &plan->groups[label->group];
         group->inside[group->count] = group->between[group->count] = (uint8_t)index;
         group->count++;
@@ -279,14 +280,32 @@ static void choose_side_box(ContractPlan *plan, int side, ptrdiff_t capacity,
     choose_box(plan, (BoxGoal){side, {side, TENSOR_OUTPUT}, least, capacity}, traffic);
 }
 
+/* Whether a large operand is read in short runs for want of room in its own group's box. */
+static bool is_cramped(ContractPlan *plan, int side, const double *traffic) {
+    double run;
+    const Label *label = frontier(plan, side, &run);
+    return label && (int)label->group == side && run < SHORT_RUN &&
+           traffic[side] == traffic[TENSOR_COUNT] && plan->prefetched[side];
+}
+
 /* A packed box takes half of the second cache, and leaves the rest to what is prefetched. */
 static void choose_boxes(ContractPlan *plan, const double *traffic) {
-    ptrdiff_t depth = plan->kernel->depth;
-    choose_box(plan, (BoxGoal){GROUP_DEPTH, {TENSOR_LEFT, TENSOR_RIGHT}, depth, depth}, traffic);
     ptrdiff_t bytes = lesser((ptrdiff_t)cpu_caches().level2 / 2, MAX_BOX_BYTES);
-    ptrdiff_t capacity = bytes / (plan->groups[GROUP_DEPTH].block * plan->size);
-    choose_side_box(plan, GROUP_ROWS, lesser(capacity, MAX_BOX_ROWS), traffic);
-    choose_side_box(plan, GROUP_COLUMNS, lesser(capacity, MAX_BOX_COLUMNS), traffic);
+    ptrdiff_t depth = plan->kernel->depth;
+    do {
+        for (int index = 0; index < plan->label_count; index++) {
+            Label *label = &plan->labels[index];
+            label->block = label->group == GROUP_BATCH ? 1 : label->extent;
+        }
+        order_insides(plan, traffic);
+        choose_box(plan, (BoxGoal){GROUP_DEPTH, {TENSOR_LEFT, TENSOR_RIGHT}, depth, depth},
+                   traffic);
+        ptrdiff_t capacity = bytes / (plan->groups[GROUP_DEPTH].block * plan->size);
+        choose_side_box(plan, GROUP_ROWS, lesser(capacity, MAX_BOX_ROWS), traffic);
+        choose_side_box(plan, GROUP_COLUMNS, lesser(capacity, MAX_BOX_COLUMNS), traffic);
+        depth = plan->groups[GROUP_DEPTH].block * 2 / 3;
+    } while (depth >= LEAST_DEPTH &&
+             (is_cramped(plan, GROUP_ROWS, traffic) || is_cramped(plan, GROUP_COLUMNS, traffic)));
     Group *batch = &plan->groups[GROUP_BATCH];
     sort_by_stride(plan, batch->between, batch->count, TENSOR_OUTPUT);
     cut_pieces(plan, batch);
@@ -350,7 +369,6 @@ void contract_plan(const Contraction *contraction, ContractPlan *plan) {
     int workers = team_size(&(Runtime){.threads = contraction->threads}, plan->cost);
     double traffic[TENSOR_COUNT + 1];
     weigh_traffic(plan, traffic);
-    order_insides(plan, traffic);
     choose_boxes(plan, traffic);
     plan->slices = count_slices(plan);
     if (plan->slices == 1) {

@@ -2,6 +2,7 @@
  * both are constants wherever these functions are inlined. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/product.h"
 
@@ -147,6 +148,17 @@ SIMD_INLINE void pack_along_depth(PanelShape shape, const Packing *packing) {
     }
 }
 
+/* The ends and the start of the second line; the hardware follows a longer run by itself. */
+SIMD_INLINE void prefetch_side(PanelShape shape, const char *source, const ptrdiff_t *offsets,
+                               ptrdiff_t length) {
+    ptrdiff_t last = length * shape.size - 1;
+    UNROLLED for (ptrdiff_t lane = 0; lane < shape.side; lane++) {
+        __builtin_prefetch(source + offsets[lane]);
+        __builtin_prefetch(source + offsets[lane] + lesser(CACHE_LINE, last));
+        __builtin_prefetch(source + offsets[lane] + last);
+    }
+}
+
 /* For a source whose unit stride is along a row label other than the first: each square is spread
  * over several panels. */
 SIMD_INLINE void pack_across_panels(PanelShape shape, const Packing *packing) {
@@ -158,11 +170,18 @@ SIMD_INLINE void pack_across_panels(PanelShape shape, const Packing *packing) {
     }
     for (ptrdiff_t depth = 0; depth < packing->depths->count; depth++) {
         const char *source = packing->source + packing->depths->offsets[depth];
+        const char *deeper =
+            packing->source +
+            packing->depths->offsets[lesser(depth + 1, packing->depths->count - 1)];
         char *at = packing->panels + depth * shape.width * shape.size;
         for (ptrdiff_t outer = 0; outer < sides; outer += period * rows.run.length) {
             for (ptrdiff_t side = outer; side < outer + period; side++) {
                 const char *from[MAX_SIDE];
                 find_side(shape, from, source, rows.offsets + side * shape.side);
+                bool last = side + 1 == outer + period;
+                prefetch_side(shape, last ? deeper : source,
+                              rows.offsets + (last ? outer : side + 1) * shape.side,
+                              rows.run.length);
                 ptrdiff_t along = 0;
                 for (; along + shape.side <= rows.run.length; along += shape.side) {
                     char *to[MAX_SIDE];
