@@ -15,6 +15,7 @@ typedef enum {
     ERROR_INDEX,
     ERROR_AXIS,
     ERROR_OVERFLOW,
+    ERROR_ZERO_DIVISION,
     ERROR_HOST, /* a callback failed, and the host holds the cause */
 } ErrorKind;
 

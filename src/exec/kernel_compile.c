@@ -244,17 +244,12 @@ static bool copy_to_outputs(Compiler *compiler, int32_t value) {
     return own->last_use >= 0 || free_temporary(compiler, own);
 }
 
-static int math_width(Type type) {
-    return type.kind == KIND_FLOAT32 ? MATH_FLOAT32 : MATH_FLOAT64;
-}
-
 static StepFunction *block_kernel(const Compiler *compiler, const Instruction *instruction) {
     if (instruction->opcode == OP_STORE) {
         return plain_copy(instruction->type);
     }
     if (operation_has(instruction->opcode, IS_MATH)) {
-        return math_table(compiler->target.isa)
-            ->functions[instruction->opcode][math_width(instruction->type)];
+        return math_kernel(compiler->target.isa, instruction->opcode, instruction->type);
     }
     return plain_kernel(instruction->opcode, instruction->type,
                         argument_type(compiler, instruction));

@@ -1,0 +1,202 @@
+/* The graph that every front end builds: typed tensors of known shape, equal ones shared. It says
+ * what is computed; the scheduler decides in which passes.
+ *
+ * Tensors live in the graph's arena and never change. Every constructor returns NULL after
+ * recording an error, and also when given NULL, so calls nest without a check between them. */
+#pragma once
+
+#include "exec/routine.h"
+
+typedef struct Host Host;
+typedef struct Tensor Tensor;
+
+typedef enum {
+    TENSOR_ARRAY,     /* one of the caller's arrays, or a view of one */
+    TENSOR_SCALAR,    /* one of the call's scalars */
+    TENSOR_INDEX,     /* int64: offset + the sum of strides[k] * position[k] */
+    TENSOR_PARAMETER, /* a component of one of a combiner's two states */
+    TENSOR_OPERATION, /* an instruction on broadcast arguments */
+    TENSOR_VIEW,      /* its argument at positions that are affine in its own */
+    TENSOR_STORED,    /* its argument, computed in full before anything reads it */
+    TENSOR_REDUCTION, /* arguments: the mapped components, the combined ones, the advanced ones */
+    TENSOR_COMPONENT, /* of a reduction's result, with the reduced axes kept at extent 1 */
+} TensorKind;
+
+enum {
+    TENSOR_SWAPPED = 1,
+    TENSOR_UNALIGNED = 2,
+    TENSOR_LATER = 4,    /* a parameter of the later state */
+    TENSOR_COMMUTES = 8, /* a reduction whose order is free */
+    TENSOR_WRAPS = 16,   /* a lookup in which negative indices count from the end */
+    TENSOR_FLAT = 32,    /* stored in C order, as a lookup needs */
+};
+
+struct Tensor {
+    /* What makes two tensors equal. Arrays are interned, so their addresses can be compared. */
+    uint16_t kind, opcode;
+    Type type;
+    uint16_t rank, flags;
+    int32_t count;
+    const Tensor *const *arguments; /* a LOOKUP's are the index, the mask and the table */
+    const ptrdiff_t *shape;
+    /* An array's or an index's own. For others, the layout that NumPy would give them, in any unit;
+     * NULL for C order. */
+    const ptrdiff_t *strides;
+    /* A view's: for each axis of the argument, a factor for each of its own axes, then a constant
+     */
+    const ptrdiff_t *map;
+    const void *attachment; /* a Callee, a Check, or the name of a lookup's table */
+    ptrdiff_t offset;       /* an array's, a scalar's or an index's */
+    uint64_t detail; /* an array's buffer; a component's or parameter's number; reduced axes */
+
+    /* What follows from that. */
+    int32_t id;    /* greater than its arguments' */
+    int32_t depth; /* the most reductions on a path from an array to here */
+    int32_t cost;  /* per element, of all that would be fused into it; saturates */
+    bool has_parameter;
+    bool can_fail;
+    const char *name; /* of an array with this shape that it comes from, for messages */
+};
+
+/* Where a result goes: into one of the caller's arrays, or into a new one. */
+typedef struct {
+    const Tensor *value;
+    const Tensor *target; /* a TENSOR_ARRAY of the value's type and shape, or NULL */
+    char order;           /* of a new one: K, C or F */
+} Result;
+
+typedef struct {
+    Arena *arena;   /* freed when the routine has been made */
+    Arena *lasting; /* the routine's */
+    Error *error;
+    Host *host;
+    Isa isa;
+    int32_t buffer_count; /* of the caller's arrays */
+    LIST(const Tensor *) tensors;
+    LIST(Result) results;
+    bool gives_tuple; /* even of one result */
+    LIST(char) scalars;
+    Dictionary known, constants, variables, interned;
+    LIST(const void *) interned_items;
+} Graph;
+
+static inline ptrdiff_t tensor_size(const Tensor *tensor) {
+    ptrdiff_t size = 1;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        size *= tensor->shape[axis];
+    }
+    return size;
+}
+
+/* graph.c: sources and operations */
+
+const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
+const Tensor *graph_constant(Graph *graph, Type type, const void *bytes);
+
+/* A constant of any numeric type, converted as by a cast. */
+const Tensor *graph_integer(Graph *graph, Type type, int64_t value);
+const Tensor *graph_real(Graph *graph, Type type, double value);
+const Tensor *graph_truth(Graph *graph, bool value);
+
+/* A scalar that the host writes before each call, at the tensor's offset. */
+const Tensor *graph_variable(Graph *graph, Type type);
+
+/* The offset of that many new, zeroed bytes among the scalars, or -1. */
+ptrdiff_t graph_reserve(Graph *graph, size_t size);
+
+const Tensor *graph_index(Graph *graph, int rank, const ptrdiff_t *shape, const ptrdiff_t *strides,
+                          ptrdiff_t offset);
+
+/* Each element's position in C order among the chosen axes. */
+const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uint64_t axes);
+
+/* Any instruction of the operation table that computes; the arguments must have the types that its
+ * row asks for. `attachment` must last as long as the routine. */
+const Tensor *graph_operation(Graph *graph, Opcode opcode, Type type, int count,
+                              const Tensor *const *arguments, const void *attachment);
+
+/* These take the result's type from the arguments. */
+const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a);
+const Tensor *graph_binary(Graph *graph, Opcode opcode, const Tensor *a, const Tensor *b);
+const Tensor *graph_select(Graph *graph, const Tensor *condition, const Tensor *a, const Tensor *b);
+const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type); /* as astype does */
+
+/* In these three a mask says where the value is needed, and so where failing counts. It may be
+ * NULL for everywhere. */
+const Tensor *graph_and_mask(Graph *graph, const Tensor *condition, const Tensor *mask);
+const Tensor *graph_check(Graph *graph, const Tensor *value, const Tensor *failed,
+                          const Tensor *mask, const Check *check);
+/* The elements of the table, taken flat in C order, at int64 indices. */
+const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *index,
+                           const Tensor *mask, bool wraps, const char *name);
+
+const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat);
+
+/* Reductions. A combiner is a graph of 0-d tensors over parameters. */
+
+const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later);
+
+typedef struct {
+    int32_t count;
+    const Tensor *const
+        *mapped; /* broadcast together, they span the space; no reduced extent is 0 */
+    const Tensor *const *combined;
+    const Tensor *const *advanced; /* optional: see ReduceWork */
+    uint64_t axes;
+    bool commutes;
+} Reduction;
+
+/* Gives each component of the result, with the reduced axes kept at extent 1. */
+bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
+
+bool graph_add_result(Graph *graph, Result result);
+
+/* For the graph's own files: shares or adds a tensor whose arrays may be the caller's. */
+const Tensor *graph_add(Graph *graph, Tensor tensor);
+
+/* views.c: shapes and views */
+
+static inline uint64_t all_axes(int rank) {
+    return rank < MAX_RANK ? ((uint64_t)1 << rank) - 1 : ~(uint64_t)0;
+}
+
+static inline bool has_axis(uint64_t axes, int axis) {
+    return (axes >> axis & 1) != 0;
+}
+
+/* Broadcasts the tensors' shapes into `shape` and returns the rank, or -1. */
+int graph_common_shape(Graph *graph, int count, const Tensor *const *tensors, ptrdiff_t *shape);
+
+/* `map` is laid out as a view's, and must stay within the tensor. */
+const Tensor *graph_view(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
+                         const ptrdiff_t *map);
+
+/* A zeroed map from `rank` axes into the tensor's. */
+ptrdiff_t *graph_new_map(Graph *graph, const Tensor *tensor, int rank);
+
+/* Puts the tensor's axis k at axis places[k] of a view, or nowhere if that is negative. Axes of
+ * extent 1 are broadcast, and two in one place give a diagonal. */
+const Tensor *graph_place_axes(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
+                               const int *places);
+
+bool tensor_broadcasts_to(const Tensor *tensor, int rank, const ptrdiff_t *shape);
+const Tensor *graph_broadcast(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape);
+const Tensor *graph_transpose(Graph *graph, const Tensor *tensor,
+                              const int *axes); /* NULL reverses */
+const Tensor *graph_squeeze(Graph *graph, const Tensor *tensor, uint64_t axes);
+
+/* Whether the tensor is an array that a lookup can read where it is. */
+bool tensor_is_flat(const Tensor *tensor);
+
+/* The strides in bytes that a new array for the tensor gets in this order. */
+void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
+
+/* The layout that NumPy gives the result of these arguments: false for C order. */
+bool layout_of_result(const Tensor *result, ptrdiff_t *strides);
+
+/* Carries `rows` strides through a map; `mapped` gets `rank` strides and then an offset. */
+void map_strides(const ptrdiff_t *map, int rows, int rank, const ptrdiff_t *strides,
+                 ptrdiff_t *mapped);
+
+/* From a map into a view, makes the map into the view's argument. */
+void map_compose(const Tensor *view, const ptrdiff_t *map, int rank, ptrdiff_t *composed);
