@@ -149,6 +149,10 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
     def by_width(narrow, wide):
         return narrow if bits == 32 else wide
 
+    def exp_weight(r: mpf) -> mpf:
+        """For e^r - 1. At a small r > 0, rounding takes nearly all of float32 tanh's bound."""
+        return r**2 / expm1(r) * (8 if bits == 32 and 0 < r < 0.26 else 1)
+
     precision = PRECISION[bits]
     quarter_turn = by_width(0.83, 0.7856)  # over pi/4, as n comes from a rounded 2/pi
     return {
@@ -156,13 +160,8 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
         "short_ln2": parts(log(2), precision - by_width(8, 11), precision),
         "half_pi": parts(mpmath.pi / 2, precision, precision, precision),
         "twelfth": parts(mpf(1) / 12, precision, precision),
-        # Weighted for e^r - 1, the most demanding of its users.
         "exp_series": Series(
-            lambda r: (expm1(r) - r) / r**2,
-            lambda r: r**2 / expm1(r),
-            -0.347,
-            0.347,
-            by_width(5, 10),
+            lambda r: (expm1(r) - r) / r**2, exp_weight, -0.347, 0.347, by_width(5, 10)
         ),
         "log_series": by_width(
             Series(lambda f: (log1p(f) - f) / f**2, lambda f: f**2 / log1p(f), -0.25, 0.5, 8),

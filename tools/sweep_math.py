@@ -1,6 +1,6 @@
 """Measures the errors of the vector math on this CPU, for the table in docs/accuracy.md.
 
-    python -m tools.sweep_math                 # every float32 argument: about a quarter of an hour
+    python -m tools.sweep_math                 # every float32 argument: several minutes
     python -m tools.sweep_math --stride 101    # every 101st
 
 It exits with 1 if an error exceeds its bound. tests/core/math_driver.c does the work.

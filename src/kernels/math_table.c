@@ -8,14 +8,14 @@
         const Element *from = (const Element *)slots[step->arguments[0]];                          \
         Element *to = (Element *)slots[step->result];                                              \
         for (ptrdiff_t i = 0; i < count; i++) {                                                    \
-            to[i] = (Element)function((double)from[i]);                                            \
+            to[i] = (Element)function(from[i]);                                                    \
         }                                                                                          \
         return true;                                                                               \
     }
 LIBM_STEP(erf_float32, float, erf)
 LIBM_STEP(erf_float64, double, erf)
 LIBM_STEP(erfc_float32, float, erfc)
-LIBM_STEP(erfc_float64, double, erfc)
+LIBM_STEP(erfc_float64, double, erfcl) /* glibc's erfc errs by more than 3 ULP */
 
 static const MathTable baseline = {
     .functions = {[OP_ERF] = {erf_float32, erf_float64}, [OP_ERFC] = {erfc_float32, erfc_float64}},

@@ -271,9 +271,7 @@ static void report(const Trial *trial) {
     printf("%s %s %zu %.3f %a %a %016" PRIx64 "\n", isa_name(trial->isa),
            operations[trial->function->opcode].name, 8 * element_size(trial), trial->worst,
            trial->worst_x, trial->worst_y, trial->digest);
-    /* The C library's float64 functions, which the baseline table calls, promise no bound. */
-    bool ours = trial->isa != ISA_BASELINE || trial->width == MATH_FLOAT32;
-    expect(trial, trial->worst <= (ours ? trial->function->bounds[trial->width] : 8),
+    expect(trial, trial->worst <= trial->function->bounds[trial->width],
            "the error is within its bound");
 }
 

@@ -6,8 +6,8 @@
 /* ln2 is a sum of two parts. e^r = 1 + r + r^2 exp_series(r) for |r| <= ln(2)/2. */
 #if REAL_BITS == 32
 static const Real ln2[] = {0x1.62e43p-1F, -0x1.05c61p-29F};
-static const Real exp_series[] = {0x1.fffffep-2F, 0x1.5554b4p-3F, 0x1.5556f2p-5F, 0x1.122564p-7F,
-                                  0x1.6b9cb4p-10F};
+static const Real exp_series[] = {0x1.000004p-1F, 0x1.5554c8p-3F, 0x1.554deap-5F, 0x1.1214ep-7F,
+                                  0x1.723294p-10F};
 #else
 static const Real ln2[] = {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56};
 static const Real exp_series[] = {
