@@ -3,19 +3,19 @@
 #include <math.h>
 
 /* Without a vector fused multiply-add, NumPy's loops serve, and the C library for what it lacks. */
-#define LIBM_STEP(name, Element, function)                                                         \
+#define LIBM_STEP(name, Element, Argument, function)                                               \
     static bool name(char *const *slots, ptrdiff_t count, const Step *step) {                      \
         const Element *from = (const Element *)slots[step->arguments[0]];                          \
         Element *to = (Element *)slots[step->result];                                              \
         for (ptrdiff_t i = 0; i < count; i++) {                                                    \
-            to[i] = (Element)function(from[i]);                                                    \
+            to[i] = (Element)function((Argument)from[i]);                                          \
         }                                                                                          \
         return true;                                                                               \
     }
-LIBM_STEP(erf_float32, float, erf)
-LIBM_STEP(erf_float64, double, erf)
-LIBM_STEP(erfc_float32, float, erfc)
-LIBM_STEP(erfc_float64, double, erfcl) /* glibc's erfc errs by more than 3 ULP */
+LIBM_STEP(erf_float32, float, double, erf)
+LIBM_STEP(erf_float64, double, double, erf)
+LIBM_STEP(erfc_float32, float, double, erfc)
+LIBM_STEP(erfc_float64, double, long double, erfcl) /* glibc's erfc errs by more than 3 ULP */
 
 static const MathTable baseline = {
     .functions = {[OP_ERF] = {erf_float32, erf_float64}, [OP_ERFC] = {erfc_float32, erfc_float64}},
