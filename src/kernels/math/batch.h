@@ -75,13 +75,13 @@ SIMD_INLINE bool any_exceeds(const Reals x[BATCH], Real limit) {
     return any(found);
 }
 
-/* The C library's function of the next wider type. That of the same type will not do: glibc's sin
+/* The C library's function for rare lanes. For float64 it is that of long double, as glibc's sin
  * and cos err by hundreds of ULP next to their huge zeros. */
-typedef BY_WIDTH(double, long double) Wider;
-#define WIDER(function) BY_WIDTH(function, function##l)
+typedef BY_WIDTH(float, long double) LibmReal;
+#define LIBM(function) BY_WIDTH(function##f, function##l)
 
 /* y, but the C library's answer in the lanes where x exceeds the limit in magnitude. */
-RARE_PATH Reals from_libm_beyond(Real limit, Wider (*function)(Wider), Reals x, Reals y) {
+RARE_PATH Reals from_libm_beyond(Real limit, LibmReal (*function)(LibmReal), Reals x, Reals y) {
     for (int lane = 0; lane < LANES; lane++) {
         if (fabs((double)x[lane]) > limit) {
             y[lane] = (Real)function(x[lane]);

@@ -22,7 +22,7 @@ SIMD_INLINE void expm1_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
     if (RARELY(extreme) && any_exceeds(bounded, EXP_NORMAL_LIMIT)) {
         FOR_BATCH (i) {
-            y[i] = from_libm_beyond(EXP_NORMAL_LIMIT, WIDER(expm1), bounded[i], y[i]);
+            y[i] = from_libm_beyond(EXP_NORMAL_LIMIT, LIBM(expm1), bounded[i], y[i]);
         }
     }
 }

@@ -64,3 +64,17 @@ SIMD_INLINE void exp_of_reduced(Reals y[BATCH], const Reals r[BATCH]) {
         y[i] = fused(y[i], r[i], splat(1));
     }
 }
+
+/* Beyond this |x|, e^x is zero or infinite. */
+#define EXP_LIMIT BY_WIDTH(104.0F, 746.0)
+
+/* e^x, from a y in which `scale` may have wrapped the exponent around. The exponent moves 64 back
+ * into range, and a multiplication by 2^64 or 2^-64 then overflows or underflows as it should.
+ * Masks of -inf and far tails are common input, so this too is vector code. */
+SIMD_INLINE Reals mend_range(Reals x, Reals y) {
+    Mask negative = x < 0;
+    Reals factor = choose(negative, splat(0x1p-64F), splat(0x1p64F));
+    y = scale(y, (Words)splat(1) - (Words)factor);
+    Reals limit = zero_where(negative, x + INFINITY);
+    return choose(magnitude(x) < EXP_LIMIT, y, limit) * factor;
+}

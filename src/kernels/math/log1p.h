@@ -27,7 +27,7 @@ SIMD_INLINE void log1p_batch(Reals y[BATCH], const Reals x[BATCH]) {
         FOR_BATCH (i) {
             y[i] = log_limits(1 + x[i], y[i]);
             if (any(x[i] > LOG1P_LIMIT)) {
-                y[i] = from_libm_beyond(LOG1P_LIMIT, WIDER(log1p), x[i], y[i]);
+                y[i] = from_libm_beyond(LOG1P_LIMIT, LIBM(log1p), x[i], y[i]);
             }
         }
     }

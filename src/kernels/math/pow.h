@@ -74,24 +74,24 @@ SIMD_INLINE void extended_log(Extended y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-/* Mends `power`, which is |x|^y where x is normal and e^product is. Zeros, NaNs and negative bases
- * fill whole arrays, so they stay in vector code; the C library has the rest. */
+/* Mends `power`, which is |x|^y = e^product where both it and x are normal. Zeros, NaNs, negative
+ * bases and underflow fill whole arrays, so they stay in vector code; the C library has the rest.
+ */
 RARE_PATH Reals pow_unusual(Reals x, Reals y, Reals product, Reals power) {
     Mask zero = (x == 0) & (y > 0);
-    Mask missing = (x != x) & (y != 0); // NOLINT(misc-redundant-expression): true of NaN
-    Mask normal = (sign_if_outside(magnitude(x), LEAST_NORMAL, GREATEST_FINITE) |
-                   sign_if_beyond(product, EXP_NORMAL_LIMIT)) >= 0;
+    Mask missing = (is_nan(x) & (y != 0)) | (is_nan(y) & (x != 1));
+    Mask normal = (magnitude(x) >= LEAST_NORMAL) & (magnitude(x) < INFINITY) & ~is_nan(product);
     Mask parity_known = (magnitude(y) < ROUNDER / 4) | (x > 0);
     Reals rounded = y + ROUNDER;
     Mask whole = rounded - ROUNDER == y;
-    power = flip_sign((Words)(whole & (Mask)x) & (Words)rounded << (REAL_BITS - 1),
-                      zero_where(zero, power));
+    Words negative_and_odd = (Words)(whole & (Mask)x) & (Words)rounded << (REAL_BITS - 1);
+    power = flip_sign(negative_and_odd, zero_where(zero, mend_range(product, power)));
     power = choose(missing | ((x < 0) & ~whole), splat(NAN), power);
     Mask left = ~(((zero | normal) & parity_known) | missing);
     if (any(left)) {
         for (int lane = 0; lane < LANES; lane++) {
             if (left[lane]) {
-                power[lane] = (Real)pow((double)x[lane], (double)y[lane]);
+                power[lane] = BY_WIDTH(powf, pow)(x[lane], y[lane]);
             }
         }
     }

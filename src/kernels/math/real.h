@@ -59,6 +59,10 @@ SIMD_INLINE Reals scale(Reals y, Words exponent) {
     return (Reals)((Words)y + exponent);
 }
 
+SIMD_INLINE Mask is_nan(Reals x) {
+    return x != x; // NOLINT(misc-redundant-expression)
+}
+
 SIMD_INLINE Reals zero_where(Mask mask, Reals x) {
     return (Reals)(~mask & (Mask)x);
 }

@@ -104,10 +104,10 @@ SIMD_INLINE void sine_and_cosine(Reals *sine, Reals *cosine, const Reals x[BATCH
     if (RARELY(huge)) {
         FOR_BATCH (i) {
             if (sine) {
-                sine[i] = from_libm_beyond(REDUCTION_LIMIT, WIDER(sin), x[i], sine[i]);
+                sine[i] = from_libm_beyond(REDUCTION_LIMIT, LIBM(sin), x[i], sine[i]);
             }
             if (cosine) {
-                cosine[i] = from_libm_beyond(REDUCTION_LIMIT, WIDER(cos), x[i], cosine[i]);
+                cosine[i] = from_libm_beyond(REDUCTION_LIMIT, LIBM(cos), x[i], cosine[i]);
             }
         }
     }
