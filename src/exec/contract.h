@@ -14,7 +14,7 @@
 
 enum { CONTRACT_WORKSPACE = 28 << 20 };
 
-typedef enum { TENSOR_LEFT, TENSOR_RIGHT, TENSOR_OUTPUT, TENSOR_COUNT } Tensor;
+typedef enum { ROLE_LEFT, ROLE_RIGHT, ROLE_OUTPUT, ROLE_COUNT } Role;
 
 /* Strides are in bytes, and 0 where a tensor lacks the axis: those that the output lacks are
  * summed. No extent is 0, and the output overlaps neither itself nor an operand. */
@@ -23,7 +23,7 @@ typedef struct {
     ptrdiff_t size; /* of an element */
     int rank;
     const ptrdiff_t *extents;
-    const ptrdiff_t *strides[TENSOR_COUNT];
+    const ptrdiff_t *strides[ROLE_COUNT];
     /* Such an operand comes from a BoxSource. Its strides tell which axes it has, and in what order
      * it is best read. */
     bool computed[2];
@@ -34,8 +34,7 @@ typedef enum { GROUP_ROWS, GROUP_COLUMNS, GROUP_DEPTH, GROUP_BATCH, GROUP_COUNT 
 
 typedef struct {
     ptrdiff_t extent;
-    ptrdiff_t strides[TENSOR_COUNT];
-    ptrdiff_t staged[2];       /* strides in the box that a computed operand is evaluated into */
+    ptrdiff_t strides[ROLE_COUNT];
     ptrdiff_t block;           /* no piece is longer */
     ptrdiff_t pieces, quantum; /* all pieces but the last are multiples of the quantum */
     int axis;
@@ -68,13 +67,13 @@ typedef struct {
     int rank, label_count;
     bool exchanged; /* the contraction's right operand has the rows */
     bool computed[2];
-    bool prefetched[TENSOR_COUNT]; /* its next box is asked for while this one is multiplied */
-    ptrdiff_t slices;              /* parts of the depth that are summed apart, then added */
-    double cost;                   /* in tenths of a cycle */
+    bool prefetched[ROLE_COUNT]; /* its next box is asked for while this one is multiplied */
+    ptrdiff_t slices;            /* parts of the depth that are summed apart, then added */
+    double cost;                 /* in tenths of a cycle */
     Division division;
     Group groups[GROUP_COUNT];
-    uint8_t by_stride[TENSOR_COUNT][MAX_RANK]; /* a tensor's labels, least stride first */
-    int tensor_ranks[TENSOR_COUNT];
+    uint8_t by_stride[ROLE_COUNT][MAX_RANK]; /* a tensor's labels, least stride first */
+    int tensor_ranks[ROLE_COUNT];
     Label labels[MAX_RANK];
 } ContractPlan;
 
@@ -83,7 +82,8 @@ void contract_plan(const Contraction *contraction, ContractPlan *plan);
 void contract_describe(const ContractPlan *plan, Text *text);
 
 /* A box of a computed operand, by the contraction's axes. Along those that the operand lacks it
- * starts at 0 and has extent 1. The target is aligned, and has the kernel's type. */
+ * starts at 0 and has extent 1. The target is aligned and has the kernel's type, and is dense
+ * in the order of the plan's `by_stride`. */
 typedef struct {
     const ptrdiff_t *starts, *extents;
     char *target;

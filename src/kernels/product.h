@@ -9,7 +9,7 @@
 #include "base/cpu.h"
 #include "base/type.h"
 
-enum { MAX_BOX_ROWS = 2048 };
+enum { MAX_BOX_ROWS = 2048, MAX_TILE_ROWS = 48, MAX_TILE_COLUMNS = 8, MAX_TILE_BYTES = 1536 };
 
 /* Where a vector of offsets moves by one element: `length` times in a row, `period` entries apart.
  * The pattern repeats to the vector's end. A length of 1 promises nothing. */
@@ -55,6 +55,7 @@ typedef struct {
     int rows, columns; /* the widths of the two kinds of panel */
     int lanes;         /* elements in a vector; divides `rows` */
     int depth;         /* the most that one block sums; results' bits depend on it */
+    bool keeps_depth;  /* blocks may not be thinned to suit the caches */
     int cost;          /* of one depth of a tile, in tenths of a cycle */
     void (*pack_rows)(const Packing *packing);
     void (*pack_columns)(const Packing *packing);

@@ -13,6 +13,10 @@
 /* Even, since a complex column is two real ones. */
 enum { NARROW_COLUMNS = (TILE_COLUMNS + 2) / 4 * 2 };
 
+_Static_assert(TILE_VECTORS *LANES_32 <= MAX_TILE_ROWS && (int)TILE_COLUMNS <= MAX_TILE_COLUMNS &&
+                   TILE_VECTORS * TILE_COLUMNS * VECTOR_BYTES <= MAX_TILE_BYTES,
+               "the tile is too large");
+
 #define REAL float32
 #define Real float
 #define Vector Float32s
