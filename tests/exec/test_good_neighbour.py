@@ -1,0 +1,242 @@
+"""Threads, forks, signals and memory: arrexpr shares a process without harming it."""
+
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import arrexpr as ax
+from tools import toolchain
+
+from support import LARGE, assert_same, configured, random_array, run_python
+
+reads_proc = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+# growth() tells by how many bytes a call raises the peak of resident memory.
+MEASURE = """
+import re
+
+def status(field):
+    return 1024 * int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+def growth(call):
+    with open("/proc/self/clear_refs", "w") as peak:
+        peak.write("5")
+    before = status("VmRSS") - status("RssFile")
+    result = call()
+    return result, status("VmHWM") - status("RssFile") - before
+"""
+
+
+def run_measured(code):
+    # With a fixed threshold malloc returns large blocks at once, so none can hide a later one.
+    return run_python(MEASURE + textwrap.dedent(code), MALLOC_MMAP_THRESHOLD_="65536", timeout=200)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_one_expression_serves_many_python_threads(threads):
+    f = ax.compile("x*2+1")
+
+    def work(seed):
+        for size in (10, LARGE, 1000) * 4:
+            x = random_array(size, ("f8", "f4", "i4")[seed % 3], seed)
+            assert_same(f(x), x * 2 + 1)
+            assert_same(ax.evaluate(f"max(x + {seed})", x=x), (x + seed).max())
+            assert_same(ax.reduce("inf", "min(a, b)", x, dtype=x.dtype), x.min())
+
+    with configured(threads=threads), ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(8)))
+
+
+def test_a_program_survives_being_evicted_while_it_runs():
+    x = random_array(LARGE)
+
+    def churn():
+        for k in range(3000):
+            assert ax.evaluate(f"s + {k}", s=np.int32(1)) == k + 1
+
+    with ThreadPoolExecutor(1) as pool:
+        churning = pool.submit(churn)
+        while not churning.done():
+            assert_same(ax.evaluate("x*x - x", x=x), x * x - x)
+        churning.result()
+
+
+def test_a_forked_child_computes_too():
+    run_python("""
+        import os, signal
+        ax.set_num_threads(3)
+        x = np.ones(10**7)
+        assert ax.evaluate("sum(x)") == 1e7
+        child = os.fork()
+        if child == 0:
+            signal.alarm(30)
+            os._exit(0 if ax.evaluate("sum(x)") == 1e7 == ax.evaluate("sum(x*x)") else 1)
+        assert os.waitpid(child, 0)[1] == 0
+        assert ax.evaluate("sum(x)") == 1e7
+    """)
+
+
+@pytest.mark.parametrize("other_first", [False, True])
+def test_another_user_of_openmp_may_load_before_or_after(other_first, tmp_path):
+    tools, source, library = toolchain.find_toolchain(), tmp_path / "other.c", tmp_path / "other.so"
+    source.write_text(
+        "long total(void) {\nlong s = 0;\n"
+        "#pragma omp parallel for reduction(+ : s) num_threads(3)\n"
+        "for (long k = 0; k < 1000; k++) s += k;\nreturn s;\n}\n"
+    )
+    flags = ["-shared", "-fPIC", *(flag for flag in tools.flags if "openmp" in flag)]
+    toolchain.run([*tools.compiler, *flags, str(source), "-o", str(library), *tools.link_flags])
+    load = f"import ctypes; other = ctypes.CDLL({str(library)!r}); assert other.total() == 499500\n"
+    work = "assert ax.evaluate('sum(x)', x=np.ones(10**6)) == 1e6\n"
+    code = "ax.set_num_threads(2)\n" + work + load + work + "assert other.total() == 499500"
+    run_python(code, before_import=load if other_first else "")
+
+
+@reads_proc
+@pytest.mark.parametrize("limit", ["affinity", "OMP_NUM_THREADS", "ARREXPR_NUM_THREADS"])
+def test_a_limit_of_one_thread_is_kept(limit):
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    run_python(
+        """
+        import os
+        assert ax.get_num_threads() == 1
+        assert ax.evaluate("sum(x*x)", x=np.ones(10**7)) == 1e7
+        assert len(os.listdir("/proc/self/task")) == 1
+        """,
+        **({"before_import": pin} if limit == "affinity" else {limit: "1"}),
+    )
+
+
+@reads_proc
+def test_threads_start_only_for_large_work():
+    run_python(
+        """
+        import os
+        def threads():
+            return len(os.listdir("/proc/self/task"))
+        assert (threads(), ax.info()["tile_size"]) == (1, None)
+        ax.evaluate("x + 1", x=np.ones(100))
+        assert threads() == 1
+        ax.evaluate("sum(x*x)", x=np.ones(10**7))
+        assert threads() == (3 if ax.info()["openmp"] else 1)
+        """,
+        ARREXPR_NUM_THREADS="3",
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'ax.evaluate("sum(sin(p[:,None]*p))")',
+        'ax.evaluate("sum(arctan(p[:,None]*p), axis=0)")',
+        'ax.reduce(0, "b", "i", range=range(10**15))',
+    ],
+)
+def test_ctrl_c_stops_the_workers_and_the_next_call_is_right(call):
+    # The signal comes from a Python thread, which can only run if the GIL has been released.
+    run_python(f"""
+        import os, signal, threading, time
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        p = np.arange(1e6)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            pass
+        else:
+            raise SystemExit("the call ran to its end")
+        assert ax.evaluate("sum(p)") == p.sum()
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_running_out_of_memory_is_a_memory_error():
+    run_measured("""
+        import resource
+        ax.set_num_threads(2)
+        p = np.ones(10**4)
+        resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + 256 * 2**20,) * 2)
+        try:
+            ax.evaluate("p[:,None]*p")
+        except MemoryError:
+            pass
+        else:
+            raise SystemExit("800 MB were found")
+        assert ax.evaluate("sum(p[:,None]*p)") == 1e8
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_working_memory_is_under_a_mebibyte_a_thread():
+    run_measured("""
+        ax.set_num_threads(2)
+        ax.get_tile_size()
+        a, b, out = np.ones((3, 4096, 4096))
+        small, thin = np.ones((4096, 4096), ">i2"), a.reshape(-1, 4)
+        assert growth(lambda: np.sum(a + b))[1] > a.nbytes / 2, "the measure sees no temporary"
+        calls = [
+            lambda: ax.evaluate("2*a + 3*b", out=out),
+            lambda: ax.evaluate("out*a + arctan(small) - b.T", out=out),
+            lambda: ax.evaluate("a - max(a*b, axis=1, keepdims=True)", out=out),
+            lambda: ax.evaluate("sum((a-b)**2), var(a + b)"),
+            lambda: ax.evaluate("sum(a*b, axis=0)"),
+            lambda: ax.evaluate("sum(thin*thin, axis=0)"),
+            lambda: ax.evaluate("sum(thin*thin, axis=1)", out=out.reshape(4, -1)[0]),
+            lambda: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "a, b.T"),
+            lambda: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "a, b", axis=0),
+        ]
+        for number, call in enumerate(calls):
+            used = growth(call)[1]
+            assert used < 2 * 2**20, f"call {number} used {used} bytes"
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_more_than_two_to_the_31_elements_in_bounded_memory():
+    run_measured("""
+        ax.set_num_threads(2)
+        ax.get_tile_size()
+        p, q = np.zeros((2**16 + 1, 1), "i1"), np.zeros(2**15, "i1")
+        p[-1] = q[-1] = 1
+        results, used = growth(lambda: ax.evaluate("sum(p+q), argmax(p+q), sum(p+q<2)"))
+        assert results == (98305, 2147516415, 2147516415), results
+        assert used < 2 * 2**20, used
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_an_outer_product_is_reduced_without_being_stored():
+    run_measured("""
+        ax.set_num_threads(2)
+        ax.get_tile_size()
+        p = q = np.linspace(0, 1, 10**4)
+        total, used = growth(lambda: ax.evaluate("sum(exp(p[:,None]*q[None,:]))"))
+        assert abs(total / 131791040.033234 - 1) < 1e-13, total
+        assert used < 2 * 2**20, used
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_caches_are_bounded_and_calls_leak_nothing():
+    run_measured("""
+        x = np.ones(10)
+        def churn(start):
+            for k in range(start, start + 3000):
+                ax.evaluate(f"x*{k} + sum(x)")
+                ax.reduce(k, "a + b", "x*x")
+                try:
+                    ax.evaluate(f"x[{k}] + absent")
+                except (KeyError, IndexError):
+                    pass
+        churn(0)
+        used = growth(lambda: churn(3000))[1]
+        assert used < 2**20, used
+    """)

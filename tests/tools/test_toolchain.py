@@ -1,0 +1,58 @@
+"""The build refuses what it cannot use, recompiles only what changed, and polices includes."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tools import check_c, toolchain
+
+
+@pytest.mark.parametrize(
+    ("macros", "finding"),
+    [({"__GNUC__": "8"}, "is GCC 8"), ({"__clang_major__": "9"}, "is Clang 9"), ({}, "is neither")],
+)
+def test_an_unsupported_compiler_is_named_with_the_remedy(macros, finding):
+    with pytest.raises(toolchain.BuildError, match=f"'cc' {finding}. Set CC"):
+        toolchain.check_compiler("cc", macros)
+
+
+def test_a_missing_compiler_and_fast_math_are_refused():
+    with pytest.raises(toolchain.BuildError, match="'no-such-compiler' did not run"):
+        toolchain.find_toolchain("no-such-compiler")
+    with pytest.raises(toolchain.BuildError, match="-ffast-math"):
+        toolchain.find_toolchain(extra_flags=["-ffast-math"])
+
+
+def test_only_files_whose_inputs_changed_are_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(toolchain, "ROOT", tmp_path)
+    header, sources = tmp_path / "one.h", [Path("user.c"), Path("other.c")]
+    header.write_text("enum { ONE = 1 };\n")
+    (tmp_path / "user.c").write_text('#include "one.h"\nint user(void) { return ONE; }\n')
+    (tmp_path / "other.c").write_text("int other(void) { return 2; }\n")
+    tools = toolchain.find_toolchain()
+
+    def times():
+        return [path.stat().st_mtime_ns for path in tools.compile(sources)]
+
+    first = times()
+    assert times() == first
+    os.utime(header, ns=(first[0] + 1, first[0] + 1))
+    assert [now != then for now, then in zip(times(), first)] == [True, False]
+    assert toolchain.find_toolchain(extra_flags=["-DOTHER"]).folder != tools.folder
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "allowed"),
+    [
+        ("src/exec/map.c", '#include "jit/jit.h"', True),
+        ("src/ir/program.c", '#include "exec/team.h"', False),
+        ("src/lower/graph.c", '#include "../kernels/plain.h"', False),
+        ("src/exec/map.c", "#include <Python.h>", False),
+        ("src/python/module.c", "#include <numpy/arrayobject.h>", True),
+        ("src/kernels/pack.c", "#include <immintrin.h>", False),
+        ("src/extra/thing.c", "", False),
+    ],
+)
+def test_includes_point_only_down_the_layers(path, line, allowed):
+    assert (not list(check_c.include_faults(Path(path), line))) == allowed
