@@ -1,0 +1,1 @@
+"""The scoreboard: arrexpr beside NumPy, numexpr, numba and JAX. See `python -m benchmarks -h`."""

@@ -1,0 +1,160 @@
+"""A benchmark case: its inputs, and the same job written for each library."""
+
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+# The families take these two from here, so that they load without the peers.
+try:
+    from numba import prange
+except ImportError:
+    prange = range
+try:
+    from numexpr import evaluate as numexpr
+except ImportError:
+    numexpr = None
+
+PEERS = ("numpy", "numexpr", "numba", "jax")
+SIZES = (2**14, 2**20, 2**24)
+
+
+@dataclass(frozen=True)
+class Direct:
+    """A function of the inputs that is timed as it is."""
+
+    function: Callable
+
+
+@dataclass(frozen=True)
+class Fused:
+    """A plain NumPy function, for `arrexpr.fuse`."""
+
+    function: Callable
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A numba kernel of the inputs and then the array results; it returns any scalar results.
+
+    NumPy allocates the results, as it does for the other libraries: numba's own allocator does
+    not ask for huge pages, which would cost it dearly on large arrays.
+    """
+
+    kernel: Callable
+    fastmath: bool = False
+    modes: tuple[str, ...] = ("serial", "parallel")
+    arrange: Callable | None = None  # turns the inputs and results into the kernel's arguments
+    allocates: bool = False
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    """Something to be measured against that is not a rival, and may compute something else."""
+
+    label: str
+    job: Loop | Direct | str
+
+
+@dataclass(frozen=True)
+class Case:
+    """For a peer, None leaves it out and a tuple gives alternatives, of which the fastest counts.
+
+    `numpy` is also the reference that every result is checked against, and JAX runs it with
+    `jax.numpy` as `np`, unless `jax` says otherwise.
+    """
+
+    name: str
+    inputs: Callable[[int], dict]
+    arrexpr: str | Direct | Fused
+    numpy: Callable
+    numexpr: str | Direct | tuple | None = None
+    numba: Loop | Direct | None = None
+    jax: Callable | Direct | str | None = "numpy"
+    sizes: tuple[int, ...] = SIZES
+    numpy_competes: bool = True
+    yardstick: Yardstick | None = None
+    into_out: bool = False  # results go to arrays that exist, passed as `out`
+    cold: bool = False  # caches are flushed, the best of 3 counts, and GB/s are reported
+    tolerance: float = 1e-11  # relative to the largest value in the result
+
+    def jobs(self, library):
+        """What `library`'s process times, by label."""
+        jobs = {}
+        job = self.numpy if library == "jax" and self.jax == "numpy" else getattr(self, library)
+        if job is not None and (library != "numpy" or self.numpy_competes):
+            jobs |= variants(library, job)
+        if self.yardstick:
+            host = "numba" if isinstance(self.yardstick.job, Loop) else "arrexpr"
+            jobs |= variants("yardstick", self.yardstick.job) if library == host else {}
+        return jobs
+
+
+def variants(label, job):
+    if isinstance(job, Loop):
+        return {f"{label}:{mode}": job for mode in job.modes}
+    if isinstance(job, tuple):
+        return {f"{label}:{number}": choice for number, choice in enumerate(job)}
+    return {label: job}
+
+
+@functools.lru_cache(maxsize=6)
+def uniform(shape, seed=0, dtype="f8"):
+    """Values in [0, 1). The array is shared between cases, so none may write to it."""
+    return np.random.default_rng(seed).random(shape, dtype)
+
+
+def prepare(library, label, job, inputs, results, into_out):
+    """Returns the call to time. `results` holds the (shape, dtype) of each result."""
+    outs = tuple(np.zeros(*result) for result in results) if into_out else ()
+    options = {"out": outs if len(outs) > 1 else outs[0]} if outs else {}
+    if isinstance(job, Loop):
+        return prepare_loop(job, label.endswith("parallel"), tuple(inputs.values()), results, outs)
+    if isinstance(job, str):
+        return functools.partial(__import__(library).evaluate, job, inputs, **options)
+    if isinstance(job, Fused):
+        job = __import__(library).fuse(job.function)
+    elif isinstance(job, Direct):
+        job = job.function
+    elif library == "jax":
+        return prepare_jax(job, inputs)
+    return functools.partial(job, *inputs.values(), **options)
+
+
+@functools.cache
+def compile_kernel(kernel, parallel, fastmath):
+    import numba
+
+    return numba.njit(kernel, parallel=parallel, fastmath=fastmath, error_model="numpy")
+
+
+def prepare_loop(loop, parallel, inputs, results, outs):
+    kernel = compile_kernel(loop.kernel, parallel, loop.fastmath)
+    if loop.allocates or all(shape == () for shape, _ in results):
+        return functools.partial(kernel, *inputs)
+
+    def call():
+        arrays = outs or tuple(np.empty(*result) for result in results)
+        kernel(*(loop.arrange(*inputs, *arrays) if loop.arrange else inputs + arrays))
+        return arrays
+
+    return call
+
+
+def prepare_jax(function, inputs):
+    import jax
+    import jax.scipy.special
+
+    names = {**function.__globals__, "np": jax.numpy, "erf": jax.scipy.special.erf}
+    compiled = jax.jit(types.FunctionType(function.__code__, names, closure=function.__closure__))
+    # Arrays are handed over once, outside the timing, as a JAX program would hold them.
+    arguments = [jax.device_put(value) for value in inputs.values()]
+
+    def call():
+        results = compiled(*arguments)
+        (results[-1] if type(results) is tuple else results).block_until_ready()
+        return results
+
+    return call

@@ -1,0 +1,130 @@
+"""Turns times into the scoreboard: a Markdown table and a chart."""
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.case import PEERS
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDER = ROOT / "build" / "benchmarks"
+TITLES = {
+    "numpy": "NumPy",
+    "numexpr": "numexpr",
+    "numba": "numba",
+    "jax": "JAX",
+    "best": "best peer",
+}
+RIVALS = ("best", "numba", "numexpr")
+
+
+@dataclass
+class Row:
+    name: str
+    seconds: dict[str, float]  # by library, and "yardstick"
+    yardstick: str | None
+    bytes: int | None
+
+    def speed_over(self, rival):
+        """How many times as fast as `rival` arrexpr is, or None if either was not timed."""
+        rivals = PEERS if rival == "best" else (rival,)
+        times = [self.seconds[name] for name in rivals if name in self.seconds]
+        return min(times) / self.seconds["arrexpr"] if times and "arrexpr" in self.seconds else None
+
+
+def mean_speed(rows, rival):
+    ratios = [ratio for row in rows if (ratio := row.speed_over(rival))]
+    return statistics.geometric_mean(ratios) if ratios else None
+
+
+def format_ratio(ratio):
+    if ratio is None:
+        return ""
+    return f"{ratio:.2f}" if ratio < 100 else f"{ratio:,.0f}"
+
+
+def format_time(row, library):
+    if library not in row.seconds:
+        return ""
+    if row.bytes:
+        return f"{row.bytes / row.seconds[library] / 1e9:.1f} GB/s"
+    microseconds = row.seconds[library] * 1e6
+    return f"{microseconds:.3g}" if microseconds < 100 else f"{microseconds:,.0f}"
+
+
+def table(lines):
+    """Markdown, padded so that it also reads well in a terminal."""
+    widths = [max(3, *map(len, column)) for column in zip(*lines)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    padded = (
+        [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        for first, *rest in (lines[0], rule, *lines[1:])
+    )
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
+
+
+def family_table(rows):
+    lines = [["Case", "arrexpr", *map(TITLES.get, PEERS), *(f"× {TITLES[r]}" for r in RIVALS)]]
+    for row in rows:
+        times = (format_time(row, library) for library in ("arrexpr", *PEERS))
+        lines.append([f"`{row.name}`", *times, *(format_ratio(row.speed_over(r)) for r in RIVALS)])
+    if any(row.yardstick for row in rows):
+        lines[0].append("× yardstick")
+        for line, row in zip(lines[1:], rows):
+            ratio = row.speed_over("yardstick")
+            line.append(f"{row.yardstick} {format_ratio(ratio)}" if ratio else "")
+    return table(lines)
+
+
+def summary_table(families):
+    rivals = (*RIVALS, "numpy", "jax")
+    lines = [["Family", *(f"× {TITLES[rival]}" for rival in rivals), "worst case"]]
+    for family, rows in families.items():
+        worst = min(filter(None, (row.speed_over("best") for row in rows)), default=None)
+        means = (format_ratio(mean_speed(rows, rival)) for rival in rivals)
+        lines.append([family, *means, format_ratio(worst)])
+    return table(lines)
+
+
+def markdown(families, setting):
+    parts = [
+        "Times are medians in µs; rows in GB/s are the best of 3 from flushed caches. "
+        '"× numba" is how many times as fast as numba arrexpr is. A yardstick is no rival: "the '
+        'limit" is a threaded loop that only moves the same bytes; the others are arrexpr.'
+    ]
+    for family, rows in families.items():
+        parts += [f"### {family}", family_table(rows)]
+    parts += ["### Geometric means", summary_table(families), setting]
+    return "\n\n".join(parts) + "\n"
+
+
+def draw(families, caption, path):
+    """A dot for each case and a bar for each family's geometric mean, against three rivals."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    figure = Figure(figsize=(10, 1.5 + 0.42 * len(families)), dpi=110, layout="constrained")
+    for axes, rival in zip(figure.subplots(1, len(RIVALS), sharey=True), RIVALS):
+        for level, rows in enumerate(families.values()):
+            if not (mean := mean_speed(rows, rival)):
+                continue
+            ratios = [ratio for row in rows if (ratio := row.speed_over(rival))]
+            colour = "#9ecae1" if mean >= 1 else "#fdbe85"
+            axes.barh(level, mean - 1, left=1, height=0.7, color=colour)
+            axes.plot(ratios, [level] * len(ratios), "o", color="#08306b", markersize=3, alpha=0.6)
+            place = axes.get_yaxis_transform()
+            axes.text(1.02, level, f"{mean:.1f}×", transform=place, va="center", weight="bold")
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_xscale("log")
+        wide = axes.get_xlim()[1] > 200 * axes.get_xlim()[0]
+        axes.xaxis.set_major_locator(LogLocator(subs=(1,) if wide else (1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.set_title(f"against {'the ' * (rival == 'best')}{TITLES[rival]}", fontsize=11)
+        axes.set_yticks(range(len(families)), list(families))
+        axes.set_ylim(len(families) - 0.5, -0.5)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle("How many times as fast arrexpr is (dots: cases; bars: geometric means)")
+    figure.supxlabel(caption, fontsize=9)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path)
