@@ -6,6 +6,7 @@ import platform
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
@@ -81,7 +82,8 @@ def run_driver():
 
     The test fails, showing the driver's output, unless it exits with 0 within `timeout` seconds.
     On an architecture that is not this machine's, it is cross-compiled and runs under qemu-user;
-    without those tools the test is skipped, or fails if ARREXPR_REQUIRE_CROSS=1.
+    without those tools the test is skipped, or fails if ARREXPR_REQUIRE_CROSS=1. With
+    ARREXPR_BOCHS=1, x86-64 drivers run on an emulated CPU that has AVX-512.
 
     The driver is linked with the layers of src/ whose headers it includes and those below them;
     `layers=("base", "jit")` names them instead. `flags` go to the compiler and the linker, and
@@ -93,6 +95,9 @@ def run_driver():
         other = "x86_64" if NATIVE == "aarch64" else "aarch64"
         arch = {"native": NATIVE, "other": other}.get(arch, arch)
         emulator = [] if arch == NATIVE else [f"qemu-{arch}", "-cpu", "max"]
+        if arch == "x86_64" and os.environ.get("ARREXPR_BOCHS") == "1":
+            emulator, flags = [sys.executable, "-m", "tools.bochs"], (*flags, "-static")
+            input, timeout = input if input is not None else "", 100 * timeout
         # A sanitizer's runtime, preloaded for the interpreter, would break compilers and qemu.
         environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
         with mock.patch.dict(os.environ, environment, clear=True):

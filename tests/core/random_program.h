@@ -1,0 +1,290 @@
+/* Builds programs and folds that the emitter supports, from a seed or from a fuzzer's bytes. A
+ * Sample owns everything it needs. */
+#pragma once
+
+#include "base/numbers.h"
+#include "jit/jit.h"
+
+#include <string.h>
+
+enum { MAX_LENGTH = 400, MAX_SLOTS = 96, SCALAR_SIZE = 16 };
+
+typedef struct {
+    uint64_t state;
+    const uint8_t *bytes; /* choices come from these while they last */
+    size_t left;
+} Chooser;
+
+static inline uint64_t random_bits(Chooser *chooser) {
+    uint64_t bits = chooser->state += 0x9e3779b97f4a7c15ULL;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9ULL;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebULL;
+    return bits ^ bits >> 31;
+}
+
+static inline int choose(Chooser *chooser, int count) {
+    if (chooser->left) {
+        chooser->left--;
+        return *chooser->bytes++ % count;
+    }
+    return (int)(random_bits(chooser) % (uint64_t)count);
+}
+
+typedef struct {
+    Opcode opcode; /* LOAD, UNIFORM, INDEX, STORE or ACCUMULATOR */
+    Type type;
+    Type part;      /* the type itself, unless that is a pair */
+    int32_t shares; /* the slot of the input whose memory an output has, or 0 */
+} SlotUse;
+
+typedef struct {
+    Chooser *chooser;
+    unsigned kinds; /* a bit for each kind that may be used */
+    bool is_fold, streaming;
+    int32_t length, slot_count, scalar_count;
+    Instruction instructions[MAX_LENGTH];
+    SlotUse slots[MAX_SLOTS];
+    Type scalars[MAX_LENGTH];
+} Sample;
+
+static inline void sample_start(Sample *sample, Chooser *chooser) {
+    sample->chooser = chooser;
+    sample->kinds = 0;
+    sample->is_fold = sample->streaming = false;
+    sample->length = sample->scalar_count = 0;
+    sample->slot_count = SLOT_FIRST_FREE;
+}
+
+static inline Program sample_program(const Sample *sample) {
+    return (Program){sample->instructions, sample->length, sample->slot_count};
+}
+
+static inline int32_t add_instruction(Sample *sample, Opcode opcode, Type type, int32_t slot,
+                                      const int32_t *arguments) {
+    Instruction *instruction = &sample->instructions[sample->length];
+    *instruction = (Instruction){opcode, operations[opcode].arity, type, slot, {0}};
+    for (int index = 0; arguments && index < instruction->count; index++) {
+        instruction->arguments[index] = arguments[index];
+    }
+    return sample->length++;
+}
+
+static inline int32_t apply(Sample *sample, Opcode opcode, Type type, int32_t a, int32_t b,
+                            int32_t c) {
+    return add_instruction(sample, opcode, type, 0, (int32_t[]){a, b, c});
+}
+
+static inline int32_t add_slot(Sample *sample, Opcode opcode, Type type, Type part) {
+    sample->slots[sample->slot_count] = (SlotUse){opcode, type, part, 0};
+    return sample->slot_count++;
+}
+
+static inline int32_t add_source(Sample *sample, Opcode opcode, Type type) {
+    if (opcode != OP_SCALAR) {
+        return add_instruction(sample, opcode, type, add_slot(sample, opcode, type, type), NULL);
+    }
+    sample->scalars[sample->scalar_count] = type;
+    return add_instruction(sample, opcode, type, SCALAR_SIZE * sample->scalar_count++, NULL);
+}
+
+static inline int32_t add_store(Sample *sample, int32_t value) {
+    const Instruction *made = &sample->instructions[value];
+    Type part =
+        made->opcode == OP_PAIR ? sample->instructions[made->arguments[0]].type : made->type;
+    int32_t slot = add_slot(sample, OP_STORE, made->type, part);
+    add_instruction(sample, OP_STORE, made->type, slot, &value);
+    return slot;
+}
+
+static inline Type pair_of(Type part) {
+    return type_is_float(part) ? type_of(part.size == 4 ? KIND_COMPLEX64 : KIND_COMPLEX128)
+                               : (Type){.kind = KIND_PAIR, .size = 2 * part.size};
+}
+
+/* Gives the first half; the second is the next value. */
+static inline int32_t add_halves(Sample *sample, Opcode source, Type part) {
+    int32_t slot = add_slot(sample, source, pair_of(part), part);
+    int32_t whole = add_instruction(sample, source, pair_of(part), slot, NULL);
+    apply(sample, OP_FIRST, part, whole, 0, 0);
+    return apply(sample, OP_SECOND, part, whole, 0, 0) - 1;
+}
+
+static inline bool is_emitted(Opcode opcode, Type result, Type argument) {
+    return jit_supports(ISA_AVX2, opcode, result, argument);
+}
+
+static inline Type any_type(Sample *sample) {
+    int kind = choose(sample->chooser, KIND_FLOAT64 + 1);
+    while (!(sample->kinds >> kind & 1)) {
+        kind = (kind + 5) % (KIND_FLOAT64 + 1);
+    }
+    return type_of(kind);
+}
+
+static inline int32_t any_source(Sample *sample, Type type, bool invariant) {
+    int choice = choose(sample->chooser, 10);
+    if (invariant || choice < 2 || sample->slot_count > MAX_SLOTS - 16) {
+        bool uniform = choice == 0 && sample->slot_count <= MAX_SLOTS - 16;
+        return add_source(sample, uniform ? OP_UNIFORM : OP_SCALAR, type);
+    }
+    if (choice == 2 && type.size >= 4) {
+        Opcode source = choose(sample->chooser, 8) ? OP_LOAD : OP_UNIFORM;
+        return add_halves(sample, source, type) + choose(sample->chooser, 2);
+    }
+    return add_source(sample, choice == 3 && type.kind == KIND_INT64 ? OP_INDEX : OP_LOAD, type);
+}
+
+/* Mostly the latest values, so that little of a program is dead. */
+static inline int32_t any_value(Sample *sample, Type type, int fresh_in) {
+    int skipped = choose(sample->chooser, 3) ? 0 : choose(sample->chooser, 12);
+    int32_t found = NO_VALUE;
+    for (int32_t at = sample->length - 1; at >= 0 && skipped >= 0; at--) {
+        const Instruction *made = &sample->instructions[at];
+        if (made->opcode != OP_STORE && type_equal(made->type, type)) {
+            found = at;
+            skipped--;
+        }
+    }
+    return found == NO_VALUE || choose(sample->chooser, fresh_in) == 0
+               ? any_source(sample, type, choose(sample->chooser, 3) == 0)
+               : found;
+}
+
+/* Which NaN an operation gives is open, so no sign is ever taken from a computed one. */
+static inline int32_t without_nan(Sample *sample, int32_t value) {
+    Type type = sample->instructions[value].type;
+    int32_t is_number = apply(sample, OP_EQUAL, type_of(KIND_BOOL), value, value, 0);
+    return apply(sample, OP_SELECT, type, is_number, value, add_source(sample, OP_SCALAR, type));
+}
+
+static inline int32_t any_operation(Sample *sample, Type type, int32_t a) {
+    const Type truth = type_of(KIND_BOOL);
+    Opcode opcode = OP_CAST + choose(sample->chooser, OP_LESS_EQUAL - OP_CAST + 1);
+    Type result = operation_has(opcode, COMPARES) ? truth : type;
+    if (opcode == OP_CAST || !is_emitted(opcode, result, type)) {
+        result = any_type(sample);
+        return is_emitted(OP_CAST, result, type) ? apply(sample, OP_CAST, result, a, 0, 0) : a;
+    }
+    int32_t b = operations[opcode].arity > 1 ? any_value(sample, type, 2) : 0;
+    if (opcode == OP_SELECT) {
+        return apply(sample, opcode, type, any_value(sample, truth, 8), a, b);
+    }
+    int32_t c = operations[opcode].arity > 2 ? any_value(sample, type, 2) : 0;
+    if (operations[opcode].arity == 2 && choose(sample->chooser, 2)) {
+        c = a;
+        a = b;
+        b = c;
+    }
+    return apply(sample, opcode, result, a, opcode == OP_COPYSIGN ? without_nan(sample, b) : b, c);
+}
+
+static inline void add_operations(Sample *sample, int count) {
+    for (; count > 0 && sample->length < MAX_LENGTH / 2; count--) {
+        Type type = any_type(sample);
+        const Instruction *last = &sample->instructions[greater(sample->length - 1, 0)];
+        if (sample->length && last->opcode != OP_STORE && choose(sample->chooser, 4)) {
+            type = last->type;
+        }
+        any_operation(sample, type, any_value(sample, type, 16));
+    }
+}
+
+static inline void add_output(Sample *sample) {
+    int32_t value = sample->length - 1;
+    if (value < 0 || sample->instructions[value].opcode == OP_STORE) {
+        value = any_value(sample, any_type(sample), 16);
+    }
+    Type type = sample->instructions[value].type;
+    if (type.size >= 4 && choose(sample->chooser, 6) == 0) {
+        value = apply(sample, OP_PAIR, pair_of(type), value, any_value(sample, type, 16), 0);
+    }
+    SlotUse *output = &sample->slots[add_store(sample, value)];
+    int32_t input = choose(sample->chooser, sample->slot_count);
+    for (int32_t slot = SLOT_FIRST_FREE; slot < sample->slot_count; slot++) {
+        input = sample->slots[slot].shares == input ? 0 : input;
+    }
+    if (input >= SLOT_FIRST_FREE && sample->slots[input].opcode == OP_LOAD &&
+        sample->slots[input].type.size == output->type.size) {
+        output->shares = input;
+    }
+}
+
+static inline void add_fold(Sample *sample, int size) {
+    enum { MOST = 5 };
+    int32_t states[MOST];
+    int count = 1 + choose(sample->chooser, choose(sample->chooser, 2) ? MOST : 1);
+    sample->is_fold = true;
+    add_operations(sample, size / 2);
+    for (int at = 0; at < count; at++) {
+        states[at] = any_value(sample, any_type(sample), 8);
+    }
+    for (int at = 0; at < count; at++) {
+        Type type = sample->instructions[states[at]].type;
+        int32_t slot = add_slot(sample, OP_ACCUMULATOR, type, type);
+        states[at] = add_instruction(sample, OP_ACCUMULATOR, type, slot, &states[at]);
+    }
+    for (int at = 0; at < count; at++) {
+        const Instruction state = sample->instructions[states[at]];
+        int32_t next = any_operation(sample, state.type, states[at]);
+        add_operations(sample, choose(sample->chooser, 1 + size / 4));
+        if (!type_equal(sample->instructions[next].type, state.type) ||
+            choose(sample->chooser, 3) == 0) {
+            next = any_value(sample, state.type, 16);
+        }
+        add_instruction(sample, OP_STORE, state.type, state.slot, &next);
+    }
+}
+
+/* Many terms that are all alive at once, or many streams and invariants taken one by one. */
+static inline void add_crowd(Sample *sample) {
+    enum { MOST = 40 };
+    int32_t terms[MOST];
+    Type type = any_type(sample);
+    type = type.kind == KIND_FLOAT16 ? type_of(KIND_FLOAT32) : type;
+    Opcode join = type.kind == KIND_BOOL ? OP_XOR : OP_ADD;
+    Opcode scale = type.kind == KIND_BOOL ? OP_AND : OP_MULTIPLY;
+    bool at_once = choose(sample->chooser, 3) == 0;
+    bool invariant = choose(sample->chooser, 4) == 0;
+    int count = 2 + choose(sample->chooser, MOST - 1);
+    int32_t total = add_source(sample, OP_LOAD, type);
+    for (int at = 0; at < count; at++) {
+        int32_t weight = any_source(sample, type, true);
+        if (choose(sample->chooser, 2)) {
+            weight = apply(sample, join, type, weight, any_source(sample, type, true), 0);
+        }
+        terms[at] = apply(sample, scale, type, weight, any_source(sample, type, invariant), 0);
+        total = at_once ? total : apply(sample, join, type, total, terms[at], 0);
+    }
+    for (int at = count - 1; at_once && at >= 0; at--) {
+        total = apply(sample, join, type, total, terms[at], 0);
+    }
+    if (choose(sample->chooser, 3)) {
+        add_output(sample);
+        return;
+    }
+    sample->is_fold = true;
+    int32_t slot = add_slot(sample, OP_ACCUMULATOR, type, type);
+    int32_t state = add_instruction(sample, OP_ACCUMULATOR, type, slot, &total);
+    total = apply(sample, join, type, state, total, 0);
+    add_instruction(sample, OP_STORE, type, slot, &total);
+}
+
+static inline void random_sample(Sample *sample, Chooser *chooser) {
+    sample_start(sample, chooser);
+    for (int count = 1 + choose(chooser, 4); count > 0; count--) {
+        sample->kinds |= 1U << choose(chooser, KIND_FLOAT64 + 1);
+    }
+    int shape = choose(chooser, 8);
+    int size = 1 + choose(chooser, choose(chooser, 4) ? 12 : 60);
+    sample->streaming = choose(chooser, 4) == 0;
+    if (shape == 0) {
+        add_crowd(sample);
+    } else if (shape < 3) {
+        add_fold(sample, size);
+    } else {
+        for (int outputs = 1 + choose(chooser, 4); outputs > 0; outputs--) {
+            add_operations(sample, 1 + size / 2);
+            add_output(sample);
+        }
+    }
+}
