@@ -13,7 +13,7 @@ typedef struct {
     int32_t slot;
     int size; /* of an element */
     int pointer, counter;
-    bool is_read, is_written;
+    bool is_written;
 } Stream;
 
 /* Where an invariant stays. With neither, it is read again from where it came from or, if it was

@@ -65,7 +65,6 @@ static bool find_streams(Job *job) {
         if (at == allocator->stream_count) {
             allocator->streams[allocator->stream_count++] = wanted;
         }
-        allocator->streams[at].is_read |= node->role == ROLE_LOAD;
         allocator->streams[at].is_written |= node->role == ROLE_STORE;
         allocator->stream_of[value] = (uint8_t)at;
     }
@@ -168,8 +167,9 @@ static bool write_step(Job *job) {
     for (; strip > 0; strip /= 2) {
         for (int copies = most_copies(job); copies > 0; copies--) {
             Budget budget = {.strip = is_fold ? strip : copies, .copies = copies};
-            if (budget.strip % copies == 0 && estimate(job->flow.encoder, needs, &budget) &&
-                write_within(job, budget)) {
+            /* An odd number of vectors would end some turns in the middle of a cache line. */
+            bool suits = budget.strip % copies == 0 && (copies < USUAL_COPIES || copies % 2 == 0);
+            if (suits && estimate(job->flow.encoder, needs, &budget) && write_within(job, budget)) {
                 return true;
             }
         }

@@ -31,7 +31,6 @@ typedef enum {
     MOVE_STORE,
     MOVE_STREAM,    /* a store past the caches, aligned to its size */
     MOVE_BROADCAST, /* `width` bytes to every lane */
-    MOVE_PREFETCH,
 } Direction;
 
 typedef struct {

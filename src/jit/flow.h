@@ -104,6 +104,7 @@ Value flow_convert(Flow *flow, Kind to, Kind from, Value value);
 /* translate.c: false when the program does not fit or is not supported */
 bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program);
 
+// NOLINTBEGIN(misc-no-recursion): emulations call these, to a fixed depth
 static inline Value flow_unary(Flow *flow, int operation, Kind kind, Value a) {
     return flow_compute(flow, (Request){operation, kind, a, NO_VALUE, NO_VALUE, 0});
 }
@@ -123,6 +124,7 @@ static inline Value flow_shift(Flow *flow, int operation, Kind kind, Value a, in
 static inline Value flow_select(Flow *flow, Kind kind, Value truth, Value yes, Value no) {
     return flow_compute(flow, (Request){OP_SELECT, kind, truth, yes, no, 0});
 }
+// NOLINTEND(misc-no-recursion)
 
 static inline bool flow_is_mask(const Flow *flow, Value value) {
     return flow->nodes[value].bank == BANK_MASK;

@@ -3,8 +3,6 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 
-enum { PREFETCH = 0 };
-
 typedef struct {
     Job *job;
     Allocator *allocator;
@@ -216,20 +214,6 @@ static void write_strip(Loops *loops, const Schedule *schedule) {
     }
 }
 
-static void prefetch_strip(Loops *loops) {
-    Allocator *allocator = loops->allocator;
-    for (int at = 0; at < allocator->stream_count; at++) {
-        const Stream *stream = &allocator->streams[at];
-        int bytes = stream->is_read ? loops->budget.strip * loops->lanes * stream->size : 0;
-        for (int line = 0; line < bytes && PREFETCH; line += CACHE_LINE) {
-            Move access = {.direction = MOVE_PREFETCH, .bytes = sizeof(uint64_t)};
-            access.address = allocator_locate(allocator, stream);
-            access.address.offset += PREFETCH + line;
-            loops->encoder->move(&allocator->writer, 0, access);
-        }
-    }
-}
-
 /* Runs one strip down the `left` elements of a leaf, and appends its states. */
 static void write_rows(Loops *loops) {
     write_strip(loops, &loops->job->seed);
@@ -238,7 +222,6 @@ static void write_rows(Loops *loops) {
     size_t only_row = branch(loops, IF_NOT_POSITIVE, AHEAD);
     scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     size_t row = label(loops);
-    prefetch_strip(loops);
     write_strip(loops, &loops->job->body);
     advance(loops, FOLD_LANES, NO_REGISTER);
     scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);

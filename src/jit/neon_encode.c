@@ -22,7 +22,6 @@ enum {
 #define SET_NUMBER 0xd2800000U
 #define ADDRESS_OF 0x10000000U
 #define LOAD_GENERAL 0xf9400000U
-#define PREFETCH 0xf9800000U
 #define STORE_VECTOR 0x3d000000U
 #define STORE_DOUBLES 0x6d000000U
 #define LOADS (1U << 22)
@@ -98,8 +97,6 @@ static void move(Writer *writer, int vector, Move move) {
     uint32_t word = (uint32_t)vector_named(vector);
     if (move.direction == MOVE_BROADCAST) {
         word |= LOAD_REPEATED | (uint32_t)__builtin_ctz((unsigned)move.width) << 10;
-    } else if (move.direction == MOVE_PREFETCH) {
-        word = PREFETCH;
     } else {
         word |= STORE_VECTOR | (move.direction == MOVE_LOAD ? LOADS : 0);
         word |= move.bytes == NEON_BYTES ? WHOLE_REGISTER

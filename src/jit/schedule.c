@@ -12,7 +12,8 @@ typedef struct {
 } Usage;
 
 static void find_users(const Flow *flow, Usage *usages, bool invariant) {
-    for (Value value = (Value)(flow->length - 1); value > 0; value--) {
+    for (int value = flow->length - 1; value > 0; value--) {
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it lets a negative length wrap
         const Node *node = &flow->nodes[value];
         if (!usages[value].wanted || node->invariant != invariant) {
             continue;
@@ -40,7 +41,7 @@ static int argument_to_fold(const Flow *flow, const Usage *usages, const Node *n
 
 /* A load may move down to its one user, but not past a store. */
 static void fold_loads(const Flow *flow, Usage *usages) {
-    for (Value value = 1; value < flow->length && flow->nodes[value].role != ROLE_STORE; value++) {
+    for (int value = 1; value < flow->length && flow->nodes[value].role != ROLE_STORE; value++) {
         const Node *node = &flow->nodes[value];
         int index = usages[value].wanted ? argument_to_fold(flow, usages, node) : NOT_FOLDED;
         if (index != NOT_FOLDED) {
@@ -52,7 +53,7 @@ static void fold_loads(const Flow *flow, Usage *usages) {
 /* A next state may overwrite the present one once nothing else reads that. */
 static void aim_at_accumulators(const Flow *flow, Usage *usages) {
     Value states[MAX_ACCUMULATORS] = {0};
-    for (Value value = 1; value < flow->length; value++) {
+    for (int value = 1; value < flow->length; value++) {
         const Node *node = &flow->nodes[value];
         if (node->role == ROLE_STATE) {
             states[node->immediate] = value;
@@ -83,7 +84,7 @@ static void add_task(Schedule *schedule, const Flow *flow, Usage *usages, Value 
         const Node *argument = &flow->nodes[node->arguments[index]];
         Usage *usage = &usages[node->arguments[index]];
         usages[value].depth = (int16_t)greater(usages[value].depth, usage->depth + 1);
-        task.folded = (int8_t)(usage->folded ? index : task.folded);
+        task.folded = (int16_t)(usage->folded ? index : task.folded);
         if (usage->last_user == value) {
             task.dying |= 1U << index;
             alive[argument->bank] -= takes_register(argument, usage);
@@ -100,7 +101,7 @@ static void add_task(Schedule *schedule, const Flow *flow, Usage *usages, Value 
 static void list_tasks(Schedule *schedule, const Flow *flow, Usage *usages, bool invariant) {
     int alive[BANK_COUNT] = {0};
     memset(schedule, 0, offsetof(Schedule, tasks));
-    for (Value value = 1; value < flow->length; value++) {
+    for (int value = 1; value < flow->length; value++) {
         const Node *node = &flow->nodes[value];
         if (usages[value].wanted && !usages[value].folded && node->invariant == invariant &&
             node->role != ROLE_STATE) {

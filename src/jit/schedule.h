@@ -8,7 +8,7 @@ enum { MAX_ACCUMULATORS = 32, NOT_FOLDED = -1, NO_ACCUMULATOR = -1 };
 
 typedef struct {
     Value value;
-    int8_t folded;      /* the argument that is read straight from its stream, or NOT_FOLDED */
+    int16_t folded;     /* the argument that is read straight from its stream, or NOT_FOLDED */
     int8_t accumulator; /* whose register the result can go straight to, or NO_ACCUMULATOR */
     uint8_t dying;      /* a bit for each argument that no later task reads */
 } Task;

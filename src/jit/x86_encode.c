@@ -46,10 +46,9 @@ enum {
     SUBTRACT = 0x2b,
     MOVE = 0x8b,
     ADDRESS_OF = 0x8d,
-    BIT_SET = 0xab,  /* after 0F */
-    PREFETCH = 0x18, /* likewise */
+    BIT_SET = 0xab, /* after 0F */
 };
-enum { ADD_NUMBER = 0, AND_NUMBER = 4, SUBTRACT_NUMBER = 5, COMPARE_NUMBER = 7, FIRST_LEVEL = 1 };
+enum { ADD_NUMBER = 0, AND_NUMBER = 4, SUBTRACT_NUMBER = 5, COMPARE_NUMBER = 7 };
 enum { PUSH = 0x50, POP = 0x58, SET_32 = 0xb8 };
 
 typedef struct {
@@ -217,8 +216,8 @@ static void add_rex(Bytes *code, bool wide, int reg, int rm) {
 
 static Bytes general(const Writer *writer, int opcode, int reg, Operand rm) {
     Bytes code = {0};
-    add_rex(&code, opcode != PREFETCH, reg, rm.number);
-    if (opcode == PREFETCH || opcode == BIT_SET) {
+    add_rex(&code, true, reg, rm.number);
+    if (opcode == BIT_SET) {
         add_byte(&code, 0x0f);
     }
     add_byte(&code, opcode);
@@ -235,10 +234,6 @@ static void move(Writer *writer, int number, Move move) {
     bool stores = move.direction == MOVE_STORE || move.direction == MOVE_STREAM;
     Vector vector = {VMOVUPS + stores, (int)greater(move.bytes, XMM), move.bytes, .reg = number,
                      .rm = at_address(move.address)};
-    if (move.direction == MOVE_PREFETCH) {
-        put_general(writer, PREFETCH, FIRST_LEVEL, vector.rm);
-        return;
-    }
     if (move.bank == BANK_MASK) {
         vector = (Vector){KMOVQ + stores, XMM, .reg = number + FIRST_MASK, .rm = vector.rm};
     } else if (move.direction == MOVE_BROADCAST) {

@@ -218,7 +218,7 @@ static inline size_t bytes_in(const SlotUse *use, ptrdiff_t count) {
 static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_t count,
                               bool at_end) {
     char *slots[MAX_SLOTS] = {contents[SLOT_SCALARS]};
-    char *canaries[MAX_SLOTS];
+    char *canaries[MAX_SLOTS] = {0};
     char intact[CANARY_BYTES];
     memset(intact, CANARY, sizeof intact);
     for (int32_t slot = SLOT_FIRST_FREE; slot < sample->slot_count; slot++) {
@@ -239,7 +239,7 @@ static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_
     bool agrees = step(slots, count, NULL);
     for (int32_t slot = SLOT_FIRST_FREE; agrees && slot < sample->slot_count; slot++) {
         const SlotUse *use = &sample->slots[slot];
-        if (use->opcode == OP_STORE || use->opcode == OP_ACCUMULATOR) {
+        if (canaries[slot] && (use->opcode == OP_STORE || use->opcode == OP_ACCUMULATOR)) {
             agrees = memcmp(canaries[slot], intact, sizeof intact) == 0 &&
                      output_agrees(use->part, slots[slot], contents[slot], bytes_in(use, count));
         }

@@ -84,6 +84,26 @@ static void check_pairs(Isa isa, Type part, bool only_pairs) {
     check(isa);
 }
 
+/* Scalars too far apart for a short offset, and more invariants than fit in a page of stack. */
+static void check_far_invariants(Isa isa) {
+    enum { UNUSED_SCALARS = 300, INVARIANTS = 350 };
+    Chooser chooser = {0};
+    Type type = type_of(KIND_UINT32);
+    sample_start(&sample, &chooser);
+    while (sample.scalar_count < UNUSED_SCALARS) {
+        sample.scalars[sample.scalar_count++] = type;
+    }
+    int32_t step = add_source(&sample, OP_SCALAR, type);
+    int32_t invariant = add_source(&sample, OP_SCALAR, type);
+    int32_t total = add_source(&sample, OP_LOAD, type);
+    for (int count = 0; count < INVARIANTS; count++) {
+        invariant = apply(&sample, OP_ADD, type, invariant, step, 0);
+        total = apply(&sample, count % 2 ? OP_ADD : OP_XOR, type, total, invariant, 0);
+    }
+    add_store(&sample, total);
+    check(isa);
+}
+
 static void check_each(Isa isa) {
     for (Kind kind = KIND_BOOL; kind <= KIND_FLOAT64; kind++) {
         Type type = type_of(kind);
@@ -100,6 +120,7 @@ static void check_each(Isa isa) {
         }
     }
     check_variants(isa, OP_SELECT, type_of(KIND_DATETIME), type_of(KIND_DATETIME));
+    check_far_invariants(isa);
 }
 
 /* A line with the offset of the entry and the bytes, or an empty one if it is too large. */

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MAX_LENGTH = 400, MAX_SLOTS = 96, SCALAR_SIZE = 16 };
+enum { MAX_LENGTH = 800, RANDOM_LENGTH = 200, MAX_SLOTS = 96, SCALAR_SIZE = 16 };
 
 typedef struct {
     uint64_t state;
@@ -60,7 +60,7 @@ static inline Program sample_program(const Sample *sample) {
 }
 
 static inline int32_t add_instruction(Sample *sample, Opcode opcode, Type type, int32_t slot,
-                                      const int32_t *arguments) {
+                                      const int32_t arguments[3]) {
     Instruction *instruction = &sample->instructions[sample->length];
     *instruction = (Instruction){opcode, operations[opcode].arity, type, slot, {0}};
     for (int index = 0; arguments && index < instruction->count; index++) {
@@ -92,7 +92,7 @@ static inline int32_t add_store(Sample *sample, int32_t value) {
     Type part =
         made->opcode == OP_PAIR ? sample->instructions[made->arguments[0]].type : made->type;
     int32_t slot = add_slot(sample, OP_STORE, made->type, part);
-    add_instruction(sample, OP_STORE, made->type, slot, &value);
+    add_instruction(sample, OP_STORE, made->type, slot, (int32_t[3]){value});
     return slot;
 }
 
@@ -179,7 +179,7 @@ static inline int32_t any_operation(Sample *sample, Type type, int32_t a) {
 }
 
 static inline void add_operations(Sample *sample, int count) {
-    for (; count > 0 && sample->length < MAX_LENGTH / 2; count--) {
+    for (; count > 0 && sample->length < RANDOM_LENGTH; count--) {
         Type type = any_type(sample);
         const Instruction *last = &sample->instructions[greater(sample->length - 1, 0)];
         if (sample->length && last->opcode != OP_STORE && choose(sample->chooser, 4)) {
@@ -221,7 +221,7 @@ static inline void add_fold(Sample *sample, int size) {
     for (int at = 0; at < count; at++) {
         Type type = sample->instructions[states[at]].type;
         int32_t slot = add_slot(sample, OP_ACCUMULATOR, type, type);
-        states[at] = add_instruction(sample, OP_ACCUMULATOR, type, slot, &states[at]);
+        states[at] = add_instruction(sample, OP_ACCUMULATOR, type, slot, (int32_t[3]){states[at]});
     }
     for (int at = 0; at < count; at++) {
         const Instruction state = sample->instructions[states[at]];
@@ -231,7 +231,7 @@ static inline void add_fold(Sample *sample, int size) {
             choose(sample->chooser, 3) == 0) {
             next = any_value(sample, state.type, 16);
         }
-        add_instruction(sample, OP_STORE, state.type, state.slot, &next);
+        add_instruction(sample, OP_STORE, state.type, state.slot, (int32_t[3]){next});
     }
 }
 
@@ -264,9 +264,9 @@ static inline void add_crowd(Sample *sample) {
     }
     sample->is_fold = true;
     int32_t slot = add_slot(sample, OP_ACCUMULATOR, type, type);
-    int32_t state = add_instruction(sample, OP_ACCUMULATOR, type, slot, &total);
+    int32_t state = add_instruction(sample, OP_ACCUMULATOR, type, slot, (int32_t[3]){total});
     total = apply(sample, join, type, state, total, 0);
-    add_instruction(sample, OP_STORE, type, slot, &total);
+    add_instruction(sample, OP_STORE, type, slot, (int32_t[3]){total});
 }
 
 static inline void random_sample(Sample *sample, Chooser *chooser) {

@@ -2,8 +2,7 @@
  * plain kernels' bits; the other encoders must at least get through the program. */
 #include "../core/emitter_check.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
+// NOLINTNEXTLINE(misc-use-internal-linkage): libFuzzer calls it
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Sample sample;
     static Chooser chooser;

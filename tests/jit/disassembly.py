@@ -70,6 +70,11 @@ class Machine:
         self.code, self.vectors, self.stores = code, {}, {}
         self.generals = {slots: ("slots", 0)}
 
+    def load_slot(self, result, base, offset):
+        table, start = self.generals[base]
+        assert table == "slots"
+        self.generals[result] = ((start + offset) // 8, 0)
+
     def place(self, base, offset, size):
         slot, start = self.generals[base]
         offset += start
@@ -103,7 +108,7 @@ class X86Machine(Machine):
         mnemonic, (result, *sources) = instruction.mnemonic, instruction.operands
         self.generals["rip"] = ("code", instruction.address + instruction.size)
         if mnemonic == "mov" and "[rdi" in sources[0]:
-            self.generals[result] = (self.address(sources[0])[1] // 8, 0)
+            self.load_slot(result, *self.address(sources[0])[:2])
         elif mnemonic[0] in "vk" and "[" in result:
             self.stores[self.read(result)] = self.read(sources[0])
         elif mnemonic.startswith(("vmov", "vpbroadcast")):
@@ -132,9 +137,10 @@ class ArmMachine(Machine):
             self.generals[result] = ("code", int(sources[0][1:], 0))
         elif mnemonic == "add" and result[0] == "x":
             slot, offset = self.generals[sources[0]]
-            self.generals[result] = (slot, offset + int(sources[1][1:], 0))
+            shift = 12 if sources[2:] == ["lsl #12"] else 0
+            self.generals[result] = (slot, offset + (int(sources[1][1:], 0) << shift))
         elif mnemonic == "ldr" and result[0] == "x":
-            self.generals[result] = (self.address(sources[0])[1] // 8, 0)
+            self.load_slot(result, *self.address(sources[0]))
         elif mnemonic == "ldr":
             self.vectors[result[1:]] = self.place(*self.address(sources[0]), SIZES[result[0]])
         elif mnemonic == "ld1r":

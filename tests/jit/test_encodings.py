@@ -200,6 +200,14 @@ def test_scalars_reach_their_users_whether_or_not_they_fit_in_registers(emit, is
     assert_stores(*emit(isa, [horner(degree)]), filled(formula, isa, "float64"))
 
 
+@pytest.mark.parametrize("isa", ISAS)
+def test_distant_slots_and_scalars_are_reached(emit, isa):
+    program = ["load int64 5002", "scalar int64 80008", "subtract int64 0 0 1", "store int64 27 2"]
+    subtract = filled("sub.{v}" if isa == "neon" else "vpsubq.{v}", isa, "int64")
+    (listing,) = emit(isa, [program])
+    assert listing.main_loop_stores()["z1"] == f"{subtract}({chr(ord('a') + 5000)}1, s10001)"
+
+
 def all_alive(count):
     """Squares that are all made before any is added."""
     program = []

@@ -16,8 +16,6 @@ enum { SECTOR = 512, PAGE = 4096, PAGES = MEMORY_END / PAGE, PAGE_TABLES = 0x100
 enum { PRESENT = 1, WRITABLE = 2, MAPPED = 1 << 9 };
 #define NO_EXECUTE (1ULL << 63)
 
-// NOLINTBEGIN(performance-no-int-to-ptr): memory is laid out by address
-
 /* The sector after the kernel. The program's image and then its arguments and input follow it. */
 static struct {
     uint64_t entry, image_size, image_end, arguments_size, input_size;
@@ -226,5 +224,3 @@ void kernel_main(void) {
     program_break = (header.image_end + PAGE) / PAGE * PAGE;
     __asm__ volatile("mov %0, %%rsp; jmp *%1" : : "r"((uint64_t)STACK), "r"(header.entry), "d"(0));
 }
-
-// NOLINTEND(performance-no-int-to-ptr)
