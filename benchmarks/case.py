@@ -148,7 +148,8 @@ def prepare_jax(function, inputs):
     import jax.scipy.special
 
     names = {**function.__globals__, "np": jax.numpy, "erf": jax.scipy.special.erf}
-    compiled = jax.jit(types.FunctionType(function.__code__, names, closure=function.__closure__))
+    parts = function.__code__, names, None, function.__defaults__, function.__closure__
+    compiled = jax.jit(types.FunctionType(*parts))
     # Arrays are handed over once, outside the timing, as a JAX program would hold them.
     arguments = [jax.device_put(value) for value in inputs.values()]
 

@@ -78,8 +78,11 @@ def test_speed(benchmark, request, family, name, case, size, label, job):
     inputs = inputs_for(case, size)
     expected = expected_for(f"{family} {name}", case, inputs)
     results = [summary[:2] for summary in expected]
-    call = prepare(request.config.option.library, label, job, inputs, results, case.into_out)
+    library = request.config.option.library
+    call = prepare(library, label, job, inputs, results, case.into_out)
+    started = time.perf_counter()
     first = call()
+    seconds = time.perf_counter() - started
     if not label.startswith("yardstick"):
         check(first, expected, case.tolerance)
     del first
@@ -94,7 +97,9 @@ def test_speed(benchmark, request, family, name, case, size, label, job):
         benchmark.extra_info["bytes"] = 2 * sum(array.nbytes for array in inputs.values())
         benchmark.pedantic(timed, setup=flush_caches, rounds=3)
     else:
-        seconds = warm_up(call)
+        # A long first call is warm-up enough, unless it was long for compiling.
+        if seconds < SECONDS_A_ROW or library not in ("numpy", "numexpr"):
+            seconds = warm_up(call)
         iterations = max(1, round(SHORTEST_ROUND / seconds))
         rounds = max(3 if seconds > 0.05 else 7, round(SECONDS_A_ROW / (seconds * iterations)))
         benchmark.pedantic(call, rounds=rounds, iterations=iterations)

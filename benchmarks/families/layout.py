@@ -8,19 +8,26 @@ import numpy as np
 import arrexpr as ax
 from benchmarks.case import Case, Direct, Loop, Yardstick, numexpr, prange, uniform
 
-TILE = 32
+TILE, EDGE = 32, 128
 SIZE = 2**22
 
 
 def transposed_add_loop(a, b, out):
+    """Copies each tile of b to scratch first, so that no row length can thrash the cache."""
     n = a.shape[0]
-    for band in prange((n + TILE - 1) // TILE):
-        for left in range(0, n, TILE):
-            for i in range(band * TILE, min(band * TILE + TILE, n)):
-                for j in range(left, min(left + TILE, n)):
+    for band in prange((n + EDGE - 1) // EDGE):
+        top = np.intp(band) * EDGE
+        height, scratch = min(EDGE, n - top), np.empty((EDGE, EDGE + 8), a.dtype)
+        for left in range(0, n, EDGE):
+            width = min(EDGE, n - left)
+            for j in range(width):
+                for i in range(height):
                     # Unsigned subscripts spare numba its test for negative ones.
-                    row, column = np.uintp(i), np.uintp(j)
-                    out[row, column] = a[row, column] + b[column, row]
+                    scratch[j, i] = b[np.uintp(left + j), np.uintp(top + i)]
+            for i in range(height):
+                for j in range(width):
+                    row, column = np.uintp(top + i), np.uintp(left + j)
+                    out[row, column] = a[row, column] + scratch[j, i]
 
 
 def flat_add_loop(a, b, out):
@@ -104,7 +111,14 @@ def plan_planes(shape, axes):
     return starts, out_starts, extents[inner], extents[-1], steps[-1], out_steps[inner]
 
 
-def permutation(shape, axes, dtype="f4", name=None):
+def channels_loop(a, out):
+    for image in prange(a.shape[0]):
+        pixels, red, green, blue = a[image].ravel(), out[image, 0], out[image, 1], out[image, 2]
+        for i in range(red.size):
+            red[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+
+
+def permutation(shape, axes, dtype="f4", name=None, loop=None):
     size = math.prod(shape)
 
     def inputs(_):
@@ -120,7 +134,8 @@ def permutation(shape, axes, dtype="f4", name=None):
         Direct(lambda a: ax.ascontiguousarray(a.transpose(axes))),
         lambda a: np.ascontiguousarray(a.transpose(axes)),
         Direct(with_numexpr) if dtype == "f4" else None,  # numexpr would widen uint8
-        Loop(permute_loop, arrange=lambda a, out: flattened(a, out) + plan_planes(shape, axes)),
+        loop
+        or Loop(permute_loop, arrange=lambda *both: flattened(*both) + plan_planes(shape, axes)),
         jax=lambda a: a.transpose(axes),
         sizes=(size,),
         yardstick=Yardstick("the limit", Loop(copy_loop, arrange=flattened)),
@@ -180,5 +195,5 @@ CASES = [
     permutation((64, 64, 64, 64), (1, 3, 0, 2)),
     permutation((32, 32, 16, 32, 32), (4, 3, 2, 1, 0)),
     permutation((16,) * 6, (5, 4, 3, 2, 1, 0)),
-    permutation((64, 512 * 512, 3), (0, 2, 1), "u1", "uint8 NHWC to NCHW"),
+    permutation((64, 512 * 512, 3), (0, 2, 1), "u1", "uint8 NHWC to NCHW", Loop(channels_loop)),
 ]

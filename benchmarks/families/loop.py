@@ -42,9 +42,12 @@ def neighbours(u):
     before, here, after = slice(None, -2), slice(1, -1), slice(2, None)
     return {
         "c": u[here, here, here],
-        "x0": u[before, here, here], "x1": u[after, here, here],
-        "y0": u[here, before, here], "y1": u[here, after, here],
-        "z0": u[here, here, before], "z1": u[here, here, after],
+        "x0": u[before, here, here],
+        "x1": u[after, here, here],
+        "y0": u[here, before, here],
+        "y1": u[here, after, here],
+        "z0": u[here, here, before],
+        "z1": u[here, here, after],
     }
 
 
@@ -115,12 +118,16 @@ def min_plus(a, b):
 
 def min_plus_loop(a, b, c):
     for i in prange(a.shape[0]):
+        best = np.empty(b.shape[1])
         for j in range(b.shape[1]):
-            c[i, j] = a[i, 0] + b[0, j]
+            best[j] = a[i, 0] + b[0, j]
         for k in range(1, a.shape[1]):
-            first = a[i, k]
-            for j in range(b.shape[1]):
-                c[i, j] = min(c[i, j], first + b[k, j])
+            first, row = a[i, k], b[k]
+            for j in range(row.size):
+                old, new = best[j], first + row[j]
+                best[j] = new if new < old else old
+        for j in range(b.shape[1]):
+            c[i, j] = best[j]
 
 
 def gaussian(x, y, w):
