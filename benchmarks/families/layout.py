@@ -113,9 +113,11 @@ def plan_planes(shape, axes):
 
 def channels_loop(a, out):
     for image in prange(a.shape[0]):
-        pixels, red, green, blue = a[image].ravel(), out[image, 0], out[image, 1], out[image, 2]
-        for i in range(red.size):
-            red[i], green[i], blue[i] = pixels[3 * i], pixels[3 * i + 1], pixels[3 * i + 2]
+        pixels = a[image].ravel()
+        for channel in range(3):
+            plane = out[image, channel]
+            for i in range(plane.size):
+                plane[i] = pixels[np.uintp(3 * i + channel)]
 
 
 def permutation(shape, axes, dtype="f4", name=None, loop=None):

@@ -117,17 +117,21 @@ def min_plus(a, b):
 
 
 def min_plus_loop(a, b, c):
-    for i in prange(a.shape[0]):
-        best = np.empty(b.shape[1])
+    """Two rows and two terms a step, for even extents. The running minima move between two
+    buffers, since LLVM turns a minimum in place into a slow masked store."""
+    for pair in prange(a.shape[0] // 2):
+        i = 2 * np.intp(pair)
+        old, new = np.full((2, b.shape[1]), 1e300), np.empty((2, b.shape[1]))
+        for half in range(a.shape[1] // 2):
+            k = 2 * half
+            p, q, r, s = a[i, k], a[i, k + 1], a[i + 1, k], a[i + 1, k + 1]
+            for j in range(b.shape[1]):
+                x, y = b[k, j], b[k + 1, j]
+                upper, lower = min(old[0, j], p + x, q + y), min(old[1, j], r + x, s + y)
+                new[0, j], new[1, j] = upper, lower
+            old, new = new, old
         for j in range(b.shape[1]):
-            best[j] = a[i, 0] + b[0, j]
-        for k in range(1, a.shape[1]):
-            first, row = a[i, k], b[k]
-            for j in range(row.size):
-                old, new = best[j], first + row[j]
-                best[j] = new if new < old else old
-        for j in range(b.shape[1]):
-            c[i, j] = best[j]
+            c[i, j], c[i + 1, j] = old[0, j], old[1, j]
 
 
 def gaussian(x, y, w):
