@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The families take these two from here, so that they load without the peers.
+# The families take these from here, so that they load without the peers.
 try:
-    from numba import prange
+    from numba import njit, prange
+
+    subroutine = njit(fastmath=True)
 except ImportError:
-    prange = range
+    prange, subroutine = range, staticmethod
 try:
     from numexpr import evaluate as numexpr
 except ImportError:
