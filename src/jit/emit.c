@@ -156,22 +156,34 @@ static int most_copies(const Job *job) {
     return (int)greater(1, lesser(copies, LONGEST_LOOP / (job->body.length + 1)));
 }
 
-/* A fold prefers wide strips, which read memory in order, to many copies. */
-static bool write_step(Job *job) {
+static bool write_interleaved(Job *job, int strip, int fewest_copies) {
     const Needs needs[] = {needs_of(job, BANK_VECTOR), needs_of(job, BANK_MASK)};
-    bool is_fold = job->flow.accumulators > 0;
-    int strip = is_fold ? FOLD_LANES / job->flow.lanes : 1;
-    while (strip > USUAL_COPIES && strip * job->body.length > 2 * LONGEST_LOOP) {
-        strip /= 2;
+    for (int copies = most_copies(job); copies >= fewest_copies; copies--) {
+        Budget budget = {.strip = job->flow.accumulators ? strip : copies, .copies = copies};
+        /* An odd number of vectors would end some turns in the middle of a cache line. */
+        bool suits = budget.strip % copies == 0 && (copies < USUAL_COPIES || copies % 2 == 0);
+        if (suits && estimate(job->flow.encoder, needs, &budget) && write_within(job, budget)) {
+            return true;
+        }
     }
-    for (; strip > 0; strip /= 2) {
-        for (int copies = most_copies(job); copies > 0; copies--) {
-            Budget budget = {.strip = is_fold ? strip : copies, .copies = copies};
-            /* An odd number of vectors would end some turns in the middle of a cache line. */
-            bool suits = budget.strip % copies == 0 && (copies < USUAL_COPIES || copies % 2 == 0);
-            if (suits && estimate(job->flow.encoder, needs, &budget) && write_within(job, budget)) {
-                return true;
-            }
+    return false;
+}
+
+/* A fold prefers wide strips, which read memory in order, to many copies, unless its chain of
+ * operations is deep. */
+static bool write_step(Job *job) {
+    int widest = job->flow.accumulators ? FOLD_LANES / job->flow.lanes : 1;
+    while (widest > USUAL_COPIES && widest * job->body.length > 2 * LONGEST_LOOP) {
+        widest /= 2;
+    }
+    for (int strip = widest; job->body.depth > DEEP_CHAIN && strip >= USUAL_COPIES; strip /= 2) {
+        if (write_interleaved(job, strip, USUAL_COPIES)) {
+            return true;
+        }
+    }
+    for (int strip = widest; strip > 0; strip /= 2) {
+        if (write_interleaved(job, strip, 1)) {
+            return true;
         }
     }
     return false;
