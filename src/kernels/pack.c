@@ -163,8 +163,29 @@ static Packer *row_packer(const Packers *packers, ptrdiff_t vector_bytes, const 
     return NULL;
 }
 
+/* How much further the axis reaches in the target than in the source. */
+static ptrdiff_t spread(PackAxis axis) {
+    return (axis.count - 1) * (magnitude(axis.target) - magnitude(axis.source));
+}
+
+/* Scratch is dense, so the side that is spread wider is the array. */
+static void prepare_transpose(Box *box, Plane *plane) {
+    ptrdiff_t excess = spread(plane->inner) + spread(plane->outer);
+    for (int index = 0; index < box->rank; index++) {
+        excess += spread(box->axes[index]);
+    }
+    plane->scatters = excess > 0;
+    ptrdiff_t row = (plane->scatters ? plane->inner.count : plane->outer.count) * plane->size;
+    int next = 0;
+    while (next < box->rank &&
+           (plane->scatters ? box->axes[next].target : box->axes[next].source) != row) {
+        next++;
+    }
+    plane->layers = take_axis(box, next);
+}
+
 /* The packer with the widest vectors that fit the plane, or NULL. */
-static Packer *vector_packer(const PackTable *table, const Plane *plane) {
+static Packer *vector_packer(const PackTable *table, Box *box, Plane *plane) {
     ptrdiff_t size = plane->size;
     if (size > SEGMENT_BYTES || (size & (size - 1)) != 0 || plane->inner.target != size) {
         return NULL;
@@ -175,6 +196,9 @@ static Packer *vector_packer(const PackTable *table, const Plane *plane) {
         const Packers *packers = &table->sizes[size_class];
         if (plane->outer.source == size) {
             packer = crossing_packer(packers, table->vector_bytes, plane);
+        }
+        if (packer == packers->transpose) {
+            prepare_transpose(box, plane);
         }
         packer = packer ? packer : row_packer(packers, table->vector_bytes, plane, size_class);
     }
@@ -253,7 +277,7 @@ void pack_copy(const PackTable *table, const BoxCopy *copy) {
         flip(&plane.outer, &plane);
     }
     order_by_source(&box);
-    Packer *packer = vector_packer(table, &plane);
+    Packer *packer = vector_packer(table, &box, &plane);
     packer = packer ? packer : scalar_packer(&plane);
     pack_planes(packer, &box, plane);
 }

@@ -24,6 +24,9 @@ typedef struct {
     char *target;
     const char *source;
     const char *next_target, *next_source; /* of the plane that follows, or NULL */
+    /* Only for transposing. */
+    bool scatters;   /* the target, rather than the source, is the side in main memory */
+    PackAxis layers; /* a third axis, along which that side's rows continue */
 } Plane;
 
 typedef void Packer(const Plane *plane);

@@ -1,13 +1,14 @@
-/* The transposing packer. It moves squares of one cache line each way, so that every line on
- * either side is finished at one visit: at a power-of-two pitch, the rows of a square share one set
- * of the cache and will not wait there. */
+/* The transposing packer. The side that is taken to lie in main memory is
+ * walked in strips of a few rows, a whole cache line of each at a time, while the next strip is
+ * fetched. At a power-of-two pitch the rows of a strip share one set of every cache, so there may
+ * be no more of them than a set has ways. */
 #pragma once
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/pack/shuffle.h"
 
-enum { CACHE_WAYS = 8 };
+enum { CACHE_WAYS = 8, STAGE_BYTES = 8 << 10 };
 
 typedef struct {
     char *target;
@@ -18,6 +19,12 @@ typedef struct {
 SIMD_INLINE Corner corner_at(Corner corner, ptrdiff_t row, ptrdiff_t column, ptrdiff_t size) {
     corner.target += column * corner.target_pitch + row * size;
     corner.source += row * corner.source_pitch + column * size;
+    return corner;
+}
+
+SIMD_INLINE Corner layer_at(Corner corner, PackAxis layers, ptrdiff_t layer) {
+    corner.target += layer * layers.target;
+    corner.source += layer * layers.source;
     return corner;
 }
 
@@ -35,88 +42,144 @@ SIMD_INLINE void transpose_block(Corner corner, ptrdiff_t size) {
     }
 }
 
-SIMD_INLINE void transpose_square(Corner corner, ptrdiff_t size) {
-    const ptrdiff_t side = CACHE_LINE / size;
+/* Any rectangle. Blocks that would pass its far edges step back, perhaps beyond its near ones. */
+SIMD_INLINE void transpose_ragged(Corner corner, ptrdiff_t rows, ptrdiff_t columns,
+                                  ptrdiff_t size) {
     const ptrdiff_t height = VECTOR_BYTES / size;
-    _Alignas(CACHE_LINE) char lines[CACHE_LINE][CACHE_LINE];
-    if (height > CACHE_WAYS) {
-        _Pragma("GCC unroll 4") for (ptrdiff_t row = 0; row < side; row++) {
-            UNROLLED for (int at = 0; at < CACHE_LINE; at += VECTOR_BYTES) {
-                store_uint64(lines[row] + at,
-                             load_uint64(corner.source + row * corner.source_pitch + at));
-            }
+    const ptrdiff_t width = SEGMENT_BYTES / size;
+    for (ptrdiff_t column = 0; column < columns; column += width) {
+        for (ptrdiff_t row = 0; row < rows; row += height) {
+            ptrdiff_t top = lesser(row, rows - height);
+            transpose_block(corner_at(corner, top, lesser(column, columns - width), size), size);
         }
-        corner.source = lines[0];
-        corner.source_pitch = CACHE_LINE;
     }
-    for (ptrdiff_t row = 0; row < side; row += height) {
-        if (size < 4) {
-            for (ptrdiff_t column = 0; column < side; column += SEGMENT_BYTES / size) {
-                transpose_block(corner_at(corner, row, column, size), size);
-            }
-            continue;
-        }
-        UNROLLED for (ptrdiff_t column = 0; column < side; column += SEGMENT_BYTES / size) {
+}
+
+/* A rectangle of whole blocks, of constant extents. */
+SIMD_INLINE void transpose_whole(Corner corner, ptrdiff_t rows, ptrdiff_t columns, ptrdiff_t size) {
+    UNROLLED for (ptrdiff_t column = 0; column < columns; column += SEGMENT_BYTES / size) {
+        UNROLLED for (ptrdiff_t row = 0; row < rows; row += VECTOR_BYTES / size) {
             transpose_block(corner_at(corner, row, column, size), size);
         }
     }
 }
 
-/* Part of a square. Blocks that would pass its far edges step back, perhaps out of the square. */
-SIMD_INLINE void transpose_edge(Corner corner, ptrdiff_t rows, ptrdiff_t columns, ptrdiff_t size) {
+/* One side of the plane, as rows of contiguous bytes. */
+typedef struct {
+    const char *first;
+    const char *next_plane; /* or NULL */
+    ptrdiff_t count, pitch, bytes;
+} Rows;
+
+SIMD_INLINE void prefetch(const char *address) {
+    __builtin_prefetch(address, 0, 2);
+}
+
+/* The strip to fetch during the one at `row`, or NULL. It may overlap that one. */
+SIMD_INLINE const char *strip_after(const Rows *rows, ptrdiff_t row, ptrdiff_t strip) {
+    if (row + strip < rows->count) {
+        return rows->first + lesser(row + strip, rows->count - strip) * rows->pitch;
+    }
+    return rows->count >= strip ? rows->next_plane : NULL;
+}
+
+SIMD_INLINE void prefetch_strip(const char *first, ptrdiff_t at, ptrdiff_t pitch, ptrdiff_t strip) {
+    if (first) {
+        UNROLLED for (ptrdiff_t row = 0; row < strip; row++) {
+            prefetch(first + at + row * pitch);
+        }
+    }
+}
+
+/* One layer of a strip that is `thickness` rows thick, of `strip` in a whole one. */
+SIMD_INLINE void transpose_layer(Corner start, const Rows *rows, const char *ahead,
+                                 ptrdiff_t thickness, ptrdiff_t strip, bool gathers,
+                                 ptrdiff_t size) {
+    const ptrdiff_t line = CACHE_LINE / size;
+    const ptrdiff_t length = rows->bytes / size;
+    for (ptrdiff_t at = 0; at < length; at += line) {
+        ptrdiff_t along = lesser(line, length - at);
+        prefetch_strip(ahead, (at + along) * size - 1, rows->pitch, strip);
+        Corner corner = corner_at(start, gathers ? 0 : at, gathers ? at : 0, size);
+        if (thickness == strip && along == line) {
+            transpose_whole(corner, gathers ? strip : line, gathers ? line : strip, size);
+        } else {
+            transpose_ragged(corner, gathers ? thickness : along, gathers ? along : thickness,
+                             size);
+        }
+    }
+}
+
+/* `gathers` says whether `rows` are the source's or the target's. */
+SIMD_INLINE void transpose_strips(Corner origin, const Rows *rows, PackAxis layers, bool gathers,
+                                  ptrdiff_t size) {
+    const ptrdiff_t strip =
+        greater(lesser(CACHE_LINE / size, CACHE_WAYS), gathers ? 1 : SEGMENT_BYTES / size);
+    for (ptrdiff_t row = 0; row < rows->count; row += strip) {
+        const char *ahead = strip_after(rows, row, strip);
+        Corner corner = corner_at(origin, gathers ? row : 0, gathers ? 0 : row, size);
+        prefetch_strip(ahead, 0, rows->pitch, strip);
+        for (ptrdiff_t layer = 0; layer < layers.count; layer++) {
+            transpose_layer(layer_at(corner, layers, layer), rows,
+                            ahead ? ahead + layer * rows->bytes : NULL,
+                            lesser(strip, rows->count - row), strip, gathers, size);
+        }
+    }
+}
+
+SIMD_INLINE void stage_row(char *stage, const char *source, const char *ahead, ptrdiff_t bytes) {
+    ptrdiff_t at = 0;
+    for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) {
+        prefetch(ahead + at);
+        UNROLLED for (int part = 0; part < CACHE_LINE; part += VECTOR_BYTES) {
+            store_uint64(stage + at + part, load_uint64(source + at + part));
+        }
+    }
+    prefetch(ahead + bytes - 1);
+    for (; at < bytes; at += SEGMENT_BYTES) {
+        ptrdiff_t from = lesser(at, bytes - SEGMENT_BYTES);
+        memcpy(stage + from, source + from, SEGMENT_BYTES);
+    }
+}
+
+/* For blocks that are taller than a strip may be: their rows are first copied, one by one. */
+SIMD_INLINE void transpose_staged(Corner origin, const Rows *rows, ptrdiff_t size) {
     const ptrdiff_t height = VECTOR_BYTES / size;
-    const ptrdiff_t width = SEGMENT_BYTES / size;
-    for (ptrdiff_t row = 0; row < rows; row += height) {
-        for (ptrdiff_t column = 0; column < columns; column += width) {
-            transpose_block(corner_at(corner, lesser(row, rows - height),
-                                      lesser(column, columns - width), size),
-                            size);
-        }
-    }
-}
-
-SIMD_INLINE void transpose_at(const Plane *p, ptrdiff_t row, ptrdiff_t column, ptrdiff_t size) {
-    const ptrdiff_t side = CACHE_LINE / size;
-    Corner corner = {p->target, p->source, p->outer.target, p->inner.source};
-    corner = corner_at(corner, row, column, size);
-    ptrdiff_t rows = p->inner.count - row;
-    ptrdiff_t columns = p->outer.count - column;
-    if (rows >= side && columns >= side) {
-        transpose_square(corner, size);
-    } else {
-        transpose_edge(corner, lesser(rows, side), lesser(columns, side), size);
-    }
-}
-
-SIMD_INLINE void prefetch_lines(const char *first, ptrdiff_t pitch, ptrdiff_t count) {
-    _Pragma("GCC unroll 4") for (ptrdiff_t line = 0; line < count; line++) {
-        __builtin_prefetch(first + line * pitch, 0, 2);
-    }
-}
-
-/* Follows the rows of the side with the greater pitch, which is the one in main memory, a strip of
- * them at a time, while the next strip is fetched. */
-SIMD_INLINE void transpose(const Plane *plane, ptrdiff_t size) {
-    const Plane p = *plane;
-    const ptrdiff_t side = CACHE_LINE / size;
-    const bool gathers = magnitude(p.inner.source) >= magnitude(p.outer.target);
-    const ptrdiff_t rows = gathers ? p.inner.count : p.outer.count;
-    const ptrdiff_t length = gathers ? p.outer.count : p.inner.count;
-    const ptrdiff_t pitch = gathers ? p.inner.source : p.outer.target;
-    const char *first_row = gathers ? p.source : p.target;
-    const char *next_plane = gathers ? p.next_source : p.next_target;
-    for (ptrdiff_t row = 0; row < rows; row += side) {
-        ptrdiff_t left = rows - row - side;
-        const char *ahead = left > 0 ? first_row + (row + side) * pitch : next_plane;
-        ptrdiff_t ahead_rows = ahead ? lesser(side, left > 0 ? left : rows) : 0;
-        for (ptrdiff_t at = 0; at < length; at += side) {
-            if (ahead_rows > 0) {
-                prefetch_lines(ahead + at * size, pitch, ahead_rows);
+    const ptrdiff_t pitch = STAGE_BYTES / height;
+    _Alignas(CACHE_LINE) char stage[STAGE_BYTES];
+    for (ptrdiff_t done = 0; done < rows->bytes; done += pitch) {
+        ptrdiff_t at = lesser(done, rows->bytes - SEGMENT_BYTES);
+        ptrdiff_t bytes = lesser(pitch, rows->bytes - at);
+        for (ptrdiff_t next = 0; next < rows->count; next += height) {
+            ptrdiff_t top = lesser(next, rows->count - height);
+            for (ptrdiff_t row = top; row < top + height; row++) {
+                const char *first = rows->first + at;
+                stage_row(stage + (row - top) * pitch, first + row * rows->pitch,
+                          first + lesser(row + CACHE_WAYS, rows->count - 1) * rows->pitch, bytes);
             }
-            transpose_at(&p, gathers ? row : at, gathers ? at : row, size);
+            Corner corner = corner_at(origin, top, at / size, size);
+            corner.source = stage;
+            corner.source_pitch = pitch;
+            transpose_ragged(corner, height, bytes / size, size);
         }
-        if (ahead_rows > 0) {
-            prefetch_lines(ahead + length * size - 1, pitch, ahead_rows);
+    }
+}
+
+SIMD_INLINE void transpose(const Plane *p, ptrdiff_t size) {
+    Corner origin = {p->target, p->source, p->outer.target, p->inner.source};
+    Rows sources = {p->source, p->next_source, p->inner.count, p->inner.source,
+                    p->outer.count * size};
+    Rows targets = {p->target, p->next_target, p->outer.count, p->outer.target,
+                    p->inner.count * size};
+    if (p->scatters) {
+        transpose_strips(origin, &targets, p->layers, false, size);
+    } else if (VECTOR_BYTES / size <= CACHE_WAYS) {
+        transpose_strips(origin, &sources, p->layers, true, size);
+    } else {
+        for (ptrdiff_t layer = 0; layer < p->layers.count; layer++) {
+            Corner corner = layer_at(origin, p->layers, layer);
+            sources.first = corner.source;
+            transpose_staged(corner, &sources, size);
         }
     }
 }
