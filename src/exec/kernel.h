@@ -29,6 +29,7 @@ typedef struct {
     ptrdiff_t block;    /* elements */
     size_t scratch;     /* bytes */
     bool runs_in_place; /* every load of an element precedes every store */
+    bool streams_out;   /* its stores bypass the caches, which is slow in place */
 } Kernel;
 
 /* NULL after an error, and without one for a fold that machine code cannot hold. */

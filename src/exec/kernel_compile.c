@@ -509,7 +509,10 @@ Kernel *kernel_compile(const Program *program, Target target, Error *error) {
         error_no_memory(error);
         return NULL;
     }
-    *kernel = (Kernel){.references = 1, .arena = {.error = error}, .runs_in_place = true};
+    *kernel = (Kernel){.references = 1,
+                       .arena = {.error = error},
+                       .runs_in_place = true,
+                       .streams_out = target.streaming};
     Compiler compiler = {program, target, kernel, .arena = {.error = error},
                          .assembly = {.isa = target.isa}};
     compiler.values = ARENA_NEW(&compiler.arena, Value, program->length);

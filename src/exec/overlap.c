@@ -34,11 +34,12 @@ static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
 }
 
 static bool in_step(const Access *a, const Access *b) {
-    if (a->pass != b->pass || a->size != b->size || a->rank != b->rank) {
+    if (a->stage != b->stage || a->size != b->size || a->rank != b->rank) {
         return false;
     }
     for (int axis = 0; axis < a->rank; axis++) {
-        if (a->extents[axis] > 1 && a->strides[axis] != b->strides[axis]) {
+        if (a->extents[axis] != b->extents[axis] ||
+            (a->extents[axis] > 1 && a->strides[axis] != b->strides[axis])) {
             return false;
         }
     }
@@ -49,7 +50,7 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
     ptrdiff_t apart =
         (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
     if (apart + read->low >= written->high || apart + read->high <= written->low ||
-        read->pass < written->pass) {
+        read->stage < written->stage) {
         return OVERLAP_NONE;
     }
     ptrdiff_t distance = apart + read->offset - written->offset;

@@ -48,7 +48,7 @@ typedef struct {
 /* How a pass touches one of the caller's arrays, before planning rearranged it. */
 typedef struct {
     int32_t buffer;
-    int32_t pass;
+    int32_t stage;
     bool is_written;
     ptrdiff_t offset, low, high; /* the first element, and the bytes [low, high) */
     int32_t size;

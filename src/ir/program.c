@@ -114,7 +114,7 @@ int64_t program_cost(const Program *program) {
 }
 
 static bool names_slot(Opcode opcode) {
-    return operation_has(opcode, IS_SOURCE | CAN_FAIL) || opcode == OP_STORE;
+    return operation_has(opcode, IS_SOURCE | CAN_FAIL | IS_MATH) || opcode == OP_STORE;
 }
 
 void program_print(const Program *program, const char *indent, SlotPrinter *print_slot,

@@ -60,7 +60,7 @@ bool program_finish(ProgramBuilder *builder, int32_t slot_count, Program *progra
 /* The sum of the instructions' costs, in tenths of a cycle per element. */
 int64_t program_cost(const Program *program);
 
-/* Names what a SCALAR or an instruction with a slot refers to. */
+/* Names what a SCALAR or an instruction with a slot refers to, or whose vector math runs. */
 typedef void SlotPrinter(const void *context, const Instruction *instruction, Text *text);
 
 void program_print(const Program *program, const char *indent, SlotPrinter *print_slot,

@@ -9,7 +9,7 @@
 
 enum { MOST_COST = 1 << 20, SCALAR_ALIGNMENT = 16, LARGEST_NUMBER = 32 };
 
-static const void *intern(Graph *graph, const void *items, size_t size) {
+const void *graph_intern(Graph *graph, const void *items, size_t size) {
     int32_t next = graph->interned_items.count;
     int32_t number = dictionary_intern(&graph->interned, graph->arena, items, size, next);
     if (number == next) {
@@ -52,13 +52,13 @@ static bool intern_arrays(Graph *graph, Tensor *tensor) {
     size_t axes = tensor->rank * sizeof(ptrdiff_t);
     if (tensor->map) {
         size_t size = tensor->arguments[0]->rank * (axes + sizeof(ptrdiff_t));
-        tensor->map = intern(graph, tensor->map, size);
+        tensor->map = graph_intern(graph, tensor->map, size);
     }
-    tensor->shape = intern(graph, tensor->shape, axes);
-    tensor->strides = tensor->strides ? intern(graph, tensor->strides, axes) : NULL;
+    tensor->shape = graph_intern(graph, tensor->shape, axes);
+    tensor->strides = tensor->strides ? graph_intern(graph, tensor->strides, axes) : NULL;
     if (tensor->count) {
-        tensor->arguments = (const Tensor *const *)intern(graph, (const void *)tensor->arguments,
-                                                          tensor->count * sizeof(Tensor *));
+        tensor->arguments = (const Tensor *const *)graph_intern(
+            graph, (const void *)tensor->arguments, tensor->count * sizeof(Tensor *));
     }
     return graph->error->kind == ERROR_NONE;
 }
@@ -103,14 +103,10 @@ ptrdiff_t graph_reserve(Graph *graph, size_t size) {
     return (ptrdiff_t)start;
 }
 
-static const Tensor *scalar_at(Graph *graph, Type type, ptrdiff_t offset) {
-    return offset < 0
-               ? NULL
-               : graph_add(graph, (Tensor){.kind = TENSOR_SCALAR, .type = type, .offset = offset});
-}
-
 const Tensor *graph_variable(Graph *graph, Type type) {
-    return scalar_at(graph, type, graph_reserve(graph, type.size));
+    ptrdiff_t offset = graph_reserve(graph, type.size);
+    Tensor variable = {.kind = TENSOR_SCALAR, .type = type, .offset = offset, .detail = 1};
+    return offset < 0 ? NULL : graph_add(graph, variable);
 }
 
 const Tensor *graph_constant(Graph *graph, Type type, const void *bytes) {
@@ -123,7 +119,7 @@ const Tensor *graph_constant(Graph *graph, Type type, const void *bytes) {
         }
         memcpy(graph->scalars.items + offset, bytes, type.size);
     }
-    return scalar_at(graph, type, offset);
+    return graph_add(graph, (Tensor){.kind = TENSOR_SCALAR, .type = type, .offset = offset});
 }
 
 static const Tensor *converted_constant(Graph *graph, Type type, Kind kind, void *value) {
@@ -210,7 +206,10 @@ const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a) {
     }
     Type part = type_part(a->type);
     if (a->kind == TENSOR_SCALAR) {
-        return scalar_at(graph, part, a->offset + (opcode == OP_SECOND ? part.size : 0));
+        Tensor half = *a;
+        half.type = part;
+        half.offset += opcode == OP_SECOND ? part.size : 0;
+        return graph_add(graph, half);
     }
     if (a->opcode == OP_PAIR && a->arguments[opcode == OP_SECOND]->shape == a->shape) {
         return a->arguments[opcode == OP_SECOND];
@@ -314,7 +313,7 @@ const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *inde
                      .flags = wraps ? TENSOR_WRAPS : 0,
                      .count = 3,
                      .arguments = arguments,
-                     .attachment = intern(graph, name, strlen(name) + 1)};
+                     .attachment = graph_intern(graph, name, strlen(name) + 1)};
     return graph_cast(graph, add_broadcast(graph, lookup, 2), table->type);
 }
 

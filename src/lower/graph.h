@@ -47,7 +47,9 @@ struct Tensor {
     const ptrdiff_t *map;
     const void *attachment; /* a Callee, a Check, or the name of a lookup's table */
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
-    uint64_t detail; /* an array's buffer; a component's or parameter's number; reduced axes */
+    /* An array's buffer; a component's or parameter's number; reduced axes; 1 if a scalar varies.
+     */
+    uint64_t detail;
 
     /* What follows from that. */
     int32_t id;    /* greater than its arguments' */
@@ -150,6 +152,9 @@ typedef struct {
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
 
 bool graph_add_result(Graph *graph, Result result);
+
+/* The graph's one copy of these bytes. */
+const void *graph_intern(Graph *graph, const void *items, size_t size);
 
 /* For the graph's own files: shares or adds a tensor whose arrays may be the caller's. */
 const Tensor *graph_add(Graph *graph, Tensor tensor);

@@ -44,7 +44,8 @@ typedef enum { CASTING_NO, CASTING_EQUIV, CASTING_SAFE, CASTING_SAME_KIND, CASTI
 struct Host {
     /* NumPy's elementwise ufunc of this name; NULL, without an error, if there is none. */
     const Function *(*find_function)(Host *host, const char *name);
-    void (*offer_functions)(Host *host, Suggestion *suggestion);
+    /* Offers what a misspelt name may have meant: the ufuncs, or else the caller's variables. */
+    void (*offer_names)(Host *host, Suggestion *suggestion, bool called);
     /* Gives the types of the loop that NumPy would run: inputs, then outputs. */
     bool (*resolve)(Host *host, const Function *function, const Promotable *inputs, Type *types);
     /* One output of that loop; bit k of `uniform` says that input k is 0-d. Equal requests get the

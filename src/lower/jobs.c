@@ -1,0 +1,366 @@
+/* Goes through the graph from its results to its arrays. When a tensor is reached, all that want it
+ * are known, so it can be fused into their jobs or given a place and a job of its own. */
+#include "lower/job.h"
+
+#include "base/numbers.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_DEMANDS =
+        64, /* beyond this a tensor is stored, or chains of slices could grow without bound */
+    MOST_SHARED_OUTPUTS = 8,
+    COSTLY = 10, /* per element */
+    PASS_COST = 2000,
+    LARGE = 1 << 16, /* elements; from here a temporary's memory costs too */
+    COSTLY_WHEN_LARGE = 30,
+};
+
+static Job *new_job(Scheduler *scheduler, const Job *model) {
+    Graph *graph = scheduler->graph;
+    int rank = model->key.rank;
+    Job *job = arena_copy(graph->arena, model, 1, sizeof *job);
+    ptrdiff_t *identity = ARENA_NEW(graph->arena, ptrdiff_t, rank *(rank + 1));
+    if (!job || !identity || !LIST_PUSH(graph->arena, scheduler->jobs, job)) {
+        return NULL;
+    }
+    job->number = scheduler->jobs.count;
+    job->size = product_of(rank, job->key.shape);
+    job->row_axis = rank;
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        identity[axis * (rank + 1) + axis] = job->key.shape[axis] != 1;
+        job->row_axis = job->key.shape[axis] != 1 ? axis : job->row_axis;
+    }
+    job->identity = graph_intern(graph, identity, sizeof *identity * rank * (rank + 1));
+    return job->identity ? job : NULL;
+}
+
+/* Jobs with one key do not depend on each other, so they are one job, up to a size. */
+static Job *job_like(Scheduler *scheduler, const Job *model, bool may_share) {
+    Arena *arena = scheduler->graph->arena;
+    if (!may_share) {
+        return new_job(scheduler, model);
+    }
+    int32_t number = dictionary_intern(&scheduler->job_numbers, arena, &model->key,
+                                       sizeof model->key, scheduler->open_jobs.count);
+    if (number == ABSENT ||
+        (number == scheduler->open_jobs.count && !LIST_PUSH(arena, scheduler->open_jobs, NULL))) {
+        return NULL;
+    }
+    Job **open = &scheduler->open_jobs.items[number];
+    if (!*open ||
+        (model->key.kind != JOB_RESULT && (*open)->outputs.count >= MOST_SHARED_OUTPUTS)) {
+        *open = new_job(scheduler, model);
+    }
+    return *open;
+}
+
+static Demand *add_demand(Scheduler *scheduler, const Demand *model) {
+    Arena *arena = scheduler->graph->arena;
+    Demand *demand = arena_copy(arena, model, 1, sizeof *demand);
+    if (!demand || !LIST_PUSH(arena, scheduler->demands, demand)) {
+        return NULL;
+    }
+    TensorUse *use = &scheduler->uses[model->key.tensor->id];
+    demand->next = use->demands;
+    use->demands = demand;
+    use->demand_count++;
+    return demand;
+}
+
+static Demand *want(Scheduler *scheduler, const Tensor *tensor, Job *job, const ptrdiff_t *map,
+                    Role role, int32_t first_state) {
+    if (!job || !map) {
+        return NULL;
+    }
+    Demand model = {.key = {tensor, job, tensor->rank ? map : job->identity, role,
+                            tensor->has_parameter ? first_state : 0}};
+    int32_t number = dictionary_intern(&scheduler->demand_numbers, scheduler->graph->arena,
+                                       &model.key, sizeof model.key, scheduler->demands.count);
+    if (number == scheduler->demands.count) {
+        return add_demand(scheduler, &model);
+    }
+    return number == ABSENT ? NULL : scheduler->demands.items[number];
+}
+
+static const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument) {
+    const Tensor *tensor = demand->key.tensor;
+    int rank = demand->key.job->key.rank;
+    if (!argument->rank || (tensor->kind != TENSOR_VIEW && argument->shape == tensor->shape)) {
+        return demand->key.map;
+    }
+    ptrdiff_t *map = graph_new_map(graph, argument, rank);
+    if (!map) {
+        return NULL;
+    }
+    size_t row_size = (rank + 1) * sizeof *map;
+    if (tensor->kind == TENSOR_VIEW) {
+        map_compose(tensor, demand->key.map, rank, map);
+    } else {
+        memcpy(map, demand->key.map + (ptrdiff_t)(tensor->rank - argument->rank) * (rank + 1),
+               argument->rank * row_size);
+    }
+    for (ptrdiff_t axis = 0; axis < argument->rank; axis++) {
+        if (argument->shape[axis] == 1) {
+            memset(map + axis * (rank + 1), 0, row_size);
+        }
+    }
+    return graph_intern(graph, map, argument->rank * row_size);
+}
+
+static bool want_arguments(Scheduler *scheduler, Demand *demand) {
+    const Tensor *tensor = demand->key.tensor;
+    int32_t count = tensor->count;
+    if (tensor->opcode == OP_LOOKUP) {
+        TensorUse *table = &scheduler->uses[tensor->arguments[--count]->id];
+        table->table_height =
+            (int32_t)greater(table->table_height, demand->key.job->key.height + 1);
+    }
+    demand->arguments = ARENA_NEW(scheduler->graph->arena, Demand *, count);
+    for (int32_t index = 0; demand->arguments && index < count; index++) {
+        const Tensor *argument = tensor->arguments[index];
+        demand->arguments[index] = want(scheduler, argument, demand->key.job,
+                                        argument_map(scheduler->graph, demand, argument),
+                                        demand->key.role, demand->key.first_state);
+        if (!demand->arguments[index]) {
+            return false;
+        }
+    }
+    return demand->arguments != NULL;
+}
+
+static Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order) {
+    Place *place = ARENA_NEW(scheduler->graph->arena, Place, 1);
+    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->lasting, ptrdiff_t, tensor->rank);
+    if (!place || !strides) {
+        return NULL;
+    }
+    tensor_new_strides(tensor, order, strides);
+    *place = (Place){scheduler->routine->buffer_count++, tensor->type, .strides = strides,
+                     .size = (size_t)greater(tensor_size(tensor), 1) * tensor->type.size};
+    return place;
+}
+
+static bool add_output(Scheduler *scheduler, Job *job, JobOutput output) {
+    if (!output.place || !output.demands[ROLE_MAP]) {
+        return false;
+    }
+    output.place->producer = job;
+    return LIST_PUSH(scheduler->graph->arena, job->outputs, output);
+}
+
+static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) {
+    TensorUse *use = &scheduler->uses[tensor->id];
+    Job model = {
+        .key = {tensor->shape, 0, JOB_STORE, tensor->rank, tensor->depth, use->table_height}};
+    for (const Demand *demand = use->demands; demand; demand = demand->next) {
+        model.key.height = (int32_t)greater(model.key.height, demand->key.job->key.height + 1);
+    }
+    use->place = new_place(scheduler, tensor, 'K');
+    if (!use->place || tensor_size(tensor) == 0) {
+        return use->place != NULL; /* an empty table, which no lookup reads */
+    }
+    use->place->needs_slabs = needs_slabs;
+    Job *job = job_like(scheduler, &model, true);
+    Demand *demand = job ? add_demand(scheduler, &(Demand){.key = {tensor, job, job->identity},
+                                                           .computes = true})
+                         : NULL;
+    return add_output(scheduler, job, (JobOutput){use->place, {demand}}) &&
+           want_arguments(scheduler, demand);
+}
+
+static bool repays_hoisting(const Tensor *tensor, const TensorUse *use) {
+    double size = (double)tensor_size(tensor);
+    for (const Demand *demand = use->demands; demand; demand = demand->next) {
+        double repeats = (double)demand->key.job->size / size - 1;
+        double saved = repeats * tensor->cost;
+        if (repeats >= 1 && saved * size >= PASS_COST &&
+            (size < LARGE || saved >= COSTLY_WHEN_LARGE)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* As the exponential in a softmax, which both the sum and the quotient want. */
+static bool repays_sharing(const Tensor *tensor, const TensorUse *use) {
+    bool several = false;
+    for (const Demand *demand = use->demands; demand; demand = demand->next) {
+        if (demand->key.job->key.shape != tensor->shape) {
+            return false;
+        }
+        several |= demand->key.job != use->demands->key.job;
+    }
+    return several && tensor->rank > 1 && tensor_size(tensor) >= LARGE && !tensor->can_fail &&
+           tensor->cost >= 2 * COSTLY;
+}
+
+static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
+    const TensorUse *use = &scheduler->uses[tensor->id];
+    if (tensor->kind == TENSOR_STORED) {
+        return store(scheduler, tensor, false);
+    }
+    if (tensor->kind == TENSOR_OPERATION && !tensor->has_parameter) {
+        bool is_costly = tensor->cost >= COSTLY;
+        if (use->demand_count > MOST_DEMANDS || (is_costly && repays_hoisting(tensor, use))) {
+            return store(scheduler, tensor, false);
+        }
+        if (scheduler->shares_costly && repays_sharing(tensor, use)) {
+            return store(scheduler, tensor, true);
+        }
+    }
+    for (Demand *demand = use->demands; demand; demand = demand->next) {
+        if (!want_arguments(scheduler, demand)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Place **component_places(Scheduler *scheduler, const Tensor *reduction) {
+    TensorUse *use = &scheduler->uses[reduction->id];
+    if (!use->components) {
+        use->components =
+            ARENA_NEW(scheduler->graph->arena, Place *, reduction->count / ROLE_COUNT);
+    }
+    return use->components;
+}
+
+static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
+    const Tensor *space = reduction->arguments[0];
+    bool commutes = (reduction->flags & TENSOR_COMMUTES) != 0;
+    Job model = {.key = {space->shape, reduction->detail, JOB_REDUCE, space->rank, reduction->depth,
+                         .commutes = commutes}};
+    Job *job = job_like(scheduler, &model, commutes);
+    Place **places = scheduler->uses[reduction->id].components;
+    int32_t count = reduction->count / ROLE_COUNT;
+    int32_t first = job ? job->outputs.count : 0;
+    for (int32_t state = 0; job && state < count; state++) {
+        Tensor component = *reduction;
+        component.type = reduction->arguments[state]->type;
+        places[state] = places[state] ? places[state] : new_place(scheduler, &component, 'K');
+        JobOutput output = {.place = places[state]};
+        for (Role role = 0; role < ROLE_COUNT; role++) {
+            output.demands[role] = want(scheduler, reduction->arguments[role * count + state], job,
+                                        job->identity, role, first);
+        }
+        job->advances |=
+            reduction->arguments[count + state] != reduction->arguments[2 * count + state];
+        if (scheduler->graph->error->kind || !add_output(scheduler, job, output)) {
+            return false;
+        }
+    }
+    return job != NULL;
+}
+
+static bool visit(Scheduler *scheduler, const Tensor *tensor) {
+    TensorUse *use = &scheduler->uses[tensor->id];
+    if (tensor->kind == TENSOR_REDUCTION) {
+        return !use->components || visit_reduction(scheduler, tensor);
+    }
+    if (!tensor->count || (!use->demands && !use->table_height)) {
+        return true;
+    }
+    if (tensor->kind != TENSOR_COMPONENT) {
+        return visit_computed(scheduler, tensor);
+    }
+    Place **places = component_places(scheduler, tensor->arguments[0]);
+    if (places && !places[tensor->detail]) {
+        places[tensor->detail] = new_place(scheduler, tensor, 'K');
+    }
+    use->place = places ? places[tensor->detail] : NULL;
+    return use->place != NULL;
+}
+
+/* A reduction's own result, with or without its unit axes, needs no pass to copy it. */
+static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *place) {
+    const Tensor *component = value->kind == TENSOR_VIEW ? value->arguments[0] : value;
+    if (component->kind != TENSOR_COMPONENT || tensor_size(component) != tensor_size(value)) {
+        return false;
+    }
+    Place **places = component_places(scheduler, component->arguments[0]);
+    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, component->rank);
+    if (!places || !strides || places[component->detail]) {
+        return false;
+    }
+    for (int axis = 0, own = 0; axis < component->rank; axis++) {
+        if (component->shape[axis] == 1) {
+            continue;
+        }
+        while (own < value->rank && value->shape[own] == 1) {
+            own++;
+        }
+        if (own == value->rank || value->shape[own] != component->shape[axis] ||
+            (value->map && value->map[axis * (value->rank + 1) + own] != 1)) {
+            return false;
+        }
+        strides[axis] = place->strides[own++];
+    }
+    place->strides = strides;
+    places[component->detail] = place;
+    return true;
+}
+
+static Place *place_of_result(Scheduler *scheduler, const Result *result) {
+    Graph *graph = scheduler->graph;
+    const Tensor *value = result->value;
+    const Tensor *target = result->target;
+    Place *place =
+        target ? ARENA_NEW(graph->arena, Place, 1) : new_place(scheduler, value, result->order);
+    const ptrdiff_t *shape = arena_copy(graph->lasting, value->shape, value->rank, sizeof *shape);
+    if (!place || !shape) {
+        return NULL;
+    }
+    if (target) {
+        *place = (Place){(int32_t)target->detail, target->type,  target->offset,
+                         target->strides,         target->flags, .is_given = true};
+    }
+    place->size = 0;
+    Output output = {place->buffer,
+                     {value->type, value->rank, shape, .strides = target ? NULL : place->strides},
+                     place->is_given};
+    return LIST_PUSH(graph->lasting, scheduler->routine->outputs, output) ? place : NULL;
+}
+
+static bool want_result(Scheduler *scheduler, const Result *result) {
+    const Tensor *value = result->value;
+    Place *place = place_of_result(scheduler, result);
+    if (!place || tensor_size(value) == 0 ||
+        (!place->is_given && adopt_component(scheduler, value, place))) {
+        return place != NULL;
+    }
+    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank, INT32_MAX}};
+    Job *job = job_like(scheduler, &model, true);
+    return job && add_output(scheduler, job,
+                             (JobOutput){
+                                 place, {want(scheduler, value, job, job->identity, ROLE_MAP, 0)}});
+}
+
+static int compare_jobs(const void *first, const void *second) {
+    const Job *a = *(const Job *const *)first;
+    const Job *b = *(const Job *const *)second;
+    if (a->key.depth != b->key.depth) {
+        return a->key.depth < b->key.depth ? -1 : 1;
+    }
+    if (a->key.kind != b->key.kind) {
+        return a->key.kind - b->key.kind;
+    }
+    return a->key.height != b->key.height ? b->key.height - a->key.height : a->number - b->number;
+}
+
+bool find_jobs(Scheduler *scheduler) {
+    Graph *graph = scheduler->graph;
+    scheduler->uses = ARENA_NEW(graph->arena, TensorUse, graph->tensors.count);
+    bool found = scheduler->uses != NULL;
+    for (int32_t index = 0; found && index < graph->results.count; index++) {
+        found = want_result(scheduler, &graph->results.items[index]);
+    }
+    for (int32_t id = graph->tensors.count - 1; found && id >= 0; id--) {
+        found = visit(scheduler, graph->tensors.items[id]);
+    }
+    if (found && scheduler->jobs.count > 1) {
+        qsort((void *)scheduler->jobs.items, scheduler->jobs.count, sizeof(Job *), compare_jobs);
+    }
+    return found && graph->error->kind == ERROR_NONE;
+}
