@@ -75,6 +75,18 @@ Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
     return worst;
 }
 
+bool outputs_may_overlap(const Routine *routine, char *const *buffers) {
+    const Access *first = routine->accesses.items;
+    for (int32_t later = 0; later < routine->accesses.count; later++) {
+        for (int32_t earlier = 0; first[later].is_written && earlier < later; earlier++) {
+            if (first[earlier].is_written && compare(&first[earlier], &first[later], buffers)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 bool layout_may_overlap_itself(const Layout *layout) {
     for (int axis = 0; axis < layout->rank; axis++) {
         /* Each step along an axis must clear everything that the closer axes reach. */

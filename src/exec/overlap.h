@@ -13,6 +13,8 @@ typedef enum {
 /* The worst overlap between the routine's inputs and its given outputs, at these addresses. */
 Overlap overlap_in_call(const Routine *routine, char *const *buffers);
 
+bool outputs_may_overlap(const Routine *routine, char *const *buffers);
+
 /* Fills in `low` and `high` from the rest of an access. */
 void access_measure(Access *access);
 

@@ -45,6 +45,11 @@ static bool find_named_type(Host *host, const char *name, Type *type) {
     return false;
 }
 
+bool is_builtin_value(Host *host, const char *name) {
+    Type type;
+    return is_constant(name) || find_named_type(host, name, &type);
+}
+
 bool is_builtin_function(Host *host, const char *name) {
     Type type;
     return is_reduction(name) || find_builtin(name) || find_ufunc(host, name) ||

@@ -1,7 +1,8 @@
 /* From what a front end computed to the graph's results: `out`, `where`, `order` and `casting`. */
 #include "lower/value.h"
 
-static const char *const casting_names[] = {"no", "equiv", "safe", "same_kind", "unsafe"};
+const char *const casting_names[CASTING_UNSAFE + 1] = {"no", "equiv", "safe", "same_kind",
+                                                       "unsafe"};
 
 bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting) {
     return type_equal(from, to) || graph->host->can_cast(graph->host, from, to, casting) ||

@@ -115,6 +115,8 @@ typedef struct {
     Casting casting;
 } Destination;
 
+extern const char *const casting_names[CASTING_UNSAFE + 1];
+
 bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting);
 
 /* The destination's `where` as a mask; NULL if it has none. */

@@ -65,5 +65,6 @@ const Value *walker_call(Walker *walker, const Node *call, const Value *const *a
 /* The node's own text, shortened, for messages. */
 const char *walker_quote(const Walker *walker, const Node *node);
 
-/* Whether a called name needs no operand. */
+/* Whether a name needs no operand: as a value, or when called. */
+bool is_builtin_value(Host *host, const char *name);
 bool is_builtin_function(Host *host, const char *name);

@@ -1,0 +1,45 @@
+"""The package's own exceptions and warning."""
+
+
+class ExpressionError(ValueError):
+    """Text that does not parse, or passes a limit. The message shows the place with a caret.
+
+    >>> ax.evaluate("2 +* 3")  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    arrexpr.ExpressionError: expected a value
+    """
+
+    __module__ = "arrexpr"
+
+
+class UnknownNameError(ExpressionError, KeyError):
+    """A name that is no operand, constant or function.
+
+    >>> ax.evaluate("sqr(2)")  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    arrexpr.UnknownNameError: unknown function 'sqr'; did you mean 'sqrt'?
+    """
+
+    __module__ = "arrexpr"
+
+    def __str__(self) -> str:
+        # KeyError would show the message's repr, on one line.
+        return ValueError.__str__(self)
+
+
+class ReductionWarning(UserWarning):
+    """The combiner given to `reduce` is plainly not associative.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always")
+    ...     _ = ax.reduce(0, "a - b*b*b", x=np.arange(1.0, 5.0))
+    >>> caught[0].category.__name__
+    'ReductionWarning'
+    """
+
+    __module__ = "arrexpr"
+
+
+class ContainerError(TypeError):
+    """An operand has labels or chunks, which only `evaluate` and `reduce` know how to keep."""

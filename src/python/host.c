@@ -1,0 +1,272 @@
+#include "python/host.h"
+
+#include "base/numbers.h"
+#include "lower/walker.h"
+#include "python/loops.h"
+#include "python/scope.h"
+
+enum { MOST_MEMO_BYTES = 1 << 20 };
+
+typedef struct {
+    Function function;
+    PyUFuncObject *ufunc;
+} Ufunc;
+
+/* Without padding, so that its used part can be a key. */
+typedef struct {
+    const void *ufunc;
+    int32_t output;
+    uint32_t uniform;
+    Type types[2 * MAX_ARGUMENTS];
+} CalleeKey;
+
+static bool fail(const Host *host) {
+    return error_from_python(((const PythonHost *)host)->graph->error);
+}
+
+/* Where the item made for this key is kept; it holds NULL until one is. */
+static const void **item_for(PythonHost *host, const void *key, size_t size) {
+    Arena *arena = host->graph->arena;
+    int32_t number = dictionary_intern(&host->known, arena, key, size, host->items.count);
+    if (number == ABSENT || (number >= host->items.count && !LIST_PUSH(arena, host->items, NULL))) {
+        return NULL;
+    }
+    return &host->items.items[number];
+}
+
+static PyObject *numpy_ufunc(const Core *core, const char *name) {
+    PyObject *found = PyDict_GetItemString(PyModule_GetDict(core->numpy), name);
+    return found && PyObject_TypeCheck(found, &PyUFunc_Type) &&
+                   !((PyUFuncObject *)found)->core_enabled
+               ? found
+               : NULL;
+}
+
+const Function *host_function(PythonHost *host, PyObject *object) {
+    PyUFuncObject *ufunc = (PyUFuncObject *)object;
+    if (ufunc->core_enabled) {
+        error_set(host->graph->error, ERROR_TYPE, "%s is not elementwise; for products see einsum",
+                  ufunc->name);
+        return NULL;
+    }
+    const void **item = item_for(host, (const void *)&object, sizeof(PyObject *));
+    if (item && !*item) {
+        Ufunc made = {
+            {ufunc->name, ufunc->nin, ufunc->nout, numpy_ufunc(host->core, ufunc->name) == object},
+            ufunc};
+        if (PyList_Append(host->kept, object) < 0) {
+            fail(&host->host);
+            return NULL;
+        }
+        *item = arena_copy(host->graph->arena, &made, 1, sizeof made);
+    }
+    return item ? *item : NULL;
+}
+
+static const Function *find_function(Host *base, const char *name) {
+    PythonHost *host = (PythonHost *)base;
+    PyObject *ufunc = numpy_ufunc(host->core, name);
+    return ufunc ? host_function(host, ufunc) : NULL;
+}
+
+static void offer_names(Host *base, Suggestion *suggestion, bool called) {
+    PythonHost *host = (PythonHost *)base;
+    PyObject *names =
+        called ? PyDict_Keys(PyModule_GetDict(host->core->numpy)) : scope_names(host->variables);
+    for (Py_ssize_t index = 0; names && index < PyList_GET_SIZE(names); index++) {
+        PyObject *name = PyList_GET_ITEM(names, index);
+        const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
+        PyErr_Clear();
+        if (text && (!called || numpy_ufunc(host->core, text))) {
+            suggestion_offer(suggestion, text);
+        }
+    }
+    if (!names || PyList_Append(host->kept, names) < 0) {
+        suggestion->best = NULL;
+        PyErr_Clear();
+    }
+    Py_XDECREF(names);
+}
+
+static bool take_type(const Host *host, PyObject *descriptor, Type *type) {
+    return (PyArray_DescrCheck(descriptor) &&
+            type_from_descriptor((PyArray_Descr *)descriptor, type)) ||
+           error_set(
+               ((const PythonHost *)host)->graph->error, ERROR_TYPE,
+               "NumPy would do this on Python objects or another dtype that arrexpr does not take");
+}
+
+/* A weak number goes as its class to resolve_dtypes, and as a zero of it to result_type. */
+static PyObject *dtype_arguments(int count, const Promotable *inputs, int length, bool as_class) {
+    PyTypeObject *const classes[] = {NULL, NULL, &PyLong_Type, &PyFloat_Type, &PyComplex_Type};
+    PyObject *tuple = PyTuple_New(length);
+    for (int index = 0; tuple && index < length; index++) {
+        PyObject *class = index < count ? (PyObject *)classes[inputs[index].weak] : NULL;
+        PyObject *item = index >= count ? Py_NewRef(Py_None)
+                         : !class       ? (PyObject *)descriptor_from_type(inputs[index].type)
+                         : as_class     ? Py_NewRef(class)
+                                        : PyObject_CallNoArgs(class);
+        PyTuple_SET_ITEM(tuple, index, item);
+        if (!item) {
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+static bool ask_numpy_to_resolve(Host *host, const Ufunc *ufunc, const Promotable *inputs,
+                                 Type *types) {
+    PyObject *given = dtype_arguments(ufunc->ufunc->nin, inputs, ufunc->ufunc->nargs, true);
+    PyObject *resolved =
+        given ? PyObject_CallMethod((PyObject *)ufunc->ufunc, "resolve_dtypes", "(O)", given)
+              : NULL;
+    bool taken = resolved ? true : fail(host);
+    for (int index = 0; taken && index < ufunc->ufunc->nargs; index++) {
+        taken = take_type(host, PyTuple_GET_ITEM(resolved, index), &types[index]);
+    }
+    Py_XDECREF(given);
+    Py_XDECREF(resolved);
+    return taken;
+}
+
+static void remember(TypeMemo *memo, const void *key, size_t size, const Type *types, int count) {
+    if (memo->arena.total > MOST_MEMO_BYTES) {
+        arena_free(&memo->arena);
+        *memo = (TypeMemo){0};
+    }
+    const Type *copy = arena_copy(&memo->arena, types, count, sizeof *types);
+    if (copy && LIST_PUSH(&memo->arena, memo->answers, copy)) {
+        dictionary_intern(&memo->numbers, &memo->arena, key, size, memo->answers.count - 1);
+    }
+}
+
+static bool resolve(Host *base, const Function *function, const Promotable *inputs, Type *types) {
+    const Ufunc *ufunc = (const Ufunc *)function;
+    TypeMemo *memo = &((PythonHost *)base)->core->resolved;
+    struct {
+        const void *ufunc;
+        Promotable inputs[MAX_ARGUMENTS];
+    } key = {.ufunc = ufunc->ufunc};
+    memcpy(key.inputs, inputs, function->inputs * sizeof *inputs);
+    size_t size = sizeof key.ufunc + function->inputs * sizeof *inputs;
+    int32_t known = dictionary_find(&memo->numbers, &key, size);
+    if (known != ABSENT) {
+        memcpy(types, memo->answers.items[known], ufunc->ufunc->nargs * sizeof *types);
+        return true;
+    }
+    bool resolved = ask_numpy_to_resolve(base, ufunc, inputs, types);
+    if (resolved && function->is_numpy) {
+        remember(memo, &key, size, types, ufunc->ufunc->nargs);
+    }
+    return resolved;
+}
+
+static const Callee *callee(Host *base, const Function *function, const Type *types, int output,
+                            unsigned uniform) {
+    PythonHost *host = (PythonHost *)base;
+    PyUFuncObject *ufunc = ((const Ufunc *)function)->ufunc;
+    CalleeKey key = {ufunc, output, .uniform = uniform};
+    memcpy(key.types, types, ufunc->nargs * sizeof *types);
+    const void **item =
+        item_for(host, &key, offsetof(CalleeKey, types) + ufunc->nargs * sizeof *types);
+    if (item && !*item) {
+        *item =
+            ufunc_callee(host->graph->lasting, ufunc, function->is_numpy, types, output, uniform);
+    }
+    return item ? *item : NULL;
+}
+
+static const Callee *find_cast(Host *base, Type from, Type to) {
+    PythonHost *host = (PythonHost *)base;
+    const void **item = item_for(host, (Type[]){from, to}, 2 * sizeof(Type));
+    if (item && !*item) {
+        *item = cast_callee(host->graph->lasting, from, to);
+    }
+    return item ? *item : NULL;
+}
+
+static bool promote(Host *base, int count, const Promotable *inputs, Type *result) {
+    bool all_same = true;
+    for (int index = 0; index < count; index++) {
+        all_same &= !inputs[index].weak && type_equal(inputs[index].type, inputs[0].type);
+    }
+    if (all_same) {
+        *result = inputs[0].type;
+        return true;
+    }
+    PyObject *function = PyObject_GetAttrString(((PythonHost *)base)->core->numpy, "result_type");
+    PyObject *given = function ? dtype_arguments(count, inputs, count, false) : NULL;
+    PyObject *common = given ? PyObject_CallObject(function, given) : NULL;
+    bool taken = common ? take_type(base, common, result) : fail(base);
+    Py_XDECREF(function);
+    Py_XDECREF(given);
+    Py_XDECREF(common);
+    return taken;
+}
+
+static bool can_cast(Host *base, Type from, Type to, Casting casting) {
+    static const NPY_CASTING rules[] = {NPY_NO_CASTING, NPY_EQUIV_CASTING, NPY_SAFE_CASTING,
+                                        NPY_SAME_KIND_CASTING, NPY_UNSAFE_CASTING};
+    PyArray_Descr *source = descriptor_from_type(from);
+    PyArray_Descr *target = source ? descriptor_from_type(to) : NULL;
+    bool allowed = target ? PyArray_CanCastTypeTo(source, target, rules[casting]) : fail(base);
+    Py_XDECREF(source);
+    Py_XDECREF(target);
+    return allowed;
+}
+
+static bool find_type(Host *base, const char *name, Type *type) {
+    (void)base;
+    PyArray_Descr *descriptor = NULL;
+    PyObject *string = PyUnicode_FromString(name);
+    bool found = string && PyArray_DescrConverter(string, &descriptor) &&
+                 type_from_descriptor(descriptor, type);
+    PyErr_Clear();
+    Py_XDECREF(string);
+    Py_XDECREF(descriptor);
+    return found;
+}
+
+static NumberBook *book_of(Host *host) {
+    return ((PythonHost *)host)->book;
+}
+
+static Number literal(Host *host, NodeKind kind, const char *text) {
+    return book_literal(book_of(host), kind, text);
+}
+
+static Number integer(Host *host, int64_t value) {
+    return book_add(book_of(host), PyLong_FromLongLong(value), -1);
+}
+
+static Number combine(Host *host, Operator operator, Number a, Number b, const Check **deferred) {
+    return book_combine(book_of(host), operator, a, b, deferred);
+}
+
+static int64_t ask(Host *host, Number number, Question question, Type type) {
+    return book_ask(book_of(host), number, question, type);
+}
+
+static bool convert(Host *host, Number number, Type type, void *bytes, ptrdiff_t offset) {
+    return book_convert(book_of(host), number, type, bytes, offset);
+}
+
+void host_start(PythonHost *host, Core *core, Graph *graph, NumberBook *book, PyObject *kept) {
+    *host = (PythonHost){{find_function, offer_names, resolve, callee, find_cast, promote, can_cast,
+                          find_type, literal, integer, combine, ask, convert},
+                         core,
+                         graph,
+                         book,
+                         .kept = kept};
+    graph->host = &host->host;
+}
+
+static const Function *any_function(Host *base, const char *name) {
+    static const Function found = {0};
+    return numpy_ufunc(((PythonHost *)base)->core, name) ? &found : NULL;
+}
+
+bool host_is_builtin(Core *core, const char *name, bool as_value) {
+    PythonHost host = {{.find_function = any_function, .find_type = find_type}, .core = core};
+    return as_value ? is_builtin_value(&host.host, name) : is_builtin_function(&host.host, name);
+}

@@ -1,0 +1,181 @@
+#include "python/loops.h"
+
+#include "base/numbers.h"
+
+#if PY_VERSION_HEX < 0x030D0000
+#define Py_IsFinalizing _Py_IsFinalizing
+#endif
+
+enum { MOST_OPERANDS = 2 * MAX_ARGUMENTS, SPARE_ELEMENTS = 32, LARGEST_NUMBER = 32 };
+
+typedef struct {
+    Callee callee;
+    PyUFuncObject *ufunc; /* NULL for a cast */
+    PyUFuncGenericFunction loop;
+    void *data;
+    int inputs, operands, output;
+    npy_intp strides[MOST_OPERANDS];
+    Type types[MOST_OPERANDS];
+} Loop;
+
+/* Needs no GIL: only this thread sets its own state's exception. */
+static bool has_raised(void) {
+    const PyThreadState *state = PyGILState_GetThisThreadState();
+#if PY_VERSION_HEX < 0x030C0000
+    return state && state->curexc_type;
+#else
+    return state && state->current_exception;
+#endif
+}
+
+static bool report_raised(char *const *slots) {
+    return error_set((Error *)slots[SLOT_ERROR], ERROR_HOST, "a Python exception");
+}
+
+/* Outputs that nothing wants still need somewhere to go, a few elements at a time. */
+static bool run_loop(char *const *slots, ptrdiff_t count, const Step *step) {
+    const Loop *loop = (const Loop *)slots[step->detail];
+    _Alignas(64) char spare[MAX_ARGUMENTS][SPARE_ELEMENTS * LARGEST_NUMBER + 64];
+    ptrdiff_t piece = loop->operands > loop->inputs + 1 ? SPARE_ELEMENTS : count;
+    for (ptrdiff_t first = 0; first < count; first += piece) {
+        char *pointers[MOST_OPERANDS];
+        for (int operand = 0; operand < loop->operands; operand++) {
+            int output = operand - loop->inputs;
+            pointers[operand] = output >= 0 && output != loop->output
+                                    ? spare[output]
+                                    : slots[output < 0 ? step->arguments[operand] : step->result] +
+                                          first * loop->strides[operand];
+        }
+        npy_intp length = lesser(piece, count - first);
+        loop->loop(pointers, &length, loop->strides, loop->data);
+    }
+    return !(loop->callee.needs_host_thread && has_raised()) || report_raised(slots);
+}
+
+static PyObject *view_block(Type type, char *data, npy_intp count) {
+    PyArray_Descr *descriptor = descriptor_from_type(type);
+    return descriptor ? PyArray_NewFromDescr(&PyArray_Type, descriptor, 1, &count, NULL, data,
+                                             NPY_ARRAY_CARRAY, NULL)
+                      : NULL;
+}
+
+static bool call_on_views(const Loop *loop, char *const *slots, ptrdiff_t count, const Step *step) {
+    PyObject *views[MOST_OPERANDS] = {0};
+    bool made = true;
+    for (int operand = 0; made && operand < loop->operands; operand++) {
+        int output = operand - loop->inputs;
+        char *data = output < 0               ? slots[step->arguments[operand]]
+                     : output == loop->output ? slots[step->result]
+                                              : NULL;
+        views[operand] = view_block(loop->types[operand], data, count);
+        made = views[operand] != NULL;
+    }
+    if (made && loop->ufunc) {
+        Py_XDECREF(PyObject_Vectorcall((PyObject *)loop->ufunc, views, loop->operands, NULL));
+    } else if (made) {
+        PyArray_CopyInto((PyArrayObject *)views[1], (PyArrayObject *)views[0]);
+    }
+    for (int operand = 0; operand < loop->operands; operand++) {
+        Py_XDECREF(views[operand]);
+    }
+    return !PyErr_Occurred();
+}
+
+/* For what has no inner loop that we may call: NumPy itself works on views of the block. */
+static bool run_through_numpy(char *const *slots, ptrdiff_t count, const Step *step) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool succeeded = call_on_views((const Loop *)slots[step->detail], slots, count, step);
+    PyGILState_Release(state);
+    return succeeded || report_raised(slots);
+}
+
+static bool row_matches(const Loop *loop, int row) {
+    for (int operand = 0; operand < loop->operands; operand++) {
+        Type type = loop->types[operand];
+        if (type.kind > KIND_TIMEDELTA ||
+            kind_from_number(loop->ufunc->types[row * loop->operands + operand]) != type.kind) {
+            return false;
+        }
+    }
+    return loop->ufunc->functions[row] != NULL;
+}
+
+const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, const Type *types,
+                           int output, unsigned uniform) {
+    Loop loop = {{run_through_numpy, ufunc->name, true, true},
+                 ufunc,
+                 .inputs = ufunc->nin,
+                 .operands = ufunc->nargs,
+                 .output = output};
+    for (int operand = 0; operand < loop.operands; operand++) {
+        loop.types[operand] = types[operand];
+        loop.strides[operand] = uniform >> operand & 1 ? 0 : types[operand].size;
+    }
+    for (int row = 0; !loop.loop && row < ufunc->ntypes; row++) {
+        if (row_matches(&loop, row)) {
+            loop.loop = ufunc->functions[row];
+            loop.data = ufunc->data ? ufunc->data[row] : NULL;
+            /* Of NumPy's own loops only the integer power raises, and that one is ours. */
+            loop.callee = (Callee){run_loop, ufunc->name, !is_numpy, false};
+        }
+    }
+    return arena_copy(arena, &loop, 1, sizeof loop);
+}
+
+const Callee *cast_callee(Arena *arena, Type from, Type to) {
+    Loop loop = {
+        {run_through_numpy, "astype", true, true}, .inputs = 1, .operands = 2, .types = {from, to}};
+    return arena_copy(arena, &loop, 1, sizeof loop);
+}
+
+/* Asking for the GIL while Python shuts down would end this thread inside a parallel region. */
+static bool is_interrupted(Runtime *runtime) {
+    Unlocked *unlocked = (Unlocked *)runtime;
+    if (Py_IsFinalizing()) {
+        return true;
+    }
+    PyEval_RestoreThread(unlocked->caller);
+    bool raised = PyErr_CheckSignals() < 0;
+    unlocked->caller = PyEval_SaveThread();
+    return raised;
+}
+
+static void *enter_thread(Runtime *runtime) {
+    (void)runtime;
+    if (Py_IsFinalizing()) {
+        return NULL;
+    }
+    (void)PyGILState_Ensure();
+    return PyEval_SaveThread();
+}
+
+static void leave_thread(Runtime *runtime, void *token) {
+    Unlocked *unlocked = (Unlocked *)runtime;
+    if (!token || Py_IsFinalizing()) {
+        return;
+    }
+    PyEval_RestoreThread(token);
+    if (!unlocked->class) {
+        PyErr_Fetch(&unlocked->class, &unlocked->exception, &unlocked->traceback);
+    }
+    PyErr_Clear();
+    PyGILState_Release(PyGILState_UNLOCKED);
+}
+
+void unlocked_begin(Unlocked *unlocked, bool needs_threads) {
+    unlocked->runtime.interrupted = is_interrupted;
+    unlocked->runtime.enter_thread = needs_threads ? enter_thread : NULL;
+    unlocked->runtime.leave_thread = leave_thread;
+    unlocked->caller = PyEval_SaveThread();
+}
+
+void unlocked_end(Unlocked *unlocked) {
+    PyEval_RestoreThread(unlocked->caller);
+    if (unlocked->class && !PyErr_Occurred()) {
+        PyErr_Restore(unlocked->class, unlocked->exception, unlocked->traceback);
+    } else {
+        Py_XDECREF(unlocked->class);
+        Py_XDECREF(unlocked->exception);
+        Py_XDECREF(unlocked->traceback);
+    }
+}

@@ -1,0 +1,157 @@
+/* The module: its state, its functions, and `explain`, which can stand in for any front end. */
+#define ARREXPR_IMPORTS_NUMPY
+#include "python/entries.h"
+
+#include "python/settings.h"
+
+/* The front ends that `explain` takes as its first argument. */
+#define FRONT_ENDS(X) X(evaluate) X(reduce)
+
+#define DEFINE_FUNCTION(name)                                                                      \
+    static PyObject *name##_function(PyObject *module, PyObject *const *values, Py_ssize_t count,  \
+                                     PyObject *keywords) {                                         \
+        return name##_entry(core_of(module), &(Arguments){values, count, keywords, false});        \
+    }
+#define AS_METHOD(name) ((PyCFunction)(void (*)(void))name##_function)
+
+static Entry explain_entry;
+
+FRONT_ENDS(DEFINE_FUNCTION)
+DEFINE_FUNCTION(evaluate_numexpr)
+DEFINE_FUNCTION(compile)
+DEFINE_FUNCTION(explain)
+
+static const char explain_doc[] =
+    "explain($module, target, /, *arguments, **keywords)\n--\n\n"
+    "Says how a call would run, and runs nothing: its passes, their programs, loop order, tile "
+    "and\n"
+    "threads, and the instruction set.\n\n"
+    "`target` is a formula, as for `evaluate`, or what would be called: `reduce`, `loop`, "
+    "`einsum`,\n"
+    "`compute`, an Expression or a kernel. The other arguments are the call's.\n\n"
+    ">>> print(ax.explain('2*a + 1', a=np.ones(100)))  # doctest: +ELLIPSIS\n"
+    "instruction set: ...\npass 1: map over (100,)\n...\n  threads: 1\n";
+
+static PyObject *explain_entry(Core *core, const Arguments *arguments) {
+    PyObject *target = arguments->count ? arguments->values[0] : NULL;
+    Arguments call = *arguments;
+    call.explains = true;
+    if (!target || PyUnicode_Check(target)) {
+        return evaluate_entry(core, &call);
+    }
+    call.values++;
+    call.count--;
+#define X(name)                                                                                    \
+    if (PyCFunction_Check(target) && PyCFunction_GET_FUNCTION(target) == AS_METHOD(name)) {        \
+        return name##_entry(core, &call);                                                          \
+    }
+    FRONT_ENDS(X)
+#undef X
+    if (Py_IS_TYPE(target, (PyTypeObject *)core->expression_type)) {
+        return expression_call(target, &call);
+    }
+    /* What is written in Python says how to explain it with this attribute. */
+    PyObject *explainer = PyObject_GetAttrString(target, "_explain");
+    PyObject *result =
+        explainer ? PyObject_Vectorcall(explainer, call.values, call.count, call.keywords) : NULL;
+    if (!explainer && PyErr_ExceptionMatches(PyExc_AttributeError)) {
+        PyErr_Clear();
+        PyErr_Format(PyExc_TypeError,
+                     "explain takes a formula or one of arrexpr's functions, not %R", target);
+    }
+    Py_XDECREF(explainer);
+    return result;
+}
+
+static PyMethodDef methods[] = {
+#define X(name) {#name, AS_METHOD(name), METH_FASTCALL | METH_KEYWORDS, name##_doc},
+    FRONT_ENDS(X) X(compile) X(explain)
+#undef X
+        {"evaluate_numexpr", AS_METHOD(evaluate_numexpr), METH_FASTCALL | METH_KEYWORDS,
+         "`evaluate`, but max(x, 0) takes an axis, as in numexpr."},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyObject *import_from(const char *module, const char *name) {
+    PyObject *imported = PyErr_Occurred() ? NULL : PyImport_ImportModule(module);
+    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
+    Py_XDECREF(imported);
+    return found;
+}
+
+static bool make_objects(PyObject *module, Core *core) {
+    static const char *const keywords[] = {
+#define X(name) #name,
+        KEYWORDS(X)
+#undef X
+    };
+    for (int index = 0; index < KEYWORD_COUNT && !PyErr_Occurred(); index++) {
+        core->keywords[index] = PyUnicode_InternFromString(keywords[index]);
+    }
+    core->expression_error = import_from("arrexpr._errors", "ExpressionError");
+    core->unknown_name_error = import_from("arrexpr._errors", "UnknownNameError");
+    core->reduction_warning = import_from("arrexpr._errors", "ReductionWarning");
+    core->needs_routing = import_from("arrexpr._errors", "ContainerError");
+    core->axis_error = import_from("numpy.exceptions", "AxisError");
+    return !PyErr_Occurred() && (core->numpy = PyImport_ImportModule("numpy")) &&
+           (core->sources = PyDict_New()) &&
+           (core->source_type = PyType_FromModuleAndSpec(module, &source_spec, NULL)) &&
+           (core->expression_type = PyType_FromModuleAndSpec(module, &expression_spec, NULL));
+}
+
+static int execute(PyObject *module) {
+    Core *core = core_of(module);
+    bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
+                 make_objects(module, core) &&
+                 PyModule_AddFunctions(module, settings_methods) == 0 &&
+                 PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;
+    return ready ? 0 : -1;
+}
+
+static int traverse(PyObject *module, visitproc visit, void *arg) {
+#define X(name) Py_VISIT(core_of(module)->name);
+    CORE_OBJECTS(X)
+#undef X
+    return 0;
+}
+
+static int clear(PyObject *module) {
+#define X(name) Py_CLEAR(core_of(module)->name);
+    CORE_OBJECTS(X)
+#undef X
+    return 0;
+}
+
+static void free_state(void *module) {
+    Core *core = core_of(module);
+    clear(module);
+    for (int index = 0; index < KEYWORD_COUNT; index++) {
+        Py_CLEAR(core->keywords[index]);
+    }
+    kernel_cache_clear(&core->kernels);
+    arena_free(&core->resolved.arena);
+}
+
+static PyModuleDef_Slot slots[] = {
+    {Py_mod_exec, (void *)execute},
+#ifdef Py_mod_multiple_interpreters
+    {Py_mod_multiple_interpreters, Py_MOD_MULTIPLE_INTERPRETERS_NOT_SUPPORTED}, /* nor is NumPy */
+#endif
+    {0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    "arrexpr._core",
+    "The engine of arrexpr.",
+    sizeof(Core),
+    methods,
+    slots,
+    traverse,
+    clear,
+    free_state,
+};
+
+PyMODINIT_FUNC PyInit__core(void) {
+    return PyModuleDef_Init(&definition);
+}

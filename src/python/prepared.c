@@ -1,0 +1,91 @@
+#include "python/prepared.h"
+
+#include "base/memory.h"
+#include "lower/schedule.h"
+#include "python/settings.h"
+#include "python/tuning.h"
+
+void prepared_release(Prepared *prepared) {
+    if (prepared && --prepared->references == 0) {
+        book_clear(&prepared->book);
+        Py_XDECREF(prepared->kept);
+        routine_free(&prepared->routine);
+        memory_free(prepared);
+    }
+}
+
+static bool describe_outputs(Prepared *prepared, Error *error) {
+    Routine *routine = &prepared->routine;
+    prepared->descriptors = ARENA_NEW(&routine->arena, PyArray_Descr *, routine->outputs.count);
+    for (int32_t index = 0; prepared->descriptors && index < routine->outputs.count; index++) {
+        PyArray_Descr *descriptor = descriptor_from_type(routine->outputs.items[index].layout.type);
+        bool kept = descriptor && PyList_Append(prepared->kept, (PyObject *)descriptor) == 0;
+        Py_XDECREF(descriptor);
+        if (!kept) {
+            return error_from_python(error);
+        }
+        prepared->descriptors[index] = descriptor;
+    }
+    return prepared->descriptors != NULL;
+}
+
+static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap, Arena *arena,
+                           Text *explanation) {
+    Arena *lasting = &prepared->routine.arena;
+    Settings settings = settings_now();
+    Graph graph = {arena, lasting, arena->error, .isa = settings.isa};
+    PythonHost host;
+    host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
+    host.variables = request->variables;
+    Planner planner = {lasting,          {settings.isa, .emit = settings.jit},
+                       settings.threads, &request->core->kernels,
+                       tuning_tile_size, .explanation = explanation};
+    if (explanation) {
+        text_append(explanation, "instruction set: %s, machine code %s\n", isa_name(settings.isa),
+                    settings.jit ? "on" : "off");
+    }
+    const Argument *arguments = givens_arguments(&request->givens, &host);
+    request->has_probe = false;
+    bool made = arguments && request->source->lower(&graph, request, arguments) &&
+                schedule(&graph, &planner, overlap, &prepared->routine) &&
+                describe_outputs(prepared, arena->error);
+    prepared->gives_tuple = graph.gives_tuple;
+    prepared->has_probe = request->has_probe;
+    for (int32_t index = 0; index < prepared->book.entries.count; index++) {
+        const NumberEntry *entry = &prepared->book.entries.items[index];
+        prepared->replays |= entry->number.varies && entry->is_used;
+    }
+    return made && arena->error->kind == ERROR_NONE;
+}
+
+Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObject **explanation) {
+    Error error;
+    error_clear(&error);
+    Prepared *prepared = memory_allocate(sizeof *prepared);
+    if (!prepared) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    *prepared =
+        (Prepared){1, {.arena = {.error = &error}}, .key_count = key->count, .kept = PyList_New(0)};
+    prepared->book.arena = &prepared->routine.arena;
+    prepared->key =
+        arena_copy(&prepared->routine.arena, key->words, key->count, sizeof *key->words);
+    Arena arena = {.error = &error};
+    Text text = {.arena = &arena};
+    request->core->lowered++;
+    bool made = prepared->kept && prepared->key &&
+                lower_and_plan(prepared, request, overlap, &arena, explanation ? &text : NULL);
+    if (!made) {
+        raise_error(request->core, &error);
+    } else if (explanation) {
+        *explanation =
+            PyUnicode_DecodeUTF8(text.characters, (Py_ssize_t)text.length - 1, "replace");
+    }
+    arena_free(&arena);
+    prepared->routine.arena.error = NULL;
+    if (!made) {
+        prepared_release(prepared);
+    }
+    return made ? prepared : NULL;
+}

@@ -1,0 +1,312 @@
+#include "python/prepared.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "python/loops.h"
+#include "python/settings.h"
+
+enum {
+    FRAME_BYTES = 2048,
+    LARGEST_SCALAR = 32,
+    GIL_COST = 100000, /* in tenths of a cycle; less than any work that gets threads */
+    OVERLAP_EFFORT = 1 << 20,
+};
+
+/* One call's own memory for a routine. */
+typedef struct {
+    Prepared *prepared; /* owned */
+    char *scalars;
+    char *cells; /* for results that become NumPy scalars */
+    char **buffers;
+    PyObject **results;
+    _Alignas(16) char local[FRAME_BYTES];
+} Frame;
+
+bool request_start(Request *request, Core *core, Source *source, int settings, PyObject *out) {
+    bool several = out && PyTuple_Check(out);
+    request->core = core;
+    request->source = source;
+    request->out_count = several ? (int32_t)PyTuple_GET_SIZE(out) : out && out != Py_None;
+    request->order = 'K';
+    request->casting = CASTING_SAME_KIND;
+    request->mode = 0;
+    request->explains = false;
+    request->variables = NULL;
+    int32_t first_out = source ? source->names.count + settings : 0;
+    if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
+        return false;
+    }
+    for (int32_t index = 0; index < source->names.count; index++) {
+        request->givens.items[index].name = source->names.items[index].text;
+    }
+    for (int32_t index = 0; index < request->out_count; index++) {
+        given_set(&request->givens.items[first_out + index],
+                  several ? PyTuple_GET_ITEM(out, index) : out, "out", USE_OUT);
+    }
+    return true;
+}
+
+void request_end(Request *request) {
+    givens_clear(&request->givens);
+    Py_XDECREF(request->source);
+}
+
+const Value *setting_value(const Request *request, const Argument *arguments, int setting) {
+    return arguments[request->source->names.count + setting].value;
+}
+
+static char resolved_order(const Request *request) {
+    bool all_fortran = true;
+    for (int32_t index = 0; index < request->givens.count; index++) {
+        PyArrayObject *array = request->givens.items[index].array;
+        all_fortran &= !array || PyArray_IS_F_CONTIGUOUS(array);
+    }
+    return (char)(request->order != 'A' ? request->order : all_fortran ? 'F' : 'C');
+}
+
+Destination request_destination(Graph *graph, const Request *request, const Argument *arguments) {
+    const Tensor **out = ARENA_NEW(graph->arena, const Tensor *, request->out_count);
+    for (int32_t index = 0; out && index < request->out_count; index++) {
+        const Value *value = arguments[request->givens.count - request->out_count + index].value;
+        out[index] = value ? value->tensor : NULL;
+    }
+    return (Destination){out ? request->out_count : 0, out, NULL, resolved_order(request),
+                         request->casting};
+}
+
+static void frame_close(Frame *frame) {
+    if (frame->scalars != frame->local) {
+        memory_free(frame->scalars);
+    }
+    prepared_release(frame->prepared);
+    frame->prepared = NULL;
+    frame->scalars = NULL;
+}
+
+/* False if the routine does not fit the call's numbers, or with an exception. */
+static bool frame_open(Frame *frame, const Request *request, Prepared *prepared) {
+    const Routine *routine = &prepared->routine;
+    size_t scalars = round_up(routine->scalars_size, LARGEST_SCALAR);
+    size_t cells = (size_t)routine->outputs.count * LARGEST_SCALAR;
+    size_t size =
+        scalars + cells + (routine->buffer_count + routine->outputs.count) * sizeof(void *);
+    frame->scalars = size <= FRAME_BYTES ? frame->local : memory_allocate_aligned(size);
+    if (!frame->scalars) {
+        return PyErr_NoMemory();
+    }
+    frame->prepared = prepared;
+    prepared->references++;
+    frame->cells = frame->scalars + scalars;
+    frame->buffers = (char **)(frame->cells + cells);
+    frame->results = (PyObject **)(frame->buffers + routine->buffer_count);
+    memcpy(frame->scalars, routine->scalars, routine->scalars_size);
+    if (prepared->replays &&
+        !book_replay(&prepared->book, givens_number, &request->givens, frame->scalars)) {
+        frame_close(frame);
+        return false;
+    }
+    for (int32_t index = 0; index < request->givens.count; index++) {
+        PyArrayObject *array = request->givens.items[index].array;
+        frame->buffers[index] = array ? PyArray_DATA(array) : NULL;
+    }
+    return true;
+}
+
+static void move_to_front(Source *source, int index, Prepared *prepared) {
+    memmove((void *)(source->prepared + 1), (void *)source->prepared, index * sizeof(Prepared *));
+    source->prepared[0] = prepared;
+}
+
+static bool open_cached(Frame *frame, const Request *request, const Key *key) {
+    Source *source = request->source;
+    for (int index = 0; index < source->prepared_count && !PyErr_Occurred(); index++) {
+        Prepared *prepared = source->prepared[index];
+        if (prepared->key_count == key->count &&
+            memcmp(prepared->key, key->words, key->count * sizeof *key->words) == 0 &&
+            frame_open(frame, request, prepared)) {
+            if (index && source->prepared[index] == prepared) {
+                move_to_front(source, index, prepared);
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overlap) {
+    key->words[0] = overlap;
+    if (open_cached(frame, request, key) || PyErr_Occurred()) {
+        return frame->prepared != NULL;
+    }
+    Prepared *prepared = prepared_make(request, key, overlap, NULL);
+    if (!prepared) {
+        return false;
+    }
+    /* Its numbers are this call's, so only a lack of memory can stop it. */
+    bool opened = frame_open(frame, request, prepared) || (!PyErr_Occurred() && PyErr_NoMemory());
+    Source *source = request->source;
+    Prepared *evicted =
+        source->prepared_count == MOST_PREPARED ? source->prepared[--source->prepared_count] : NULL;
+    move_to_front(source, source->prepared_count++, prepared);
+    prepared_release(evicted);
+    return opened;
+}
+
+/* The usual plan serves unless the outputs share memory with what is read. */
+static bool open_for_addresses(Frame *frame, Request *request, Key *key) {
+    if (!open_routine(frame, request, key, OVERLAP_NONE)) {
+        return false;
+    }
+    for (Overlap planned = OVERLAP_NONE; request->out_count;) {
+        const Routine *routine = &frame->prepared->routine;
+        Overlap overlap = overlap_in_call(routine, frame->buffers);
+        if (overlap <= planned || (overlap == OVERLAP_IDENTICAL && routine->runs_in_place)) {
+            break;
+        }
+        planned = overlap;
+        frame_close(frame);
+        if (!open_routine(frame, request, key, planned)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool outputs_are_apart(const Request *request, const Frame *frame) {
+    const Given *outs = request->givens.items + request->givens.count - request->out_count;
+    if (request->out_count < 2 || !outputs_may_overlap(&frame->prepared->routine, frame->buffers)) {
+        return true;
+    }
+    for (int32_t first = 0; first < request->out_count; first++) {
+        for (int32_t second = 0; outs[first].array && second < first; second++) {
+            PyObject *shares =
+                outs[second].array
+                    ? PyObject_CallMethod(request->core->numpy, "shares_memory", "OOi",
+                                          outs[first].array, outs[second].array, OVERLAP_EFFORT)
+                    : Py_NewRef(Py_False);
+            bool apart = shares == Py_False;
+            Py_XDECREF(shares);
+            if (!apart) {
+                PyErr_Clear();
+                return PyErr_Format(PyExc_ValueError, "out[%d] and out[%d] overlap", second, first);
+            }
+        }
+    }
+    return true;
+}
+
+static bool uses_cell(const Output *output) {
+    return !output->is_given && output->layout.rank == 0 &&
+           output->layout.type.size <= LARGEST_SCALAR;
+}
+
+/* Each result is a new reference, or NULL where it is to be a scalar. */
+static bool allocate_results(const Request *request, Frame *frame) {
+    const Prepared *prepared = frame->prepared;
+    bool allocated = true;
+    for (int32_t index = 0; index < prepared->routine.outputs.count; index++) {
+        const Output *output = &prepared->routine.outputs.items[index];
+        PyObject *result = NULL;
+        if (output->is_given) {
+            result = Py_NewRef(request->givens.items[output->buffer].object);
+        } else if (uses_cell(output)) {
+            frame->buffers[output->buffer] = frame->cells + (ptrdiff_t)index * LARGEST_SCALAR;
+        } else if (allocated) {
+            result = PyArray_NewFromDescr(
+                &PyArray_Type, (PyArray_Descr *)Py_NewRef(prepared->descriptors[index]),
+                output->layout.rank, output->layout.shape,
+                output->layout.rank > 1 ? output->layout.strides : NULL, NULL, 0, NULL);
+            allocated = result != NULL;
+            frame->buffers[output->buffer] = result ? PyArray_DATA((PyArrayObject *)result) : NULL;
+        }
+        frame->results[index] = result;
+    }
+    return allocated;
+}
+
+static bool execute(const Request *request, const Frame *frame, Settings settings) {
+    const Routine *routine = &frame->prepared->routine;
+    Error error;
+    error_clear(&error);
+    Unlocked unlocked = {.runtime = {settings.threads, settings.isa, .error = &error}};
+    bool releases = routine->cost >= GIL_COST || routine->needs_host_threads;
+    if (releases) {
+        unlocked_begin(&unlocked, routine->needs_host_threads);
+    }
+    bool succeeded = routine_run(routine, frame->buffers, frame->scalars, &unlocked.runtime);
+    if (releases) {
+        unlocked_end(&unlocked);
+    }
+    return succeeded || raise_error(request->core, &error);
+}
+
+static bool heed_probe(const Request *request, const Frame *frame) {
+    const Routine *routine = &frame->prepared->routine;
+    request->source->has_probed = true;
+    return !*frame->buffers[routine->outputs.items[routine->outputs.count - 1].buffer] ||
+           PyErr_WarnEx(
+               request->core->reduction_warning,
+               "expr is not associative: regrouping the first few values changes its answer, "
+               "so the result depends on how the work is split. Do in map_expr whatever "
+               "concerns one element, as in reduce(0, 'a + b', 'x*x')",
+               1) == 0;
+}
+
+static PyObject *take_result(const Frame *frame, int32_t index) {
+    const Output *output = &frame->prepared->routine.outputs.items[index];
+    if (!output->is_given && output->layout.rank == 0) {
+        return PyArray_Scalar(frame->buffers[output->buffer], frame->prepared->descriptors[index],
+                              NULL);
+    }
+    return Py_NewRef(frame->results[index]);
+}
+
+static PyObject *gather_results(const Frame *frame) {
+    const Prepared *prepared = frame->prepared;
+    int32_t count = prepared->routine.outputs.count - prepared->has_probe;
+    if (!prepared->gives_tuple && count == 1) {
+        return take_result(frame, 0);
+    }
+    PyObject *tuple = PyTuple_New(count);
+    for (int32_t index = 0; tuple && index < count; index++) {
+        PyObject *result = take_result(frame, index);
+        PyTuple_SET_ITEM(tuple, index, result);
+        if (!result) {
+            Py_CLEAR(tuple);
+        }
+    }
+    return tuple;
+}
+
+static PyObject *run_frame(const Request *request, Frame *frame, Settings settings) {
+    bool succeeded = allocate_results(request, frame) && outputs_are_apart(request, frame) &&
+                     execute(request, frame, settings) &&
+                     (!frame->prepared->has_probe || heed_probe(request, frame));
+    PyObject *result = succeeded ? gather_results(frame) : NULL;
+    for (int32_t index = 0; index < frame->prepared->routine.outputs.count; index++) {
+        Py_XDECREF(frame->results[index]);
+    }
+    return result;
+}
+
+PyObject *request_run(Request *request) {
+    Settings settings = settings_now();
+    PyObject *result = NULL;
+    Key key;
+    key_start(&key);
+    key_add(&key, OVERLAP_NONE);
+    key_add(&key, settings_key(settings));
+    key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
+    if (givens_read(&request->givens, &key) && request->explains) {
+        prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
+    } else if (!PyErr_Occurred()) {
+        Frame frame;
+        frame.prepared = NULL;
+        frame.scalars = NULL;
+        result =
+            open_for_addresses(&frame, request, &key) ? run_frame(request, &frame, settings) : NULL;
+        frame_close(&frame);
+    }
+    key_clear(&key);
+    return result;
+}

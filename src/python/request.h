@@ -1,0 +1,72 @@
+/* The one call path of every front end: read the operands, find or make the routine for them,
+ * allocate the results, run. A Request lives on the caller's stack. */
+#pragma once
+
+#include "python/source.h"
+
+struct Request {
+    Core *core;
+    Source *source; /* owned */
+    Givens givens;  /* the source's names, the front end's settings, then the outputs */
+    int32_t out_count;
+    char order; /* K, A, C or F */
+    Casting casting;
+    int32_t mode;        /* the front end's own flags; part of the key */
+    bool explains;       /* return the plan as text instead of running it */
+    PyObject *variables; /* borrowed: where names were looked up, for suggestions; or NULL */
+    bool has_probe;      /* set by lowering: the last result is the associativity probe's */
+};
+
+/* Takes over the source, which may be NULL after an exception. Makes room for `settings` givens
+ * after the names, and adds `out`: NULL, None, an array or a tuple. False with an exception; end
+ * the request either way. */
+bool request_start(Request *request, Core *core, Source *source, int settings, PyObject *out);
+void request_end(Request *request);
+
+static inline Given *request_setting(const Request *request, int setting) {
+    return &request->givens.items[request->source->names.count + setting];
+}
+
+/* The result, or a tuple of them. */
+PyObject *request_run(Request *request);
+
+/* For lowering: a setting's value or NULL, and where results go. */
+const Value *setting_value(const Request *request, const Argument *arguments, int setting);
+Destination request_destination(Graph *graph, const Request *request, const Argument *arguments);
+
+/* keywords.c */
+
+typedef struct {
+    const char *function;
+    int required, positional, count;
+    Keyword parameters[KEYWORD_COUNT];
+} Signature;
+
+/* Sets values[keyword] for each parameter that was passed, in a zeroed array. Other keywords are
+ * left for request_find_names. False with an exception. */
+bool read_parameters(const Core *core, const Signature *signature, const Arguments *arguments,
+                     PyObject **values);
+
+/* Whether a keyword is none of the signature's own. */
+bool is_operand_keyword(const Core *core, const Signature *signature, PyObject *keyword);
+
+/* Gives a name its operand; a TypeError if the source does not use it, or it has one. */
+bool request_supply(Request *request, PyObject *name, PyObject *operand, bool is_extra);
+bool request_supply_keywords(Request *request, const Signature *signature,
+                             const Arguments *arguments);
+
+/* Looks up the names that have no operand yet; either mapping may be NULL or None. */
+bool request_find_names(Request *request, PyObject *locals, PyObject *globals);
+
+/* Either may be NULL, for the default. */
+bool request_read_layout(Request *request, PyObject *order, PyObject *casting);
+
+/* A dtype in any spelling, or a tuple of them, as a setting. */
+bool request_set_dtype(Request *request, int setting, PyObject *dtype);
+
+/* A range or a slice as a setting, which lowering sees as a slice either way. */
+bool request_set_range(Request *request, int setting, PyObject *range);
+
+/* Runs the request. If an operand is a labelled or chunked container, the package's Python takes it
+ * apart instead, and calls `function` again with plain arrays. */
+PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values);

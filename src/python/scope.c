@@ -1,0 +1,89 @@
+/* A function's variables are read one at a time. Its f_locals would cost a microsecond, and before
+ * Python 3.13 would keep every local array alive after a `del`. */
+#include "python/scope.h"
+
+#if PY_VERSION_HEX < 0x030C0000
+/* Python 3.11 has no call that reads one variable, but its frames will never change again. */
+#include <internal/pycore_frame.h>
+
+enum { CELL_OR_FREE = 0x40 | 0x80 };
+
+static PyObject *frame_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssize_t index) {
+    PyObject *value = frame->f_frame->localsplus[index];
+    bool is_shared = PyBytes_AS_STRING(code->co_localspluskinds)[index] & CELL_OR_FREE;
+    return Py_XNewRef(value && is_shared && PyCell_Check(value) ? PyCell_GET(value) : value);
+}
+#else
+static PyObject *frame_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssize_t index) {
+    PyObject *value = PyFrame_GetVar(frame, PyTuple_GET_ITEM(code->co_localsplusnames, index));
+    if (!value && PyErr_ExceptionMatches(PyExc_NameError)) {
+        PyErr_Clear();
+    }
+    return value;
+}
+#endif
+
+/* A record array says that it has no such field with a ValueError. */
+static PyObject *mapping_item(PyObject *mapping, PyObject *name) {
+    if (PyDict_CheckExact(mapping)) {
+        return Py_XNewRef(PyDict_GetItemWithError(mapping, name));
+    }
+    PyObject *value = PyObject_GetItem(mapping, name);
+    if (!value && (PyErr_ExceptionMatches(PyExc_LookupError) ||
+                   (PyArray_Check(mapping) && PyErr_ExceptionMatches(PyExc_ValueError)))) {
+        PyErr_Clear();
+    }
+    return value;
+}
+
+static PyObject *local_variable(PyObject *name) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!frame) {
+        return NULL;
+    }
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    PyObject *value = NULL;
+    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(code->co_localsplusnames); index++) {
+        if (PyTuple_GET_ITEM(code->co_localsplusnames, index) == name) {
+            value = frame_variable(frame, code, index);
+            break;
+        }
+    }
+    if (!value && !(code->co_flags & CO_OPTIMIZED) && !PyErr_Occurred()) {
+        PyObject *locals = PyFrame_GetLocals(frame);
+        value = locals ? mapping_item(locals, name) : NULL;
+        Py_XDECREF(locals);
+    }
+    Py_DECREF(code);
+    return value;
+}
+
+bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found) {
+    *found = !is_none(locals) ? mapping_item(locals, name) : local_variable(name);
+    if (!*found && !PyErr_Occurred()) {
+        globals = !is_none(globals) ? globals : PyEval_GetGlobals();
+        *found = globals ? mapping_item(globals, name) : NULL;
+    }
+    return *found || !PyErr_Occurred();
+}
+
+static PyObject *own_names(PyObject *locals) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    if (!is_none(locals) || !frame) {
+        return !is_none(locals) && PyObject_HasAttrString(locals, "keys") ? PyMapping_Keys(locals)
+                                                                          : PyList_New(0);
+    }
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    PyObject *names = PySequence_List(code->co_localsplusnames);
+    Py_DECREF(code);
+    return names;
+}
+
+PyObject *scope_names(PyObject *locals) {
+    PyObject *names = own_names(locals);
+    PyObject *globals = PyEval_GetGlobals();
+    if (names && globals && PyList_SetSlice(names, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, globals) < 0) {
+        Py_CLEAR(names);
+    }
+    return names;
+}

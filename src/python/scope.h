@@ -1,0 +1,11 @@
+/* Looking names up where the caller would: in given mappings, or in the calling frame. */
+#pragma once
+
+#include "python/core.h"
+
+/* Either mapping may be NULL or None, for the caller's own. `found` gets a new reference, or NULL
+ * if the name, which is interned, is in neither. False with an exception. */
+bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found);
+
+/* A list of the names in `locals` and the caller's globals, or NULL with an exception. */
+PyObject *scope_names(PyObject *locals);

@@ -1,0 +1,149 @@
+#include "python/settings.h"
+
+#include "base/memory.h"
+#include "exec/team.h"
+#include "python/tuning.h"
+
+static Settings settings;
+static bool wants_jit = true;
+static bool is_settled; /* `settings.jit` follows from the instruction set and the wish */
+
+/* OMP_NUM_THREADS may be a list, whose first entry is the outermost level's. */
+static int threads_in(const char *variable) {
+    const char *text = getenv(variable);
+    char *end = NULL;
+    long count = text ? strtol(text, &end, 10) : 0;
+    return count < 1 || !strchr(", ", *end) ? 0 : count > MAX_THREADS ? MAX_THREADS : (int)count;
+}
+
+static bool is_set(const char *variable) {
+    const char *text = getenv(variable);
+    return text && *text;
+}
+
+static bool choose_isa(const char *name, const char *origin) {
+    Isa isa = 0;
+    while (isa < ISA_COUNT && strcmp(isa_name(isa), name) != 0) {
+        isa++;
+    }
+    if (isa == ISA_COUNT || !cpu_supports(isa)) {
+        return PyErr_Format(
+            PyExc_ValueError,
+            "%s is '%s', but must be one of avx512, avx2, neon and baseline that this "
+            "CPU has; its best is %s",
+            origin, name, isa_name(cpu_best_isa()));
+    }
+    settings.isa = isa;
+    is_settled = false;
+    return true;
+}
+
+bool settings_start(void) {
+    const char *jit = getenv("ARREXPR_JIT");
+    const char *isa = getenv("ARREXPR_ISA");
+    wants_jit = !jit || strcmp(jit, "0") != 0;
+    settings.threads = threads_in("ARREXPR_NUM_THREADS");
+    if (!settings.threads && is_set("ARREXPR_NUM_THREADS")) {
+        return PyErr_Format(PyExc_ValueError, "ARREXPR_NUM_THREADS must be a positive integer");
+    }
+    settings.threads = settings.threads ? settings.threads : threads_in("OMP_NUM_THREADS");
+    if (!settings.threads) {
+        int available = team_has_openmp() ? cpu_available_count() : 1;
+        settings.threads = available < MAX_THREADS ? available : MAX_THREADS;
+    }
+    return choose_isa(isa && *isa ? isa : isa_name(cpu_best_isa()), "ARREXPR_ISA");
+}
+
+Settings settings_now(void) {
+    if (!is_settled) {
+        settings.jit = wants_jit && jit_available(settings.isa);
+        is_settled = true;
+    }
+    return settings;
+}
+
+void settings_changed(void) {
+    settings.generation++;
+}
+
+static PyObject *get_num_threads(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    return PyLong_FromLong(settings.threads);
+}
+
+static PyObject *set_num_threads(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    Py_ssize_t count = 0;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "n:set_num_threads",
+                                     (char *[]){"n", NULL}, &count)) {
+        return NULL;
+    }
+    if (count < 1) {
+        return PyErr_Format(PyExc_ValueError, "the number of threads must be at least 1, not %zd",
+                            count);
+    }
+    int previous = settings.threads;
+    settings.threads = count < MAX_THREADS ? (int)count : MAX_THREADS;
+    return PyLong_FromLong(previous);
+}
+
+static PyObject *configure(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    int jit = wants_jit;
+    const char *isa = isa_name(settings.isa);
+    PyObject *previous = Py_BuildValue("{sOss}", "jit", jit ? Py_True : Py_False, "isa", isa);
+    if (previous && !(PyArg_ParseTupleAndKeywords(arguments, keywords, "|$ps:configure",
+                                                  (char *[]){"jit", "isa", NULL}, &jit, &isa) &&
+                      choose_isa(isa, "isa"))) {
+        Py_CLEAR(previous);
+    }
+    wants_jit = previous ? jit : wants_jit;
+    return previous;
+}
+
+static PyObject *info(PyObject *module, PyObject *unused) {
+    (void)unused;
+    Settings now = settings_now();
+    Caches caches = cpu_caches();
+    const Core *core = core_of(module);
+    const char *why_off = now.jit                   ? NULL
+                          : !wants_jit              ? "turned off"
+                          : now.isa == ISA_BASELINE ? "no encoder for this instruction set"
+                                                    : "the system refuses executable memory";
+    return Py_BuildValue("{ss sO sz si sO s{snsnsn} sN sL sL}", "isa", isa_name(now.isa), "jit",
+                         now.jit ? Py_True : Py_False, "jit_off_because", why_off, "threads",
+                         now.threads, "openmp", team_has_openmp() ? Py_True : Py_False, "caches",
+                         "l1", caches.level1, "l2", caches.level2, "l3", caches.level3, "tile_size",
+                         tuning_known_size(), "plans_made", (long long)core->lowered,
+                         "kernels_compiled", (long long)core->kernels.compiled);
+}
+
+static PyObject *fail_allocation(PyObject *module, PyObject *count) {
+    (void)module;
+    long after = PyLong_AsLong(count);
+    return PyErr_Occurred() ? NULL : PyLong_FromLong(memory_fail_after(after));
+}
+
+PyMethodDef settings_methods[] = {
+    {"get_num_threads", get_num_threads, METH_NOARGS,
+     "get_num_threads($module, /)\n--\n\n"
+     "The most threads that one call uses.\n\n"
+     "It starts as ARREXPR_NUM_THREADS, else OMP_NUM_THREADS, else the number of CPUs that the\n"
+     "process's affinity and cgroup quota allow.\n\n"
+     ">>> ax.get_num_threads() >= 1\nTrue\n"},
+    {"set_num_threads", (PyCFunction)(void (*)(void))set_num_threads, METH_VARARGS | METH_KEYWORDS,
+     "set_num_threads($module, n)\n--\n\n"
+     "Sets the most threads that one call uses, up to 256, and returns the previous number.\n\n"
+     "Results do not depend on it.\n\n"
+     ">>> previous = ax.set_num_threads(1)\n>>> ax.set_num_threads(previous)\n1\n"},
+    {"info", info, METH_NOARGS,
+     "info($module, /)\n--\n\n"
+     "A dict that says how arrexpr runs on this machine. It measures nothing.\n\n"
+     ">>> sorted(ax.info()['caches'])\n['l1', 'l2', 'l3']\n"},
+    {"configure", (PyCFunction)(void (*)(void))configure, METH_VARARGS | METH_KEYWORDS,
+     "For tests: switches machine code or the instruction set; returns the previous settings."},
+    {"fail_allocation", fail_allocation, METH_O,
+     "For tests: makes the allocation after that many fail; returns what was left of the last "
+     "count."},
+    {NULL, NULL, 0, NULL},
+};
