@@ -7,13 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The families take these from here, so that they load without the peers.
+# The families take these two from here, so that they load without the peers.
 try:
-    from numba import njit, prange
-
-    subroutine = njit(fastmath=True)
+    from numba import prange
 except ImportError:
-    prange, subroutine = range, staticmethod
+    prange = range
 try:
     from numexpr import evaluate as numexpr
 except ImportError:

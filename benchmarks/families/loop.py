@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 import arrexpr as ax
-from benchmarks.case import Case, Direct, Loop, numexpr, prange, subroutine, uniform
+from benchmarks.case import Case, Direct, Loop, numexpr, prange, uniform
 
 BAND = 16  # rows that NumPy takes at a time, to keep its temporaries in cache
 
@@ -116,26 +116,22 @@ def min_plus(a, b):
     return c
 
 
-@subroutine
-def min_plus_rows(a, b, c, i):
+def min_plus_loop(a, b, c):
     """Two rows and two terms a step, for even extents. The running minima move between two
     buffers, since LLVM turns a minimum in place into a slow masked store."""
-    old, new = np.full((2, b.shape[1]), 1e300), np.empty((2, b.shape[1]))
-    for half in range(a.shape[1] // 2):
-        k = 2 * half
-        p, q, r, s = a[i, k], a[i, k + 1], a[i + 1, k], a[i + 1, k + 1]
-        for j in range(b.shape[1]):
-            x, y = b[k, j], b[k + 1, j]
-            upper, lower = min(old[0, j], p + x, q + y), min(old[1, j], r + x, s + y)
-            new[0, j], new[1, j] = upper, lower
-        old, new = new, old
-    for j in range(b.shape[1]):
-        c[i, j], c[i + 1, j] = old[0, j], old[1, j]
-
-
-def min_plus_loop(a, b, c):
     for pair in prange(a.shape[0] // 2):
-        min_plus_rows(a, b, c, 2 * np.intp(pair))
+        i = 2 * np.intp(pair)
+        old, new = np.full((2, b.shape[1]), 1e300), np.empty((2, b.shape[1]))
+        for half in range(a.shape[1] // 2):
+            k = 2 * half
+            p, q, r, s = a[i, k], a[i, k + 1], a[i + 1, k], a[i + 1, k + 1]
+            for j in range(b.shape[1]):
+                x, y = b[k, j], b[k + 1, j]
+                upper, lower = min(old[0, j], p + x, q + y), min(old[1, j], r + x, s + y)
+                new[0, j], new[1, j] = upper, lower
+            old, new = new, old
+        for j in range(b.shape[1]):
+            c[i, j], c[i + 1, j] = old[0, j], old[1, j]
 
 
 def gaussian(x, y, w):
