@@ -36,9 +36,9 @@ def check(text, ulps=16, scale=1, **operands):
         expected = np.asarray(in_numpy(text, **operands))
     except (ValueError, TypeError) as error:
         with pytest.raises(type(error)):
-            ax.evaluate(text, **operands)
+            ax.evaluate(text, operands)
         return
-    actual = ax.evaluate(text, **operands)
+    actual = ax.evaluate(text, operands)
     if expected.dtype.kind in "fc" and re.search("sum|prod|mean|var|std", text):
         assert_close(actual, expected, ulps, scale)
     else:
