@@ -64,7 +64,7 @@ static void move_to(const ContractPlan *plan, Position *position, const Cursor *
 }
 
 static const Scatter *scatter_of(const ContractPlan *plan, const Position *position, GroupName name,
-                                 Role tensor, KnownScatter *known) {
+                                 Party tensor, KnownScatter *known) {
     if (known->shape != position->boxes[name].shape) {
         known->shape = position->boxes[name].shape;
         box_scatter(plan, position, name, tensor, &known->scatter);
@@ -73,7 +73,7 @@ static const Scatter *scatter_of(const ContractPlan *plan, const Position *posit
 }
 
 static ptrdiff_t slot_of(const Cursor *cursor, int side) {
-    return side == ROLE_LEFT ? 0 : cursor->at[side] - cursor->first[side];
+    return side == PARTY_LEFT ? 0 : cursor->at[side] - cursor->first[side];
 }
 
 static bool is_packed(const Workspace *space, const Cursor *cursor, int side) {
@@ -124,7 +124,7 @@ static const char *packed_box(const Run *run, Worker *worker, Workspace *space,
         .rows = scatter_of(plan, position, side, side, &space->sides[side]),
         .depths = scatter_of(plan, position, GROUP_DEPTH, side, &space->depths[side]),
     };
-    (side == ROLE_LEFT ? plan->kernel->pack_rows : plan->kernel->pack_columns)(&packing);
+    (side == PARTY_LEFT ? plan->kernel->pack_rows : plan->kernel->pack_columns)(&packing);
     space->names[side][slot_of(cursor, side)] =
         (BoxName){cursor->at[GROUP_BATCH], cursor->at[GROUP_DEPTH], cursor->at[side]};
     return panels;
@@ -137,12 +137,12 @@ typedef struct {
     ptrdiff_t share;
 } Prefetch;
 
-static Prefetch start_prefetch(const Run *run, Workspace *space, Role tensor, ptrdiff_t tiles) {
+static Prefetch start_prefetch(const Run *run, Workspace *space, Party tensor, ptrdiff_t tiles) {
     const ContractPlan *plan = run->plan;
     const Position *position = &space->positions[!space->turn];
     ptrdiff_t shape = 0;
     for (int name = GROUP_ROWS; name <= GROUP_DEPTH; name++) {
-        bool lacks = name == (tensor == ROLE_OUTPUT ? GROUP_DEPTH : !tensor);
+        bool lacks = name == (tensor == PARTY_OUTPUT ? GROUP_DEPTH : !tensor);
         shape = shape << 20 | (lacks ? 0 : position->boxes[name].shape);
     }
     Scatter *lines = &space->lines[tensor].scatter;
@@ -150,8 +150,8 @@ static Prefetch start_prefetch(const Run *run, Workspace *space, Role tensor, pt
         space->lines[tensor].shape = shape;
         lines->count = box_lines(plan, position, tensor, lines->offsets, MAX_LINES);
     }
-    const char *data = tensor == ROLE_OUTPUT ? run->data->output
-                                             : run->data->operands[tensor ^ plan->exchanged].data;
+    const char *data = tensor == PARTY_OUTPUT ? run->data->output
+                                              : run->data->operands[tensor ^ plan->exchanged].data;
     return (Prefetch){data + position_origin(position, tensor), lines->offsets,
                       lines->offsets + lines->count, divide_up(lines->count, tiles)};
 }
@@ -213,7 +213,7 @@ static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cu
         if (known->shape == position->boxes[side].shape) {
             continue;
         }
-        scatter_of(plan, position, side, ROLE_OUTPUT, known);
+        scatter_of(plan, position, side, PARTY_OUTPUT, known);
         if (plan->slices > 1) {
             ptrdiff_t rows = side == GROUP_ROWS ? 1 : plan->groups[GROUP_ROWS].block;
             dense_scatter(&known->scatter, rows * plan->size);
@@ -224,9 +224,9 @@ static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cu
     }
     bool first = cursor->at[GROUP_DEPTH] == cursor->first[GROUP_DEPTH];
     return (ProductTile){
-        .depth = scatter_of(plan, position, GROUP_DEPTH, ROLE_LEFT, &space->depths[0])->count,
+        .depth = scatter_of(plan, position, GROUP_DEPTH, PARTY_LEFT, &space->depths[0])->count,
         .output = plan->slices > 1 ? partial_box(run, cursor->at, cursor->slice)
-                                   : run->data->output + position_origin(position, ROLE_OUTPUT),
+                                   : run->data->output + position_origin(position, PARTY_OUTPUT),
         .row_offsets = space->outputs[GROUP_ROWS].scatter.offsets,
         .column_offsets = space->outputs[GROUP_COLUMNS].scatter.offsets,
         .rows = space->outputs[GROUP_ROWS].scatter.count,
@@ -240,8 +240,8 @@ static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cu
 static void multiply_box(const ContractPlan *plan, const ProductTile *box,
                          const bool *whole_vectors, Prefetch *prefetches, int prefetch_count) {
     const ProductKernel kernel = *plan->kernel;
-    ptrdiff_t row_stride = plan->division.panel_strides[ROLE_LEFT];
-    ptrdiff_t column_stride = plan->division.panel_strides[ROLE_RIGHT];
+    ptrdiff_t row_stride = plan->division.panel_strides[PARTY_LEFT];
+    ptrdiff_t column_stride = plan->division.panel_strides[PARTY_RIGHT];
     ProductTile tile = *box;
     for (ptrdiff_t column = 0; column < box->columns; column += kernel.columns) {
         tile.columns = lesser(kernel.columns, box->columns - column);
@@ -270,18 +270,18 @@ static bool run_step(const Run *run, Worker *worker, Workspace *space, const Cur
     const ContractPlan *plan = run->plan;
     move_to(plan, &space->positions[space->turn], cursor);
     ProductTile box = output_box(run, space, cursor);
-    box.column_panel = packed_box(run, worker, space, cursor, ROLE_RIGHT);
-    box.row_panel = box.column_panel ? packed_box(run, worker, space, cursor, ROLE_LEFT) : NULL;
+    box.column_panel = packed_box(run, worker, space, cursor, PARTY_RIGHT);
+    box.row_panel = box.column_panel ? packed_box(run, worker, space, cursor, PARTY_LEFT) : NULL;
     if (!box.row_panel) {
         return false;
     }
     ptrdiff_t tiles =
         divide_up(box.rows, plan->kernel->rows) * divide_up(box.columns, plan->kernel->columns);
-    Prefetch prefetches[ROLE_COUNT];
+    Prefetch prefetches[PARTY_COUNT];
     int count = 0;
-    for (int tensor = 0; next && tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; next && tensor < PARTY_COUNT; tensor++) {
         if (plan->prefetched[tensor] &&
-            (tensor == ROLE_OUTPUT ? box.depth < DEEP_TILE : !is_packed(space, next, tensor))) {
+            (tensor == PARTY_OUTPUT ? box.depth < DEEP_TILE : !is_packed(space, next, tensor))) {
             move_to(plan, &space->positions[!space->turn], next);
             prefetches[count++] = start_prefetch(run, space, tensor, tiles);
         }
@@ -324,9 +324,9 @@ static bool add_slices(void *context, Worker *worker, ptrdiff_t task) {
     move_to(plan, position, &cursor);
     Scatter *rows = &space->outputs[GROUP_ROWS].scatter;
     Scatter *columns = &space->outputs[GROUP_COLUMNS].scatter;
-    box_scatter(plan, position, GROUP_ROWS, ROLE_OUTPUT, rows);
-    box_scatter(plan, position, GROUP_COLUMNS, ROLE_OUTPUT, columns);
-    ProductTile box = {.output = run->data->output + position_origin(position, ROLE_OUTPUT),
+    box_scatter(plan, position, GROUP_ROWS, PARTY_OUTPUT, rows);
+    box_scatter(plan, position, GROUP_COLUMNS, PARTY_OUTPUT, columns);
+    ProductTile box = {.output = run->data->output + position_origin(position, PARTY_OUTPUT),
                        .row_offsets = rows->offsets,
                        .column_offsets = columns->offsets,
                        .rows = rows->count,

@@ -14,7 +14,7 @@
 
 enum { CONTRACT_WORKSPACE = 28 << 20 };
 
-typedef enum { ROLE_LEFT, ROLE_RIGHT, ROLE_OUTPUT, ROLE_COUNT } Role;
+typedef enum { PARTY_LEFT, PARTY_RIGHT, PARTY_OUTPUT, PARTY_COUNT } Party;
 
 /* Strides are in bytes, and 0 where a tensor lacks the axis: those that the output lacks are
  * summed. No extent is 0, and the output overlaps neither itself nor an operand. */
@@ -23,7 +23,7 @@ typedef struct {
     ptrdiff_t size; /* of an element */
     int rank;
     const ptrdiff_t *extents;
-    const ptrdiff_t *strides[ROLE_COUNT];
+    const ptrdiff_t *strides[PARTY_COUNT];
     /* Such an operand comes from a BoxSource. Its strides tell which axes it has, and in what order
      * it is best read. */
     bool computed[2];
@@ -34,7 +34,7 @@ typedef enum { GROUP_ROWS, GROUP_COLUMNS, GROUP_DEPTH, GROUP_BATCH, GROUP_COUNT 
 
 typedef struct {
     ptrdiff_t extent;
-    ptrdiff_t strides[ROLE_COUNT];
+    ptrdiff_t strides[PARTY_COUNT];
     ptrdiff_t block;           /* no piece is longer */
     ptrdiff_t pieces, quantum; /* all pieces but the last are multiples of the quantum */
     int axis;
@@ -67,13 +67,13 @@ typedef struct {
     int rank, label_count;
     bool exchanged; /* the contraction's right operand has the rows */
     bool computed[2];
-    bool prefetched[ROLE_COUNT]; /* its next box is asked for while this one is multiplied */
-    ptrdiff_t slices;            /* parts of the depth that are summed apart, then added */
-    double cost;                 /* in tenths of a cycle */
+    bool prefetched[PARTY_COUNT]; /* its next box is asked for while this one is multiplied */
+    ptrdiff_t slices;             /* parts of the depth that are summed apart, then added */
+    double cost;                  /* in tenths of a cycle */
     Division division;
     Group groups[GROUP_COUNT];
-    uint8_t by_stride[ROLE_COUNT][MAX_RANK]; /* a tensor's labels, least stride first */
-    int tensor_ranks[ROLE_COUNT];
+    uint8_t by_stride[PARTY_COUNT][MAX_RANK]; /* a tensor's labels, least stride first */
+    int tensor_ranks[PARTY_COUNT];
     Label labels[MAX_RANK];
 } ContractPlan;
 

@@ -31,7 +31,7 @@ void position_move(const ContractPlan *plan, Position *position, GroupName name,
     }
     position->boxes[name].index = index;
     const Group *group = &plan->groups[name];
-    ptrdiff_t shape = 0, origins[ROLE_COUNT] = {0};
+    ptrdiff_t shape = 0, origins[PARTY_COUNT] = {0};
     for (int place = 0; place < group->count; place++) {
         int at = group->between[place];
         const Label *label = &plan->labels[at];
@@ -43,12 +43,12 @@ void position_move(const ContractPlan *plan, Position *position, GroupName name,
         int length = find_piece(label, piece, &position->starts[at], &position->extents[at]);
         /* A box of at most MAX_BOX_ROWS has few enough labels with a block above 1. */
         shape = label->block > 1 ? shape * 3 + length : shape;
-        for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+        for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
             origins[tensor] += position->starts[at] * label->strides[tensor];
         }
     }
     position->boxes[name].shape = shape;
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         position->boxes[name].origins[tensor] = origins[tensor];
     }
 }
@@ -63,7 +63,7 @@ static ptrdiff_t repeat(ptrdiff_t *offsets, ptrdiff_t count, ptrdiff_t extent, p
     return count * extent;
 }
 
-ptrdiff_t staged_stride(const ContractPlan *plan, const Position *position, Role tensor,
+ptrdiff_t staged_stride(const ContractPlan *plan, const Position *position, Party tensor,
                         int label) {
     ptrdiff_t stride = plan->size;
     for (int place = 0; place < plan->tensor_ranks[tensor]; place++) {
@@ -75,10 +75,10 @@ ptrdiff_t staged_stride(const ContractPlan *plan, const Position *position, Role
     return 0;
 }
 
-void box_scatter(const ContractPlan *plan, const Position *position, GroupName name, Role tensor,
+void box_scatter(const ContractPlan *plan, const Position *position, GroupName name, Party tensor,
                  Scatter *scatter) {
     const Group *group = &plan->groups[name];
-    bool staged = tensor != ROLE_OUTPUT && plan->computed[tensor];
+    bool staged = tensor != PARTY_OUTPUT && plan->computed[tensor];
     UnitRun run = {1, 1};
     ptrdiff_t count = 1;
     scatter->offsets[0] = 0;
@@ -98,7 +98,7 @@ void box_scatter(const ContractPlan *plan, const Position *position, GroupName n
     scatter->run = run;
 }
 
-ptrdiff_t box_lines(const ContractPlan *plan, const Position *position, Role tensor,
+ptrdiff_t box_lines(const ContractPlan *plan, const Position *position, Party tensor,
                     ptrdiff_t *offsets, ptrdiff_t capacity) {
     const uint8_t *order = plan->by_stride[tensor];
     ptrdiff_t low = 0, high = plan->size - 1;

@@ -11,7 +11,7 @@ typedef struct {
     struct {
         ptrdiff_t index; /* NO_BOX before the first move */
         ptrdiff_t shape; /* equal for boxes of equal extents; below 2^20 */
-        ptrdiff_t origins[ROLE_COUNT];
+        ptrdiff_t origins[PARTY_COUNT];
     } boxes[GROUP_COUNT];
     ptrdiff_t starts[MAX_RANK], extents[MAX_RANK]; /* by label */
 } Position;
@@ -25,7 +25,7 @@ void position_reset(Position *position);
 void position_move(const ContractPlan *plan, Position *position, GroupName name, ptrdiff_t index);
 
 /* The byte offset in a tensor of the boxes' first element. */
-static inline ptrdiff_t position_origin(const Position *position, Role tensor) {
+static inline ptrdiff_t position_origin(const Position *position, Party tensor) {
     ptrdiff_t origin = 0;
     for (int name = 0; name < GROUP_COUNT; name++) {
         origin += position->boxes[name].origins[tensor];
@@ -34,13 +34,14 @@ static inline ptrdiff_t position_origin(const Position *position, Role tensor) {
 }
 
 /* A computed operand's box is first evaluated into a stage, where it is dense. */
-ptrdiff_t staged_stride(const ContractPlan *plan, const Position *position, Role tensor, int label);
+ptrdiff_t staged_stride(const ContractPlan *plan, const Position *position, Party tensor,
+                        int label);
 
 /* The offsets from that origin of a group's box in a tensor, or in its stage if it is computed. */
-void box_scatter(const ContractPlan *plan, const Position *position, GroupName name, Role tensor,
+void box_scatter(const ContractPlan *plan, const Position *position, GroupName name, Party tensor,
                  Scatter *scatter);
 
 /* Offsets from the origin that reach each cache line of a tensor's box, in the order of memory.
  * Returns their count, which is 0 if they would pass `capacity`. */
-ptrdiff_t box_lines(const ContractPlan *plan, const Position *position, Role tensor,
+ptrdiff_t box_lines(const ContractPlan *plan, const Position *position, Party tensor,
                     ptrdiff_t *offsets, ptrdiff_t capacity);

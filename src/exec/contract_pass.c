@@ -90,7 +90,7 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
         .output = address_of(&work->output, bindings),
         .scaling = {work->alpha == NO_SCALAR ? NULL : bindings->scalars + work->alpha,
                     work->beta == NO_SCALAR ? NULL : bindings->scalars + work->beta,
-                    work->overwrites}};
+                    work->beta == NO_SCALAR}};
     Source sources[2];
     for (int side = 0; side < 2; side++) {
         const Factor *factor = &work->factors[side];
@@ -107,12 +107,12 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
 }
 
 /* Rewrites a factor's nest over its own labels, the last the fastest, and gives their blocks. */
-static void keep_own_axes(const ContractPlan *plan, Role role, Nest *nest, int *axes,
+static void keep_own_axes(const ContractPlan *plan, Party party, Nest *nest, int *axes,
                           ptrdiff_t *blocks) {
-    int rank = plan->tensor_ranks[role];
+    int rank = plan->tensor_ranks[party];
     ptrdiff_t own[MAX_RANK];
     for (int axis = 0; axis < rank; axis++) {
-        const Label *label = &plan->labels[plan->by_stride[role][rank - 1 - axis]];
+        const Label *label = &plan->labels[plan->by_stride[party][rank - 1 - axis]];
         axes[axis] = label->axis;
         blocks[axis] = label->block;
         nest->extents[axis] = label->extent;
@@ -182,7 +182,7 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
         .size = work->output.type.size,
         .rank = factors[0].work.nest.rank,
         .extents = factors[0].work.nest.extents,
-        .strides[ROLE_OUTPUT] = work->output.strides,
+        .strides[PARTY_OUTPUT] = work->output.strides,
         .threads = factors[0].work.serial || factors[1].work.serial ? 1 : planner->threads};
     for (int side = 0; side < 2; side++) {
         const Nest *nest = &factors[side].work.nest;

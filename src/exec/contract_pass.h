@@ -21,8 +21,7 @@ typedef struct {
     const ProductKernel *kernel;
     Factor factors[2];
     Operand output;
-    ptrdiff_t alpha, beta; /* offsets among the scalars, or NO_SCALAR for 1 */
-    bool overwrites;
+    ptrdiff_t alpha, beta; /* offsets among the scalars; NO_SCALAR makes them 1 and 0 */
 } ContractWork;
 
 Pass *contract_pass_plan(Planner *planner, const ContractWork *work);

@@ -23,7 +23,7 @@ enum {
 };
 
 static bool continues(const Label *inner, const Label *outer) {
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         if (outer->strides[tensor] != inner->strides[tensor] * inner->extent) {
             return false;
         }
@@ -45,17 +45,17 @@ static bool merge_a_pair(ContractPlan *plan) {
 }
 
 static GroupName group_of(const Label *label) {
-    if (label->strides[ROLE_OUTPUT] == 0) {
+    if (label->strides[PARTY_OUTPUT] == 0) {
         return GROUP_DEPTH;
     }
-    if (label->strides[ROLE_RIGHT] == 0) {
+    if (label->strides[PARTY_RIGHT] == 0) {
         return GROUP_ROWS;
     }
-    return label->strides[ROLE_LEFT] == 0 ? GROUP_COLUMNS : GROUP_BATCH;
+    return label->strides[PARTY_LEFT] == 0 ? GROUP_COLUMNS : GROUP_BATCH;
 }
 
 /* Stable, so that ties fall the same way everywhere. A stride of 0 comes last. */
-static void sort_by_stride(const ContractPlan *plan, uint8_t *order, int count, Role tensor) {
+static void sort_by_stride(const ContractPlan *plan, uint8_t *order, int count, Party tensor) {
     for (int next = 1; next < count; next++) {
         uint8_t label = order[next];
         size_t key = (size_t)magnitude(plan->labels[label].strides[tensor]) - 1;
@@ -71,8 +71,8 @@ static void sort_by_stride(const ContractPlan *plan, uint8_t *order, int count, 
 
 static void collect_labels(const Contraction *contraction, bool exchanged, ContractPlan *plan) {
     plan->exchanged = exchanged;
-    plan->computed[ROLE_LEFT] = contraction->computed[exchanged];
-    plan->computed[ROLE_RIGHT] = contraction->computed[!exchanged];
+    plan->computed[PARTY_LEFT] = contraction->computed[exchanged];
+    plan->computed[PARTY_RIGHT] = contraction->computed[!exchanged];
     plan->label_count = 0;
     for (int axis = 0; axis < contraction->rank; axis++) {
         if (contraction->extents[axis] > 1) {
@@ -80,14 +80,14 @@ static void collect_labels(const Contraction *contraction, bool exchanged, Contr
                 .extent = contraction->extents[axis],
                 .strides = {contraction->strides[exchanged][axis],
                             contraction->strides[!exchanged][axis],
-                            contraction->strides[ROLE_OUTPUT][axis]},
+                            contraction->strides[PARTY_OUTPUT][axis]},
                 .quantum = 1,
                 .axis = axis,
             };
         }
     }
     /* A source is asked for boxes by the original axes. */
-    while (!plan->computed[ROLE_LEFT] && !plan->computed[ROLE_RIGHT] && merge_a_pair(plan)) {
+    while (!plan->computed[PARTY_LEFT] && !plan->computed[PARTY_RIGHT] && merge_a_pair(plan)) {
     }
 }
 
@@ -96,7 +96,7 @@ static void form_groups(ContractPlan *plan) {
         plan->groups[name].count = 0;
         plan->groups[name].extent = 1;
     }
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         plan->tensor_ranks[tensor] = 0;
     }
     for (int index = 0; index < plan->label_count; index++) {
@@ -106,20 +106,20 @@ static void form_groups(ContractPlan *plan) {
         group->inside[group->count] = group->between[group->count] = (uint8_t)index;
         group->count++;
         group->extent *= label->extent;
-        for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+        for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
             if (label->strides[tensor] != 0) {
                 plan->by_stride[tensor][plan->tensor_ranks[tensor]++] = (uint8_t)index;
             }
         }
     }
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         sort_by_stride(plan, plan->by_stride[tensor], plan->tensor_ranks[tensor], tensor);
     }
     Group *rows = &plan->groups[GROUP_ROWS];
-    sort_by_stride(plan, rows->inside, rows->count, ROLE_OUTPUT);
+    sort_by_stride(plan, rows->inside, rows->count, PARTY_OUTPUT);
 }
 
-static double tensor_bytes(const ContractPlan *plan, Role tensor) {
+static double tensor_bytes(const ContractPlan *plan, Party tensor) {
     double bytes = (double)plan->size;
     for (int place = 0; place < plan->tensor_ranks[tensor]; place++) {
         bytes *= (double)plan->labels[plan->by_stride[tensor][place]].extent;
@@ -135,7 +135,7 @@ static double estimate_cost(const ContractPlan *plan) {
     double depth = (double)groups[GROUP_DEPTH].extent, run = 1;
     if (groups[GROUP_ROWS].count > 0) {
         const Label *first = &plan->labels[groups[GROUP_ROWS].inside[0]];
-        run = first->strides[ROLE_OUTPUT] == plan->size ? (double)first->extent : 1;
+        run = first->strides[PARTY_OUTPUT] == plan->size ? (double)first->extent : 1;
     }
     double tiles = (double)divide_up(groups[GROUP_ROWS].extent, kernel->lanes) * kernel->lanes /
                    kernel->rows * (double)divide_up(groups[GROUP_COLUMNS].extent, kernel->columns);
@@ -148,7 +148,7 @@ static double estimate_cost(const ContractPlan *plan) {
 
 /* The label that would lengthen a tensor's contiguous runs if its block grew, and their length in
  * bytes now. NULL when a box holds the whole tensor. */
-static Label *frontier(ContractPlan *plan, Role tensor, double *run) {
+static Label *frontier(ContractPlan *plan, Party tensor, double *run) {
     *run = (double)plan->size;
     for (int place = 0; place < plan->tensor_ranks[tensor]; place++) {
         Label *label = &plan->labels[plan->by_stride[tensor][place]];
@@ -175,7 +175,7 @@ static bool can_grow(const Group *group, const Label *label, ptrdiff_t capacity)
 
 typedef struct {
     GroupName name;
-    Role tensors[2];    /* the two that have the group, the one with more traffic first */
+    Party tensors[2];   /* the two that have the group, the one with more traffic first */
     ptrdiff_t least;    /* elements that make a box worth its overhead */
     ptrdiff_t capacity; /* elements that it may hold */
 } BoxGoal;
@@ -184,7 +184,7 @@ typedef struct {
 static Label *label_to_grow(ContractPlan *plan, const BoxGoal *goal, const double *traffic) {
     const Group *group = &plan->groups[goal->name];
     Label *best = NULL;
-    double most_runs = traffic[ROLE_COUNT] / LONG_RUN;
+    double most_runs = traffic[PARTY_COUNT] / LONG_RUN;
     for (int side = 0; side < 2; side++) {
         double run;
         Label *label = frontier(plan, goal->tensors[side], &run);
@@ -219,7 +219,7 @@ static void cut_pieces(ContractPlan *plan, Group *group) {
 static void choose_box(ContractPlan *plan, BoxGoal goal, const double *traffic) {
     Group *group = &plan->groups[goal.name];
     if (traffic[goal.tensors[1]] > traffic[goal.tensors[0]]) {
-        Role busier = goal.tensors[1];
+        Party busier = goal.tensors[1];
         goal.tensors[1] = goal.tensors[0];
         goal.tensors[0] = busier;
     }
@@ -244,10 +244,10 @@ static void order_insides(ContractPlan *plan, const double *traffic) {
     Group *rows = &plan->groups[GROUP_ROWS], *columns = &plan->groups[GROUP_COLUMNS];
     Group *depth = &plan->groups[GROUP_DEPTH];
     sort_by_stride(plan, columns->inside, columns->count,
-                   traffic[ROLE_RIGHT] > traffic[ROLE_OUTPUT] ? ROLE_RIGHT : ROLE_OUTPUT);
+                   traffic[PARTY_RIGHT] > traffic[PARTY_OUTPUT] ? PARTY_RIGHT : PARTY_OUTPUT);
     sort_by_stride(plan, depth->inside, depth->count,
-                   traffic[ROLE_RIGHT] > traffic[ROLE_LEFT] ? ROLE_RIGHT : ROLE_LEFT);
-    for (int tensor = ROLE_LEFT; tensor <= ROLE_RIGHT; tensor++) {
+                   traffic[PARTY_RIGHT] > traffic[PARTY_LEFT] ? PARTY_RIGHT : PARTY_LEFT);
+    for (int tensor = PARTY_LEFT; tensor <= PARTY_RIGHT; tensor++) {
         if (plan->tensor_ranks[tensor] > 0) {
             Label *label = &plan->labels[plan->by_stride[tensor][0]];
             label->quantum = label->group == GROUP_BATCH ? 1 : 4;
@@ -264,20 +264,20 @@ static void order_insides(ContractPlan *plan, const double *traffic) {
 /* The bytes that each tensor moves to or from memory, then the most of them. */
 static void weigh_traffic(ContractPlan *plan, double *traffic) {
     double cache = (double)cpu_caches().level2;
-    traffic[ROLE_COUNT] = 0;
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    traffic[PARTY_COUNT] = 0;
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         double bytes = tensor_bytes(plan, tensor);
         plan->prefetched[tensor] = bytes > 2 * cache;
         /* The output is read for ownership, then written. A small tensor stays in the caches. */
-        traffic[tensor] = bytes * (tensor == ROLE_OUTPUT ? 2 : 1) / (bytes > 4 * cache ? 1 : 32);
-        traffic[ROLE_COUNT] = fmax(traffic[ROLE_COUNT], traffic[tensor]);
+        traffic[tensor] = bytes * (tensor == PARTY_OUTPUT ? 2 : 1) / (bytes > 4 * cache ? 1 : 32);
+        traffic[PARTY_COUNT] = fmax(traffic[PARTY_COUNT], traffic[tensor]);
     }
 }
 
 static void choose_side_box(ContractPlan *plan, int side, ptrdiff_t capacity,
                             const double *traffic) {
     ptrdiff_t least = side == GROUP_ROWS ? plan->groups[GROUP_DEPTH].block : FEWEST_COLUMNS;
-    choose_box(plan, (BoxGoal){side, {side, ROLE_OUTPUT}, least, capacity}, traffic);
+    choose_box(plan, (BoxGoal){side, {side, PARTY_OUTPUT}, least, capacity}, traffic);
 }
 
 /* Whether a large operand is read in short runs for want of room in its own group's box. */
@@ -285,7 +285,7 @@ static bool is_cramped(ContractPlan *plan, int side, const double *traffic) {
     double run;
     const Label *label = frontier(plan, side, &run);
     return label && (int)label->group == side && run < SHORT_RUN &&
-           traffic[side] == traffic[ROLE_COUNT] && plan->prefetched[side];
+           traffic[side] == traffic[PARTY_COUNT] && plan->prefetched[side];
 }
 
 /* A packed box takes half of the second cache, and leaves the rest to what is prefetched. */
@@ -298,7 +298,7 @@ static void choose_boxes(ContractPlan *plan, const double *traffic) {
             label->block = label->group == GROUP_BATCH ? 1 : label->extent;
         }
         order_insides(plan, traffic);
-        choose_box(plan, (BoxGoal){GROUP_DEPTH, {ROLE_LEFT, ROLE_RIGHT}, depth, depth}, traffic);
+        choose_box(plan, (BoxGoal){GROUP_DEPTH, {PARTY_LEFT, PARTY_RIGHT}, depth, depth}, traffic);
         ptrdiff_t capacity = bytes / (plan->groups[GROUP_DEPTH].block * plan->size);
         choose_side_box(plan, GROUP_ROWS, lesser(capacity, MAX_BOX_ROWS), traffic);
         choose_side_box(plan, GROUP_COLUMNS, lesser(capacity, MAX_BOX_COLUMNS), traffic);
@@ -306,7 +306,7 @@ static void choose_boxes(ContractPlan *plan, const double *traffic) {
     } while (depth >= LEAST_DEPTH && !plan->kernel->keeps_depth &&
              (is_cramped(plan, GROUP_ROWS, traffic) || is_cramped(plan, GROUP_COLUMNS, traffic)));
     Group *batch = &plan->groups[GROUP_BATCH];
-    sort_by_stride(plan, batch->between, batch->count, ROLE_OUTPUT);
+    sort_by_stride(plan, batch->between, batch->count, PARTY_OUTPUT);
     cut_pieces(plan, batch);
 }
 
@@ -356,7 +356,7 @@ void contract_plan(const Contraction *contraction, ContractPlan *plan) {
     }
     plan->cost = estimate_cost(plan);
     int workers = team_size(&(Runtime){.threads = contraction->threads}, plan->cost);
-    double traffic[ROLE_COUNT + 1];
+    double traffic[PARTY_COUNT + 1];
     weigh_traffic(plan, traffic);
     choose_boxes(plan, traffic);
     plan->slices = count_slices(plan);
@@ -364,10 +364,10 @@ void contract_plan(const Contraction *contraction, ContractPlan *plan) {
         shrink_boxes(plan, workers, traffic);
     }
     ptrdiff_t box = plan->groups[GROUP_ROWS].block * plan->groups[GROUP_COLUMNS].block;
-    plan->prefetched[ROLE_OUTPUT] &=
+    plan->prefetched[PARTY_OUTPUT] &=
         plan->slices == 1 && box * plan->size <= (ptrdiff_t)cpu_caches().level2 / 2;
-    plan->prefetched[ROLE_LEFT] &= !plan->computed[ROLE_LEFT];
-    plan->prefetched[ROLE_RIGHT] &= !plan->computed[ROLE_RIGHT];
+    plan->prefetched[PARTY_LEFT] &= !plan->computed[PARTY_LEFT];
+    plan->prefetched[PARTY_RIGHT] &= !plan->computed[PARTY_RIGHT];
     contract_divide(plan, workers);
 }
 

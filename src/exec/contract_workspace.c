@@ -34,7 +34,7 @@ static ptrdiff_t lay_out(const ContractPlan *plan, Workspace *space, char *memor
             carve(memory, &used, division->kept[side], (size_t)division->box_bytes[side]);
         staged = greater(staged, plan->computed[side] ? block * depth : 0);
     }
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         carve_scatter(&space->lines[tensor], memory, &used, plan->prefetched[tensor] * MAX_LINES);
     }
     space->whole_vectors = carve(memory, &used, plan->groups[GROUP_ROWS].block, sizeof(bool));
@@ -108,7 +108,7 @@ void contract_divide(ContractPlan *plan, int workers) {
     Division *division = &plan->division;
     const Group *groups = plan->groups;
     for (int side = 0; side < 2; side++) {
-        ptrdiff_t width = side == ROLE_LEFT ? plan->kernel->rows : plan->kernel->columns;
+        ptrdiff_t width = side == PARTY_LEFT ? plan->kernel->rows : plan->kernel->columns;
         /* An odd number of lines puts panels that are filled together in different cache sets. */
         ptrdiff_t lines = divide_up(width * groups[GROUP_DEPTH].block * plan->size, CACHE_LINE) | 1;
         division->panel_strides[side] = lines * CACHE_LINE;

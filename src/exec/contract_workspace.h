@@ -7,7 +7,7 @@
 enum { MAX_LINES = 8192 }; /* of a box that is prefetched */
 
 /* An operand and its own group have the same number, which serves as `side`. */
-_Static_assert((int)ROLE_LEFT == GROUP_ROWS && (int)ROLE_RIGHT == GROUP_COLUMNS, "sides");
+_Static_assert((int)PARTY_LEFT == GROUP_ROWS && (int)PARTY_RIGHT == GROUP_COLUMNS, "sides");
 
 typedef struct {
     ptrdiff_t shape; /* what it was made for, or NO_BOX */
@@ -24,7 +24,7 @@ typedef struct {
     int turn;
     KnownScatter sides[2], depths[2]; /* in each operand: its rows or columns, and its depths */
     KnownScatter outputs[2];          /* the output's rows and columns */
-    KnownScatter lines[ROLE_COUNT];
+    KnownScatter lines[PARTY_COUNT];
     bool *whole_vectors; /* for each panel of rows */
     BoxName *names[2];   /* of the boxes that are packed */
     char *panels[2], *stage;

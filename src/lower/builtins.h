@@ -39,6 +39,9 @@ bool is_reduction(const char *name);
 Builtin apply_reduction;
 void offer_reductions(Suggestion *suggestion);
 
+/* The sum in the tensor's own type, with the axes kept at extent 1. None of them may be empty. */
+const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes);
+
 /* Whether any element is true, as a 0-d tensor. */
 const Tensor *any_at_all(Graph *graph, const Tensor *mask);
 

@@ -345,7 +345,8 @@ static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
     }
     return graph_add(graph, (Tensor){.kind = TENSOR_REDUCTION,
                                      .rank = (uint16_t)rank,
-                                     .flags = reduction->commutes ? TENSOR_COMMUTES : 0,
+                                     .flags = (reduction->commutes ? TENSOR_COMMUTES : 0) |
+                                              (reduction->is_dot ? TENSOR_DOT : 0),
                                      .count = 3 * count,
                                      .arguments = arguments,
                                      .shape = shape,

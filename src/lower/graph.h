@@ -29,6 +29,7 @@ enum {
     TENSOR_COMMUTES = 8, /* a reduction whose order is free */
     TENSOR_WRAPS = 16,   /* a lookup in which negative indices count from the end */
     TENSOR_FLAT = 32,    /* stored in C order, as a lookup needs */
+    TENSOR_DOT = 64,     /* a sum of products that the contraction driver is to run */
 };
 
 struct Tensor {
@@ -60,11 +61,18 @@ struct Tensor {
     const char *name; /* of an array with this shape that it comes from, for messages */
 };
 
+/* alpha * sum + beta * the target, where the factors are scalars of the sum's type. A missing alpha
+ * is 1, and a missing beta 0. */
+typedef struct {
+    const Tensor *sum, *alpha, *beta;
+} Scaled;
+
 /* Where a result goes: into one of the caller's arrays, or into a new one. */
 typedef struct {
     const Tensor *value;
     const Tensor *target; /* a TENSOR_ARRAY of the value's type and shape, or NULL */
     char order;           /* of a new one: K, C or F */
+    Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
 } Result;
 
 typedef struct {
@@ -146,6 +154,7 @@ typedef struct {
     const Tensor *const *advanced; /* optional: see ReduceWork */
     uint64_t axes;
     bool commutes;
+    bool is_dot; /* see graph_dot */
 } Reduction;
 
 /* Gives each component of the result, with the reduced axes kept at extent 1. */

@@ -20,9 +20,11 @@ typedef struct {
     bool needs_slabs; /* stored only to save work, which an array-sized temporary would not repay */
     bool per_worker;
     int32_t last_stage;
+    Scaled scaled; /* how a contraction writes it */
 } Place;
 
-typedef enum { JOB_REDUCE, JOB_STORE, JOB_RESULT } JobKind;
+typedef enum { JOB_REDUCE, JOB_CONTRACT, JOB_STORE, JOB_RESULT } JobKind;
+/* A contraction's first two programs are its factors. */
 typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_COUNT } Role;
 
 /* A tensor wanted in one of a job's programs, at positions that `map` gives as in a view. */
@@ -79,6 +81,8 @@ struct Job {
     int32_t slot_count;
     bool advances; /* some reduction in it has a combiner for elements in order */
     bool serial;
+    bool is_dot;               /* a contraction that need not sum pairwise */
+    ptrdiff_t factor_sizes[2]; /* of a contraction, which computes each factor on its own axes */
     ProgramBuilder builders[ROLE_COUNT];
     Program programs[ROLE_COUNT];
     int32_t stage;
@@ -98,6 +102,7 @@ typedef struct {
     Routine *routine;
     Overlap overlap;
     bool shares_costly; /* may store a costly tensor that several jobs want */
+    bool writes_early;  /* a contraction writes the caller's array while it still reads */
     TensorUse *uses;    /* by tensor id */
     LIST(Job *) jobs;
     LIST(Demand *) demands;
@@ -115,6 +120,9 @@ bool find_jobs(Scheduler *scheduler);
 
 /* job_programs.c */
 bool build_programs(Scheduler *scheduler);
+
+/* contraction.c: `works` are two copies of the job's, one for each factor. */
+const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works);
 
 /* job_printer.c */
 void describe_job(const Scheduler *scheduler, const Job *job, Text *text);

@@ -80,6 +80,8 @@ static void print_slot(const void *context, const Instruction *instruction, Text
         print_attachment(subject, instruction, text);
     } else if (job->key.kind == JOB_REDUCE && group < 3) {
         text_append(text, "%s[%d]", (const char *[]){"state", "a", "b"}[group], output);
+    } else if (job->key.kind == JOB_CONTRACT && group == 0) {
+        text_append(text, "panels");
     } else if (group == 0) {
         print_place(subject, job->outputs.items[output].place, text);
     } else {
@@ -89,17 +91,21 @@ static void print_slot(const void *context, const Instruction *instruction, Text
 
 void describe_job(const Scheduler *scheduler, const Job *job, Text *text) {
     Subject subject = {scheduler->graph, job};
-    text_append(text, "%s over ", job->key.kind == JOB_REDUCE ? "reduce" : "map");
+    bool contracts = job->key.kind == JOB_CONTRACT;
+    text_append(text, "%s over ",
+                contracts                     ? "contract"
+                : job->key.kind == JOB_REDUCE ? "reduce"
+                                              : "map");
     text_append_shape(text, job->key.rank, job->key.shape);
     for (int axis = 0, listed = 0; axis < job->key.rank; axis++) {
         if (has_axis(job->key.axes, axis)) {
             text_append(text, listed++ ? ", %d" : ", axis %d", axis);
         }
     }
-    text_append(text, "\n  program:\n");
+    text_append(text, "\n  %s:\n", contracts ? "first factor" : "program");
     program_print(&job->programs[ROLE_MAP], "    ", print_slot, &subject, text);
-    if (job->key.kind == JOB_REDUCE) {
-        text_append(text, "  combiner:\n");
+    if (contracts || job->key.kind == JOB_REDUCE) {
+        text_append(text, "  %s:\n", contracts ? "second factor" : "combiner");
         program_print(&job->programs[ROLE_COMBINE], "    ", print_slot, &subject, text);
     }
 }

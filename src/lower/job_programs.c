@@ -142,6 +142,9 @@ static int32_t meet(Scheduler *scheduler, const Demand *demand) {
 }
 
 static int role_count(const Job *job) {
+    if (job->key.kind == JOB_CONTRACT) {
+        return 2;
+    }
     return job->key.kind != JOB_REDUCE ? ROLE_COMBINE : job->advances ? ROLE_COUNT : ROLE_ADVANCE;
 }
 

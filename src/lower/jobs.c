@@ -3,6 +3,7 @@
 #include "lower/job.h"
 
 #include "base/numbers.h"
+#include "lower/contraction.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -173,7 +174,10 @@ static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) 
 static bool repays_hoisting(const Tensor *tensor, const TensorUse *use) {
     double size = (double)tensor_size(tensor);
     for (const Demand *demand = use->demands; demand; demand = demand->next) {
-        double repeats = (double)demand->key.job->size / size - 1;
+        const Job *job = demand->key.job;
+        ptrdiff_t wanted =
+            job->key.kind == JOB_CONTRACT ? job->factor_sizes[demand->key.role] : job->size;
+        double repeats = (double)wanted / size - 1;
         double saved = repeats * tensor->cost;
         if (repeats >= 1 && saved * size >= PASS_COST &&
             (size < LARGE || saved >= COSTLY_WHEN_LARGE)) {
@@ -254,10 +258,29 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
     return job != NULL;
 }
 
+static bool visit_contraction(Scheduler *scheduler, const Tensor *reduction) {
+    const Tensor *product = reduction->arguments[0];
+    Job model = {
+        .key = {product->shape, reduction->detail, JOB_CONTRACT, product->rank, reduction->depth},
+        .is_dot = (reduction->flags & TENSOR_DOT) != 0};
+    Job *job = new_job(scheduler, &model);
+    JobOutput output = {.place = scheduler->uses[reduction->id].components[0]};
+    for (Role side = 0; job && side < 2; side++) {
+        const Tensor *factor = product->arguments[side];
+        Demand whole = {.key = {product, job, job->identity}};
+        job->factor_sizes[side] = tensor_size(factor);
+        output.demands[side] =
+            want(scheduler, factor, job, argument_map(scheduler->graph, &whole, factor), side, 0);
+    }
+    return job && !scheduler->graph->error->kind && add_output(scheduler, job, output);
+}
+
 static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     TensorUse *use = &scheduler->uses[tensor->id];
     if (tensor->kind == TENSOR_REDUCTION) {
-        return !use->components || visit_reduction(scheduler, tensor);
+        return !use->components ||
+               (is_contraction(scheduler->graph, tensor) ? visit_contraction(scheduler, tensor)
+                                                         : visit_reduction(scheduler, tensor));
     }
     if (!tensor->count || (!use->demands && !use->table_height)) {
         return true;
@@ -302,6 +325,22 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
     return true;
 }
 
+/* A contraction scales its sum as it stores it, and may write the caller's array itself, since its
+ * result can be as large as anything that the call touches. */
+static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place *place) {
+    const Tensor *sum = result->scaled.sum ? result->scaled.sum : result->value;
+    const Tensor *component = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
+    if (scheduler->overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
+        place->flags & TENSOR_SWAPPED || component->kind != TENSOR_COMPONENT ||
+        !is_contraction(scheduler->graph, component->arguments[0]) ||
+        !adopt_component(scheduler, sum, place)) {
+        return false;
+    }
+    place->scaled = result->scaled;
+    scheduler->writes_early = place->is_given;
+    return true;
+}
+
 static Place *place_of_result(Scheduler *scheduler, const Result *result) {
     Graph *graph = scheduler->graph;
     const Tensor *value = result->value;
@@ -326,7 +365,7 @@ static Place *place_of_result(Scheduler *scheduler, const Result *result) {
 static bool want_result(Scheduler *scheduler, const Result *result) {
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
-    if (!place || tensor_size(value) == 0 ||
+    if (!place || tensor_size(value) == 0 || adopt_contraction(scheduler, result, place) ||
         (!place->is_given && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }

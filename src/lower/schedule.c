@@ -63,6 +63,12 @@ static const Pass *plan_job(Scheduler *scheduler, const Job *job, JobGroup group
     if (!work.attachments || !copy_nest(planner->arena, job, group, rows, &work.nest)) {
         return NULL;
     }
+    if (job->key.kind == JOB_CONTRACT) {
+        Work works[] = {work, work};
+        return copy_nest(planner->arena, job, group, rows, &works[1].nest)
+                   ? plan_contraction(scheduler, job, works)
+                   : NULL;
+    }
     if (job->key.kind == JOB_REDUCE) {
         return reduce_plan(planner,
                            &(ReduceWork){work, job->programs[ROLE_MAP], job->programs[ROLE_COMBINE],
@@ -256,7 +262,7 @@ static bool plan_all(Scheduler *scheduler, const JobGroups *groups) {
     }
     routine->kernels = scheduler->planner->kernels.items;
     routine->kernel_count = scheduler->planner->kernels.count;
-    routine->runs_in_place = true;
+    routine->runs_in_place = !scheduler->writes_early;
     for (int32_t index = 0; index < routine->kernel_count; index++) {
         routine->runs_in_place &=
             routine->kernels[index]->runs_in_place && !routine->kernels[index]->streams_out;

@@ -35,7 +35,8 @@ static bool is_in(const Place *place, const Scheduler *scheduler, int32_t first)
 
 /* Adds to `bytes` what a row of the job touches; false if it cannot be cut into slabs. */
 static bool measure_row(const Job *job, ptrdiff_t *bytes) {
-    if (job->row_axis == job->key.rank || has_axis(job->key.axes, job->row_axis) || job->serial) {
+    if (job->row_axis == job->key.rank || has_axis(job->key.axes, job->row_axis) || job->serial ||
+        job->key.kind == JOB_CONTRACT) {
         return false;
     }
     for (const JobInput *input = job->inputs.items; input < job->inputs.items + job->inputs.count;

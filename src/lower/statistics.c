@@ -79,6 +79,11 @@ static const Tensor *fold(const Statistic *statistic, const char *ufunc, const T
         fold_whole(graph, ufunc, graph_unary(graph, OP_SECOND, x), statistic->axes));
 }
 
+const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes) {
+    return axes ? fold(&(Statistic){.graph = graph, .x = tensor, .axes = axes}, "add", tensor, NULL)
+                : tensor;
+}
+
 static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc, const Tensor *x,
                                   Type type) {
     Graph *graph = statistic->graph;

@@ -20,13 +20,13 @@ typedef double complex Number;
 typedef struct {
     Type type;
     int rank;
-    ptrdiff_t extents[RANK], strides[ROLE_COUNT][RANK];
-    ptrdiff_t firsts[ROLE_COUNT], spans[ROLE_COUNT]; /* in bytes */
+    ptrdiff_t extents[RANK], strides[PARTY_COUNT][RANK];
+    ptrdiff_t firsts[PARTY_COUNT], spans[PARTY_COUNT]; /* in bytes */
     bool computed[2], has_alpha, has_beta, overwrites, pairwise;
 } Case;
 
 static const Number ALPHA = 1.5 - 0.25 * I, BETA = -0.75 + 2 * I;
-static char memory[ROLE_COUNT][ROOM], results[2][ROOM];
+static char memory[PARTY_COUNT][ROOM], results[2][ROOM];
 
 static ptrdiff_t random_below(ptrdiff_t limit) {
     static uint64_t state = 1;
@@ -105,7 +105,7 @@ static bool choose_case(Case *c, ptrdiff_t most_terms) {
         c->extents[axis] = extents[random_below(COUNT_OF(extents))];
         terms *= (double)c->extents[axis];
     }
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         if (terms > (double)most_terms) {
             return false;
         }
@@ -175,10 +175,10 @@ static void run(const Case *c, Isa isa, int threads, char *result) {
     double alpha[2], beta[2];
     store(c->type, (char *)alpha, ALPHA);
     store(c->type, (char *)beta, BETA);
-    memcpy(result, memory[ROLE_OUTPUT], (size_t)c->spans[ROLE_OUTPUT] + 2 * MARGIN);
+    memcpy(result, memory[PARTY_OUTPUT], (size_t)c->spans[PARTY_OUTPUT] + 2 * MARGIN);
     Source sources[2] = {{c, 0}, {c, 1}};
     ContractData data = {
-        .output = result + MARGIN + c->firsts[ROLE_OUTPUT],
+        .output = result + MARGIN + c->firsts[PARTY_OUTPUT],
         .scaling = {c->has_alpha ? alpha : NULL, c->has_beta ? beta : NULL, c->overwrites}};
     for (int side = 0; side < 2; side++) {
         data.operands[side].data =
@@ -213,46 +213,46 @@ static void check_element(const Case *c, const ptrdiff_t *summed, const ptrdiff_
     } while (count_up(c->rank, summed, index, 2, strides, offsets));
     bool is_complex = type_is_complex(c->type);
     sum *= !c->has_alpha ? 1 : is_complex ? ALPHA : creal(ALPHA);
-    const char *before = memory[ROLE_OUTPUT] + origins[ROLE_OUTPUT];
+    const char *before = memory[PARTY_OUTPUT] + origins[PARTY_OUTPUT];
     if (!c->overwrites) {
         sum += load(c->type, before) * (!c->has_beta ? 1 : is_complex ? BETA : creal(BETA));
         bound += size_of(load(c->type, before));
     }
     double epsilon = type_word_size(c->type) == 4 ? FLT_EPSILON : DBL_EPSILON;
     bound *= epsilon * (8 + 2 * sqrt((double)product_of(c->rank, summed)));
-    char *actual = results[0] + origins[ROLE_OUTPUT];
+    char *actual = results[0] + origins[PARTY_OUTPUT];
     require(size_of(load(c->type, actual) - sum) <= bound, c, "a wrong element");
     memcpy(actual, before, (size_t)c->type.size);
 }
 
 static void check(const Case *c, Isa isa) {
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         for (ptrdiff_t at = 0; at < c->spans[tensor]; at += c->type.size) {
             Number value = (double)(random_below(2000) - 1000) / 777 +
                            (double)(random_below(2000) - 1000) / 777 * I;
             store(c->type, memory[tensor] + MARGIN + at,
-                  tensor == ROLE_OUTPUT && c->overwrites ? NAN : value);
+                  tensor == PARTY_OUTPUT && c->overwrites ? NAN : value);
         }
     }
-    size_t size = (size_t)c->spans[ROLE_OUTPUT] + 2 * MARGIN;
+    size_t size = (size_t)c->spans[PARTY_OUTPUT] + 2 * MARGIN;
     char *shifted = results[1] + 1 + random_below(MARGIN - 1);
     run(c, isa, 1, results[0]);
     run(c, isa, 2 + (int)random_below(2), shifted);
     require(memcmp(results[0], shifted, size) == 0, c, "bits that depend on the threads");
 
     const ptrdiff_t *strides[] = {c->strides[0], c->strides[1], c->strides[2]};
-    ptrdiff_t kept[RANK], summed[RANK], index[RANK] = {0}, offsets[ROLE_COUNT];
+    ptrdiff_t kept[RANK], summed[RANK], index[RANK] = {0}, offsets[PARTY_COUNT];
     for (int axis = 0; axis < c->rank; axis++) {
-        kept[axis] = strides[ROLE_OUTPUT][axis] ? c->extents[axis] : 1;
+        kept[axis] = strides[PARTY_OUTPUT][axis] ? c->extents[axis] : 1;
         summed[axis] = c->extents[axis] / kept[axis];
     }
-    for (int tensor = 0; tensor < ROLE_COUNT; tensor++) {
+    for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
         offsets[tensor] = MARGIN + c->firsts[tensor];
     }
     do {
         check_element(c, summed, offsets);
-    } while (count_up(c->rank, kept, index, ROLE_COUNT, strides, offsets));
-    require(memcmp(results[0], memory[ROLE_OUTPUT], size) == 0, c, "a stray write");
+    } while (count_up(c->rank, kept, index, PARTY_COUNT, strides, offsets));
+    require(memcmp(results[0], memory[PARTY_OUTPUT], size) == 0, c, "a stray write");
 }
 
 /* The same case at sizes that could not be run, on the most threads. */

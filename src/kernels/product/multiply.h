@@ -147,6 +147,8 @@ SIMD_INLINE void NAMED(multiply_part)(const ProductTile *tile, int vectors, int 
         NAMED(store_sums)(tile, vectors, columns, (Scaling){.overwrites = true}, sums);
     } else if (whole && !tile->scaling.alpha && !tile->scaling.beta) {
         NAMED(store_sums)(tile, vectors, columns, (Scaling){.overwrites = false}, sums);
+    } else if (whole && vectors == TILE_VECTORS && reals == TILE_COLUMNS) {
+        NAMED(store_sums)(tile, vectors, columns, tile->scaling, sums);
     } else {
         Vector values[TILE_COLUMNS][TILE_VECTORS];
         EACH(column, columns) EACH(vector, vectors) {
