@@ -122,11 +122,11 @@ def main():
 
     if not (families := collect(options, store)):
         sys.exit("no case matches those options")
-    caption = f"{processor_name()}, {options.threads} threads, {store.get('isa', 'not timed')}"
+    caption = f"{processor_name()}, threads: {options.threads}, {store.get('isa', 'not timed')}"
     versions = (f"{report.TITLES[peer]} {importlib.metadata.version(peer)}" for peer in installed)
     setting = f"{caption}. {', '.join(versions)}. Thread pools: {', '.join(store['pools'])}."
     if reused := [report.TITLES[peer] for peer in installed if peer not in libraries]:
-        setting += f" Times from an earlier run: {', '.join(reused)}."
+        setting += f" Not timed in this run (stored times, if any): {', '.join(reused)}."
     text = report.markdown(families, setting)
     (FOLDER / "scoreboard.md").write_text(text, encoding="utf-8")
     whole = len(families) == len(FAMILIES) and not (options.cases or options.sizes or options.isa)
