@@ -57,6 +57,9 @@ static bool measure_row(const Job *job, ptrdiff_t *bytes) {
 
 /* False if the job needs more of the group's results than its own rows. */
 static bool can_join(const Scheduler *scheduler, const Job *job, int32_t first, bool *is_linked) {
+    if (job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_TANGLED) {
+        return false; /* it would overwrite what later slabs have yet to read */
+    }
     for (int32_t index = 0; index < job->tables.count; index++) {
         if (is_in(job->tables.items[index].place, scheduler, first)) {
             return false;
