@@ -58,8 +58,9 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
         error_set(graph->error, ERROR_TYPE, "%s cannot be reduced with %s", type_name(x->type),
                   ufunc);
     }
-    return graph_reduce(graph, &(Reduction){1, &x, &combined, NULL, axes, true}, &total) ? total
-                                                                                         : NULL;
+    return graph_reduce(graph, &(Reduction){1, &x, &combined, NULL, axes, .commutes = true}, &total)
+               ? total
+               : NULL;
 }
 
 /* `identity` stands for what `where` leaves out, and for no terms at all. */
@@ -262,8 +263,10 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
         advanced[part] = graph_select(graph, in_order, a[part], b[part]);
     }
     const Tensor *found[2];
-    return graph_reduce(graph, &(Reduction){2, mapped, combined, advanced, statistic->axes, true},
-                        found)
+    return graph_reduce(
+               graph,
+               &(Reduction){2, mapped, combined, advanced, statistic->axes, .commutes = true},
+               found)
                ? found[1]
                : NULL;
 }
