@@ -25,11 +25,12 @@ typedef enum {
 enum {
     TENSOR_SWAPPED = 1,
     TENSOR_UNALIGNED = 2,
-    TENSOR_LATER = 4,    /* a parameter of the later state */
-    TENSOR_COMMUTES = 8, /* a reduction whose order is free */
-    TENSOR_WRAPS = 16,   /* a lookup in which negative indices count from the end */
-    TENSOR_FLAT = 32,    /* stored in C order, as a lookup needs */
-    TENSOR_DOT = 64,     /* a sum of products that the contraction driver is to run */
+    TENSOR_LATER = 4,      /* a parameter of the later state */
+    TENSOR_COMMUTES = 8,   /* a reduction whose order is free */
+    TENSOR_WRAPS = 16,     /* a lookup in which negative indices count from the end */
+    TENSOR_FLAT = 32,      /* stored in C order, as a lookup needs */
+    TENSOR_FROM_ZERO = 64, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
+    TENSOR_DOT = 64,       /* a sum of products that the contraction driver is to run */
 };
 
 struct Tensor {
@@ -96,6 +97,11 @@ static inline ptrdiff_t tensor_size(const Tensor *tensor) {
         size *= tensor->shape[axis];
     }
     return size;
+}
+
+/* A combiner's parameters have no axes either, but they differ from lane to lane. */
+static inline bool tensor_is_uniform(const Tensor *tensor) {
+    return tensor->rank == 0 && !tensor->has_parameter;
 }
 
 /* graph.c: sources and operations */

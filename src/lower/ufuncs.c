@@ -117,7 +117,7 @@ static const Value *special_power(Scope scope, Type type, const Value *const *ar
 static bool needs_numpy_power(const Function *function, const Type *types,
                               const Value *const *arguments) {
     return is_named(function, "power") && type_is_float(types[1]) &&
-           arguments[1]->kind == VALUE_TENSOR && arguments[1]->tensor->rank == 0;
+           arguments[1]->kind == VALUE_TENSOR && tensor_is_uniform(arguments[1]->tensor);
 }
 
 static const Value *general_function(Scope scope, const Function *function, const Type *types,
@@ -132,7 +132,7 @@ static const Value *general_function(Scope scope, const Function *function, cons
         if (!tensors[index]) {
             return NULL;
         }
-        uniform |= (unsigned)(tensors[index]->rank == 0) << index;
+        uniform |= (unsigned)tensor_is_uniform(tensors[index]) << index;
     }
     if (function->is_numpy && function->outputs == 1 &&
         !needs_numpy_power(function, types, arguments)) {
