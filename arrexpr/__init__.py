@@ -16,12 +16,15 @@ from arrexpr._core import (
     set_num_threads,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
+from arrexpr.kernels import ElementwiseKernel, ReductionKernel
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "ElementwiseKernel",
     "Expression",
     "ExpressionError",
+    "ReductionKernel",
     "ReductionWarning",
     "UnknownNameError",
     "compile",

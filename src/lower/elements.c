@@ -121,40 +121,6 @@ static bool walk_map(Mapper *mapper, Elements *elements) {
     return elements->value && space;
 }
 
-/* `length` is -1 where there is no array. */
-static bool read_range(const Mapper *mapper, ptrdiff_t length, Span *span) {
-    Graph *graph = mapper->graph;
-    const Value *range = mapper->reduction->range;
-    if (mapper->reduction->range_is_slice) {
-        if (length < 0 && (value_is_none(range->items[1]) ||
-                           !value_integer(graph, range->items[1], "stop", &length) || length < 0)) {
-            return error_set(graph->error, ERROR_VALUE,
-                             "with no array to measure, range needs an end");
-        }
-        return slice_span(graph, range, length, span);
-    }
-    int64_t bounds[3];
-    for (int index = 0; index < 3; index++) {
-        if (!value_integer(graph, range->items[index], "range", &bounds[index])) {
-            return false;
-        }
-        if (bounds[index] > INT64_MAX / 4 || bounds[index] < INT64_MIN / 4) {
-            return error_set(graph->error, ERROR_OVERFLOW, "range is too large");
-        }
-    }
-    ptrdiff_t distance = greater(bounds[2] < 0 ? bounds[0] - bounds[1] : bounds[1] - bounds[0], 0);
-    *span = (Span){bounds[0], bounds[2], divide_up(distance, magnitude(bounds[2]))};
-    ptrdiff_t last = span->start + (span->count - 1) * span->step;
-    if (length >= 0 && span->count &&
-        (lesser(span->start, last) < 0 || greater(span->start, last) >= length)) {
-        return error_set(graph->error, ERROR_INDEX,
-                         "range goes from %td to %td, but there are %td elements", span->start,
-                         last, length);
-    }
-    *span = (Span){span->count ? span->start : 0, span->count > 1 ? span->step : 1, span->count};
-    return true;
-}
-
 static const Tensor *pick(Graph *graph, const Tensor *tensor, const Tensor *space, Span span) {
     return graph_view(graph, graph_broadcast(graph, tensor, 1, space->shape), 1, &span.count,
                       (ptrdiff_t[]){span.step, span.start});
@@ -185,7 +151,8 @@ bool map_elements(Graph *graph, const CustomReduction *reduction, Elements *elem
     }
     const Tensor *space = elements->space;
     Span span = {0};
-    if (reduction->range && !read_range(&mapper, space->rank ? tensor_size(space) : -1, &span)) {
+    if (reduction->range && !range_span(graph, reduction->range, reduction->range_is_slice,
+                                        space->rank ? tensor_size(space) : -1, &span)) {
         return false;
     }
     if (reduction->range && space->rank != 1) {

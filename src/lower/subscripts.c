@@ -39,6 +39,37 @@ bool slice_span(Graph *graph, const Value *slice, ptrdiff_t length, Span *span) 
     return true;
 }
 
+bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t length, Span *span) {
+    if (is_slice) {
+        if (length < 0 && (value_is_none(range->items[1]) ||
+                           !value_integer(graph, range->items[1], "stop", &length) || length < 0)) {
+            return error_set(graph->error, ERROR_VALUE,
+                             "with no array to measure, range needs an end");
+        }
+        return slice_span(graph, range, length, span);
+    }
+    int64_t bounds[3];
+    for (int index = 0; index < 3; index++) {
+        if (!value_integer(graph, range->items[index], "range", &bounds[index])) {
+            return false;
+        }
+        if (bounds[index] > INT64_MAX / 4 || bounds[index] < INT64_MIN / 4) {
+            return error_set(graph->error, ERROR_OVERFLOW, "range is too large");
+        }
+    }
+    ptrdiff_t distance = greater(bounds[2] < 0 ? bounds[0] - bounds[1] : bounds[1] - bounds[0], 0);
+    *span = (Span){bounds[0], bounds[2], divide_up(distance, magnitude(bounds[2]))};
+    ptrdiff_t last = span->start + (span->count - 1) * span->step;
+    if (length >= 0 && span->count &&
+        (lesser(span->start, last) < 0 || greater(span->start, last) >= length)) {
+        return error_set(graph->error, ERROR_INDEX,
+                         "range goes from %td to %td, but there are %td elements", span->start,
+                         last, length);
+    }
+    *span = (Span){span->count ? span->start : 0, span->count > 1 ? span->step : 1, span->count};
+    return true;
+}
+
 typedef struct {
     Graph *graph;
     const Tensor *tensor;

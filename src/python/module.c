@@ -2,6 +2,7 @@
 #define ARREXPR_IMPORTS_NUMPY
 #include "python/entries.h"
 
+#include "python/c_kernels.h"
 #include "python/settings.h"
 
 /* The front ends that `explain` takes as its first argument. */
@@ -104,6 +105,7 @@ static int execute(PyObject *module) {
     bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
                  make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 &&
+                 PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;
     return ready ? 0 : -1;
 }

@@ -103,16 +103,21 @@ static bool list_names(Core *core, Source *source, Formula *formula, const char 
     return true;
 }
 
+const char *source_characters(const Core *core, PyObject *text, Py_ssize_t *length) {
+    const char *characters = PyUnicode_AsUTF8AndSize(text, length);
+    if (!characters && PyErr_ExceptionMatches(PyExc_UnicodeError)) {
+        PyErr_SetString(core->expression_error,
+                        "the text holds a lone surrogate, which is no character");
+    }
+    return characters;
+}
+
 bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions options,
                   const char *const *reserved) {
     Error error;
     error_clear(&error);
     Py_ssize_t length = 0;
-    const char *characters = PyUnicode_AsUTF8AndSize(text, &length);
-    if (!characters && PyErr_ExceptionMatches(PyExc_UnicodeError)) {
-        PyErr_SetString(core->expression_error,
-                        "the text holds a lone surrogate, which is no character");
-    }
+    const char *characters = source_characters(core, text, &length);
     if (!characters) {
         return false;
     }

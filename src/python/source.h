@@ -42,6 +42,9 @@ extern PyType_Spec source_spec;
 /* Functions here return NULL or false with an exception. */
 Source *source_new(const Core *core, Lowering *lower);
 
+/* The text in UTF-8, which lasts as long as it does. */
+const char *source_characters(const Core *core, PyObject *text, Py_ssize_t *length);
+
 /* Parses text as the source's next formula, and lists its free names but for the `reserved` ones,
  * a list that ends in NULL. */
 bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions options,

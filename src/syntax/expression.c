@@ -280,6 +280,12 @@ static State read_name(Parser *parser) {
 static State read_literal(Parser *parser) {
     const Token *token = parser->token++;
     Node *node = node_new(parser, token->literal, token, NULL, 0);
+    if (parser->dialect == DIALECT_C && token->literal != NODE_INTEGER &&
+        token->literal != NODE_FLOAT) {
+        return state_if(PARSER_FAIL(parser, token->start,
+                                    "a kernel holds only numbers; for a character, write its code"),
+                        FAILED);
+    }
     if (!set_text(parser, node, token)) {
         return FAILED;
     }

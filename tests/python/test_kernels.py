@@ -1,0 +1,266 @@
+"""ElementwiseKernel and ReductionKernel as callables: arguments, ranges, refusals and limits."""
+
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import arrexpr as ax
+
+SIZES = [0, 1, 5, 100_003]
+
+
+def run(operation, *arguments, preamble="", declared="const double *x, double *z", **keywords):
+    arguments = arguments or (np.arange(4.0), np.zeros(4))
+    ax.ElementwiseKernel(declared, operation, preamble=preamble)(*arguments, **keywords)
+    return arguments[-1]
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_a_kernel_follows_new_scalars_and_lengths(size):
+    kernel = ax.ElementwiseKernel(
+        "float s, __global const float *restrict x, float *z",
+        "float t = s*x[i]; int k = i; z[k] += t > 0 ? t : 0",
+    )
+    x = np.linspace(-1, 1, size, dtype="f4")
+    for s in (2.0, 0.1, -3, np.float64(0.7), True, np.array(5)):
+        z = np.ones(size, "f4")
+        assert kernel(s, x, z) is None
+        np.testing.assert_array_equal(z, 1 + np.maximum(np.float32(s) * x, 0))
+
+
+def test_scalars_convert_to_their_declared_type():
+    kernel = ax.ElementwiseKernel("int k, uchar u, bool t, double *z", "z[i] = k / 2 + u + t")
+    z = np.zeros(1)
+    kernel(7.9, np.int64(200), 0.5, z)
+    assert z[0] == 204
+    with pytest.raises(OverflowError):
+        kernel(2**40, 0, 0, z)
+    with pytest.raises(TypeError, match="k is declared as a scalar"):
+        kernel(np.arange(3), 0, 0, z)
+
+
+def test_the_first_pointer_gives_the_length():
+    total = ax.ReductionKernel(np.float32, "0", "a+b", "s*x[i]", "float s, float *x")
+    result = total(2.0, np.float32([1, 2, 3]), stream=None, allocator=None)
+    assert type(result) is np.float32 and result == 12
+    assert run("z[i] = n", np.zeros(2), np.zeros(3)).tolist() == [2, 2, 0]
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_defaults_reduce_the_first_pointer_and_fold_the_neutral_once(size):
+    x = np.arange(size)
+    assert ax.ReductionKernel(np.int64, "7", "a+b")(x) == x.sum() + 7
+    assert ax.ReductionKernel(np.int64, 0, "a+b", "2*in[i]")(x) == 2 * x.sum()
+    assert ax.ReductionKernel(float, "s", "a+b", arguments="int s, long *x")(3, x) == x.sum() + 3
+
+
+def test_stage2_arguments_have_any_length_and_a_and_b_hide_arguments():
+    best = ax.ReductionKernel(
+        np.int64,
+        "-1",
+        "a < 0 ? b : b < 0 ? a : w[b] > w[a] ? b : a",
+        "keep[i] ? i % 50 : -1",
+        "const bool *keep",
+        stage2_arguments="const double *w",
+    )
+    w = np.random.default_rng(0).random(50)
+    assert best(np.arange(100_000) % 2 == 0, w) == 2 * w[::2].argmax()
+    assert best(np.zeros(9, bool), w[:0]) == -1
+    dot = ax.ReductionKernel("i8", "0", "(a+b) % m", "a[i]*b[i] % m", "long *a, long *b, int m")
+    k = np.arange(10_000)
+    assert dot(k, k, 1009) == k @ k % 1009
+
+
+def test_a_reduction_writes_to_out():
+    total = ax.ReductionKernel(np.float64, "0", "a+b")
+    for out in (np.zeros(()), np.zeros(1)):
+        assert total(np.ones(5), out=out) is out and out == 5
+    with pytest.raises(ValueError, match="one element"):
+        total(np.ones(5), out=np.zeros(2))
+
+
+@pytest.mark.parametrize(
+    "chosen", [slice(2, 7), slice(None, None, 3), range(8, 1, -2), range(4, 4), range(9, 10)]
+)
+def test_range_restricts_i(chosen):
+    x = np.arange(10.0) ** 2
+    positions = np.arange(10)[chosen]
+    expected = np.zeros(10)
+    expected[positions] = x[positions] + positions + 10
+    assert (run("z[i] = x[i] + i + n", x, np.zeros(10), range=chosen) == expected).all()
+    assert ax.ReductionKernel(float, "0", "a+b")(x, range=chosen) == x[positions].sum()
+
+
+def test_with_a_range_no_pointer_is_needed():
+    squares = ax.ReductionKernel(np.int64, "0", "a+b", "k*i*i", "int k")
+    assert squares(2, range=range(-3, 1000)) == sum(2 * i * i for i in range(-3, 1000))
+    with pytest.raises(TypeError, match="range="):
+        squares(2)
+
+
+def test_layouts():
+    x = np.arange(12.0)
+    assert run("z[i] = x[i] + x[0]", x[::-3], np.zeros(8)[::2]).tolist() == [22, 19, 16, 13]
+    assert run("z[i] = x[n-1-i]", x[:3].astype(">f8"), np.zeros(3, ">f8")).tolist() == [2, 1, 0]
+    table = x.reshape(3, 4)
+    assert (run("z[i] = x[i] + i", table, np.zeros((3, 4))) == 2 * table).all()
+    assert (run("z[i] = x[i] + i", table.T, np.zeros((3, 4)).T) == 2 * table.T).all()
+    with pytest.raises(ValueError, match=r"x .* contiguous"):
+        run("z[i] = x[i]", table[:, :2], np.zeros(6))
+    with pytest.raises(ValueError, match="order"):
+        run("z[i] = x[i]", table.T, np.zeros((4, 3)))
+
+
+@pytest.mark.parametrize("size", [5, 100_003])
+def test_other_elements_are_read_as_they_were_before_the_call(size):
+    x = np.arange(size, dtype=float)
+    assert (run("z[i] = z[n-1-i]", x, x.copy()) == x[::-1]).all()
+    assert (run("if (i) z[i] = z[i-1]", x, x.copy())[1:] == x[:-1]).all()
+    z = x.copy()
+    assert (run("z[i] = 2*x[i]", z[:-1], z[1:]) == 2 * x[:-1]).all()
+    p, q = x.copy(), -x
+    run("double t = p[i]; p[i] = q[i]; q[i] = t", p, q, declared="double *p, double *q")
+    assert (p == -x).all() and (q == x).all()
+
+
+def test_what_c_leaves_undefined_is_defined():
+    k = np.int32([-(2**31), 7])
+    declared = "int *k, int d, int *z"
+    for divisor in ("d", "(d + 0*k[i])"):
+        operation = f"z[i] = k[i] / {divisor} + k[i] % {divisor}"
+        assert run(operation, k, 0, k.copy(), declared=declared).tolist() == [0, 0]
+        assert run(operation, k, -1, k.copy(), declared=declared).tolist() == [-(2**31), -7]
+
+
+def test_names_from_cuda_and_opencl():
+    x = np.array([0.25, 4.0])
+    operation = "z[i] = rsqrt(x[i]) + clamp(x[i], 1, 2) + max(i, 0.5) + abs(-x[i]) + float(1) / 2"
+    assert run(operation, x, np.zeros(2)).tolist() == [4.25, 8]
+    assert run("z[i] = __expf(x[i]) - native_exp(x[i])", x, np.ones(2)).tolist() == [0, 0]
+    c = np.complex64([1 + 2j, 3j])
+    declared = "pycuda::complex<float> *c, half *h, cfloat_t *z"
+    result = run("z[i] = conj(c[i]) * h[i]", c, np.float16([2, 3]), c.copy(), declared=declared)
+    assert result.tolist() == [2 - 4j, -9j]
+
+
+def test_options_define_macros_and_kernels_pickle():
+    options = ["-O3", "-DK=3", "-D", "ON"]
+    kernel = pickle.loads(
+        pickle.dumps(ax.ElementwiseKernel("int *z", "z[i] = K+ON", options=options))
+    )
+    z = np.zeros(1, "i4")
+    kernel(z)
+    assert z[0] == 4
+    assert pickle.loads(pickle.dumps(ax.ReductionKernel("i4", "1", "a+b")))(z) == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((np.zeros(4, "f4"), np.zeros(4)), TypeError, "x is declared as float64.* float32"),
+        ((np.zeros(4), np.zeros(3)), IndexError, "z has 3 elements.* reaches 3"),
+        ((1.0, np.zeros(4)), TypeError, "x is declared as a pointer"),
+        ((np.zeros(4), [0.0] * 4), TypeError, "z"),
+        ((np.zeros(4),), TypeError, r"takes 2 arguments \(x, z\), not 1"),
+        ((np.zeros(4), np.broadcast_to(0.0, 4)), ValueError, "read-only"),
+        ((np.ma.zeros(4), np.zeros(4)), TypeError, "mask"),
+    ],
+)
+def test_wrong_arguments_are_refused(arguments, error, message):
+    with pytest.raises(error, match=message):
+        run("z[i] = x[i] + 1", *arguments)
+    assert not np.any(arguments[-1])
+
+
+@pytest.mark.parametrize(("index", "reached"), [("i - 1", -1), ("i + 1", 4), ("9", 9), ("-1", -1)])
+def test_a_subscript_out_of_bounds_names_the_array_and_index(index, reached):
+    with pytest.raises(IndexError, match=rf"{reached} .*\bx\b"):
+        run(f"z[i] = x[{index}]")
+    assert not run(f"if (x[i] < 0) z[i] = x[{index}]").any()
+    assert run(f"z[i] = x[{index}]", np.zeros(0), np.zeros(0)).size == 0
+
+
+@pytest.mark.parametrize(
+    ("operation", "preamble", "message"),
+    [
+        ("for (int k = 0; k < 3; k++) z[i] += k", "", "arrexpr.loop"),
+        ("z[i] = x[i].re", "", "no structs"),
+        ("", "typedef struct { int a; } pair;", "arrexpr.reduce with a tuple"),
+        ("z[i + 1] = 0", "", r"only z\[i\] can be assigned"),
+        ("x[i] = 0", "", "const"),
+        ("i = 0", "", "constant"),
+        ("z[i] = *x", "", "only be subscripted"),
+        ("z[i] = x[i] ** 2", "", r"pow\(x, y\)"),
+        ("if (z[i] = 1) z[i] = 2", "", "=="),
+        ("z[i] = 1 z[i] = 2", "", "';' is missing"),
+        ("x[i] + 1", "", "never used"),
+        ("{ z[i] = 1;", "", "never closed"),
+        ("flaot t = 1", "", "such as float"),
+        ("long float t", "", "do not make a type"),
+        ("int t; z[i] = t", "", "before it is given a value"),
+        ("int t, t", "", "declared twice"),
+        ("{ int t = 1; } z[i] = t", "", "'t' is not declared"),
+        ("z[i] = sqtr(2)", "", "did you mean 'sqrt'"),
+        ("z[i] = 'a'", "", "only numbers"),
+        ("z[i] = 99999999999999999999", "", "64 bits"),
+        ("z[i] = f(1)", "int f(int k) { return k + i; }", "only its parameters"),
+        ("z[i] = f(1)", "int f(int k) { return k ? f(k - 1) : 0; }", "calls itself"),
+        ("z[i] = f(1)", "int f(int k) { }", "never returns"),
+        ("", "int f(int k) { return 1; } int f(float k) { return 2; }", "defined twice"),
+        ("z[i] = M(1)", "#define M(p, q) p", "takes 2 arguments, not 1"),
+        ("", "#define M(p) x##p", "## are not supported"),
+        ("", "#if 1\n#endif", "directive is not supported"),
+        ("", "#ifdef M", "no #endif"),
+    ],
+)
+def test_unsupported_text_is_refused_with_a_caret(operation, preamble, message):
+    with pytest.raises(ax.ExpressionError, match=message) as caught:
+        run(operation, preamble=preamble)
+    assert str(caught.value).endswith("^")
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("x[i] % 2", "fmod"),
+        ("x[i] ^ 2", "pow"),
+        ("x + 1", r"write x\[i\]"),
+        ("x[x[i]]", "must be an integer"),
+        ("n[i]", "only a pointer"),
+        ("pow(2)", "takes 2 arguments"),
+        ("I < 1", "no < for complex"),
+    ],
+)
+def test_what_c_would_not_compile_is_a_type_error(value, message):
+    with pytest.raises(TypeError, match=message):
+        run(f"z[i] = {value}")
+
+
+def test_a_struct_is_no_dtype_for_a_reduction():
+    with pytest.raises(TypeError, match="tuple"):
+        ax.ReductionKernel(np.dtype("f4,f4"), "0", "a+b")
+
+
+def test_expansion_is_bounded():
+    macros = "".join(f"#define M{k + 1} M{k} + M{k}\n" for k in range(60))
+    with pytest.raises(ax.ExpressionError, match="more than 250000 tokens"):
+        run("z[i] = M60", preamble=f"#define M0 1\n{macros}")
+    calls = "".join(f"int f{k + 1}(int v) {{ return f{k}(v) + f{k}(v); }}" for k in range(60))
+    with pytest.raises(ax.ExpressionError, match="more than 250000 steps"):
+        run("z[i] = f60(1)", preamble=f"int f0(int v) {{ return v; }}{calls}")
+
+
+def test_deep_text_runs_on_a_small_stack():
+    chain = "".join(f"if (x[i] == {k}) z[i] = {2 * k}; else " for k in range(3000)) + ";"
+    nested = "{" * 900 + "z[i] = " + "- " * 20_000 + "x[i];" + "}" * 900
+    results = []
+    previous = threading.stack_size(256 * 1024)
+    try:
+        thread = threading.Thread(target=lambda: results.extend([run(chain), run(nested)]))
+        thread.start()
+    finally:
+        threading.stack_size(previous)
+    thread.join()
+    assert [result.tolist() for result in results] == [[0, 2, 4, 6], [0, 1, 2, 3]]
