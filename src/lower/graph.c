@@ -346,7 +346,8 @@ static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
     return graph_add(graph, (Tensor){.kind = TENSOR_REDUCTION,
                                      .rank = (uint16_t)rank,
                                      .flags = (reduction->commutes ? TENSOR_COMMUTES : 0) |
-                                              (reduction->is_dot ? TENSOR_DOT : 0),
+                                              (reduction->is_dot ? TENSOR_DOT : 0) |
+                                              (reduction->from_zero ? TENSOR_FROM_ZERO : 0),
                                      .count = 3 * count,
                                      .arguments = arguments,
                                      .shape = shape,
@@ -359,7 +360,7 @@ bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **compo
     for (int32_t index = 0; whole && index < reduction->count; index++) {
         const Tensor *mapped = whole->arguments[index];
         /* One term is its own total. */
-        components[index] = mapped->shape == whole->shape
+        components[index] = mapped->shape == whole->shape && !reduction->from_zero
                                 ? mapped
                                 : graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
                                                             .type = mapped->type,

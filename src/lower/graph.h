@@ -25,12 +25,12 @@ typedef enum {
 enum {
     TENSOR_SWAPPED = 1,
     TENSOR_UNALIGNED = 2,
-    TENSOR_LATER = 4,      /* a parameter of the later state */
-    TENSOR_COMMUTES = 8,   /* a reduction whose order is free */
-    TENSOR_WRAPS = 16,     /* a lookup in which negative indices count from the end */
-    TENSOR_FLAT = 32,      /* stored in C order, as a lookup needs */
-    TENSOR_FROM_ZERO = 64, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
-    TENSOR_DOT = 64,       /* a sum of products that the contraction driver is to run */
+    TENSOR_LATER = 4,       /* a parameter of the later state */
+    TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
+    TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
+    TENSOR_FLAT = 32,       /* stored in C order, as a lookup needs */
+    TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
+    TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
 };
 
 struct Tensor {
@@ -160,7 +160,8 @@ typedef struct {
     const Tensor *const *advanced; /* optional: see ReduceWork */
     uint64_t axes;
     bool commutes;
-    bool is_dot; /* see graph_dot */
+    bool is_dot;    /* see graph_dot */
+    bool from_zero; /* see TENSOR_FROM_ZERO */
 } Reduction;
 
 /* Gives each component of the result, with the reduced axes kept at extent 1. */

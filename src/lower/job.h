@@ -45,6 +45,7 @@ struct Demand {
 typedef struct {
     Place *place;
     Demand *demands[ROLE_COUNT]; /* only a reduction has more than the first */
+    bool from_zero;
 } JobOutput;
 
 typedef struct {

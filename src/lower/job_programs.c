@@ -148,12 +148,27 @@ static int role_count(const Job *job) {
     return job->key.kind != JOB_REDUCE ? ROLE_COMBINE : job->advances ? ROLE_COUNT : ROLE_ADVANCE;
 }
 
-static bool finish(Job *job) {
+/* Adding +0 to each term costs less than another pass over the totals. */
+static int32_t output_value(Graph *graph, Job *job, const JobOutput *output, Role role) {
+    int32_t value = output->demands[role]->value;
+    if (role != ROLE_MAP || !output->from_zero) {
+        return value;
+    }
+    Type type = output->place->type;
+    ptrdiff_t offset = graph_reserve(graph, type.size);
+    int32_t zero = offset < 0
+                       ? NO_VALUE
+                       : program_source(&job->builders[role], OP_SCALAR, type, (int32_t)offset);
+    return program_add(&job->builders[role], (Instruction){OP_ADD, 2, type, 0, {value, zero}});
+}
+
+static bool finish(Graph *graph, Job *job) {
     for (int role = 0; role < role_count(job); role++) {
         for (int32_t index = 0; index < job->outputs.count; index++) {
             const JobOutput *output = &job->outputs.items[index];
             if (program_unary(&job->builders[role], OP_STORE, output->place->type,
-                              job_slot(job, 0, index), output->demands[role]->value) == NO_VALUE) {
+                              job_slot(job, 0, index),
+                              output_value(graph, job, output, role)) == NO_VALUE) {
                 return false;
             }
         }
@@ -182,7 +197,7 @@ bool build_programs(Scheduler *scheduler) {
         }
     }
     for (int32_t index = 0; index < scheduler->jobs.count; index++) {
-        if (!finish(scheduler->jobs.items[index])) {
+        if (!finish(graph, scheduler->jobs.items[index])) {
             return false;
         }
     }

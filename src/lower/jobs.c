@@ -167,7 +167,7 @@ static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) 
     Demand *demand = job ? add_demand(scheduler, &(Demand){.key = {tensor, job, job->identity},
                                                            .computes = true})
                          : NULL;
-    return add_output(scheduler, job, (JobOutput){use->place, {demand}}) &&
+    return add_output(scheduler, job, (JobOutput){use->place, .demands = {demand}}) &&
            want_arguments(scheduler, demand);
 }
 
@@ -244,7 +244,8 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
         Tensor component = *reduction;
         component.type = reduction->arguments[state]->type;
         places[state] = places[state] ? places[state] : new_place(scheduler, &component, 'K');
-        JobOutput output = {.place = places[state]};
+        JobOutput output = {.place = places[state],
+                            .from_zero = reduction->flags & TENSOR_FROM_ZERO};
         for (Role role = 0; role < ROLE_COUNT; role++) {
             output.demands[role] = want(scheduler, reduction->arguments[role * count + state], job,
                                         job->identity, role, first);
@@ -372,8 +373,8 @@ static bool want_result(Scheduler *scheduler, const Result *result) {
     Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank, INT32_MAX}};
     Job *job = job_like(scheduler, &model, true);
     return job && add_output(scheduler, job,
-                             (JobOutput){
-                                 place, {want(scheduler, value, job, job->identity, ROLE_MAP, 0)}});
+                             (JobOutput){place, .demands = {want(scheduler, value, job,
+                                                                 job->identity, ROLE_MAP, 0)}});
 }
 
 static int compare_jobs(const void *first, const void *second) {

@@ -20,6 +20,12 @@ static const Tensor *fit_to(Graph *graph, const Value *value, const Tensor *out,
     if (!tensor || !check_cast(graph, "the result into out,", tensor->type, out->type, casting)) {
         return NULL;
     }
+    if (casting == CASTING_NO && out->flags & TENSOR_SWAPPED) {
+        error_set(graph->error, ERROR_TYPE,
+                  "cannot cast the result into out, which has the other byte order, with casting "
+                  "rule 'no'");
+        return NULL;
+    }
     if (!tensor_broadcasts_to(tensor, out->rank, out->shape)) {
         error_set(graph->error, ERROR_VALUE,
                   "the result has shape %s, which does not fit out with shape %s",

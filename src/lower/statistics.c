@@ -58,9 +58,10 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
         error_set(graph->error, ERROR_TYPE, "%s cannot be reduced with %s", type_name(x->type),
                   ufunc);
     }
-    return graph_reduce(graph, &(Reduction){1, &x, &combined, NULL, axes, .commutes = true}, &total)
-               ? total
-               : NULL;
+    bool is_square = x->opcode == OP_MULTIPLY && x->arguments[0] == x->arguments[1];
+    bool from_zero = combined && combined->opcode == OP_ADD && type_is_float(x->type) && !is_square;
+    Reduction reduction = {1, &x, &combined, NULL, axes, true, .from_zero = from_zero};
+    return graph_reduce(graph, &reduction, &total) ? total : NULL;
 }
 
 /* `identity` stands for what `where` leaves out, and for no terms at all. */

@@ -168,6 +168,33 @@ static bool check_count(Graph *graph, const Function *function, int count) {
                      words[function->inputs], function->inputs == 1 ? "" : "s", count);
 }
 
+/* NumPy's message often leaves out which operands and types it could not handle. */
+static bool resolve(Graph *graph, const Function *function, const Value *const *arguments,
+                    const Promotable *inputs, Type *types) {
+    static const char *const numbers[] = {"", "", "a Python int", "a Python float",
+                                          "a Python complex"};
+    if (graph->host->resolve(graph->host, function, inputs, types)) {
+        return true;
+    }
+    Text text = {.arena = graph->arena};
+    for (int index = 0; graph->error->kind == ERROR_TYPE && index < function->inputs; index++) {
+        const char *name = arguments[index]->tensor ? arguments[index]->tensor->name : NULL;
+        text_append(&text, "%s%s", index ? " and " : "",
+                    inputs[index].weak ? numbers[inputs[index].weak]
+                                       : type_name(inputs[index].type));
+        if (name) {
+            text_append(&text, " (from %.60s)", name);
+        }
+    }
+    if (text.length) {
+        Error cause = *graph->error;
+        error_clear(graph->error);
+        error_set(graph->error, ERROR_TYPE, "%s does not take %s: %s", function->name,
+                  text_string(&text), cause.message);
+    }
+    return false;
+}
+
 const Value *apply_function(Scope scope, const Function *function, int count,
                             const Value *const *arguments) {
     Graph *graph = scope.graph;
@@ -188,8 +215,7 @@ const Value *apply_function(Scope scope, const Function *function, int count,
         return value_of_tensor(graph, value_tensor(graph, value_of_number(graph, truth)));
     }
     const Value *special = comparison ? compare_out_of_range(graph, comparison, arguments) : NULL;
-    if (special || graph->error->kind ||
-        !graph->host->resolve(graph->host, function, inputs, types)) {
+    if (special || graph->error->kind || !resolve(graph, function, arguments, inputs, types)) {
         return special;
     }
     special = count == 2 && is_named(function, "power") ? special_power(scope, types[2], arguments)
