@@ -210,7 +210,8 @@ static const Tensor **fold_all(Custom *custom, uint64_t axes, const Tensor **war
     }
     Probe probe = {custom->count, neutral, mapped, axes, combine, custom};
     bool folded =
-        graph_reduce(graph, &(Reduction){custom->count, mapped, combined, NULL, axes, false},
+        graph_reduce(graph,
+                     &(Reduction){custom->count, mapped, combined, NULL, axes, .commutes = false},
                      total) &&
         (!custom->reduction->wants_probe || add_probe(custom, &probe, combined, warning));
     return folded && combine(custom, neutral, total, combined) ? combined : NULL;
@@ -254,5 +255,5 @@ bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool
     result = reduction->post ? walk_stage2(&custom, reduction->post, result, NULL) : result;
     *probed = warning != NULL;
     return deliver(graph, result, &reduction->destination) &&
-           (!warning || graph_add_result(graph, (Result){warning, NULL, 'C'}));
+           (!warning || graph_add_result(graph, (Result){warning, .order = 'C'}));
 }

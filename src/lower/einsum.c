@@ -25,7 +25,7 @@ static bool join_type(Graph *graph, const char *what, Type type, bool is_first, 
         return error_set(graph->error, ERROR_TYPE, "einsum takes numbers, but %s is %s", what,
                          type_name(type));
     }
-    Promotable both[] = {{is_first ? type : *common}, {type}};
+    Promotable both[] = {{.type = is_first ? type : *common}, {.type = type}};
     return graph->host->promote(graph->host, 2, both, common);
 }
 
@@ -176,24 +176,6 @@ static const Value *times(Graph *graph, const Value *factor, const Tensor *tenso
                   : value;
 }
 
-static bool is_fortran(const Tensor *tensor) {
-    ptrdiff_t strides[MAX_RANK];
-    tensor_new_strides(tensor, 'F', strides);
-    bool same = tensor->kind == TENSOR_ARRAY;
-    for (int axis = 0; same && axis < tensor->rank; axis++) {
-        same = tensor->shape[axis] == 1 || tensor->strides[axis] == strides[axis];
-    }
-    return same;
-}
-
-static char resolve_order(const Einsum *einsum) {
-    bool all_fortran = einsum->destination.order == 'A';
-    for (int32_t index = 0; all_fortran && index < einsum->count; index++) {
-        all_fortran = is_fortran(einsum->operands[index]);
-    }
-    return all_fortran ? 'F' : einsum->destination.order == 'A' ? 'C' : einsum->destination.order;
-}
-
 static bool check_out(Graph *graph, const Einsum *einsum, const Labels *labels) {
     const Tensor *out = out_of(einsum);
     if (!out) {
@@ -220,9 +202,7 @@ bool lower_einsum(Graph *graph, const Einsum *einsum) {
         const Value *kept = times(graph, einsum->beta, out_of(einsum));
         value = kept ? apply_operator((Scope){.graph = graph}, OPERATOR_ADD, value, kept) : NULL;
     }
-    Destination destination = einsum->destination;
-    destination.order = resolve_order(einsum);
-    if (!value || !deliver(graph, value, &destination)) {
+    if (!value || !deliver(graph, value, &einsum->destination)) {
         return false;
     }
     Result *result = &graph->results.items[graph->results.count - 1];

@@ -22,7 +22,7 @@ struct Einsum {
     int32_t count;
     const Tensor *const *operands;
     const Value *dtype, *alpha, *beta; /* each may be NULL: the common type, 1 and 0 */
-    Destination destination;           /* its order may also be A */
+    Destination destination;
     /* Asked only once the subscripts are known to be good. May be NULL. */
     bool (*find_path)(Graph *graph, const Einsum *einsum, Path *path);
     void *context;

@@ -53,7 +53,7 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
     }
     if (!out) {
         return graph_add_result(graph,
-                                (Result){value_tensor(graph, value), NULL, destination->order});
+                                (Result){value_tensor(graph, value), .order = destination->order});
     }
     const Tensor *tensor = fit_to(graph, value, out, destination->casting);
     if (destination->where) {
@@ -61,7 +61,7 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
             graph_broadcast(graph, destination_mask(graph, destination), out->rank, out->shape);
         tensor = graph_select(graph, mask, tensor, out);
     }
-    return graph_add_result(graph, (Result){tensor, out, 'K'});
+    return graph_add_result(graph, (Result){tensor, out, .order = 'K'});
 }
 
 bool deliver(Graph *graph, const Value *value, const Destination *destination) {
