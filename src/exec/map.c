@@ -4,10 +4,17 @@
 #include "base/numbers.h"
 #include "exec/tile.h"
 
+#include <stdatomic.h>
+
 enum {
     TASK_COST = 1000000, /* some 30 microseconds */
     TASK_ALIGNMENT = 256,
-    SHORTEST_ALIGNED_RUN = 1024,
+    SHORTEST_ALIGNED_RUN = 1024,            /* elements */
+    SHORTEST_STREAMED_RUN = 8 * CACHE_LINE, /* bytes */
+    ROWS_AHEAD = 2,
+    PAGE = 4096,
+    FEW_ROWS = 8,
+    MOST_CACHED = 64 << 20, /* a larger cache is shared with many other cores */
 };
 
 typedef struct {
@@ -17,6 +24,12 @@ typedef struct {
     ptrdiff_t tile_count, tiles_per_task;
     int64_t tile_cost;
     int workers;
+    bool streams; /* stores bypass the caches */
+    bool copies;  /* the packers do it all, from array to array */
+    /* Where stores stream, boxes reach this far into their neighbours along the run, and each row
+     * passes from one box to the next at a cache line of the output. */
+    ptrdiff_t overhang;
+    ptrdiff_t row_pitch; /* of the output, between a box's first rows */
 } MapPlan;
 
 typedef struct {
@@ -25,43 +38,82 @@ typedef struct {
     char *scratch;
 } MapRun;
 
-/* The elements before the first output reaches a cache line; vector stores that straddle lines
- * are slow, and those that bypass the caches impossible. */
-static ptrdiff_t unaligned_head(const Cursor *cursor) {
-    const Nest *nest = &cursor->sweep->work.nest;
-    const Operand *output = &nest->operands[nest->input_count];
-    uintptr_t gap = -(uintptr_t)cursor->slots[output->slot] % CACHE_LINE;
-    return cursor->run_length < SHORTEST_ALIGNED_RUN ? 0 : (ptrdiff_t)gap / output->type.size;
+static const Operand *first_output(const Nest *nest) {
+    return &nest->operands[nest->input_count];
 }
 
-static bool run_row(const Cursor *cursor, const Kernel *kernel) {
+/* A line that is only partly written must be read first, and a store that waits for it holds up
+ * all the later ones. */
+static void fetch_partial_line(char *end, ptrdiff_t pitch) {
+    char *later = address_plus(end, ROWS_AHEAD * pitch);
+    if ((uintptr_t)later % CACHE_LINE != 0) {
+        __builtin_prefetch(later);
+    }
+}
+
+/* Cuts the row where the first output reaches a cache line: vector stores that straddle lines are
+ * slow, and those that bypass the caches impossible. */
+static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, bool overhangs) {
+    const Operand *output = first_output(&plan->sweep.work.nest);
+    ptrdiff_t end = cursor->run_length;
     cursor_aim(cursor, 0);
-    ptrdiff_t head = unaligned_head(cursor);
-    if (head) {
-        if (!cursor_run(cursor, kernel, head)) {
+    if (!plan->streams && end < SHORTEST_ALIGNED_RUN) {
+        return cursor_run(cursor, plan->kernel, end);
+    }
+    char *start = cursor->slots[output->slot];
+    if (plan->streams && !follows) {
+        fetch_partial_line(start, plan->row_pitch);
+    }
+    if (plan->streams && !overhangs) {
+        fetch_partial_line(start + end * output->type.size, plan->row_pitch);
+    }
+    ptrdiff_t head = lesser((ptrdiff_t)(-(uintptr_t)start % CACHE_LINE) / output->type.size, end);
+    if (head && !follows && !cursor_run(cursor, plan->kernel, head)) {
+        return false;
+    }
+    cursor_aim(cursor, head);
+    return cursor_run(cursor, plan->kernel, end - (overhangs ? plan->overhang : head));
+}
+
+static bool compute_tile(const MapPlan *plan, Cursor *cursor) {
+    const Nest *nest = &plan->sweep.work.nest;
+    int last = nest->rank - 1;
+    bool follows = plan->overhang && cursor->origin[last] > 0;
+    bool overhangs =
+        plan->overhang && cursor->origin[last] + cursor->extents[last] < nest->extents[last];
+    cursor->extents[last] += overhangs ? plan->overhang : 0;
+    cursor_enter(cursor);
+    do {
+        if (!run_row(plan, cursor, follows, overhangs)) {
             return false;
         }
-        cursor_aim(cursor, head);
-    }
-    return cursor_run(cursor, kernel, cursor->run_length - head);
+    } while (cursor_next_row(cursor));
+    cursor_leave(cursor);
+    return true;
+}
+
+static bool copy_tile(const MapPlan *plan, const Cursor *cursor) {
+    const Nest *nest = &plan->sweep.work.nest;
+    const Operand *input = nest->operands;
+    const Operand *output = first_output(nest);
+    pack_copy(plan->sweep.packers, &(BoxCopy){nest->rank, cursor->extents, input->type.size,
+                                              cursor_address(cursor, output), output->strides,
+                                              cursor_address(cursor, input), input->strides});
+    return true;
 }
 
 static bool run_tiles(const MapPlan *plan, Cursor *cursor, Worker *worker, ptrdiff_t first,
                       ptrdiff_t end) {
-    for (ptrdiff_t tile = first; tile < end; tile++) {
+    bool succeeded = true;
+    for (ptrdiff_t tile = first; succeeded && tile < end; tile++) {
         cursor_seek(cursor, 0, plan->sweep.work.nest.rank, tile);
-        cursor_enter(cursor);
-        do {
-            if (!run_row(cursor, plan->kernel)) {
-                return false;
-            }
-        } while (cursor_next_row(cursor));
-        cursor_leave(cursor);
-        if (!worker_continues(worker, plan->tile_cost)) {
-            return false;
-        }
+        succeeded = (plan->copies ? copy_tile(plan, cursor) : compute_tile(plan, cursor)) &&
+                    worker_continues(worker, plan->tile_cost);
     }
-    return true;
+    if (plan->streams) {
+        atomic_thread_fence(memory_order_seq_cst); /* once, since it takes as long as a row */
+    }
+    return succeeded;
 }
 
 static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
@@ -95,7 +147,21 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     return succeeded;
 }
 
-/* Results too large to stay in the last cache would only push the inputs out of it. */
+/* Whether a tile will write many rows of the output, each on a page of its own. */
+static bool scatters_rows(const Nest *nest) {
+    for (int32_t index = 0; index < nest->input_count; index++) {
+        int axis = tile_crossing_axis(nest, &nest->operands[index]);
+        if (axis >= 0 && nest->extents[axis] > FEW_ROWS &&
+            magnitude(first_output(nest)->strides[axis]) >= PAGE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Results too large to stay in the last cache would only push the inputs out of it. A new one is
+ * different: the system clears each page into the cache just before it is written, if it is written
+ * in order. */
 static bool should_stream(const MapWork *map, const Sweep *sweep, ptrdiff_t elements) {
     const Nest *nest = &sweep->work.nest;
     double bytes = 0;
@@ -105,7 +171,37 @@ static bool should_stream(const MapWork *map, const Sweep *sweep, ptrdiff_t elem
         }
         bytes += (double)elements * nest->operands[index].type.size;
     }
-    return map->outputs_exist && !map->in_place && bytes >= (double)cpu_caches().level3;
+    ptrdiff_t run = product_of(nest->rank - sweep->run_start, nest->extents + sweep->run_start);
+    return !map->in_place && bytes >= (double)lesser((ptrdiff_t)cpu_caches().level3, MOST_CACHED) &&
+           run * first_output(nest)->type.size >= SHORTEST_STREAMED_RUN &&
+           (map->outputs_exist || scatters_rows(nest));
+}
+
+/* Whether the program only moves bytes, between layouts that need a packer anyway. */
+static bool is_packing(const MapWork *map, const Nest *nest) {
+    const Instruction *load = map->program.instructions;
+    if (map->in_place || map->program.length != 2 || load->opcode != OP_LOAD ||
+        nest->input_count != 1 || nest->operand_count != 2) {
+        return false;
+    }
+    const Operand *input = nest->operands;
+    const Operand *output = first_output(nest);
+    return input->buffer != INDEX_BUFFER && load->type.kind != KIND_BOOL &&
+           input->swapped == output->swapped && (input->packed || output->packed);
+}
+
+static void plan_streaming(MapPlan *plan) {
+    Sweep *sweep = &plan->sweep;
+    const Nest *nest = &sweep->work.nest;
+    const Operand *output = first_output(nest);
+    int last = nest->rank - 1;
+    for (int axis = 0; axis < sweep->run_start; axis++) {
+        plan->row_pitch = sweep->tile[axis] > 1 ? output->strides[axis] : plan->row_pitch;
+    }
+    ptrdiff_t bytes = sweep->tile[last] * output->type.size;
+    if (sweep->run_start == last && bytes >= SHORTEST_STREAMED_RUN && bytes % CACHE_LINE == 0) {
+        plan->overhang = sweep->slack[last] = CACHE_LINE / output->type.size;
+    }
 }
 
 /* Tasks are short, so that workers finish together, and as many as a multiple of the workers. */
@@ -120,13 +216,14 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     Nest *nest = &map->work.nest;
     nest_simplify(nest, true);
     MapPlan *plan = ARENA_NEW(planner->arena, MapPlan, 1);
-    if (!plan || !sweep_start(&plan->sweep, planner, &map->work, tile_run_start(nest, 0), true)) {
+    if (!plan || !sweep_start(&plan->sweep, planner, &map->work, tile_map_run_start(nest), true)) {
         return NULL;
     }
     Sweep *sweep = &plan->sweep;
     ptrdiff_t elements = product_of(nest->rank, nest->extents);
-    plan->kernel =
-        sweep_compile(sweep, planner, &map->program, should_stream(map, sweep, elements));
+    plan->streams = planner->target.emit && should_stream(map, sweep, elements);
+    plan->copies = !plan->streams && is_packing(map, nest);
+    plan->kernel = sweep_compile(sweep, planner, &map->program, plan->streams);
     if (!plan->kernel) {
         return NULL;
     }
@@ -136,7 +233,10 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     int64_t cost = program_cost(&map->program) + sweep_cost(sweep);
     plan->workers = planner_workers(planner, &map->work, (double)cost * (double)elements);
     ptrdiff_t per_task = task_elements(elements, cost, plan->workers);
-    tile_choose(sweep, planner, per_task);
+    tile_choose(sweep, planner, per_task, !plan->copies);
+    if (plan->streams) {
+        plan_streaming(plan);
+    }
     plan->pass = (Pass){run, run_alone, sweep_finish(sweep), (double)cost * (double)elements};
     plan->tile_count = product_of(nest->rank, sweep->tile_counts);
     plan->tile_cost = cost * product_of(nest->rank, sweep->tile);

@@ -156,3 +156,23 @@ int nest_fastest_axis(const Nest *nest, const Operand *operand) {
     }
     return fastest;
 }
+
+bool nest_is_contiguous(const Nest *nest, const Operand *operand, int first) {
+    ptrdiff_t expected = operand_step(operand);
+    for (int axis = nest->rank - 1; axis >= first; axis--) {
+        if (operand->strides[axis] != expected) {
+            return false;
+        }
+        expected *= nest->extents[axis];
+    }
+    return true;
+}
+
+bool nest_is_uniform(const Nest *nest, const Operand *operand, int first) {
+    for (int axis = first; axis < nest->rank; axis++) {
+        if (operand->strides[axis] != 0 && nest->extents[axis] != 1) {
+            return false;
+        }
+    }
+    return true;
+}

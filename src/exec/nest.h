@@ -51,3 +51,7 @@ void nest_move_axis(Nest *nest, int from, int to);
 
 /* The axis along which the operand's addresses are closest, or -1 if they never change. */
 int nest_fastest_axis(const Nest *nest, const Operand *operand);
+
+/* Whether, over the axes from `first` on, the operand is one contiguous run, or one element. */
+bool nest_is_contiguous(const Nest *nest, const Operand *operand, int first);
+bool nest_is_uniform(const Nest *nest, const Operand *operand, int first);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PACKING_COST = 8 };
+enum { PACKING_COST = 8, SHORTEST_PADDED_ROW = 8 * CACHE_LINE };
 
 /* Where one operand's current row is, and how to reach the others. */
 struct Track {
@@ -15,23 +15,17 @@ struct Track {
     ptrdiff_t step; /* per element of the run */
     int32_t slot;
     const char *packed_from; /* what scratch holds, so a broadcast operand is packed only once */
-    ptrdiff_t packed_size;
+    ptrdiff_t packed_size, packed_run;
     bool is_packed;
 };
 
 static void classify(const Sweep *sweep, Operand *operand, bool is_output) {
     const Nest *nest = &sweep->work.nest;
-    bool contiguous = true;
-    ptrdiff_t expected = operand_step(operand);
-    operand->uniform = !is_output;
-    for (int axis = nest->rank - 1; axis >= sweep->run_start; axis--) {
-        operand->uniform &= operand->strides[axis] == 0 || nest->extents[axis] == 1;
-        contiguous &= operand->strides[axis] == expected;
-        expected *= nest->extents[axis];
-    }
+    operand->uniform = !is_output && nest_is_uniform(nest, operand, sweep->run_start);
     bool is_index = operand->buffer == INDEX_BUFFER;
     operand->packed =
-        operand->swapped || operand->unaligned || (operand->uniform ? is_index : !contiguous);
+        operand->swapped || operand->unaligned ||
+        (operand->uniform ? is_index : !nest_is_contiguous(nest, operand, sweep->run_start));
 }
 
 bool sweep_start(Sweep *sweep, Planner *planner, const Work *work, int run_start,
@@ -112,6 +106,17 @@ static bool spans(const Sweep *sweep, const Operand *operand, int axis) {
     return axis >= sweep->run_start ? !operand->uniform : operand->strides[axis] != 0;
 }
 
+/* Bytes to add to a row of scratch. Transposing walks down the rows, which at a round pitch would
+ * share a few sets of the cache. */
+static ptrdiff_t row_padding(const Sweep *sweep, const Operand *operand, ptrdiff_t row_size) {
+    if (row_size < SHORTEST_PADDED_ROW || operand->buffer == INDEX_BUFFER ||
+        CACHE_LINE % type_word_size(operand->type) != 0 ||
+        nest_fastest_axis(&sweep->work.nest, operand) >= sweep->run_start) {
+        return 0;
+    }
+    return (divide_up(row_size, CACHE_LINE) | 1) * CACHE_LINE - row_size;
+}
+
 static size_t bookkeeping_size(const Sweep *sweep) {
     size_t rank = (size_t)sweep->work.nest.rank;
     return round_up(sweep->slot_count * sizeof(char *) + 3 * rank * sizeof(ptrdiff_t) +
@@ -129,11 +134,12 @@ size_t sweep_finish(Sweep *sweep) {
     for (int32_t index = 0; index < sweep->streamed; index++) {
         Operand *operand = &nest->operands[index];
         if (operand->packed) {
-            size_t size = (size_t)operand->type.size;
-            for (int axis = 0; axis < nest->rank; axis++) {
+            ptrdiff_t size = operand->type.size;
+            for (int axis = nest->rank - 1; axis >= 0; axis--) {
                 ptrdiff_t longest =
                     lesser(sweep->tile[axis] + sweep->slack[axis], nest->extents[axis]);
                 size *= spans(sweep, operand, axis) ? longest : 1;
+                size += axis == sweep->run_start ? row_padding(sweep, operand, size) : 0;
             }
             operand->scratch = sweep->packed_scratch;
             sweep->packed_scratch += round_up(size, CACHE_LINE) + CACHE_LINE;
@@ -231,6 +237,7 @@ static ptrdiff_t lay_out(const Cursor *cursor, const Operand *operand, Track *tr
         track->dense[axis] = stride;
         extents[axis] = spanned ? cursor->extents[axis] : 1;
         size *= extents[axis];
+        size += axis == cursor->sweep->run_start ? row_padding(cursor->sweep, operand, size) : 0;
     }
     return size;
 }
@@ -249,10 +256,17 @@ static void count_box(int64_t *values, int64_t start, int rank, const ptrdiff_t 
     }
 }
 
-static void swap(const Cursor *cursor, const Operand *operand, ptrdiff_t size) {
-    char *scratch = cursor->packed_scratch + operand->scratch;
+static void swap(const Cursor *cursor, const Operand *operand, const char *source, ptrdiff_t size) {
     ptrdiff_t word = type_word_size(operand->type);
-    pack_swap(cursor->sweep->packers, scratch, scratch, size / word, word);
+    pack_swap(cursor->sweep->packers, cursor->packed_scratch + operand->scratch, source,
+              size / word, word);
+}
+
+/* Whether the operand's part of the box is a single run, which lies in memory as in scratch. */
+static bool is_one_run(const Cursor *cursor, const Operand *operand, ptrdiff_t size) {
+    return size == cursor->run_length * operand->type.size &&
+           nest_is_contiguous(&cursor->sweep->work.nest, operand, cursor->sweep->run_start) &&
+           cursor->sweep->run_start == cursor->sweep->work.nest.rank - 1;
 }
 
 static void pack(const Cursor *cursor, const Operand *operand, Track *track, bool is_input) {
@@ -261,10 +275,11 @@ static void pack(const Cursor *cursor, const Operand *operand, Track *track, boo
     const char *source = track->row;
     bool changed = !track->is_packed || source != track->packed_from;
     ptrdiff_t size = lay_out(cursor, operand, track, extents, &changed);
-    changed |= size != track->packed_size;
+    changed |= size != track->packed_size || cursor->run_length != track->packed_run;
     track->row = cursor->packed_scratch + operand->scratch;
     track->packed_from = source;
     track->packed_size = size;
+    track->packed_run = cursor->run_length;
     track->is_packed = true;
     if (!is_input || !changed) {
         return;
@@ -273,10 +288,14 @@ static void pack(const Cursor *cursor, const Operand *operand, Track *track, boo
         count_box((int64_t *)track->row, (intptr_t)source, rank, extents, operand->strides);
         return;
     }
+    if (operand->swapped && is_one_run(cursor, operand, size)) {
+        swap(cursor, operand, source, size);
+        return;
+    }
     pack_copy(cursor->sweep->packers, &(BoxCopy){rank, extents, operand->type.size, track->row,
                                                  track->dense, source, operand->strides});
     if (operand->swapped) {
-        swap(cursor, operand, size);
+        swap(cursor, operand, track->row, size);
     }
 }
 
@@ -330,7 +349,7 @@ void cursor_leave(const Cursor *cursor) {
             continue;
         }
         if (operand->swapped) {
-            swap(cursor, operand, track->packed_size);
+            swap(cursor, operand, cursor->packed_scratch + operand->scratch, track->packed_size);
         }
         pack_copy(cursor->sweep->packers,
                   &(BoxCopy){nest->rank, cursor->extents, operand->type.size,

@@ -5,13 +5,56 @@
 enum {
     SHORTEST_RUN = 32, /* below this, packing costs less than a kernel call for each row */
     LEAST_PACKED = 256,
-    MOST_PACKED_BYTES = 512 << 10,
+    MOST_PACKED_BYTES = 512 << 10, /* padding and a kernel's temporaries come on top */
+    /* Lengths of a map's run in bytes: one that the processor's prefetcher can follow, and one
+     * below which even a transposed operand does better with its rows in the run. */
+    LONG_RUN = 4096,
+    SHORT_RUN = 512,
+    RUN_STRETCH = 16,
+    TASKS_PER_TILE = 4,
 };
 
 int tile_run_start(const Nest *nest, int first) {
     int start = nest->rank - 1;
     for (ptrdiff_t length = nest->extents[start]; length < SHORTEST_RUN && start > first;) {
         length *= nest->extents[--start];
+    }
+    return start;
+}
+
+int tile_crossing_axis(const Nest *nest, const Operand *operand) {
+    int last = nest->rank - 1;
+    if (operand->buffer == INDEX_BUFFER || operand->strides[last] == 0) {
+        return -1;
+    }
+    int fastest = nest_fastest_axis(nest, operand);
+    return fastest < last && !nest_is_contiguous(nest, operand, last) ? fastest : -1;
+}
+
+static bool needs_no_packing(const Nest *nest, const Operand *operand, int first) {
+    return nest_is_contiguous(nest, operand, first) || nest_is_uniform(nest, operand, first);
+}
+
+/* Whether a run that starts after `axis` would gain by taking it in. */
+static bool should_join_run(const Nest *nest, int axis) {
+    ptrdiff_t length = product_of(nest->rank - axis - 1, nest->extents + axis + 1);
+    ptrdiff_t bytes = length * nest->operands[nest->input_count].type.size;
+    ptrdiff_t all_bytes = 0;
+    for (int32_t index = 0; index < nest->operand_count; index++) {
+        const Operand *operand = &nest->operands[index];
+        if ((needs_no_packing(nest, operand, axis + 1) && !needs_no_packing(nest, operand, axis)) ||
+            (bytes >= SHORT_RUN && tile_crossing_axis(nest, operand) == axis)) {
+            return false;
+        }
+        all_bytes += length * operand->type.size;
+    }
+    return bytes < LONG_RUN && all_bytes <= (ptrdiff_t)cpu_caches().level1;
+}
+
+int tile_map_run_start(const Nest *nest) {
+    int start = tile_run_start(nest, 0);
+    while (start > 0 && should_join_run(nest, start - 1)) {
+        start--;
     }
     return start;
 }
@@ -27,7 +70,12 @@ void tile_fill(Sweep *sweep, int first, int end, ptrdiff_t elements) {
 
 ptrdiff_t tile_packed_elements(const Sweep *sweep) {
     ptrdiff_t size = greater(sweep_packed_size(sweep), 1);
-    ptrdiff_t elements = greater((ptrdiff_t)cpu_caches().level1 / 2 / size, LEAST_PACKED);
+    /* Data from beyond the second-level cache comes faster in longer stretches. */
+    const Nest *nest = &sweep->work.nest;
+    Caches caches = cpu_caches();
+    bool is_near = product_of(nest->rank, nest->extents) <= (ptrdiff_t)caches.level2 / size;
+    ptrdiff_t elements =
+        greater((ptrdiff_t)(is_near ? caches.level1 / 2 : 2 * caches.level1) / size, LEAST_PACKED);
     return greater(lesser(elements, MOST_PACKED_BYTES / 2 / size), 1);
 }
 
@@ -58,37 +106,60 @@ static void cover(Sweep *sweep, const Operand *operand, ptrdiff_t edge) {
     }
 }
 
-static void shrink(Sweep *sweep, ptrdiff_t elements) {
-    int rank = sweep->work.nest.rank;
-    while (product_of(rank, sweep->tile) > elements) {
-        int longest = 0;
-        for (int axis = 1; axis <= sweep->run_start; axis++) {
-            longest = sweep->tile[axis] > sweep->tile[longest] ? axis : longest;
+/* Returns the box's number of elements. */
+static ptrdiff_t cover_all(Sweep *sweep, ptrdiff_t edge, ptrdiff_t run_edge) {
+    const Nest *nest = &sweep->work.nest;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        sweep->tile[axis] = axis > sweep->run_start ? nest->extents[axis] : 1;
+    }
+    for (int32_t index = 0; index < nest->operand_count; index++) {
+        const Operand *operand = &nest->operands[index];
+        if (tile_crossing_axis(nest, operand) >= 0) {
+            cover(sweep, operand, edge);
+        } else if (operand->buffer != INDEX_BUFFER && !operand->uniform) {
+            cover(sweep, operand, run_edge);
         }
-        if (sweep->tile[longest] == 1) {
-            return;
-        }
-        sweep->tile[longest] = divide_up(sweep->tile[longest], 2);
+    }
+    return product_of(nest->rank, sweep->tile);
+}
+
+/* Packers fetch ahead, so a crossing operand does with `edge` bytes at a stretch. Kernels rely on
+ * the processor's prefetcher, which is slow to start, so their run gets the rest of the room. */
+static void tile_crossed(Sweep *sweep, ptrdiff_t edge, ptrdiff_t elements) {
+    ptrdiff_t run_edge = edge * RUN_STRETCH;
+    while (cover_all(sweep, edge, run_edge) > elements && run_edge > 1) {
+        /* Powers of two end on cache lines. */
+        run_edge = (ptrdiff_t)1 << (63 - __builtin_clzll((unsigned long long)run_edge - 1));
+        edge = lesser(edge, run_edge);
     }
 }
 
-void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements) {
-    const Nest *nest = &sweep->work.nest;
-    ptrdiff_t packed_size = sweep_packed_size(sweep);
+static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
     bool crossed = false;
     double bytes = 0;
     for (int32_t index = 0; index < nest->operand_count; index++) {
-        crossed |= tile_is_crossed(sweep, &nest->operands[index]);
-        bytes += (double)product_of(nest->rank, nest->extents) * nest->operands[index].type.size;
+        const Operand *operand = &nest->operands[index];
+        double own = operand->buffer == INDEX_BUFFER ? 0 : operand->type.size;
+        for (int axis = 0; axis < nest->rank; axis++) {
+            own *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
+        }
+        bytes += own;
+        crossed |= tile_crossing_axis(nest, operand) >= 0;
     }
-    ptrdiff_t edge = crossed ? (ptrdiff_t)planner->tile_size(planner, bytes) : 0;
-    tile_fill(sweep, sweep->run_start, nest->rank, 1);
-    for (int32_t index = 0; edge && index < nest->operand_count; index++) {
-        cover(sweep, &nest->operands[index], edge);
-    }
+    size_t edge = crossed ? planner->tile_size(planner, bytes) : 0;
+    return edge < MOST_PACKED_BYTES ? (ptrdiff_t)edge : MOST_PACKED_BYTES;
+}
+
+void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements, bool uses_scratch) {
+    const Nest *nest = &sweep->work.nest;
+    ptrdiff_t packed_size = sweep_packed_size(sweep);
+    ptrdiff_t edge = ask_edge(nest, planner);
     if (edge) {
-        shrink(sweep, lesser(MOST_PACKED_BYTES, (ptrdiff_t)cpu_caches().level2 / 2) / packed_size);
+        ptrdiff_t room = lesser(MOST_PACKED_BYTES, (ptrdiff_t)cpu_caches().level2 / 2);
+        tile_crossed(sweep, edge,
+                     lesser(room / greater(packed_size, 1), TASKS_PER_TILE * task_elements));
     }
+    bool must_stay_small = packed_size && (uses_scratch || edge);
     tile_fill(sweep, 0, nest->rank,
-              packed_size ? lesser(tile_packed_elements(sweep), task_elements) : task_elements);
+              must_stay_small ? lesser(tile_packed_elements(sweep), task_elements) : task_elements);
 }

@@ -53,7 +53,6 @@ typedef enum {
     SCALAR_COUNT_DOWN,  /* to -= number, and a branch may compare the result with 0 */
     SCALAR_COMPARE,     /* a branch may compare to - number with 0 */
     SCALAR_TEST,        /* a branch may ask if to & number is 0; only where `streams` */
-    SCALAR_FENCE,       /* orders streaming stores; likewise */
     SCALAR_MASK_LANES,  /* chooses the first `from` lanes; only with mask registers */
     SCALAR_SPLAT,       /* every int64 lane of vector `to` = from */
     SCALAR_ALIGN,       /* pads so that a loop starts well */

@@ -14,7 +14,7 @@ bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument);
 
 typedef struct {
     Isa isa; /* any that has an encoder, whatever this CPU is */
-    /* Stores bypass the caches when their streams start on cache lines, and are fenced. */
+    /* Stores bypass the caches when their streams start on cache lines. The caller fences them. */
     bool streaming;
     unsigned char *bytes;
     size_t length, capacity;

@@ -173,7 +173,6 @@ static void write_streaming_loop(Loops *loops) {
     Pass pass = {.copies = loops->budget.copies, .elements = loops->lanes, .streaming = true};
     write_loop(loops, pass, &debt);
     scalar(loops, SCALAR_ADD, GENERAL_COUNT, 0, debt);
-    scalar(loops, SCALAR_FENCE, 0, 0, 0);
     while (count) {
         land(loops, skips[--count]);
     }

@@ -364,9 +364,6 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
     case SCALAR_TEST:
         test_bits(writer, target, number);
         break;
-    case SCALAR_FENCE:
-        writer_put(writer, "\x0f\xae\xf8", 3);
-        break;
     case SCALAR_MASK_LANES:
         mask_lanes(writer, source);
         break;

@@ -1,14 +1,14 @@
 #include "tune/search.h"
 
-enum { RUNS = 3, WORSE_IN_A_ROW = 2 };
+enum { RUNS = 3, WORSE_IN_A_ROW = 2, PAGE = 4096, LARGEST_MODEL = 1024 };
 
 static const double WINNING_RATIO = 0.9;
 
-/* A square tile of doubles may take a quarter of the second-level cache: as many bytes pass
- * through from each operand, and they must not push it out. */
+/* A tile of doubles whose rows are a page long may take half of the second-level cache, up to the
+ * scratch that a thread is allowed. */
 size_t tune_model(Caches caches) {
     size_t edge = SMALLEST_TILE;
-    while (edge < LARGEST_TILE && (2 * edge) * (2 * edge) / sizeof(double) <= caches.level2 / 4) {
+    while (edge < LARGEST_MODEL && 2 * edge / sizeof(double) * PAGE <= caches.level2 / 2) {
         edge *= 2;
     }
     return edge;

@@ -152,6 +152,8 @@ static void check_table(const PackTable *table, long boxes) {
         for (ptrdiff_t n = 1; n <= 270 / size + 20; n++) {
             check_planes(table, size, n);
         }
+        check_planes(table, size, (4096 + random_below(512)) / size); /* read in several streams */
+        check_swap(table, size, (4096 + random_below(512)) / size);
     }
     while (boxes > 0) {
         boxes -= check_random_box(table);

@@ -239,12 +239,12 @@ def test_the_avx512_tail_is_masked(emit):
 
 
 @pytest.mark.parametrize("isa", ["avx2", "avx512"])
-def test_stores_stream_and_are_fenced_only_when_asked(emit, isa):
+def test_stores_stream_only_when_asked_and_leave_the_fence_to_the_driver(emit, isa):
     program = alone("sqrt", "float64", "float64")
     (streamed,) = emit(isa, [program], streaming=True)
     assert_stores(streamed, filled("vsqrtpd.{v}(a)", isa, "float64"))
     order = [name for name in streamed.mnemonics if name in ("test", "vmovntps", "sfence")]
-    assert list(dict.fromkeys(order)) == ["test", "vmovntps", "sfence"]
+    assert list(dict.fromkeys(order)) == ["test", "vmovntps"]
     assert not {"vmovntps", "sfence"} & set(emit(isa, [program])[0].mnemonics)
 
 

@@ -20,11 +20,10 @@ def search(run_driver):
     ("level2", "edge"),
     [
         (0, 64),
-        (256 << 10, 512),
-        (512 << 10, 1024),
+        (256 << 10, 256),
+        (512 << 10, 512),
         (1280 << 10, 1024),
-        (2 << 20, 2048),
-        (1 << 40, 8192),
+        (1 << 40, 1024),
     ],
 )
 def test_the_model_grows_with_the_second_level_cache(run_driver, level2, edge):

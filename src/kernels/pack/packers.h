@@ -9,21 +9,45 @@
 #include "base/numbers.h"
 #include "kernels/pack/transpose.h"
 
+enum { STREAMS = 4, SHORTEST_STREAM = 1024, BLOCK_BYTES = 2 * VECTOR_BYTES };
+
+/* Runs a statement with `at` at each whole block of a row of `bytes`. A long row is read at several
+ * places at once, because one stream alone does not keep main memory busy. */
+#define FOR_EACH_BLOCK(bytes, statement)                                                           \
+    do {                                                                                           \
+        ptrdiff_t part =                                                                           \
+            (bytes) < STREAMS * SHORTEST_STREAM ? 0 : (bytes) / STREAMS & -BLOCK_BYTES;            \
+        for (ptrdiff_t first = 0; first < part; first += BLOCK_BYTES) {                            \
+            for (ptrdiff_t at = first; at < STREAMS * part; at += part) {                          \
+                statement;                                                                         \
+            }                                                                                      \
+        }                                                                                          \
+        for (ptrdiff_t at = STREAMS * part; at + BLOCK_BYTES <= (bytes); at += BLOCK_BYTES) {      \
+            statement;                                                                             \
+        }                                                                                          \
+    } while (0)
+
 SIMD_INLINE void reverse_vector(char *target, const char *source, ptrdiff_t size) {
     store_uint64(target,
                  reverse_groups(load_segments(source, -SEGMENT_BYTES), size, SEGMENT_BYTES));
 }
 
+SIMD_INLINE void reverse_block(char *target, const char *source, ptrdiff_t size) {
+    reverse_vector(target, source, size);
+    reverse_vector(target + VECTOR_BYTES, source - VECTOR_BYTES, size);
+}
+
 SIMD_INLINE void reverse(const Plane *plane, ptrdiff_t size) {
     const Plane p = *plane;
-    const ptrdiff_t last = p.inner.count * size - VECTOR_BYTES;
+    const ptrdiff_t bytes = p.inner.count * size;
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         const char *source = p.source + row * p.outer.source + size - SEGMENT_BYTES;
-        _Pragma("GCC unroll 2") for (ptrdiff_t at = 0; at < last; at += VECTOR_BYTES) {
+        FOR_EACH_BLOCK(bytes, reverse_block(target + at, source - at, size));
+        for (ptrdiff_t done = bytes & -BLOCK_BYTES; done < bytes; done += VECTOR_BYTES) {
+            ptrdiff_t at = lesser(done, bytes - VECTOR_BYTES);
             reverse_vector(target + at, source - at, size);
         }
-        reverse_vector(target + last, source - last, size);
     }
 }
 
@@ -82,9 +106,8 @@ SIMD_INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, 
 SIMD_INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.inner.count * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
-    for (ptrdiff_t done = 0; done < bytes; done += block) {
-        ptrdiff_t at = lesser(done, bytes - block);
+    for (ptrdiff_t done = 0; done < bytes; done += BLOCK_BYTES) {
+        ptrdiff_t at = lesser(done, bytes - BLOCK_BYTES);
         split_block(p.target + at, p.outer.target, p.source + at * channels, size, channels,
                     channels);
     }
@@ -94,14 +117,13 @@ SIMD_INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     /* The last element goes alone, since the gap after it may not be readable. */
     const ptrdiff_t bytes = (p.inner.count - 1) * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         const char *source = p.source + row * p.outer.source;
-        for (ptrdiff_t done = 0; done < bytes; done += block) {
-            ptrdiff_t at = lesser(done, bytes - block);
-            split_block(target + at, 0, source + at * channels, size, channels, 1);
-        }
+        FOR_EACH_BLOCK(bytes,
+                       split_block(target + at, 0, source + at * channels, size, channels, 1));
+        ptrdiff_t last = bytes - BLOCK_BYTES;
+        split_block(target + last, 0, source + last * channels, size, channels, 1);
         memcpy(target + bytes, source + bytes * channels, (size_t)size);
     }
 }
@@ -130,20 +152,22 @@ SIMD_INLINE void join_block(char *target, const char *source, ptrdiff_t pitch, p
 SIMD_INLINE void join(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.outer.count * size;
-    const ptrdiff_t block = (ptrdiff_t)2 * VECTOR_BYTES;
-    for (ptrdiff_t done = 0; done < bytes; done += block) {
-        ptrdiff_t at = lesser(done, bytes - block);
+    for (ptrdiff_t done = 0; done < bytes; done += BLOCK_BYTES) {
+        ptrdiff_t at = lesser(done, bytes - BLOCK_BYTES);
         join_block(p.target + at * channels, p.source + at, p.inner.source, size, channels);
+    }
+}
+
+SIMD_INLINE void swap_block(char *target, const char *source, ptrdiff_t size) {
+    UNROLLED for (int at = 0; at < BLOCK_BYTES; at += VECTOR_BYTES) {
+        store_uint64(target + at, reverse_groups(load_uint64(source + at), 1, size));
     }
 }
 
 SIMD_INLINE ptrdiff_t swap_words(char *target, const char *source, ptrdiff_t bytes,
                                  ptrdiff_t size) {
-    ptrdiff_t done = 0;
-    for (; done + VECTOR_BYTES <= bytes; done += VECTOR_BYTES) {
-        store_uint64(target + done, reverse_groups(load_uint64(source + done), 1, size));
-    }
-    return done;
+    FOR_EACH_BLOCK(bytes, swap_block(target + at, source + at, size));
+    return bytes & -BLOCK_BYTES;
 }
 
 static ptrdiff_t swap(char *target, const char *source, ptrdiff_t bytes, ptrdiff_t word_size) {

@@ -52,7 +52,7 @@ typedef struct {
 struct PackTable {
     ptrdiff_t vector_bytes;
     Packers sizes[SIZE_CLASSES]; /* NULL where the plain loop is as good */
-    /* Swaps the whole vectors among words of 2, 4, 8 or 16 bytes; returns the bytes done. */
+    /* Swaps all but a short tail of words of 2, 4, 8 or 16 bytes; returns the bytes done. */
     ptrdiff_t (*swap)(char *target, const char *source, ptrdiff_t bytes, ptrdiff_t word_size);
 };
 
