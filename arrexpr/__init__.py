@@ -5,15 +5,19 @@
 array([3., 5., 7.])
 """
 
+from arrexpr._copy import ascontiguousarray
 from arrexpr._core import (
     Expression,
+    autotune,
     compile,
     evaluate,
     explain,
     get_num_threads,
+    get_tile_size,
     info,
     reduce,
     set_num_threads,
+    set_tile_size,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
 from arrexpr.kernels import ElementwiseKernel, ReductionKernel
@@ -27,13 +31,17 @@ __all__ = [
     "ReductionKernel",
     "ReductionWarning",
     "UnknownNameError",
+    "ascontiguousarray",
+    "autotune",
     "compile",
     "evaluate",
     "explain",
     "get_num_threads",
+    "get_tile_size",
     "info",
     "reduce",
     "set_num_threads",
+    "set_tile_size",
 ]
 
 # A pickled Expression names this function, so it must do so by its public name.

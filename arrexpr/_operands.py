@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def _refuse_lossy(operand: object, name: str) -> None:
+def refuse_lossy(operand: object, name: str) -> None:
     kind = type(operand)
     if any(base.__name__ == "MaskedArray" for base in kind.__mro__):
         raise TypeError(
@@ -27,7 +27,7 @@ def _refuse_lossy(operand: object, name: str) -> None:
 
 def as_array(operand: object, name: str) -> NDArray[Any]:
     """The operand as an array, without a copy where it allows that."""
-    _refuse_lossy(operand, name)
+    refuse_lossy(operand, name)
     array = np.asarray(operand)
     if array.dtype.kind == "T":
         return np.array(array.tolist(), dtype=str)
@@ -41,5 +41,5 @@ def as_output(operand: object, name: str) -> NDArray[Any]:
     """The memory to write a result to."""
     if not isinstance(operand, np.ndarray):
         raise TypeError(f"{name} must be a NumPy array, not {type(operand).__name__}")
-    _refuse_lossy(operand, name)
+    refuse_lossy(operand, name)
     return np.asarray(operand)

@@ -234,6 +234,9 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     plan->workers = planner_workers(planner, &map->work, (double)cost * (double)elements);
     ptrdiff_t per_task = task_elements(elements, cost, plan->workers);
     tile_choose(sweep, planner, per_task, !plan->copies);
+    if (planner->arena->error->kind != ERROR_NONE) {
+        return NULL;
+    }
     if (plan->streams) {
         plan_streaming(plan);
     }

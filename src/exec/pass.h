@@ -32,7 +32,8 @@ struct Planner {
     int threads;
     KernelCache *cache;
     /* A tile's edge in bytes, or 0 for no tiling. Asked only where layouts disagree, and told how
-     * many bytes the pass moves, so that the host can judge whether measuring would pay. */
+     * many bytes the pass moves, so that the host can judge whether measuring would pay. It may
+     * record an error. */
     size_t (*tile_size)(Planner *planner, double bytes);
     Text *explanation;      /* where plans describe themselves, or NULL */
     LIST(Kernel *) kernels; /* references that the routine takes over */

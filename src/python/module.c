@@ -4,6 +4,7 @@
 
 #include "python/c_kernels.h"
 #include "python/settings.h"
+#include "python/tuning.h"
 
 /* The front ends that `explain` takes as its first argument. */
 #define FRONT_ENDS(X) X(evaluate) X(reduce)
@@ -103,9 +104,10 @@ static bool make_objects(PyObject *module, Core *core) {
 static int execute(PyObject *module) {
     Core *core = core_of(module);
     bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
-                 make_objects(module, core) &&
+                 tuning_start() && make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
+                 PyModule_AddFunctions(module, tuning_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;
     return ready ? 0 : -1;
 }
