@@ -20,6 +20,7 @@ from arrexpr._core import (
     set_tile_size,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
+from arrexpr.contractions import einsum, tensordot, transpose
 from arrexpr.kernels import ElementwiseKernel, ReductionKernel
 
 __version__ = "0.1.0"
@@ -34,6 +35,7 @@ __all__ = [
     "ascontiguousarray",
     "autotune",
     "compile",
+    "einsum",
     "evaluate",
     "explain",
     "get_num_threads",
@@ -42,6 +44,8 @@ __all__ = [
     "reduce",
     "set_num_threads",
     "set_tile_size",
+    "tensordot",
+    "transpose",
 ]
 
 # A pickled Expression names this function, so it must do so by its public name.

@@ -27,3 +27,8 @@ PyObject *expression_call(PyObject *expression, const Arguments *arguments);
 
 Entry reduce_entry;
 extern const char reduce_doc[];
+
+/* einsum.c */
+
+Entry einsum_entry;
+extern const char einsum_doc[];
