@@ -26,9 +26,22 @@ static const Tensor *plain(const Operands *operands) {
     return ufunc_of(operands, operands->ufunc, operands->a, operands->b);
 }
 
+/* Small whole powers multiply, as in a formula. Others keep clear of NumPy's own cases for a scalar
+ * exponent, which are not C's. */
 static const Tensor *power(const Operands *operands) {
-    return operands->b == constant(operands, 2) ? ufunc_of(operands, "square", operands->a, NULL)
-                                                : plain(operands);
+    enum { MOST_FACTORS = 8 };
+    Graph *graph = operands->graph;
+    Scope scope = {.graph = graph};
+    for (int whole = 2; whole <= MOST_FACTORS; whole++) {
+        if (operands->b == constant(operands, whole)) {
+            const Value *base = value_of_tensor(graph, operands->a);
+            return value_tensor(
+                graph, apply_operator(scope, OPERATOR_POWER, base, value_of_integer(graph, whole)));
+        }
+    }
+    const Tensor *own = native_ufunc(scope, "power", 2,
+                                     (const Tensor *[]){operands->a, operands->b}, operands->type);
+    return own ? own : plain(operands);
 }
 
 static const Tensor *power_of_ten(const Operands *operands) {

@@ -202,16 +202,17 @@ static bool expand(Expander *expander, Piece name, int32_t number) {
     if (!origin || (macro->takes_arguments && !read_arguments(expander, name.token, macro))) {
         return false;
     }
+    const int32_t *starts = macro->takes_arguments ? expander->starts.items : NULL;
     *origin = (Origin){name.origin, number, name.origin ? name.origin->depth + 1 : 1};
     if (origin->depth > MAX_MACRO_DEPTH) {
         return FAIL(expander, name.token, "macros are nested more than %d deep", MAX_MACRO_DEPTH);
     }
     for (const Token *token = macro->end - 1; token >= macro->body; token--) {
-        int32_t parameter = find_name(&macro->parameters, token);
+        int32_t parameter = starts ? find_name(&macro->parameters, token) : ABSENT;
         Piece own = {token, origin};
         const Piece *pieces = parameter == ABSENT ? &own : expander->arguments.items;
-        int32_t start = parameter == ABSENT ? 0 : expander->starts.items[parameter];
-        int32_t end = parameter == ABSENT ? 1 : expander->starts.items[parameter + 1];
+        int32_t start = parameter == ABSENT ? 0 : starts[parameter];
+        int32_t end = parameter == ABSENT ? 1 : starts[parameter + 1];
         if (!spend(expander, name.token, end > start ? end - start : 1) ||
             !put_back(expander, pieces, start, end)) {
             return false;

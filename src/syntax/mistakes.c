@@ -224,7 +224,7 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure) {
     if (is_operator(token, OPERATOR_INVERT) && token[1].kind == TOKEN_ASSIGN) {
         return PARSER_FAIL(parser, token->start, "'~=' is not an operator; write !=");
     }
-    if (token->kind == TOKEN_COLON && token[1].kind == TOKEN_ASSIGN) {
+    if (token->kind == TOKEN_COLON && token[1].kind == TOKEN_ASSIGN && !token[1].operator) {
         return PARSER_FAIL(parser, token->start,
                            "':=' is not supported; assign in a statement, as in d = a - b; d*d");
     }

@@ -169,7 +169,34 @@ def random_operation(rng):
     return f"{text} z[i] = {random_real(rng, 4)}"
 
 
+def random_flow(rng, depth, leave, callees):
+    """Branches, early exits, inner scopes and calls, which all update p and w[i]."""
+    forms = ["p += #;", "w[i] = w[i] * 3 + p;", "w[i] = #;", leave]
+    forms += [f"p = p & 1 ? {name}(p + #, w, i) : p;" for name in callees]
+    if depth:
+        forms += ["{ @ @ @ }", "if (?) @", "if (?) { @ } else @", "{ long p = w[i] + #; @ @ }"] * 3
+    parts = {
+        "@": lambda: random_flow(rng, depth - 1, leave, callees),
+        "#": lambda: str(rng.randrange(100)),
+        "(?)": lambda: f"((p ^ i) & {rng.randrange(1, 64)} & i * 7)",
+    }
+    return re.sub(r"@|#|\(\?\)", lambda match: parts[match[0]](), rng.choice(forms))
+
+
+def random_function(number):
+    body = random_flow(random.Random(number), 4, "return p * 5;", CALLEES[:number][:3])
+    return f"static long flow{number}(long p, long long *w, long i) {{ {body} return p; }}\n"
+
+
+def random_program(rng):
+    steps = [random_flow(rng, 3, "continue;", rng.sample(CALLEES, 2)) for _ in range(3)]
+    return f"long p = s[i]; {' '.join(steps)} v[i] = p"
+
+
+CALLEES = [f"flow{number}" for number in range(12)]
+PREAMBLE += "".join(map(random_function, range(len(CALLEES))))
 RANDOM = [random_operation(random.Random(seed)) for seed in range(150)]
+RANDOM += [random_program(random.Random(seed)) for seed in range(100)]
 ALL_OPERATIONS = OPERATIONS + APPROXIMATE + RANDOM
 
 

@@ -1,5 +1,6 @@
 """ElementwiseKernel and ReductionKernel as callables: arguments, ranges, refusals and limits."""
 
+import itertools
 import pickle
 import threading
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import arrexpr as ax
+from arrexpr import _core
 
 SIZES = [0, 1, 5, 100_003]
 
@@ -264,3 +266,33 @@ def test_deep_text_runs_on_a_small_stack():
         threading.stack_size(previous)
     thread.join()
     assert [result.tolist() for result in results] == [[0, 2, 4, 6], [0, 1, 2, 3]]
+
+
+def test_a_kernel_explains_itself_without_running():
+    z = np.zeros(100)
+    plan = ax.explain(ax.ElementwiseKernel("double *z", "z[i] = z[i] * 3 + 1"), z)
+    assert "multiply" in plan and not z.any()
+
+
+def test_a_subscript_that_is_always_in_bounds_needs_no_lookup():
+    kernel = ax.ElementwiseKernel("double *x, double *z", "z[i] = x[2*i + 1] - x[n - 1 - i]")
+    x = np.zeros(100)
+    assert "lookup" not in ax.explain(kernel, x, x.copy(), range=range(50))
+    assert "lookup" in ax.explain(kernel, x, x.copy(), range=range(51))
+
+
+def test_every_failed_allocation_is_a_memory_error():
+    preamble = "#define M(p) (p + 1)\nint f(int k) { if (k) return pow(k, 2); return M(k) / 2; }"
+    for count in itertools.count():
+        x, z = np.arange(4.0), np.zeros(4)
+        _core.fail_allocation(count)
+        try:
+            run(f"if (i) z[i] = f(x[i-1]) * 1.0f; // {count}", x, z, preamble=preamble)
+        except MemoryError:
+            continue
+        finally:
+            has_failed = _core.fail_allocation(-1) < 0
+        assert z.tolist() == [0, 0, 1, 4]
+        if not has_failed:
+            break
+    assert count > 10
