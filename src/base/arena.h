@@ -34,7 +34,9 @@ void arena_free(Arena *arena);
 bool arena_grow(Arena *arena, void *items, int32_t *capacity, size_t size);
 
 /* Appends a value, and is false when memory is short. */
+// NOLINTBEGIN(bugprone-assignment-in-*,bugprone-inc-dec-in-conditions): && and the comma order them
 #define LIST_PUSH(arena, list, ...)                                                                \
     (((list).count < (list).capacity ||                                                            \
       arena_grow(arena, (void *)&(list).items, &(list).capacity, sizeof((list).items[0]))) &&      \
      ((list).items[(list).count] = (__VA_ARGS__), ++(list).count))
+// NOLINTEND(bugprone-assignment-in-*,bugprone-inc-dec-in-conditions)
