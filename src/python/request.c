@@ -188,7 +188,12 @@ static bool outputs_are_apart(const Request *request, const Frame *frame) {
             Py_XDECREF(shares);
             if (!apart) {
                 PyErr_Clear();
-                return PyErr_Format(PyExc_ValueError, "out[%d] and out[%d] overlap", second, first);
+                return strcmp(outs[first].name, outs[second].name) == 0
+                           ? PyErr_Format(PyExc_ValueError, "out[%d] and out[%d] overlap", second,
+                                          first)
+                           : PyErr_Format(PyExc_ValueError,
+                                          "%s and %s are both written, but overlap",
+                                          outs[second].name, outs[first].name);
             }
         }
     }

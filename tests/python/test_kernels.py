@@ -127,6 +127,13 @@ def test_other_elements_are_read_as_they_were_before_the_call(size):
     assert (p == -x).all() and (q == x).all()
 
 
+def test_two_written_arguments_may_not_overlap():
+    x = np.zeros(4)
+    with pytest.raises(ValueError, match="p and q are both written"):
+        run("p[i] = 1; q[i] = 2", x[1:], x[:-1], declared="double *p, double *q")
+    assert not x.any()
+
+
 def test_what_c_leaves_undefined_is_defined():
     k = np.int32([-(2**31), 7])
     declared = "int *k, int d, int *z"
