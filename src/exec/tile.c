@@ -135,7 +135,7 @@ static void tile_crossed(Sweep *sweep, ptrdiff_t edge, ptrdiff_t elements) {
 }
 
 static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
-    bool crossed = false;
+    ptrdiff_t widest = 0; /* element of a crossing operand */
     double bytes = 0;
     for (int32_t index = 0; index < nest->operand_count; index++) {
         const Operand *operand = &nest->operands[index];
@@ -144,10 +144,14 @@ static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
             own *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
         }
         bytes += own;
-        crossed |= tile_crossing_axis(nest, operand) >= 0;
+        widest =
+            tile_crossing_axis(nest, operand) < 0 ? widest : greater(widest, operand->type.size);
     }
-    size_t edge = crossed ? planner->tile_size(planner, bytes) : 0;
-    return edge < MOST_PACKED_BYTES ? (ptrdiff_t)edge : MOST_PACKED_BYTES;
+    size_t size = widest ? planner->tile_size(planner, bytes) : 0;
+    ptrdiff_t edge = size < MOST_PACKED_BYTES ? (ptrdiff_t)size : MOST_PACKED_BYTES;
+    /* The size suits doubles in main memory. Narrow elements would make so many rows that the run
+     * had no room, and the last cache serves short stretches as well as long ones. */
+    return widest <= 2 || bytes <= (double)cpu_caches().level3 ? divide_up(edge, 2) : edge;
 }
 
 void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements, bool uses_scratch) {

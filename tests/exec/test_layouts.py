@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import as_strided
 
 import arrexpr as ax
 
@@ -97,12 +98,17 @@ def tile_of(text, **operands):
     return tuple(map(int, found[1].split(",")))
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_a_tile_holds_its_edge_of_a_transposed_operand_and_a_longer_run(dtype):
-    a = np.empty((1000, 1000), dtype)
+@pytest.mark.parametrize(
+    ("side", "dtype", "edge"),
+    [(50_000, "f8", 128), (50_000, "f4", 128), (50_000, "i2", 64), (300, "f8", 64)],
+)
+def test_a_tile_has_its_edge_across_or_half_for_narrow_or_cached_elements(side, dtype, edge):
+    size = np.dtype(dtype).itemsize
+    # explain reads no element, so these need no memory behind them.
+    a = as_strided(np.empty(1, dtype), (side, side), (side * size, size))
     with configured(threads=1, tile_size=128):
         rows, run = tile_of("a + a.T", a=a)
-    assert rows * a.itemsize == 128
+    assert rows * size == edge
     assert run >= 16 * rows
 
 
