@@ -1,5 +1,6 @@
 #include "exec/tile.h"
 
+#include "base/memory.h"
 #include "base/numbers.h"
 
 enum {
@@ -68,14 +69,34 @@ void tile_fill(Sweep *sweep, int first, int end, ptrdiff_t elements) {
     }
 }
 
+/* The bytes that the operand has in the whole nest. */
+static double own_bytes(const Nest *nest, const Operand *operand) {
+    double bytes = operand->buffer == INDEX_BUFFER ? 0 : operand->type.size;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        bytes *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
+    }
+    return bytes;
+}
+
+/* Scratch is best in the first-level cache, but data from beyond the second comes faster in longer
+ * stretches. */
 ptrdiff_t tile_packed_elements(const Sweep *sweep) {
-    ptrdiff_t size = greater(sweep_packed_size(sweep), 1);
-    /* Data from beyond the second-level cache comes faster in longer stretches. */
     const Nest *nest = &sweep->work.nest;
+    double bytes = 0;
+    ptrdiff_t touched = 1; /* bytes of cache that one element's packing passes through */
+    for (int32_t index = 0; index < nest->operand_count; index++) {
+        const Operand *operand = &nest->operands[index];
+        if (operand->packed) {
+            bytes += own_bytes(nest, operand);
+            touched += lesser(magnitude(operand->strides[nest->rank - 1]), CACHE_LINE);
+        }
+    }
     Caches caches = cpu_caches();
-    bool is_near = product_of(nest->rank, nest->extents) <= (ptrdiff_t)caches.level2 / size;
-    ptrdiff_t elements =
-        greater((ptrdiff_t)(is_near ? caches.level1 / 2 : 2 * caches.level1) / size, LEAST_PACKED);
+    size_t room = bytes <= (double)caches.level2 ? caches.level1 / 2 : 2 * caches.level1;
+    ptrdiff_t size = greater(sweep_packed_size(sweep), 1);
+    /* Operands often share lines, as a table's columns do, and each should be fetched once. */
+    ptrdiff_t elements = greater(
+        lesser((ptrdiff_t)room / size, (ptrdiff_t)caches.level2 / 3 / touched), LEAST_PACKED);
     return greater(lesser(elements, MOST_PACKED_BYTES / 2 / size), 1);
 }
 
@@ -139,11 +160,7 @@ static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
     double bytes = 0;
     for (int32_t index = 0; index < nest->operand_count; index++) {
         const Operand *operand = &nest->operands[index];
-        double own = operand->buffer == INDEX_BUFFER ? 0 : operand->type.size;
-        for (int axis = 0; axis < nest->rank; axis++) {
-            own *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
-        }
-        bytes += own;
+        bytes += own_bytes(nest, operand);
         widest =
             tile_crossing_axis(nest, operand) < 0 ? widest : greater(widest, operand->type.size);
     }
@@ -166,4 +183,9 @@ void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements, bool u
     bool must_stay_small = packed_size && (uses_scratch || edge);
     tile_fill(sweep, 0, nest->rank,
               must_stay_small ? lesser(tile_packed_elements(sweep), task_elements) : task_elements);
+    /* Boxes of whole cache lines start as well aligned as their arrays do. */
+    ptrdiff_t *length = &sweep->tile[sweep->run_start];
+    if (*length > 4 * CACHE_LINE && *length < nest->extents[sweep->run_start]) {
+        *length -= *length % CACHE_LINE;
+    }
 }

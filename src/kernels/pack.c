@@ -11,6 +11,8 @@ enum {
     SHORT_AXIS = 8, /* a loop shorter than this spends its time starting and stopping */
     STRIP = 8,      /* rows that can be read side by side from one set of a cache */
     LONG_REPEAT = 32,
+    SMALL_PLANE = 32, /* elements too few to repay a call */
+    LONGEST_LIST = 128,
 };
 
 /* The axes that are not yet in the plane, innermost first. */
@@ -262,6 +264,32 @@ static void pack_planes(Packer *packer, const Box *box, Plane next) {
     }
 }
 
+static void extend_list(PackOffsets *list, ptrdiff_t *count, PackAxis axis) {
+    ptrdiff_t before = *count;
+    *count *= axis.count;
+    for (ptrdiff_t index = before; index < *count; index++) {
+        list[index] = (PackOffsets){list[index - before].target + axis.target,
+                                    list[index - before].source + axis.source};
+    }
+}
+
+/* For boxes of short axes, such as a batch of small matrices: lists where the elements of the first
+ * few axes lie, and repeats that list along the next. */
+__attribute__((noinline)) static void pack_by_list(Box *box, Plane plane) {
+    PackOffsets list[LONGEST_LIST];
+    list[0] = (PackOffsets){0, 0};
+    ptrdiff_t count = 1;
+    extend_list(list, &count, plane.inner);
+    extend_list(list, &count, plane.outer);
+    while (box->rank > 1 && count * box->axes[0].count <= LONGEST_LIST) {
+        extend_list(list, &count, take_axis(box, 0));
+    }
+    plane.list = list;
+    plane.inner.count = count;
+    plane.outer = take_axis(box, 0);
+    pack_planes(pack_listed, box, plane);
+}
+
 void pack_copy(const PackTable *table, const BoxCopy *copy) {
     Box box;
     Plane plane = {.size = copy->size, .target = copy->target, .source = copy->source};
@@ -277,6 +305,11 @@ void pack_copy(const PackTable *table, const BoxCopy *copy) {
         flip(&plane.outer, &plane);
     }
     order_by_source(&box);
+    if (box.rank > 0 && plane.size < CACHE_LINE &&
+        plane.inner.count * plane.outer.count < SMALL_PLANE) {
+        pack_by_list(&box, plane);
+        return;
+    }
     Packer *packer = vector_packer(table, &box, &plane);
     packer = packer ? packer : scalar_packer(&plane);
     pack_planes(packer, &box, plane);

@@ -72,6 +72,39 @@ void pack_strided(const Plane *plane) {
     }
 }
 
+INLINE void move_listed(const Plane *plane, ptrdiff_t size) {
+    const Plane p = *plane;
+    for (ptrdiff_t row = 0; row < p.outer.count; row++) {
+        char *target = p.target + row * p.outer.target;
+        const char *source = p.source + row * p.outer.source;
+        _Pragma("GCC unroll 4") for (ptrdiff_t index = 0; index < p.inner.count; index++) {
+            memcpy(target + p.list[index].target, source + p.list[index].source, (size_t)size);
+        }
+    }
+}
+
+void pack_listed(const Plane *plane) {
+    switch (plane->size) {
+    case 1:
+        move_listed(plane, 1);
+        break;
+    case 2:
+        move_listed(plane, 2);
+        break;
+    case 4:
+        move_listed(plane, 4);
+        break;
+    case 8:
+        move_listed(plane, 8);
+        break;
+    case 16:
+        move_listed(plane, 16);
+        break;
+    default:
+        move_listed(plane, plane->size);
+    }
+}
+
 void pack_repeated(const Plane *plane) {
     ptrdiff_t bytes = plane->inner.count * plane->size;
     for (ptrdiff_t row = 0; row < plane->outer.count; row++) {

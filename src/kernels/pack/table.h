@@ -19,14 +19,19 @@ typedef struct {
 } PackAxis;
 
 typedef struct {
+    ptrdiff_t target, source;
+} PackOffsets;
+
+typedef struct {
     PackAxis inner, outer;
     ptrdiff_t size;
     char *target;
     const char *source;
     const char *next_target, *next_source; /* of the plane that follows, or NULL */
     /* Only for transposing. */
-    bool scatters;   /* the target, rather than the source, is the side in main memory */
-    PackAxis layers; /* a third axis, along which that side's rows continue */
+    bool scatters;           /* the target, rather than the source, is the side in main memory */
+    PackAxis layers;         /* a third axis, along which that side's rows continue */
+    const PackOffsets *list; /* for pack_listed, in place of the inner axis's strides */
 } Plane;
 
 typedef void Packer(const Plane *plane);
@@ -64,3 +69,6 @@ void pack_strided(const Plane *plane);
 /* For elements of any size, where the target is contiguous along the inner axis and the source
  * stands still. */
 void pack_repeated(const Plane *plane);
+
+/* For elements of any size, where several short axes together stand for the inner one. */
+void pack_listed(const Plane *plane);
