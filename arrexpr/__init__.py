@@ -20,6 +20,7 @@ from arrexpr._core import (
     set_tile_size,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
+from arrexpr._lazy import LazyArray, compute, lazy
 from arrexpr.contractions import einsum, tensordot, transpose
 from arrexpr.kernels import ElementwiseKernel, ReductionKernel
 
@@ -29,18 +30,21 @@ __all__ = [
     "ElementwiseKernel",
     "Expression",
     "ExpressionError",
+    "LazyArray",
     "ReductionKernel",
     "ReductionWarning",
     "UnknownNameError",
     "ascontiguousarray",
     "autotune",
     "compile",
+    "compute",
     "einsum",
     "evaluate",
     "explain",
     "get_num_threads",
     "get_tile_size",
     "info",
+    "lazy",
     "reduce",
     "set_num_threads",
     "set_tile_size",

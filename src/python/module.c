@@ -3,6 +3,7 @@
 #include "python/entries.h"
 
 #include "python/c_kernels.h"
+#include "python/lazy.h"
 #include "python/settings.h"
 #include "python/tuning.h"
 
@@ -106,6 +107,8 @@ static int execute(PyObject *module) {
     bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
                  tuning_start() && make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 &&
+                 PyModule_AddFunctions(module, lazy_methods) == 0 &&
+                 PyModule_AddFunctions(module, trace_methods) == 0 &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;
