@@ -359,17 +359,21 @@ bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **compo
     const Tensor *whole = add_reduction(graph, reduction);
     for (int32_t index = 0; whole && index < reduction->count; index++) {
         const Tensor *mapped = whole->arguments[index];
-        /* One term is its own total. */
-        components[index] = mapped->shape == whole->shape && !reduction->from_zero
-                                ? mapped
-                                : graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
-                                                            .type = mapped->type,
-                                                            .rank = whole->rank,
-                                                            .count = 1,
-                                                            .arguments = &whole,
-                                                            .shape = whole->shape,
-                                                            .strides = whole->strides,
-                                                            .detail = (uint64_t)index});
+        if (mapped->shape != whole->shape) {
+            components[index] = graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
+                                                          .type = mapped->type,
+                                                          .rank = whole->rank,
+                                                          .count = 1,
+                                                          .arguments = &whole,
+                                                          .shape = whole->shape,
+                                                          .strides = whole->strides,
+                                                          .detail = (uint64_t)index});
+        } else if (reduction->from_zero) {
+            components[index] =
+                graph_binary(graph, OP_ADD, mapped, graph_real(graph, mapped->type, 0));
+        } else {
+            components[index] = mapped; /* one term is its own total */
+        }
     }
     return whole && all_present(reduction->count, components);
 }
