@@ -22,6 +22,11 @@ static inline ptrdiff_t divide_up(ptrdiff_t count, ptrdiff_t piece) {
     return count / piece + (count % piece != 0);
 }
 
+/* Rounds toward minus infinity, whatever the signs. */
+static inline ptrdiff_t divide_down(ptrdiff_t value, ptrdiff_t divisor) {
+    return value / divisor - (value % divisor != 0 && (value < 0) != (divisor < 0));
+}
+
 static inline ptrdiff_t product_of(int count, const ptrdiff_t *factors) {
     ptrdiff_t product = 1;
     for (int index = 0; index < count; index++) {

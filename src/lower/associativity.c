@@ -2,6 +2,7 @@
 #include "lower/formulas.h"
 
 #include "base/numbers.h"
+#include "lower/unroll.h"
 
 enum { MOST_ELEMENTS = 4 };
 
@@ -15,14 +16,8 @@ typedef struct {
 } Trial;
 
 static const Tensor *element(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number) {
-    ptrdiff_t *map = graph_new_map(graph, tensor, 0);
-    for (int axis = tensor->rank - 1; map && axis >= 0; axis--) {
-        if (has_axis(axes, axis)) {
-            map[axis] = number % tensor->shape[axis];
-            number /= tensor->shape[axis];
-        }
-    }
-    return graph_view(graph, tensor, 0, NULL, map);
+    const Tensor *terms = graph_term(graph, tensor, axes, number);
+    return graph_view(graph, terms, 0, NULL, graph_new_map(graph, terms, 0));
 }
 
 static bool is_inexact(const Tensor *tensor) {

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "kernels/plain.h"
 #include "lower/host.h"
+#include "lower/unroll.h"
 
 #include <string.h>
 
@@ -19,7 +20,20 @@ const void *graph_intern(Graph *graph, const void *items, size_t size) {
     return number == ABSENT || number > next ? NULL : graph->interned_items.items[number];
 }
 
+/* Windows of an array span fewer elements than they have. */
+static ptrdiff_t reach_of_array(const Tensor *array) {
+    ptrdiff_t bytes = array->type.size;
+    for (int axis = 0; axis < array->rank; axis++) {
+        bytes += greater(array->shape[axis] - 1, 0) * magnitude(array->strides[axis]);
+    }
+    return lesser(bytes / array->type.size, tensor_size(array));
+}
+
 static void derive(Tensor *tensor) {
+    bool is_in_memory = tensor->kind == TENSOR_COMPONENT || tensor->kind == TENSOR_STORED;
+    tensor->reach = tensor->kind == TENSOR_ARRAY ? reach_of_array(tensor)
+                    : is_in_memory               ? tensor_size(tensor)
+                                                 : 0;
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
     bool fuses = tensor->kind == TENSOR_OPERATION || tensor->kind == TENSOR_VIEW;
     tensor->has_parameter = tensor->kind == TENSOR_PARAMETER;
@@ -30,6 +44,7 @@ static void derive(Tensor *tensor) {
         tensor->can_fail |= argument->can_fail;
         tensor->has_parameter |= fuses && argument->has_parameter;
         cost += fuses ? argument->cost : 0;
+        tensor->reach = greater(tensor->reach, fuses ? argument->reach : 0);
         tensor->name =
             tensor->name || argument->shape != tensor->shape ? tensor->name : argument->name;
     }
@@ -90,6 +105,22 @@ const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, co
                                      .strides = layout->rank ? layout->strides : NULL,
                                      .detail = (uint64_t)buffer,
                                      .name = name});
+}
+
+const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape) {
+    ptrdiff_t strides[MAX_RANK];
+    Tensor array = {.kind = TENSOR_ARRAY,
+                    .type = type,
+                    .rank = (uint16_t)rank,
+                    .flags = TENSOR_NEW,
+                    .shape = shape,
+                    .detail = (uint64_t)graph->buffer_count++};
+    if (!size_fits(graph, &array)) {
+        return NULL;
+    }
+    tensor_new_strides(&array, 'C', strides);
+    array.strides = rank ? strides : NULL;
+    return graph_add(graph, array);
 }
 
 ptrdiff_t graph_reserve(Graph *graph, size_t size) {
@@ -195,6 +226,18 @@ const Tensor *graph_operation(Graph *graph, Opcode opcode, Type type, int count,
     Tensor tensor = {TENSOR_OPERATION, (uint16_t)opcode,       type,
                      .count = count,   .arguments = arguments, .attachment = attachment};
     return add_broadcast(graph, tensor, count);
+}
+
+const Tensor *graph_with_arguments(Graph *graph, const Tensor *operation,
+                                   const Tensor *const *arguments) {
+    Tensor tensor = {TENSOR_OPERATION,
+                     operation->opcode,
+                     operation->type,
+                     .flags = operation->flags,
+                     .count = operation->count,
+                     .arguments = arguments,
+                     .attachment = operation->attachment};
+    return add_broadcast(graph, tensor, tensor.count - (tensor.opcode == OP_LOOKUP));
 }
 
 const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a) {
@@ -357,6 +400,9 @@ static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
 
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components) {
     const Tensor *whole = add_reduction(graph, reduction);
+    if (whole && repays_unrolling(graph, whole)) {
+        return unroll_reduction(graph, whole, components);
+    }
     for (int32_t index = 0; whole && index < reduction->count; index++) {
         const Tensor *mapped = whole->arguments[index];
         if (mapped->shape != whole->shape) {

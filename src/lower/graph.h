@@ -7,6 +7,10 @@
 
 #include "exec/routine.h"
 
+/* How often one tensor may be computed in place of being stored. Without a limit, chains of slices
+ * could grow without bound. */
+enum { MOST_COPIES = 256 };
+
 typedef struct Host Host;
 typedef struct Tensor Tensor;
 
@@ -29,6 +33,7 @@ enum {
     TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
     TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
     TENSOR_FLAT = 32,       /* stored in C order, as a lookup needs */
+    TENSOR_NEW = 256,       /* an array that the host allocates for results */
     TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
     TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
 };
@@ -54,9 +59,10 @@ struct Tensor {
     uint64_t detail;
 
     /* What follows from that. */
-    int32_t id;    /* greater than its arguments' */
-    int32_t depth; /* the most reductions on a path from an array to here */
-    int32_t cost;  /* per element, of all that would be fused into it; saturates */
+    int32_t id;      /* greater than its arguments' */
+    int32_t depth;   /* the most reductions on a path from an array to here */
+    int32_t cost;    /* per element, of all that would be fused into it; saturates */
+    ptrdiff_t reach; /* the most elements that any one array fused into it spans */
     bool has_parameter;
     bool can_fail;
     const char *name; /* of an array with this shape that it comes from, for messages */
@@ -74,6 +80,8 @@ typedef struct {
     const Tensor *target; /* a TENSOR_ARRAY of the value's type and shape, or NULL */
     char order;           /* of a new one: K, C or F */
     Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
+    const Tensor
+        *whole; /* optional: the array that this and the next results each fill a part of */
 } Result;
 
 typedef struct {
@@ -107,6 +115,8 @@ static inline bool tensor_is_uniform(const Tensor *tensor) {
 /* graph.c: sources and operations */
 
 const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
+/* A C-ordered array that the call returns, for results to fill in parts. */
+const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape);
 const Tensor *graph_constant(Graph *graph, Type type, const void *bytes);
 
 /* A constant of any numeric type, converted as by a cast. */
@@ -130,6 +140,10 @@ const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uin
  * row asks for. `attachment` must last as long as the routine. */
 const Tensor *graph_operation(Graph *graph, Opcode opcode, Type type, int count,
                               const Tensor *const *arguments, const void *attachment);
+
+/* The same operation on other arguments of the same types. */
+const Tensor *graph_with_arguments(Graph *graph, const Tensor *operation,
+                                   const Tensor *const *arguments);
 
 /* These take the result's type from the arguments. */
 const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a);

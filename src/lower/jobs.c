@@ -9,8 +9,6 @@
 #include <string.h>
 
 enum {
-    MOST_DEMANDS =
-        64, /* beyond this a tensor is stored, or chains of slices could grow without bound */
     MOST_SHARED_OUTPUTS = 8,
     COSTLY = 10, /* per element */
     PASS_COST = 2000,
@@ -133,7 +131,7 @@ static bool want_arguments(Scheduler *scheduler, Demand *demand) {
 
 static Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order) {
     Place *place = ARENA_NEW(scheduler->graph->arena, Place, 1);
-    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->lasting, ptrdiff_t, tensor->rank);
+    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, tensor->rank);
     if (!place || !strides) {
         return NULL;
     }
@@ -207,7 +205,7 @@ static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     }
     if (tensor->kind == TENSOR_OPERATION && !tensor->has_parameter) {
         bool is_costly = tensor->cost >= COSTLY;
-        if (use->demand_count > MOST_DEMANDS || (is_costly && repays_hoisting(tensor, use))) {
+        if (use->demand_count > MOST_COPIES || (is_costly && repays_hoisting(tensor, use))) {
             return store(scheduler, tensor, false);
         }
         if (scheduler->shares_costly && repays_sharing(tensor, use)) {
@@ -342,25 +340,39 @@ static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place 
     return true;
 }
 
+/* Lists what the call returns: the array, with these strides if the host is to allocate it. */
+static bool list_output(Scheduler *scheduler, const Tensor *tensor, const Place *place,
+                        const ptrdiff_t *strides) {
+    Arena *lasting = scheduler->graph->lasting;
+    __auto_type outputs = &scheduler->routine->outputs;
+    if (outputs->count && outputs->items[outputs->count - 1].buffer == place->buffer) {
+        return true;
+    }
+    Layout layout = {tensor->type, tensor->rank,
+                     arena_copy(lasting, tensor->shape, tensor->rank, sizeof(ptrdiff_t)),
+                     .strides = arena_copy(lasting, strides, tensor->rank, sizeof(ptrdiff_t))};
+    return layout.shape && layout.strides &&
+           LIST_PUSH(lasting, *outputs, (Output){place->buffer, layout, place->is_given});
+}
+
 static Place *place_of_result(Scheduler *scheduler, const Result *result) {
-    Graph *graph = scheduler->graph;
-    const Tensor *value = result->value;
     const Tensor *target = result->target;
-    Place *place =
-        target ? ARENA_NEW(graph->arena, Place, 1) : new_place(scheduler, value, result->order);
-    const ptrdiff_t *shape = arena_copy(graph->lasting, value->shape, value->rank, sizeof *shape);
-    if (!place || !shape) {
+    Place *place = target ? ARENA_NEW(scheduler->graph->arena, Place, 1)
+                          : new_place(scheduler, result->value, result->order);
+    if (!place) {
         return NULL;
     }
     if (target) {
-        *place = (Place){(int32_t)target->detail, target->type,  target->offset,
-                         target->strides,         target->flags, .is_given = true};
+        *place = (Place){(int32_t)target->detail, target->type,
+                         target->offset,          target->strides,
+                         target->flags,           .is_given = !(target->flags & TENSOR_NEW)};
     }
     place->size = 0;
-    Output output = {place->buffer,
-                     {value->type, value->rank, shape, .strides = target ? NULL : place->strides},
-                     place->is_given};
-    return LIST_PUSH(graph->lasting, scheduler->routine->outputs, output) ? place : NULL;
+    const Tensor *whole = result->whole;
+    return list_output(scheduler, whole ? whole : result->value, place,
+                       whole ? whole->strides : place->strides)
+               ? place
+               : NULL;
 }
 
 static bool want_result(Scheduler *scheduler, const Result *result) {

@@ -11,7 +11,7 @@ bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting cast
                      type_name(to), casting_names[casting]);
 }
 
-static const Tensor *fit_to(Graph *graph, const Value *value, const Tensor *out, Casting casting) {
+const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting) {
     Type type;
     const Value *both[] = {value, value_of_tensor(graph, out)};
     const Tensor *tensor = value->kind != VALUE_NUMBER                ? value_tensor(graph, value)
@@ -55,7 +55,7 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
         return graph_add_result(graph,
                                 (Result){value_tensor(graph, value), .order = destination->order});
     }
-    const Tensor *tensor = fit_to(graph, value, out, destination->casting);
+    const Tensor *tensor = fit_to_output(graph, value, out, destination->casting);
     if (destination->where) {
         const Tensor *mask =
             graph_broadcast(graph, destination_mask(graph, destination), out->rank, out->shape);

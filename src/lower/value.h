@@ -123,6 +123,9 @@ extern const char *const casting_names[CASTING_UNSAFE + 1];
 
 bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting);
 
+/* The value in the type and shape of an array that it is to be written to. */
+const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting);
+
 /* The destination's `where` as a mask; NULL if it has none. */
 const Tensor *destination_mask(Graph *graph, const Destination *destination);
 

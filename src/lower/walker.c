@@ -341,7 +341,7 @@ const Value *walk(Walker *walker, const Node *root) {
     const Node *node = root;
     /* So that the values have an address before the first is pushed. */
     if (LIST_PUSH(graph->arena, walk.values, NULL)) {
-        enter(&walk, root, NULL, (Context){.mask = mask});
+        enter(&walk, root, NULL, (Context){.mask = mask, .wants_number = walker->wants_numbers});
     }
     while (walk.frames.count && graph->error->kind == ERROR_NONE) {
         node = advance(&walk);

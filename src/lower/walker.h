@@ -27,6 +27,7 @@ struct Walker {
     bool refuses_reductions;
     bool pairs_extremes;     /* max(x, y) is maximum(x, y) */
     bool extremes_take_axis; /* max(x, 0) is np.max(x, 0) */
+    bool wants_numbers;      /* NumPy integers serve as Python's everywhere, not only in slices */
     const Type *read_as;     /* numeric arrays are cast to this as they are read, if it is set */
     Casting casting;
     const Tensor *result_mask; /* where the last statement's value is needed, or NULL */

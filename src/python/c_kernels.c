@@ -183,7 +183,7 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
     bool ready =
         request_start(&request, core, source, FIRST_ARGUMENT + detail->count, values[CALL_OUT]) &&
         supply(&request, detail, values[CALL_ARGUMENTS]) &&
-        request_set_range(&request, SETTING_RANGE, values[CALL_RANGE]);
+        given_set_range(request_setting(&request, SETTING_RANGE), values[CALL_RANGE]);
     request.mode = PySlice_Check(values[CALL_RANGE]) ? RANGE_IS_SLICE : 0;
     request.explains = values[CALL_EXPLAINS] == Py_True;
     PyObject *result = ready ? request_run(&request) : NULL;

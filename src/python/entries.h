@@ -32,3 +32,8 @@ extern const char reduce_doc[];
 
 Entry einsum_entry;
 extern const char einsum_doc[];
+
+/* loop.c */
+
+Entry loop_entry;
+extern const char loop_doc[];

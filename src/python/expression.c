@@ -69,7 +69,7 @@ static bool check_complete(Request *request, const Expression *expression) {
     for (int32_t index = 0; index < expression->source->names.count; index++) {
         const FreeName *name = &expression->source->names.items[index];
         Given *given = &request->givens.items[index];
-        if (!given->object && !name->is_read && !name->is_builtin &&
+        if (!given->object && !name->is_read && !name->needs_keyword &&
             !scope_find(NULL, NULL, name->name, &given->object)) {
             return false;
         }

@@ -122,7 +122,7 @@ bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
     for (int32_t index = 0; index < request->source->names.count; index++) {
         const FreeName *name = &request->source->names.items[index];
         Given *given = &request->givens.items[index];
-        if (!given->object && !name->is_builtin &&
+        if (!given->object && !name->needs_keyword &&
             !scope_find(locals, globals, name->name, &given->object)) {
             return false;
         }
@@ -182,10 +182,9 @@ bool request_set_dtype(Request *request, int setting, PyObject *dtype) {
     return !PyErr_Occurred();
 }
 
-bool request_set_range(Request *request, int setting, PyObject *range) {
+bool given_set_range(Given *given, PyObject *range) {
     if (is_none(range) || PySlice_Check(range)) {
-        given_set(request_setting(request, setting), is_none(range) ? NULL : range, "range",
-                  USE_SETTING);
+        given_set(given, is_none(range) ? NULL : range, "range", USE_SETTING);
         return true;
     }
     if (!PyRange_Check(range)) {
@@ -196,12 +195,24 @@ bool request_set_range(Request *request, int setting, PyObject *range) {
     PyObject *stop = start ? PyObject_GetAttrString(range, "stop") : NULL;
     PyObject *step = stop ? PyObject_GetAttrString(range, "step") : NULL;
     PyObject *bounds = step ? PySlice_New(start, stop, step) : NULL;
-    given_set(request_setting(request, setting), bounds, "range", USE_SETTING);
+    given_set(given, bounds, "range", USE_SETTING);
     Py_XDECREF(start);
     Py_XDECREF(stop);
     Py_XDECREF(step);
     Py_XDECREF(bounds);
     return !PyErr_Occurred();
+}
+
+PyObject *copy_of_mapping(PyObject *mapping, const char *message) {
+    if (!PyObject_HasAttrString(mapping, "keys")) {
+        PyErr_SetString(PyExc_TypeError, message);
+        return NULL;
+    }
+    PyObject *copy = PyDict_New();
+    if (copy && PyDict_Update(copy, mapping) < 0) {
+        Py_CLEAR(copy);
+    }
+    return copy;
 }
 
 static PyObject *dict_of_operands(const Request *request, bool keywords) {

@@ -8,7 +8,7 @@
 #include "python/tuning.h"
 
 /* The front ends that `explain` takes as its first argument. */
-#define FRONT_ENDS(X) X(evaluate) X(reduce) X(einsum)
+#define FRONT_ENDS(X) X(evaluate) X(reduce) X(loop) X(einsum)
 
 #define DEFINE_FUNCTION(name)                                                                      \
     static PyObject *name##_function(PyObject *module, PyObject *const *values, Py_ssize_t count,  \

@@ -143,12 +143,9 @@ static bool supply_extras(Request *request, PyObject *extras) {
     if (is_none(extras)) {
         return true;
     }
-    if (!PyObject_HasAttrString(extras, "items")) {
-        return PyErr_Format(PyExc_TypeError,
-                            "stage2_args must map names to values, as in {'m': 7}");
-    }
-    PyObject *copy = PyDict_New();
-    bool supplied = copy && PyDict_Update(copy, extras) == 0;
+    PyObject *copy =
+        copy_of_mapping(extras, "stage2_args must map names to values, as in {'m': 7}");
+    bool supplied = copy != NULL;
     PyObject *name = NULL;
     PyObject *value = NULL;
     for (Py_ssize_t cursor = 0; supplied && PyDict_Next(copy, &cursor, &name, &value);) {
@@ -173,7 +170,7 @@ static bool fill(Request *request, const Arguments *arguments, PyObject *const *
            request_supply_keywords(request, &signature, arguments) &&
            request_find_names(request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
            request_set_dtype(request, SETTING_DTYPE, values[KEYWORD_dtype]) &&
-           request_set_range(request, SETTING_RANGE, range);
+           given_set_range(request_setting(request, SETTING_RANGE), range);
 }
 
 PyObject *reduce_entry(Core *core, const Arguments *arguments) {

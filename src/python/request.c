@@ -157,7 +157,7 @@ static bool open_for_addresses(Frame *frame, Request *request, Key *key) {
     if (!open_routine(frame, request, key, OVERLAP_NONE)) {
         return false;
     }
-    for (Overlap planned = OVERLAP_NONE; request->out_count;) {
+    for (Overlap planned = OVERLAP_NONE; frame->prepared->routine.accesses.count;) {
         const Routine *routine = &frame->prepared->routine;
         Overlap overlap = overlap_in_call(routine, frame->buffers);
         if (overlap <= planned || (overlap == OVERLAP_IDENTICAL && routine->runs_in_place)) {
@@ -172,28 +172,33 @@ static bool open_for_addresses(Frame *frame, Request *request, Key *key) {
     return true;
 }
 
+static bool check_apart(const Core *core, const Given *earlier, const Given *later) {
+    PyObject *shares = PyObject_CallMethod(core->numpy, "shares_memory", "OOi", earlier->array,
+                                           later->array, OVERLAP_EFFORT);
+    bool apart = shares == Py_False;
+    Py_XDECREF(shares);
+    PyErr_Clear();
+    if (!apart && strcmp(earlier->name, later->name) == 0) {
+        return PyErr_Format(PyExc_ValueError, "two arrays in %s overlap", later->name);
+    }
+    return apart || PyErr_Format(PyExc_ValueError, "%s and %s are both written, but overlap",
+                                 earlier->name, later->name);
+}
+
+static bool is_written(const Given *given) {
+    return given->use == USE_OUT && given->array;
+}
+
 static bool outputs_are_apart(const Request *request, const Frame *frame) {
-    const Given *outs = request->givens.items + request->givens.count - request->out_count;
-    if (request->out_count < 2 || !outputs_may_overlap(&frame->prepared->routine, frame->buffers)) {
+    const Routine *routine = &frame->prepared->routine;
+    const Given *givens = request->givens.items;
+    if (routine->outputs.count < 2 || !outputs_may_overlap(routine, frame->buffers)) {
         return true;
     }
-    for (int32_t first = 0; first < request->out_count; first++) {
-        for (int32_t second = 0; outs[first].array && second < first; second++) {
-            PyObject *shares =
-                outs[second].array
-                    ? PyObject_CallMethod(request->core->numpy, "shares_memory", "OOi",
-                                          outs[first].array, outs[second].array, OVERLAP_EFFORT)
-                    : Py_NewRef(Py_False);
-            bool apart = shares == Py_False;
-            Py_XDECREF(shares);
-            if (!apart) {
-                PyErr_Clear();
-                return strcmp(outs[first].name, outs[second].name) == 0
-                           ? PyErr_Format(PyExc_ValueError, "out[%d] and out[%d] overlap", second,
-                                          first)
-                           : PyErr_Format(PyExc_ValueError,
-                                          "%s and %s are both written, but overlap",
-                                          outs[second].name, outs[first].name);
+    for (const Given *later = givens; later < givens + request->givens.count; later++) {
+        for (const Given *earlier = givens; is_written(later) && earlier < later; earlier++) {
+            if (is_written(earlier) && !check_apart(request->core, earlier, later)) {
+                return false;
             }
         }
     }

@@ -65,7 +65,10 @@ bool request_read_layout(Request *request, PyObject *order, PyObject *casting);
 bool request_set_dtype(Request *request, int setting, PyObject *dtype);
 
 /* A range or a slice as a setting, which lowering sees as a slice either way. */
-bool request_set_range(Request *request, int setting, PyObject *range);
+bool given_set_range(Given *given, PyObject *range);
+
+/* A new dict of what the mapping holds; else a TypeError with that message. */
+PyObject *copy_of_mapping(PyObject *mapping, const char *message);
 
 /* Runs the request. If an operand is a labelled or chunked container, the package's Python takes it
  * apart instead, and calls `function` again with plain arrays. */

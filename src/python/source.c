@@ -94,7 +94,7 @@ static bool list_names(Core *core, Source *source, Formula *formula, const char 
         if (position >= 0) {
             FreeName *name = &source->names.items[position];
             name->is_read |= (symbol->flags & SYMBOL_READ) != 0;
-            name->is_builtin = !name->is_read && host_is_builtin(core, symbol->name, false);
+            name->needs_keyword = !name->is_read && host_is_builtin(core, symbol->name, false);
         }
         if (PyErr_Occurred()) {
             return false;

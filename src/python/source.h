@@ -18,8 +18,9 @@ enum { MOST_FORMULAS = 4, MOST_PREPARED = 32 };
 typedef struct {
     PyObject *name; /* interned */
     const char *text;
-    bool is_read;    /* as a value, not only called or assigned */
-    bool is_builtin; /* and not read, so only a keyword can supply it */
+    bool is_read;       /* as a value, not only called or assigned */
+    bool needs_keyword; /* never comes from a scope: a called built-in, an index or a target */
+    bool is_target;
 } FreeName;
 
 struct Source {

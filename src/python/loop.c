@@ -1,0 +1,111 @@
+#include "python/entries.h"
+
+#include "lower/loop.h"
+
+const char loop_doc[] =
+    "loop($module, text, *, ranges=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
+    "Runs a loop nest written in index notation, and returns its target, or a tuple of several.\n\n"
+    "Ranges follow from the arrays, shrunk to keep every access in bounds; `ranges` maps an index "
+    "to\n"
+    "a `range` of your own. A target given as a keyword is updated in place, and any other is\n"
+    "allocated. A reduction runs over the indices in its `over=`, else those only inside it.\n\n"
+    ">>> u = np.array([1.0, 4.0, 9.0, 16.0])\n"
+    ">>> ax.loop('v[i] = u[i-1] - 2*u[i] + u[i+1]')\narray([2., 2.])\n"
+    ">>> ax.loop('y[i] = sum(u[i+k] * w[k])', w=[1, -1])\narray([-3., -5., -7.])\n";
+
+static const Signature signature = {
+    "loop", 1, 1, 4, {KEYWORD_text, KEYWORD_ranges, KEYWORD_local_dict, KEYWORD_global_dict}};
+
+static bool lower(Graph *graph, Request *request, const Argument *arguments) {
+    return lower_loop(graph, request->source->formulas, arguments);
+}
+
+/* Indices and targets never come from the caller's scope. */
+static bool mark_names(Source *source) {
+    const Formula *formula = source->formulas;
+    Arena arena = {0};
+    bool *is_index = ARENA_NEW(&arena, bool, formula->syntax.symbols.count);
+    bool marked = is_index && loop_find_indices(&formula->syntax, &arena, is_index);
+    for (int32_t symbol = 0; marked && symbol < formula->syntax.symbols.count; symbol++) {
+        if (formula->positions[symbol] >= 0) {
+            FreeName *name = &source->names.items[formula->positions[symbol]];
+            name->is_target = formula->syntax.symbols.items[symbol].flags & SYMBOL_TARGET;
+            name->needs_keyword |= name->is_target || is_index[symbol];
+        }
+    }
+    arena_free(&arena);
+    return marked || PyErr_NoMemory();
+}
+
+static Source *make_source(Core *core, PyObject *key) {
+    Source *source = source_new(core, lower);
+    if (source && !(source_parse(core, source, PyTuple_GET_ITEM(key, 1),
+                                 (ParseOptions){.grammar = GRAMMAR_LOOP}, NULL) &&
+                    mark_names(source))) {
+        Py_CLEAR(source);
+    }
+    return source;
+}
+
+static Source *find_source(Core *core, PyObject *text) {
+    PyObject *exact = exact_text(text, "text");
+    PyObject *key = exact ? PyTuple_Pack(2, core->keywords[KEYWORD_ranges], exact) : NULL;
+    Source *source = key ? source_cached(core, key, make_source) : NULL;
+    Py_XDECREF(exact);
+    Py_XDECREF(key);
+    return source;
+}
+
+static bool supply_range(Request *request, PyObject *name, PyObject *range) {
+    PyObject *position = PyDict_GetItemWithError(request->source->positions, name);
+    if (!position) {
+        return !PyErr_Occurred() &&
+               PyErr_Format(PyExc_ValueError, "ranges has %R, which is no index", name);
+    }
+    Given *given = &request->givens.items[PyLong_AsLong(position)];
+    if (!PyRange_Check(range) || given->object) {
+        return PyErr_Format(PyExc_TypeError,
+                            given->object ? "%R has both a range and a keyword"
+                                          : "ranges[%R] must be a range",
+                            name);
+    }
+    given->is_extra = true;
+    return given_set_range(given, range);
+}
+
+static bool supply_ranges(Request *request, PyObject *ranges) {
+    if (is_none(ranges)) {
+        return true;
+    }
+    PyObject *copy =
+        copy_of_mapping(ranges, "ranges must map indices to ranges, as in {'i': range(1, 9)}");
+    bool supplied = copy != NULL;
+    PyObject *name = NULL;
+    PyObject *range = NULL;
+    for (Py_ssize_t cursor = 0; supplied && PyDict_Next(copy, &cursor, &name, &range);) {
+        supplied = supply_range(request, name, range);
+    }
+    Py_XDECREF(copy);
+    return supplied;
+}
+
+PyObject *loop_entry(Core *core, const Arguments *arguments) {
+    PyObject *values[KEYWORD_COUNT] = {0};
+    if (!read_parameters(core, &signature, arguments, values)) {
+        return NULL;
+    }
+    Request request;
+    bool ready =
+        request_start(&request, core, find_source(core, values[KEYWORD_text]), 0, NULL) &&
+        request_supply_keywords(&request, &signature, arguments) &&
+        supply_ranges(&request, values[KEYWORD_ranges]) &&
+        request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]);
+    for (int32_t index = 0; ready && index < request.source->names.count; index++) {
+        Given *given = &request.givens.items[index];
+        given->use =
+            request.source->names.items[index].is_target && !given->is_extra ? USE_OUT : given->use;
+    }
+    PyObject *result = ready ? request_run(&request) : NULL;
+    request_end(&request);
+    return result;
+}
