@@ -11,6 +11,7 @@ elements whose values are promised: a cast of NaN to an integer is not, nor what
 An operation that is only right to rounding is compared with a tolerance, and is not built upon.
 """
 
+import contextlib
 import math
 import operator
 import warnings
@@ -238,8 +239,8 @@ def pick_any(rng, pool, numbers=NUMBERS):
     return number(rng, numbers) if one_in(rng, 3) else rng.choice(pool)
 
 
-def pick_pair(rng, pool):
-    pair = (pick(rng, pool), pick_any(rng, pool))
+def pick_pair(rng, pool, numbers=NUMBERS):
+    pair = (pick(rng, pool), pick_any(rng, pool, numbers))
     return pair[::-1] if one_in(rng, 2) else pair
 
 
@@ -249,7 +250,9 @@ def call(name, *children):
 
 def make_operator(rng, pool):
     symbol = rng.choice((*"+-*/" * 3, *OPERATORS))
-    return Node(symbol, f"({{}} {symbol} {{}})", OPERATORS[symbol], pick_pair(rng, pool))
+    # `and` and `or` take any number's truth, where the ufuncs that stand for them may overflow.
+    pair = pick_pair(rng, pool, SMALL_NUMBERS if symbol.isalpha() else NUMBERS)
+    return Node(symbol, f"({{}} {symbol} {{}})", OPERATORS[symbol], pair)
 
 
 def make_prefix(rng, pool):
@@ -259,7 +262,13 @@ def make_prefix(rng, pool):
 
 def make_power(rng, pool):
     children = (pick(rng, pool), number(rng, (2, 0.5, -1, 3, 7, 0, 1, 2.0)))
-    return Node("**", "({} ** {})", operator.pow, children)
+    return Node("**", "({} ** {})", power, children)
+
+
+def power(base, exponent):
+    # NumPy squares a bool scalar into int64 and a bool array into int8; 0-d counts as a scalar.
+    is_truth = isinstance(base, np.ndarray) and base.shape == () and base.dtype == bool
+    return (base[()] if is_truth else base) ** exponent
 
 
 def make_unary(rng, pool):
@@ -319,10 +328,11 @@ def compute(node):
     """Fills in the value or the error. Returns False if the value would be too large."""
     # As arrays, NumPy scalars keep clear of Python's own arithmetic: float64 is a float.
     inputs = [c.value if c.is_number else np.asarray(c.value) for c in node.children]
+    with contextlib.suppress(ValueError):
+        if math.prod(np.broadcast_shapes(*map(np.shape, inputs))) > MOST_ELEMENTS:
+            return False
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         try:
-            if math.prod(np.broadcast_shapes(*map(np.shape, inputs))) > MOST_ELEMENTS:
-                return False
             node.value = np.asarray(node.function(*inputs))
         except (TypeError, ValueError, OverflowError, IndexError) as error:
             kinds = (np.exceptions.AxisError, TypeError, ValueError, OverflowError, IndexError)
@@ -340,7 +350,13 @@ def compute(node):
 
 
 def is_negative_zero(array):
+    if array.dtype.kind == "c":
+        return is_negative_zero(array.real) | is_negative_zero(array.imag)
     return (array == 0) & np.signbit(array) if array.dtype.kind == "f" else np.False_
+
+
+def has_zero(array):
+    return (array.real == 0) | (array.imag == 0) if array.dtype.kind == "c" else array == 0
 
 
 def is_moderate(array, dtype):
@@ -355,7 +371,11 @@ def judge_elementwise(node, inputs):
     is_complex = any(array.dtype.kind == "c" for array in inputs)
     if name in EXTREMES or name == "nextafter":
         for array in inputs:
-            node.promised = node.promised & ~((value == 0) & is_negative_zero(array))
+            node.promised = node.promised & ~(has_zero(value) & is_negative_zero(array))
+    if name in EXTREMES and is_complex:
+        # Which NaN comes out is a payload, and NumPy's complex clip drops some.
+        for array in inputs:
+            node.promised = node.promised & (array == array)
     if name in ("signbit", "copysign"):
         node.promised = node.promised & (inputs[-1] == inputs[-1])
     if name == "cast" and value.dtype.kind in "iu" and inputs[0].dtype.kind in "fc":
@@ -383,7 +403,9 @@ def judge_reduction(node, array, promised):
         has_negative_zero = np.any(
             np.broadcast_to(is_negative_zero(array), array.shape), **node.axes
         )
-        node.promised = np.all(promised, **node.axes) & ~((value == 0) & has_negative_zero)
+        node.promised = np.all(promised, **node.axes) & ~(has_zero(value) & has_negative_zero)
+        if value.dtype.kind == "c":
+            node.promised = node.promised & (value == value)
     elif value.dtype.kind in "fc":
         # NumPy sums in order on an outer axis, so the wider type is the oracle for the value.
         wide = array.astype("G" if value.dtype.kind == "c" else "g")

@@ -1,6 +1,7 @@
 """Every `>>>` example in the README, the manual and the docstrings gives what it shows."""
 
 import doctest
+import functools
 import importlib
 import inspect
 import pkgutil
@@ -32,6 +33,12 @@ def run(text, name):
     assert not failed, "".join(report)
 
 
+@functools.cache
+def run_docstring(text):
+    """Once each, since an example may show what only a first call does."""
+    run(text, text.partition("\n")[0])
+
+
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -45,14 +52,14 @@ def test_pages(page):
 @pytest.mark.parametrize("name", MODULES)
 def test_docstrings(name):
     for test in doctest.DocTestFinder().find(importlib.import_module(name)):
-        run(test.docstring, test.name)
+        run_docstring(inspect.cleandoc(test.docstring))
 
 
 @pytest.mark.parametrize("name", [name for name in ax.__all__ if callable(getattr(ax, name))])
 def test_every_public_name_has_an_example_that_works(name):
     docstring = inspect.getdoc(getattr(ax, name)) or ""
     assert ">>>" in docstring
-    run(docstring, name)
+    run_docstring(docstring)
 
 
 def test_a_wrong_example_fails():
