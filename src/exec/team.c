@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 
 #include <fenv.h>
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -81,10 +82,10 @@ static bool run_task(Worker *worker, ptrdiff_t task) {
     return false;
 }
 
-static void run_alone(Team *team, ptrdiff_t task_count) {
+static void run_alone(Team *team, ptrdiff_t first, ptrdiff_t end) {
     Worker worker;
     worker_start(&worker, team, 0);
-    for (ptrdiff_t task = 0; task < task_count && run_task(&worker, task); task++) {
+    for (ptrdiff_t task = first; task < end && run_task(&worker, task); task++) {
     }
 }
 
@@ -162,48 +163,89 @@ static void await_others(Worker *worker, atomic_int *finished) {
     }
 }
 
+#ifdef FE_DFL_MODE /* only the control words, which is several times quicker */
+typedef femode_t FloatMode;
+#define get_float_mode fegetmode
+#define set_float_mode fesetmode
+#else
+typedef fenv_t FloatMode;
+#define get_float_mode fegetenv
+#define set_float_mode fesetenv
+#endif
+
 /* A helper rounds and flushes as the caller does, or results would depend on who ran a task. */
-static void help(Worker *worker, Share *shares, int share_count, const fenv_t *environment) {
+static void help(Worker *worker, Share *shares, int share_count, const FloatMode *mode) {
     Runtime *runtime = worker->team->runtime;
-    fenv_t own;
-    fegetenv(&own);
-    fesetenv(environment);
+    FloatMode own;
+    get_float_mode(&own);
+    set_float_mode(mode);
     void *token = runtime->enter_thread ? runtime->enter_thread(runtime) : NULL;
     take_tasks(worker, shares, share_count);
     if (runtime->enter_thread) {
         runtime->leave_thread(runtime, token);
     }
-    fesetenv(&own);
+    set_float_mode(&own);
 }
 
-static void run_region(Team *team, int workers, ptrdiff_t task_count) {
+/* Returns how much longer the calling thread waited for the others than it worked, in seconds. */
+static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
     Share shares[MAX_THREADS];
     for (int index = 0; index < workers; index++) {
-        atomic_init(&shares[index].next, task_count * index / workers);
-        shares[index].end = task_count * (index + 1) / workers;
+        atomic_init(&shares[index].next, first + (end - first) * index / workers);
+        shares[index].end = first + (end - first) * (index + 1) / workers;
     }
-    fenv_t environment;
-    fegetenv(&environment);
+    FloatMode mode;
+    get_float_mode(&mode);
     atomic_int finished = 0;
+    double start = clock_seconds();
+    double worked = 0;
 #pragma omp parallel num_threads(workers)
     {
         Worker worker;
         worker_start(&worker, team, omp_get_thread_num());
         if (worker.index == 0) {
+            worked = -clock_seconds();
             take_tasks(&worker, shares, workers);
+            worked += clock_seconds();
             await_others(&worker, &finished);
         } else {
-            help(&worker, shares, workers, &environment);
+            help(&worker, shares, workers, &mode);
             atomic_fetch_add(&finished, 1);
         }
     }
+    return clock_seconds() - start - 2 * worked;
+}
+
+/* A region cannot end until each of its threads has had a CPU, which on a busy machine takes
+ * milliseconds. For a while after such a stall, only work that outlasts one gets threads. */
+static const double SHORTEST_STALL = 0.0005, LONGEST_STALL = 0.004, STALLS_TO_WAIT = 20;
+static double crowded_until; /* guarded by region_taken */
+
+/* Returns how many of the tasks it has run. */
+static ptrdiff_t start_alone_if_crowded(Team *team, ptrdiff_t task_count) {
+    double start = crowded_until > 0 ? clock_seconds() : 0;
+    crowded_until = start < crowded_until ? crowded_until : 0;
+    ptrdiff_t done = 0;
+    while (crowded_until > 0 && done < task_count && !atomic_load(&team->stopped) &&
+           clock_seconds() - start < LONGEST_STALL) {
+        run_alone(team, done, done + 1);
+        done++;
+    }
+    return done;
 }
 
 static bool try_region(Team *team, int workers, ptrdiff_t task_count) {
     if (workers < 2 || atomic_load(&threads_lost) || atomic_exchange(&region_taken, true)) {
         return false;
     }
-    run_region(team, obtainable_workers(workers), task_count);
+    ptrdiff_t done = start_alone_if_crowded(team, task_count);
+    if (done < task_count) {
+        bool is_new = pool_size < workers; /* making threads is slow on any machine */
+        double stall = run_region(team, obtainable_workers(workers), done, task_count);
+        if (stall > SHORTEST_STALL && !is_new) {
+            crowded_until = clock_seconds() + STALLS_TO_WAIT * fmin(stall, LONGEST_STALL);
+        }
+    }
     atomic_store(&region_taken, false);
     return true;
 }
@@ -229,7 +271,7 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
               void *context) {
     Team team = {runtime, function, context, false};
     if (!try_region(&team, (int)lesser(workers, task_count), task_count)) {
-        run_alone(&team, task_count);
+        run_alone(&team, 0, task_count);
     }
     return !atomic_load(&team.stopped);
 }
