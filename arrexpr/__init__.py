@@ -21,6 +21,7 @@ from arrexpr._core import (
     set_tile_size,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
+from arrexpr._fuse import fuse
 from arrexpr._lazy import LazyArray, compute, lazy
 from arrexpr.contractions import einsum, tensordot, transpose
 from arrexpr.kernels import ElementwiseKernel, ReductionKernel
@@ -42,6 +43,7 @@ __all__ = [
     "einsum",
     "evaluate",
     "explain",
+    "fuse",
     "get_num_threads",
     "get_tile_size",
     "info",

@@ -40,9 +40,11 @@ def _refuse_write(how: str) -> NoReturn:
     )
 
 
-def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """Replaces everything within nested tuples, lists and dicts, which are left as they are if
-    nothing in them changes."""
+def substitute(value: Any, replace: Callable[[Any], Any], *, copies: bool = False) -> Any:
+    """Replaces everything within nested tuples, lists and dicts.
+
+    Unless it `copies`, one in which nothing changes is returned as it is.
+    """
     kind = type(value)
     if kind is dict:
         old = list(value.values())
@@ -50,8 +52,8 @@ def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
         old = value
     else:
         return replace(value)
-    new = [substitute(item, replace) for item in old]
-    if all(map(operator.is_, new, old)):
+    new = [substitute(item, replace, copies=copies) for item in old]
+    if not copies and all(map(operator.is_, new, old)):
         return value
     return dict(zip(value, new)) if kind is dict else getattr(kind, "_make", kind)(new)
 
@@ -99,10 +101,10 @@ def call_function(
     self: Deferred, function: Any, types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
     """`__array_function__`, for all that is deferred."""
-    if function in INSPECTORS:
-        return function(
-            *substitute(arguments, _without_data), **substitute(keywords, _without_data)
-        )
+    if function in INSPECTORS and arguments:
+        count = len(arguments) if function is np.result_type else 1
+        arguments = (*substitute(arguments[:count], _without_data), *arguments[count:])
+        return _carry_on(function, arguments, keywords)
     if function in WRITERS and arguments and isinstance(arguments[0], Deferred):
         _refuse_write(f"np.{function.__name__}")
     step = FUSED[function](*arguments, **keywords) if function in FUSED and arguments else None
@@ -239,6 +241,9 @@ class LazyArray(Deferred):
         operator.index(stand_in(self._node.kind))  # refuses before anything is computed
         return operator.index(self._read())
 
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._read(), digits)
+
     def __contains__(self, value: object) -> bool:
         return bool((self == value).any())
 
@@ -250,7 +255,9 @@ class LazyArray(Deferred):
 
     def __getattr__(self, name: str) -> Any:
         """An array's other methods compute it first."""
-        if name.startswith("_") or not callable(getattr(np.ndarray, name, None)):
+        if name.startswith("_") or not callable(
+            getattr(np.ndarray if self.shape else self.dtype.type, name, None)
+        ):
             raise AttributeError(f"a LazyArray has no attribute {name!r}; compute it first")
 
         def method(*arguments: Any, **keywords: Any) -> Any:

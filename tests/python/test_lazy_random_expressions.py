@@ -1,6 +1,5 @@
 """Random formulas agree with NumPy as graphs too."""
 
-import numpy as np
 from hypothesis import given, settings
 
 import arrexpr as ax
