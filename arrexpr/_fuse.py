@@ -115,6 +115,8 @@ class Recording:
     def _place(self, item: Any) -> Any:
         if isinstance(item, LazyArray):
             return _Place(self.results.setdefault(item._node, len(self.results)))
+        if type(item) is np.ndarray and not item.flags.writeable:
+            return item.copy("K")  # it may be a view of an argument, which is lent read-only
         return item._read() if isinstance(item, Deferred) else item
 
     def _test(self, index: int) -> tuple[bytes, Any] | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -58,6 +59,15 @@ def substitute(value: Any, replace: Callable[[Any], Any], *, copies: bool = Fals
     return dict(zip(value, new)) if kind is dict else getattr(kind, "_make", kind)(new)
 
 
+def _positional_out(function: Callable[..., Any], arguments: Any) -> Any:
+    if not any(isinstance(each, Deferred) for each in arguments[1:]):
+        return None
+    try:
+        return inspect.signature(function).bind_partial(*arguments).arguments.get("out")
+    except (TypeError, ValueError):  # it has no signature, or will itself refuse the call
+        return None
+
+
 def _carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
     """Calls what cannot be fused on plain values, which are computed together."""
     pending: dict[Node, Any] = {}
@@ -73,7 +83,8 @@ def _carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, 
             return item
         return pending[item._node] if item._node in pending else item._read()
 
-    substitute(keywords.get("out"), lambda out: isinstance(out, Deferred) and _refuse_write("out="))
+    out = keywords.get("out", _positional_out(function, arguments))
+    substitute(out, lambda each: isinstance(each, Deferred) and _refuse_write("out="))
     substitute((arguments, keywords), find)
     if pending:
         pending = dict(zip(pending, run(bundle(tuple(pending)))))
@@ -211,7 +222,12 @@ class LazyArray(Deferred):
 
     def _read(self) -> Any:
         self._node.mark_read()
-        return run(self._node) if self._node.arguments else self._node.value
+        data = run(self._node) if self._node.arguments else self._node.value
+        if data is self._node.value and type(data) is np.ndarray and self._node.is_traced:
+            # Steps recorded earlier have yet to read it.
+            data = data.view()
+            data.flags.writeable = False
+        return data
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if not self._node.arguments:
@@ -371,8 +387,9 @@ def lazy(array: ArrayLike) -> LazyArray:
         return array
     if isinstance(array, Deferred):
         return LazyArray(apply("copy", array._node))
-    is_plain = type(array) is np.ndarray and array.dtype.kind in "biufc"
-    return LazyArray(array_leaf(array if is_plain else as_array(array, "array")))
+    if type(array) is np.ndarray and array.dtype.kind in "biufc":
+        return LazyArray(array_leaf(array))
+    return LazyArray(array_leaf(as_array(array, "array")))
 
 
 def _root(arrays: tuple[ArrayLike, ...]) -> Node:

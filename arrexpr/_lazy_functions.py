@@ -175,7 +175,7 @@ INSPECTORS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.is
 # These write into their first argument.
 WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal}
 
-_REDUCERS = {
+_REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
     np.add: np.sum,
     np.multiply: np.prod,
     np.minimum: np.min,

@@ -66,6 +66,11 @@ def is_constant(value: object) -> bool:
     return is_steady and module.partition(".")[0] in _LIBRARIES
 
 
+def _is_collection(value: object) -> bool:
+    kind = type(value)
+    return kind in (list, dict, frozenset) or (issubclass(kind, tuple) and is_constant(kind))
+
+
 class _Read(NamedTuple):
     name: str
     is_global: bool
@@ -150,11 +155,7 @@ class _Survey:
             self.reached += (value.func, value.args, value.keywords)
         elif kind is slice:
             self.reached += (value.start, value.stop, value.step)
-        elif kind not in (list, dict, frozenset) and not (
-            isinstance(value, tuple) and is_constant(kind)
-        ):
-            return False
-        elif len(value) > MOST_WATCHED:
+        elif not _is_collection(value) or len(value) > MOST_WATCHED:
             return False
         else:
             items = tuple(itertools.chain(*value.items()) if kind is dict else value)

@@ -298,7 +298,10 @@ def test_writing_into_an_argument_says_what_to_do():
     x = X.copy()
     with pytest.raises(TypeError, match=r"x = x \+ y"):
         ax.fuse(function)(x)
+    with pytest.raises(ValueError, match="read-only"):
+        ax.fuse(lambda x: function(np.asarray(x)))(x)
     assert_same(x, X)
+    assert ax.fuse(lambda x: x.ravel())(x).flags.writeable
 
 
 def test_array_classes_are_read_or_refused(tmp_path):

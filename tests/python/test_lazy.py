@@ -187,7 +187,8 @@ def test_results_of_different_shapes_are_computed_together():
 def test_a_shared_node_runs_once():
     d = np.exp(ax.lazy(A))
     plan = ax.explain(ax.compute, d * d, d + 1)
-    assert (plan.count("pass "), plan.count("exp")) == (1, 1)
+    assert (plan.count("pass "), plan.count("= exp")) == (1, 1)
+    assert plan == ax.explain("d = exp(x1); d * d, d + x2", x1=A, x2=1)
 
 
 def test_out_may_overlap_the_inputs_and_is_cast():
@@ -218,11 +219,11 @@ def test_graphs_that_differ_only_in_wiring_are_told_apart():
 
 def test_new_numbers_and_arrays_reuse_the_routine():
     (ax.lazy(ROW) * 0.125 + 1000).compute()
-    before = ax._core.configure()["lowered"]
+    before = ax.info()["plans_made"]
     for step in range(5):
         data = ROW + step
         assert_same((ax.lazy(data) * (step / 3) + step).compute(), data * (step / 3) + step)
-    assert ax._core.configure()["lowered"] == before
+    assert ax.info()["plans_made"] == before
 
 
 def test_no_temporary_is_made_and_no_array_is_kept():
