@@ -1,35 +1,139 @@
 """Turns an operand that is not a plain array into one, or says why that would lose something."""
 
-from typing import Any
+import sys
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from arrexpr._errors import ContainerError
 
-def refuse_lossy(operand: object, name: str) -> None:
-    kind = type(operand)
-    if any(base.__name__ == "MaskedArray" for base in kind.__mro__):
+# The types that `evaluate` and `reduce` take apart, and how to get the plain data of each.
+_CONTAINERS = (
+    ("pandas", "pandas", ("Series", "DataFrame"), "{}.to_numpy()"),
+    ("xarray", "xarray", ("DataArray", "Variable"), "{}.values"),
+    ("dask", "dask.array", ("Array",), "{}.compute()"),
+)
+# DLPack's codes for ordinary memory, and for that pinned by CUDA or ROCm.
+_HOST_DEVICES = (1, 3, 11)
+_MOST_DIMENSIONS = 64
+
+
+class Placeholder(np.ndarray[Any, Any]):
+    """Has a container's shape and dtype, but no elements. A call on one returns an Outline."""
+
+    source: Any
+
+    def __new__(cls, source: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
+        element = np.zeros(1, dtype)
+        placeholder = super().__new__(cls, shape, dtype, element, strides=(0,) * len(shape))
+        placeholder.source = source
+        return placeholder
+
+
+def _find_container(kind: type) -> tuple[str, str] | None:
+    for library, module, classes, plain in _CONTAINERS:
+        # Nothing can be of a library's types before that library is imported.
+        if any(issubclass(kind, getattr(sys.modules.get(module), name, ())) for name in classes):
+            return library, plain
+    return None
+
+
+def library_of(operand: object) -> str | None:
+    """Which library's labelled or chunked container the operand is, if any."""
+    found = _find_container(type(operand))
+    return found[0] if found else None
+
+
+def _refuse_lossy_type(kind: type, name: str) -> None:
+    if issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
         raise TypeError(
             f"{name} is a masked array, whose mask would be lost; "
-            f"pass {name}.filled(value), or {name}.data with {name}.mask as another operand"
+            "pass its filled(value), or its data with its mask as another operand"
         )
-    if isinstance(operand, np.matrix):
+    if issubclass(kind, np.matrix):
         raise TypeError(
-            f"{name} is a np.matrix, whose * is a matrix product; pass np.asarray({name})"
+            f"{name} is a np.matrix, whose * is a matrix product; convert it with np.asarray"
         )
+    if kind.__module__.startswith("dask.dataframe"):
+        raise TypeError(f"{name} is a Dask {kind.__name__}; pass its to_dask_array(lengths=True)")
     plain = np.ndarray.__array_ufunc__
     if getattr(kind, "__array_ufunc__", plain) is not plain:
         raise TypeError(
             f"{name} is a {kind.__name__}, which has its own rules for arithmetic, such as "
-            f"units; pass the plain data, as in np.asarray({name})"
+            "units; pass the plain data, as np.asarray gives it"
         )
+
+
+def refuse_lossy(operand: object, name: str) -> None:
+    """Raises if np.asarray would drop a mask, a unit or a meaning."""
+    _refuse_lossy_type(type(operand), name)
+
+
+def _refuse_lossy_items(sequence: list[Any] | tuple[Any, ...], name: str) -> None:
+    level = [sequence]
+    for _ in range(_MOST_DIMENSIONS):
+        kinds = {kind for items in level for kind in map(type, items)}
+        for kind in kinds:
+            _refuse_lossy_type(kind, f"an item of {name}")
+        if not any(issubclass(kind, list | tuple) for kind in kinds):
+            return
+        inner = {id(it): it for items in level for it in items if isinstance(it, list | tuple)}
+        level = list(inner.values())
+
+
+def _refuse_other_devices(operand: Any, name: str) -> None:
+    if hasattr(type(operand), "__dlpack_device__"):
+        is_elsewhere = operand.__dlpack_device__()[0] not in _HOST_DEVICES
+    else:
+        is_elsewhere = hasattr(operand, "__cuda_array_interface__")
+    if is_elsewhere:
+        raise TypeError(
+            f"{name} is on a GPU or another device, and arrexpr runs on the CPU; "
+            "copy it there first, as with .cpu(), .get() or jax.device_get"
+        )
+
+
+def _from_dlpack(tensor: Any, name: str) -> NDArray[Any]:
+    # PyTorch keeps these two as flags beside the memory, for which DLPack has no place.
+    if hasattr(tensor, "resolve_neg"):
+        tensor = tensor.resolve_conj().resolve_neg()
+    try:
+        return np.from_dlpack(tensor)
+    except (BufferError, RuntimeError) as error:
+        raise TypeError(f"{name} cannot be read through DLPack: {error}") from error
+
+
+def _from_pandas_values(values: Any, name: str) -> NDArray[Any]:
+    """An Index or an extension array: values, with no labels of their own."""
+    from arrexpr._containers.pandas import plain_values
+
+    return plain_values(values, name)
+
+
+def _read(operand: object, name: str) -> NDArray[Any]:
+    kind = type(operand)
+    if isinstance(operand, list | tuple):
+        _refuse_lossy_items(operand, name)
+    elif not isinstance(operand, np.ndarray):
+        if container := _find_container(kind):
+            raise ContainerError(
+                f"{name} is a {kind.__name__} from {container[0]}, which cannot be used here; "
+                f"pass {container[1].format(name)}"
+            )
+        if kind.__module__.split(".")[0] == "pandas" and hasattr(kind, "to_numpy"):
+            return _from_pandas_values(operand, name)
+        _refuse_other_devices(operand, name)
+    refuse_lossy(operand, name)
+    if hasattr(kind, "__dlpack__") and not isinstance(operand, np.ndarray):
+        return _from_dlpack(operand, name)
+    return np.asarray(operand)
 
 
 def as_array(operand: object, name: str) -> NDArray[Any]:
     """The operand as an array, without a copy where it allows that."""
-    refuse_lossy(operand, name)
-    array = np.asarray(operand)
-    if array.dtype.kind == "T":
+    array = operand if isinstance(operand, Placeholder) else _read(operand, name)
+    if array.dtype.kind == "T" and not isinstance(array, Placeholder):
         return np.array(array.tolist(), dtype=str)
     if array.dtype.kind == "O":
         held = "holds Python objects" if array.ndim else f"is a {type(operand).__name__}"

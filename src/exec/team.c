@@ -254,6 +254,14 @@ bool team_has_openmp(void) {
     return true;
 }
 
+int team_openmp_limit(void) {
+    return omp_get_max_threads();
+}
+
+int team_openmp_processors(void) {
+    return omp_get_num_procs();
+}
+
 #else
 
 static bool try_region(Team *team, int workers, ptrdiff_t task_count) {
@@ -263,6 +271,14 @@ static bool try_region(Team *team, int workers, ptrdiff_t task_count) {
 
 bool team_has_openmp(void) {
     return false;
+}
+
+int team_openmp_limit(void) {
+    return 0;
+}
+
+int team_openmp_processors(void) {
+    return 0;
 }
 
 #endif

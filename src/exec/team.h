@@ -46,3 +46,8 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
 bool worker_continues(Worker *worker, int64_t cost);
 
 bool team_has_openmp(void);
+
+/* OpenMP's limit for the calling thread, which is what threadpoolctl sets, and the number of
+ * processors, where it starts unless the environment says otherwise. Both are 0 without OpenMP. */
+int team_openmp_limit(void);
+int team_openmp_processors(void);

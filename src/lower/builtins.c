@@ -293,6 +293,23 @@ static const Value *transpose(const Call *call) {
                : NULL;
 }
 
+static const Value *contains(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[4];
+    if (!call_bind(call, PARAMETERS("text", "part"), 2, 2, bound)) {
+        return NULL;
+    }
+    const Function *find = graph->host->find_function(graph->host, "strings.find");
+    if (!find) {
+        error_set(graph->error, ERROR_TYPE, "this NumPy has no loop for contains");
+        return NULL;
+    }
+    bound[2] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), 0));
+    bound[3] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), INT64_MAX));
+    const Value *place = bound[2] && bound[3] ? apply_function(call->scope, find, 4, bound) : NULL;
+    return place ? apply_operator(call->scope, OPERATOR_GREATER_EQUAL, place, bound[2]) : NULL;
+}
+
 static const struct {
     const char *name;
     Builtin *apply;
@@ -315,6 +332,7 @@ static const struct {
     {"fma", fused_multiply_add},
     {"fmaf", fused_multiply_add},
     {"transpose", transpose},
+    {"contains", contains},
 };
 
 Builtin *find_builtin(const char *name) {

@@ -239,10 +239,12 @@ static bool key_add_given(Key *key, const Given *given) {
 }
 
 bool givens_read(Givens *givens, Key *key) {
+    givens->has_placeholder = false;
     for (int32_t index = 0; index < givens->count; index++) {
         if (!classify(&givens->items[index])) {
             return false;
         }
+        givens->has_placeholder |= given_is_placeholder(&givens->items[index]);
     }
     for (int32_t index = 0; index < givens->count; index++) {
         if (!key_add_given(key, &givens->items[index])) {
@@ -311,6 +313,10 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
                   "%s overlaps itself, so its elements cannot each get a result", given->name);
     }
     Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name)};
+    if (given_is_placeholder(given)) {
+        /* As something computed, its views stay views rather than becoming strides. */
+        return value_of_tensor(host->graph, graph_stored(host->graph, value.tensor, false));
+    }
     if (value.tensor && layout.rank == 0 && layout.type.kind <= KIND_UINT64 &&
         given->use == USE_OPERAND) {
         value.number = book_add(host->book, givens_number(givens, index), index);

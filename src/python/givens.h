@@ -25,10 +25,16 @@ typedef struct {
     PyArrayObject *array; /* the object as an array */
 } Given;
 
+/* It has a shape and a dtype but no elements; see outline.h. Every other subclass is converted. */
+static inline bool given_is_placeholder(const Given *given) {
+    return given->array && !PyArray_CheckExact(given->array);
+}
+
 enum { FEW_GIVENS = 16, FEW_WORDS = 128 };
 
 typedef struct {
     int32_t count;
+    bool has_placeholder; /* set by givens_read */
     Given *items;
     Given few[FEW_GIVENS];
 } Givens;

@@ -63,8 +63,23 @@ const Function *host_function(PythonHost *host, PyObject *object) {
     return item ? *item : NULL;
 }
 
+/* np.strings.find is a Python function around this ufunc. */
+static const Function *string_search(PythonHost *host) {
+    PyObject *module = PyImport_ImportModule("numpy._core.umath");
+    PyObject *ufunc = module ? PyObject_GetAttrString(module, "find") : NULL;
+    const Function *function =
+        ufunc && PyObject_TypeCheck(ufunc, &PyUFunc_Type) ? host_function(host, ufunc) : NULL;
+    Py_XDECREF(module);
+    Py_XDECREF(ufunc);
+    PyErr_Clear();
+    return function;
+}
+
 static const Function *find_function(Host *base, const char *name) {
     PythonHost *host = (PythonHost *)base;
+    if (strcmp(name, "strings.find") == 0) {
+        return string_search(host);
+    }
     PyObject *ufunc = numpy_ufunc(host->core, name);
     return ufunc ? host_function(host, ufunc) : NULL;
 }

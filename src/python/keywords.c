@@ -105,7 +105,7 @@ bool request_supply_keywords(Request *request, const Signature *signature,
 static bool is_mapping(PyObject *mapping, const char *what) {
     bool is_plain_array = mapping && PyArray_Check(mapping) &&
                           !PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)mapping));
-    return !mapping || mapping == Py_None ||
+    return !mapping || mapping == Py_None || PyFrame_Check(mapping) ||
            (PyMapping_Check(mapping) && !is_plain_array && !PyList_Check(mapping) &&
             !PyTuple_Check(mapping) && !PyUnicode_Check(mapping)) ||
            PyErr_Format(PyExc_TypeError,

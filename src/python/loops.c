@@ -128,6 +128,20 @@ const Callee *cast_callee(Arena *arena, Type from, Type to) {
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
+PyObject *callee_describe(const Callee *callee) {
+    const Loop *loop = (const Loop *)callee;
+    PyObject *dtypes = PyTuple_New(loop->operands);
+    for (int operand = 0; dtypes && operand < loop->operands; operand++) {
+        PyObject *dtype = (PyObject *)descriptor_from_type(loop->types[operand]);
+        PyTuple_SET_ITEM(dtypes, operand, dtype);
+        if (!dtype) {
+            Py_CLEAR(dtypes);
+        }
+    }
+    return Py_BuildValue("(ONi)", loop->ufunc ? (PyObject *)loop->ufunc : Py_None, dtypes,
+                         loop->output);
+}
+
 /* Asking for the GIL while Python shuts down would end this thread inside a parallel region. */
 static bool is_interrupted(Runtime *runtime) {
     Unlocked *unlocked = (Unlocked *)runtime;

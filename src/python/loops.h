@@ -11,6 +11,9 @@ const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, co
                            int output, unsigned uniform);
 const Callee *cast_callee(Arena *arena, Type from, Type to);
 
+/* What either was made from: (the ufunc or None, the dtypes, the output). */
+PyObject *callee_describe(const Callee *callee);
+
 /* A run without the GIL. */
 typedef struct {
     Runtime runtime;

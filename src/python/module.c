@@ -4,6 +4,7 @@
 
 #include "python/c_kernels.h"
 #include "python/lazy.h"
+#include "python/outline.h"
 #include "python/settings.h"
 #include "python/tuning.h"
 
@@ -21,6 +22,7 @@ static Entry explain_entry;
 
 FRONT_ENDS(DEFINE_FUNCTION)
 DEFINE_FUNCTION(evaluate_numexpr)
+DEFINE_FUNCTION(run_program)
 DEFINE_FUNCTION(compile)
 DEFINE_FUNCTION(explain)
 
@@ -49,6 +51,7 @@ static PyObject *explain_entry(Core *core, const Arguments *arguments) {
         return name##_entry(core, &call);                                                          \
     }
     FRONT_ENDS(X)
+    X(evaluate_numexpr)
 #undef X
     if (Py_IS_TYPE(target, (PyTypeObject *)core->expression_type)) {
         return expression_call(target, &call);
@@ -68,7 +71,7 @@ static PyObject *explain_entry(Core *core, const Arguments *arguments) {
 
 static PyMethodDef methods[] = {
 #define X(name) {#name, AS_METHOD(name), METH_FASTCALL | METH_KEYWORDS, name##_doc},
-    FRONT_ENDS(X) X(compile) X(explain)
+    FRONT_ENDS(X) X(compile) X(explain) X(run_program)
 #undef X
         {"evaluate_numexpr", AS_METHOD(evaluate_numexpr), METH_FASTCALL | METH_KEYWORDS,
          "`evaluate`, but max(x, 0) takes an axis, as in numexpr."},

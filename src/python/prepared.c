@@ -32,7 +32,7 @@ static bool describe_outputs(Prepared *prepared, Error *error) {
 static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap, Arena *arena,
                            Text *explanation) {
     Arena *lasting = &prepared->routine.arena;
-    Settings settings = settings_now();
+    Settings settings = request_settings(request);
     Graph graph = {arena, lasting, arena->error, .isa = settings.isa};
     PythonHost host;
     host_start(&host, request->core, &graph, &prepared->book, prepared->kept);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "python/loops.h"
-#include "python/settings.h"
+#include "python/outline.h"
 
 enum {
     FRAME_BYTES = 2048,
@@ -31,6 +31,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->casting = CASTING_SAME_KIND;
     request->mode = 0;
     request->explains = false;
+    request->is_serial = false;
     request->variables = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
@@ -300,14 +301,17 @@ static PyObject *run_frame(const Request *request, Frame *frame, Settings settin
 }
 
 PyObject *request_run(Request *request) {
-    Settings settings = settings_now();
+    Settings settings = request_settings(request);
     PyObject *result = NULL;
     Key key;
     key_start(&key);
     key_add(&key, OVERLAP_NONE);
     key_add(&key, settings_key(settings));
     key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
-    if (givens_read(&request->givens, &key) && request->explains) {
+    bool was_read = givens_read(&request->givens, &key);
+    if (was_read && request->givens.has_placeholder) {
+        result = outline_make(request);
+    } else if (was_read && request->explains) {
         prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
     } else if (!PyErr_Occurred()) {
         Frame frame;

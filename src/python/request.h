@@ -2,6 +2,7 @@
  * allocate the results, run. A Request lives on the caller's stack. */
 #pragma once
 
+#include "python/settings.h"
 #include "python/source.h"
 
 struct Request {
@@ -13,6 +14,7 @@ struct Request {
     Casting casting;
     int32_t mode;        /* the front end's own flags; part of the key */
     bool explains;       /* return the plan as text instead of running it */
+    bool is_serial;      /* its caller runs many at once, so it takes one thread */
     PyObject *variables; /* borrowed: where names were looked up, for suggestions; or NULL */
     bool has_probe;      /* set by lowering: the last result is the associativity probe's */
 };
@@ -25,6 +27,12 @@ void request_end(Request *request);
 
 static inline Given *request_setting(const Request *request, int setting) {
     return &request->givens.items[request->source->names.count + setting];
+}
+
+static inline Settings request_settings(const Request *request) {
+    Settings settings = settings_now();
+    settings.threads = request->is_serial ? 1 : settings.threads;
+    return settings;
 }
 
 /* The result, or a tuple of them. */

@@ -36,8 +36,14 @@ static PyObject *mapping_item(PyObject *mapping, PyObject *name) {
     return value;
 }
 
-static PyObject *local_variable(PyObject *name) {
-    PyFrameObject *frame = PyEval_GetFrame();
+/* The frame that `locals` stands for; NULL if it is a mapping. */
+static PyFrameObject *frame_of(PyObject *locals) {
+    return is_none(locals)         ? PyEval_GetFrame()
+           : PyFrame_Check(locals) ? (PyFrameObject *)locals
+                                   : NULL;
+}
+
+static PyObject *local_variable(PyFrameObject *frame, PyObject *name) {
     if (!frame) {
         return NULL;
     }
@@ -59,7 +65,8 @@ static PyObject *local_variable(PyObject *name) {
 }
 
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found) {
-    *found = !is_none(locals) ? mapping_item(locals, name) : local_variable(name);
+    PyFrameObject *frame = frame_of(locals);
+    *found = frame || is_none(locals) ? local_variable(frame, name) : mapping_item(locals, name);
     if (!*found && !PyErr_Occurred()) {
         globals = !is_none(globals) ? globals : PyEval_GetGlobals();
         *found = globals ? mapping_item(globals, name) : NULL;
@@ -68,8 +75,8 @@ bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **
 }
 
 static PyObject *own_names(PyObject *locals) {
-    PyFrameObject *frame = PyEval_GetFrame();
-    if (!is_none(locals) || !frame) {
+    PyFrameObject *frame = frame_of(locals);
+    if (!frame) {
         return !is_none(locals) && PyObject_HasAttrString(locals, "keys") ? PyMapping_Keys(locals)
                                                                           : PyList_New(0);
     }

@@ -3,8 +3,9 @@
 
 #include "python/core.h"
 
-/* Either mapping may be NULL or None, for the caller's own. `found` gets a new reference, or NULL
- * if the name, which is interned, is in neither. False with an exception. */
+/* Either mapping may be NULL or None, for the caller's own, and `locals` may be a frame. `found`
+ * gets a new reference, or NULL if the name, which is interned, is in neither. False with an
+ * exception. */
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found);
 
 /* A list of the names in `locals` and the caller's globals, or NULL with an exception. */

@@ -5,6 +5,7 @@
 #include "python/tuning.h"
 
 static Settings settings;
+static int unlimited; /* OpenMP's limit while nothing in the process has set one */
 static bool wants_jit = true;
 static bool is_settled; /* `settings.jit` follows from the instruction set and the wish */
 
@@ -46,7 +47,9 @@ bool settings_start(void) {
     if (!settings.threads && is_set("ARREXPR_NUM_THREADS")) {
         return PyErr_Format(PyExc_ValueError, "ARREXPR_NUM_THREADS must be a positive integer");
     }
-    settings.threads = settings.threads ? settings.threads : threads_in("OMP_NUM_THREADS");
+    int for_openmp = threads_in("OMP_NUM_THREADS");
+    unlimited = for_openmp ? for_openmp : team_openmp_processors();
+    settings.threads = settings.threads ? settings.threads : for_openmp;
     if (!settings.threads) {
         int available = team_has_openmp() ? cpu_available_count() : 1;
         settings.threads = available < MAX_THREADS ? available : MAX_THREADS;
@@ -59,7 +62,10 @@ Settings settings_now(void) {
         settings.jit = wants_jit && jit_available(settings.isa);
         is_settled = true;
     }
-    return settings;
+    Settings now = settings;
+    int limit = team_openmp_limit();
+    now.threads = limit && limit != unlimited && limit < now.threads ? limit : now.threads;
+    return now;
 }
 
 void settings_changed(void) {
@@ -68,7 +74,7 @@ void settings_changed(void) {
 
 static PyObject *get_num_threads(PyObject *module, PyObject *unused) {
     (void)module, (void)unused;
-    return PyLong_FromLong(settings.threads);
+    return PyLong_FromLong(settings_now().threads);
 }
 
 static PyObject *set_num_threads(PyObject *module, PyObject *arguments, PyObject *keywords) {
@@ -129,7 +135,7 @@ PyMethodDef settings_methods[] = {
      "get_num_threads($module, /)\n--\n\n"
      "The most threads that one call uses.\n\n"
      "It starts as ARREXPR_NUM_THREADS, else OMP_NUM_THREADS, else the number of CPUs that the\n"
-     "process's affinity and cgroup quota allow.\n\n"
+     "process's affinity and cgroup quota allow. A limit set with threadpoolctl lowers it.\n\n"
      ">>> ax.get_num_threads() >= 1\nTrue\n"},
     {"set_num_threads", (PyCFunction)(void (*)(void))set_num_threads, METH_VARARGS | METH_KEYWORDS,
      "set_num_threads($module, n)\n--\n\n"

@@ -1,0 +1,34 @@
+"""Operands with labels or chunks. Each library's module is imported when its type is first seen."""
+
+from importlib import import_module
+from typing import Any
+
+from arrexpr import _core
+from arrexpr._containers.call import Call
+from arrexpr._operands import library_of
+
+
+def dispatch(call: Call) -> Any:
+    """Takes off the outermost kind of container, and makes the call again without it."""
+    libraries = {library_of(operand) for operand in call.operands.values()}
+    if {"pandas", "xarray"} <= libraries:
+        raise TypeError(
+            "pandas and xarray operands align by different rules; convert one with to_xarray()"
+        )
+    for library in ("xarray", "pandas", "dask"):
+        if library in libraries:
+            return import_module(f"{__name__}.{library}").run(call)
+    raise TypeError("a setting such as axis cannot be a labelled or chunked container")
+
+
+def route(
+    function: str,
+    parameters: dict[str, Any],
+    keywords: dict[str, Any],
+    found: dict[str, Any],
+    explains: bool,
+) -> Any:
+    """The engine's way out of `evaluate` or `reduce` when it meets a container."""
+    return dispatch(
+        Call.of_front_end(getattr(_core, function), parameters, keywords, found, explains)
+    )

@@ -1,0 +1,108 @@
+"""A call that can be made again with other operands."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from arrexpr import _core
+from arrexpr._operands import Placeholder, as_array, library_of
+from arrexpr._outline import Outline
+
+Operands = dict[Any, Any]
+
+# An Expression's operand may have one of these names, which `evaluate` would take for its own.
+_EVALUATE_PARAMETERS = frozenset(
+    "expr local_dict global_dict out order casting dtype where "
+    "optimization truediv sanitize disable_cache".split()
+)
+
+
+@dataclass(frozen=True)
+class Key:
+    """Says where an operand goes, and prints as its name."""
+
+    group: str
+    name: Hashable
+
+    def __str__(self) -> str:
+        return self.group if self.group == "neutral" else str(self.name)
+
+
+@dataclass(frozen=True)
+class Call:
+    make: Callable[[Operands, bool], Any]  # given the operands, and whether only to explain
+    operands: dict[Key, Any]
+    has_out: bool
+    explains: bool
+
+    @classmethod
+    def of_front_end(
+        cls,
+        function: Callable[..., Any],
+        parameters: Operands,
+        keywords: Operands,
+        found: Operands,
+        explains: bool,
+    ) -> Self:
+        is_reduce = function is _core.reduce
+        neutral = parameters.get("neutral")
+        groups: dict[str, Operands] = {
+            "parameter": parameters,
+            "keyword": {name: value for name, value in keywords.items() if name != "_mapped"},
+            "found": dict(found),
+            "stage2_args": dict(parameters.get("stage2_args") or {}),
+            "neutral": dict(enumerate(neutral)) if isinstance(neutral, tuple) else {},
+        }
+        if not is_reduce:
+            for name in _EVALUATE_PARAMETERS & keywords.keys():
+                groups["found"][name] = groups["keyword"].pop(name)
+
+        def make(operands: Operands, explains: bool) -> Any:
+            own = {group: dict(values) for group, values in groups.items()}
+            for key, operand in operands.items():
+                own[key.group][key.name] = operand
+            arguments = own["parameter"] | own["keyword"]
+            arguments.update(local_dict=own["found"], global_dict={})
+            if own["stage2_args"]:
+                arguments["stage2_args"] = own["stage2_args"]
+            if own["neutral"]:
+                arguments["neutral"] = tuple(own["neutral"].values())
+            return _core.explain(function, **arguments) if explains else function(**arguments)
+
+        operands = {
+            Key(group, name): value
+            for group, values in groups.items()
+            for name, value in values.items()
+            if library_of(value)
+            and (group != "parameter" or name in ("where", "map_expr", "neutral"))
+        }
+        return cls(make, operands, parameters.get("out") is not None, explains)
+
+    def of_library(self, library: str) -> dict[Key, Any]:
+        return {key: it for key, it in self.operands.items() if library_of(it) == library}
+
+    def replacing(self, operands: dict[Key, Any]) -> Self:
+        return replace(self, operands=self.operands | operands)
+
+    def run(self) -> Any:
+        return self.make(self.operands, self.explains)
+
+    def outline(self) -> Outline:
+        """What the call would compute. Chunked arrays become placeholders, with them as source."""
+        chunked = {
+            key: placeholder(it, it, str(key)) for key, it in self.of_library("dask").items()
+        }
+        outline: Outline = self.make(self.operands | chunked, False)
+        return outline
+
+
+def placeholder(source: object, array: Any, name: str) -> Placeholder:
+    """Stands for a plain or a chunked array."""
+    if library_of(array) != "dask":
+        array = as_array(array, name)
+    elif any(extent != extent for extent in array.shape):
+        raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
+    else:
+        # A chunk's type shows in the empty one that Dask keeps.
+        as_array(array._meta, f"a chunk of {name}")
+    return Placeholder(source, array.shape, array.dtype)

@@ -1,0 +1,92 @@
+"""Series and DataFrames. Their labels must be equal, and the results keep them."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from arrexpr._containers.call import Call, Key
+from arrexpr._containers.labels import Axis, Labelled, refuse_extras, run_labelled
+
+
+def plain_values(values: Any, name: str) -> NDArray[Any]:
+    """A Series, an Index or an extension array as an array, if that loses nothing."""
+    dtype = getattr(values, "dtype", None)
+    if dtype is None:  # a Timestamp or a Timedelta
+        if getattr(values, "tzinfo", None) is not None:
+            raise TypeError(f"{name} has a time zone, which would be lost; use tz_convert(None)")
+        return np.asarray(values.to_numpy())
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return np.asarray(values)
+    is_text = pd.api.types.is_string_dtype(values) and dtype.name != "category"
+    if not is_text and not isinstance(getattr(dtype, "numpy_dtype", None), np.dtype):
+        raise TypeError(
+            f"{name} has dtype {dtype}, whose meaning NumPy does not have; convert it with astype"
+        )
+    if values.isna().any():
+        raise TypeError(
+            f"{name} has missing values, whose mask would be lost; "
+            "use fillna, or astype(float) to make them NaN"
+        )
+    if is_text:
+        return np.array(values.tolist(), dtype=str)
+    return np.asarray(values.to_numpy(dtype.numpy_dtype))
+
+
+def _frame_values(frame: Any, name: str) -> NDArray[Any]:
+    if all(isinstance(dtype, np.dtype) for dtype in frame.dtypes):
+        values = np.asarray(frame)
+        if values.dtype.kind != "O":
+            return values
+    columns = [plain_values(column, f"{name}[{label!r}]") for label, column in frame.items()]
+    if len({column.dtype.kind in "biufc" or column.dtype.kind for column in columns}) > 1:
+        raise TypeError(f"the columns of {name} have no common dtype; select those that do")
+    return np.stack(columns, axis=1)
+
+
+def _common_labels(operands: dict[Key, Any], dimensions: tuple[str, ...]) -> dict[Hashable, Any]:
+    labels: dict[Hashable, Any] = {}
+    owners = {}
+    # Frames come first, so that the dimensions are in their order.
+    for key, operand in sorted(operands.items(), key=lambda item: -item[1].ndim):
+        for dimension, own in zip(dimensions[-operand.ndim :], operand.axes):
+            if dimension not in labels:
+                labels[dimension], owners[dimension] = own, key
+            elif not labels[dimension].equals(own):
+                raise ValueError(
+                    f"the labels of {key} differ from the {dimension} of {owners[dimension]}; "
+                    "align them first, or pass each one's .to_numpy() to match by position"
+                )
+    return labels
+
+
+def run(call: Call) -> Any:
+    operands = call.of_library("pandas")
+    if call.of_library("dask"):
+        raise TypeError("pandas labels cannot go on a Dask result; pass each one's .to_numpy()")
+    refuse_extras(operands, ".to_numpy()")
+    # Beside a frame, a Series runs along the columns, in pandas as in NumPy.
+    dimensions = ("index", "columns")[: max(operand.ndim for operand in operands.values())]
+    labels = _common_labels(operands, dimensions)
+    names = {operand.name if operand.ndim == 1 else None for operand in operands.values()}
+    name = names.pop() if len(names) == 1 else None
+
+    def wrap(result: Any, axes: list[Axis]) -> Any:
+        own = [labels[axis.dimension] if axis.is_whole else None for axis in axes]
+        if len(own) == 1:
+            return pd.Series(result, own[0], name=name, copy=False)
+        if len(own) > 2:
+            raise ValueError(f"pandas cannot label a result of shape {result.shape}")
+        return pd.DataFrame(result, *own, copy=False) if own else result
+
+    plain = {
+        key: Labelled(
+            (plain_values if operand.ndim == 1 else _frame_values)(operand, str(key)),
+            dimensions[-operand.ndim :],
+        )
+        for key, operand in operands.items()
+    }
+    sizes = {dimension: len(own) for dimension, own in labels.items()}
+    return run_labelled(call, plain, sizes, wrap, ".to_numpy()")

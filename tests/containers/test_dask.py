@@ -1,0 +1,197 @@
+"""Dask arrays give Dask arrays, with the values that the same call gives on NumPy arrays."""
+
+import functools
+import pickle
+
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import scipy.special
+
+import arrexpr as ax
+
+from support import assert_close, assert_same, random_array
+
+# Composes maps x -> p*x + q, which is associative and does not commute. Integers wrap exactly.
+AFFINE = ((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]")
+
+
+@pytest.fixture(autouse=True)
+def _on_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def computed(result):
+    each = result if isinstance(result, tuple) else (result,)
+    assert all(isinstance(array, da.Array) for array in each)
+    values = tuple(np.asarray(value)[()] for value in dask.compute(*each))
+    assert [(it.shape, it.dtype) for it in values] == [(it.shape, it.dtype) for it in each]
+    return values if isinstance(result, tuple) else values[0]
+
+
+def tasks_named(array, prefix):
+    return sum(dask.utils.key_split(key) == prefix for key in dict(array.dask))
+
+
+X, Y = random_array((11, 13), "i8"), random_array((11, 13), "i8", seed=1)
+ROW, TABLE = random_array(13, "i4", seed=2), np.arange(20.0) ** 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2*x + 3*y - row",
+        "d = x - y; d*d, abs(d), row + 1, d*d",
+        "x if x > y else y / 3",
+        "x.size + x.shape[0] * x",
+        "ones_like(x)",
+        "x[2:] - 2*x[1:-1] + y[:-2]",
+        "(x * y)[::-2, 3:].T + row[3:, None]",
+        "x[3] + y[:, -1][:, None] + x[4, 5]",
+        "x[:0], sum(x[:0], axis=0), sum(x[:, :0], axis=0)",
+        "table[x] + row[y]",
+        "y[abs(x[0])]",
+        "divmod(x, 4)",
+        "arctan2(x, y) + (x * 1j).imag",
+        "x.astype('m8[s]').astype('m8[ms]')",
+        "sum(x*y), max(x), min(y), prod(x)",
+        "x - max(x, axis=1, keepdims=True)",
+        "sum(x - min(x + sum(y, axis=0), axis=0), axis=-1)",
+        "argmax(x), argmin(x, axis=0), argmax(y, axis=1), argmax(x.T), argmin(y[::-1])",
+        "any(x > 8, axis=0), all(x > -9), count_nonzero(x, axis=1)",
+        "sum(x, where=y > 0), nanmax(x / y, axis=0), nanargmin(x / y), mean(x)",
+        "sum(x * (1 + 2j), axis=0)",
+    ],
+)
+def test_formulas_give_what_they_give_on_numpy_arrays(text):
+    plain = {"x": X, "y": Y, "row": ROW, "table": TABLE}
+    chunked = plain | {"x": da.from_array(X, (4, 5)), "y": da.from_array(Y, ((1, 0, 10), 1))}
+    assert_same(computed(ax.evaluate(text, chunked)), ax.evaluate(text, plain))
+
+
+def test_statistics_agree_with_numpy():
+    values = random_array((40, 30)) + 1e6
+    x = da.from_array(values, (7, 9))
+    spread, scores = computed(ax.evaluate("var(x, ddof=1), (x - mean(x, axis=0)) / std(x, axis=0)"))
+    assert_close(spread, values.var(ddof=1), ulps=64)
+    assert_close(scores, (values - values.mean(0)) / values.std(0), scale=1e7)
+
+
+def test_options_ufuncs_strings_and_expressions():
+    x, scale = da.from_array(X.astype("u1"), 4), np.float32(3)
+    assert_same(computed(ax.evaluate("x * scale", dtype="f4")), X.astype("u1") * scale)
+    gammaln = scipy.special.gammaln
+    assert_same(computed(ax.evaluate("gammaln(x)")), gammaln(X.astype("u1")))
+    words = da.from_array(np.array(["ab", "c", "ab"]), 2)
+    assert computed(ax.evaluate("words == 'ab'")).tolist() == [True, False, True]
+    assert_same(computed(ax.compile("order + b")(1, x)), X.astype("u1") + 1)
+    total = x.sum()
+    assert_same(computed(ax.evaluate("total + 1")), X.astype("u1").sum() + 1)
+
+
+def test_a_formula_is_one_task_a_chunk_and_computes_nothing_yet():
+    def fail(block):
+        raise AssertionError("computed")
+
+    x = da.ones(100, chunks=10).map_blocks(fail, meta=np.empty(0))
+    result = ax.evaluate("sqrt(x*x + 1) / (2 + sin(x))")
+    assert len(result.dask) == len(x.dask) + 10
+    assert result.chunks == x.chunks
+    assert tasks_named(ax.evaluate("sum(x*x) / max(x + 1)"), "arrexpr-reduce") == 10
+    assert "tasks: 10, of one thread each" in ax.explain("sum(x*x)")
+
+
+def test_equal_calls_share_their_keys_and_others_do_not():
+    x = da.arange(10, chunks=3)
+    names = [ax.evaluate("sum(x * k)", x=x, k=k).name for k in (2, 2, 3)]
+    assert names[0] == names[1] != names[2]
+
+
+def test_the_graph_pickles():
+    x = da.from_array(X, 4)
+    result = ax.evaluate("sum(table[x] + hypot(x, 0))", x=x, table=TABLE)
+    assert computed(pickle.loads(pickle.dumps(result))) == (TABLE[X] + abs(X)).sum()
+
+
+@pytest.mark.parametrize("chunks", [(2, 3, 4), (1, -1, -1), (-1, -1, 1), (-1, 2, -1), -1])
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), (0, 1)])
+def test_a_combiner_that_does_not_commute_keeps_its_order(chunks, axis):
+    p, q = 2 * random_array((5, 7, 9), "i8") + 1, random_array((5, 7, 9), "i8", seed=1)
+    result = ax.reduce(*AFFINE, "p, q + i", axis=axis, p=da.from_array(p, chunks), q=q)
+    assert_same(computed(result), ax.reduce(*AFFINE, "p, q + i", axis=axis, p=p, q=q))
+
+
+def test_a_deep_tree_matches_a_plain_fold():
+    q = random_array(100, "i8")
+    expected = functools.reduce(lambda a, b: (a * 3 + b) % 2**64, q.tolist(), 0)
+    result = ax.reduce(*AFFINE, "3, q", post="a[1]", q=da.from_array(q, 1))
+    assert int(computed(result)) % 2**64 == expected
+
+
+def test_the_neutral_is_folded_once():
+    x = da.from_array(X, (4, 5))
+    assert computed(ax.reduce(100, "a + b", x)) == 100 + X.sum()
+    assert_same(
+        computed(ax.reduce(100, "a + b", x=x, axis=0, keepdims=True)), 100 + X.sum(0, keepdims=True)
+    )
+    assert computed(ax.reduce(100, "a + b", x[:0], post="a + 1")) == 101
+    assert computed(ax.reduce((x.max(), 0), "a[0] + b[0], a[1] + b[1]", "x, 1")) == (
+        X.max() + X.sum(),
+        X.size,
+    )
+
+
+@pytest.mark.parametrize("chunk_table", [False, True])
+def test_stage2_args_are_one_key_and_i_is_global(chunk_table):
+    weights = random_array(200)
+    w = da.from_array(weights, 64) if chunk_table else weights
+    keep = da.arange(200, chunks=10) % 3 > 0
+    text = "a < 0 ? b : b < 0 ? a : w[b] > w[a] ? b : a"
+    result = ax.reduce(-1, text, "keep ? i : -1", stage2_args={"w": w})
+    assert computed(result) == np.where(np.arange(200) % 3 > 0, weights, -np.inf).argmax()
+    assert tasks_named(result, "arrexpr-shared") == (not chunk_table)
+
+
+def test_range_and_lookups_in_the_map():
+    values = random_array(50, "i8")
+    x = da.from_array(values, 7)
+    assert computed(ax.reduce(0, "a + b", "x[i+1] * x[i]", range=range(49))) == (
+        values[1:] @ values[:-1]
+    )
+    backward = ax.reduce(*AFFINE, "3, x + i", range=slice(40, 3, -3))
+    assert_same(
+        computed(backward), ax.reduce(*AFFINE, "3, x + i", range=slice(40, 3, -3), x=values)
+    )
+    grid = da.from_array(X, 4)
+    assert computed(ax.reduce(0, "a + b", grid, range=range(5, 90))) == X.ravel()[5:90].sum()
+
+
+def test_errors_in_the_text_come_at_once_and_those_in_the_data_when_computed():
+    x = da.from_array(X, 4)
+    with pytest.raises(ValueError, match="broadcast"):
+        ax.evaluate("x + x.T")
+    with pytest.raises(IndexError, match="table"):
+        ax.evaluate("table[x]", x=x, table=np.ones(2)).compute()
+    with pytest.raises(ValueError, match="negative"):
+        ax.evaluate("2**x").compute()
+
+
+def test_what_cannot_be_done_by_chunks_is_refused():
+    x = da.arange(10, chunks=3)
+    with pytest.raises(TypeError, match="store"):
+        ax.evaluate("x + 1", out=np.empty(10))
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        ax.evaluate("x + 1", x=x[x > 2])
+    with pytest.raises(TypeError, match="mask"):
+        ax.evaluate("x + 1", x=da.ma.masked_less(x, 2))
+    with pytest.raises(ValueError, match="every chunk would need all"):
+        ax.evaluate("huge[x]", x=x, huge=da.zeros(10**9))
+    with pytest.raises(TypeError, match="bound"):
+        ax.evaluate("x[:n]", x=x, n=x.max())
+
+
+def test_a_chunk_of_another_dtype_than_declared_is_converted():
+    x = da.arange(6, chunks=2, dtype="i1").map_blocks(lambda block: block, dtype="f8")
+    assert_same(computed(ax.evaluate("x / 2")), np.arange(6) / 2)

@@ -1,0 +1,142 @@
+"""pandas and xarray operands keep their labels, or are refused."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from pandas.testing import assert_frame_equal, assert_series_equal
+from xarray.testing import assert_allclose, assert_identical
+
+import arrexpr as ax
+
+from support import assert_same, random_array
+
+S = pd.Series([1.0, 5.0, 3.0], index=list("xyz"), name="s")
+SQUARE = pd.DataFrame(random_array((3, 3), "i8"), index=list("xyz"), columns=list("abc"))
+
+
+def test_series_keep_their_index_and_a_shared_name():
+    s, t = S, S.rename("t") * 2
+    assert_series_equal(ax.evaluate("2*s + 1"), 2 * s + 1)
+    assert_series_equal(ax.evaluate("s * t + w", w=np.arange(3)), s * t + np.arange(3))
+    assert_series_equal(ax.evaluate("s - mean(s)"), s - s.mean())
+    assert_series_equal(ax.compile("a > 2")(s), s > 2)
+    assert_series_equal(ax.evaluate("w[k]", w=[7, 8], k=(s > 2).astype(int)), (s > 2) + 7)
+    assert_series_equal(ax.evaluate("s + 1", s=s[:1]), s[:1] + 1)
+    assert_series_equal(ax.evaluate("s + 1", s=s[:0]), s[:0] + 1)
+    doubled, total = ax.evaluate("2*s, sum(s)")
+    assert_series_equal(doubled, 2 * s)
+    assert_same(total, 9.0)
+
+
+def test_frames_keep_the_labels_of_the_axes_that_remain():
+    f, row = SQUARE, SQUARE.iloc[0]
+    assert_frame_equal(ax.evaluate("f * f - row"), f * f - row)
+    assert_frame_equal(ax.evaluate("f.T"), f.T)
+    assert_frame_equal(
+        ax.evaluate("f - max(f, axis=1, keepdims=True)"), f.sub(f.max(axis=1), axis=0)
+    )
+    assert_frame_equal(ax.evaluate("f + 1", f=f[["a"]]), f[["a"]] + 1)
+    for axis in (0, 1):
+        assert_series_equal(ax.evaluate("sum(f, axis=axis)"), f.sum(axis=axis))
+        assert_series_equal(ax.reduce(0, "a + b", f, axis=axis), f.sum(axis=axis))
+        assert_series_equal(ax.evaluate("sum(f, axis=axis)", f=f[:1]), f[:1].sum(axis=axis))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("s + shuffled", "labels of shuffled differ"),
+        ("f + s", "labels of s differ"),
+        ("s[::-1]", "slices"),
+        ("s[1:] - s[:-1]", "slices"),
+        ("f + f.T", "lines up"),
+        ("f - sum(f, axis=1)", "keepdims"),
+        ("s + grid", "do not cover"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(text, message):
+    with pytest.raises(ValueError, match=message):
+        ax.evaluate(text, {"s": S, "shuffled": S[::-1], "f": SQUARE, "grid": np.ones((2, 3))})
+
+
+def test_a_frame_or_a_record_array_holds_the_names():
+    assert_series_equal(ax.evaluate("a*b + c", SQUARE), SQUARE.a * SQUARE.b + SQUARE.c)
+    assert ax.reduce(0, "a + b", "a * c", local_dict=SQUARE) == SQUARE.a @ SQUARE.c
+    records, k = SQUARE.to_records(index=False), 3
+    assert_same(ax.evaluate("a*b + k", records, {"k": k}), records.a * records.b + k)
+
+
+def test_out_and_where_work_with_series():
+    out = np.zeros(3)
+    assert ax.evaluate("s + 1", s=S, out=out, where=S > 2) is out
+    assert out.tolist() == [0, 6, 4]
+    assert "pass 1" in ax.explain("s + 1", s=S)
+
+
+def test_extension_dtypes_are_read_only_where_nothing_is_lost():
+    assert ax.evaluate("s + 1", s=pd.Series([1, 2], dtype="Int8")).dtype == np.int8
+    assert ax.evaluate("s == 'b'", s=pd.Series(["a", "b"])).tolist() == [False, True]
+    assert_same(ax.evaluate("k + 1", k=pd.Index([1, 2])), [2, 3])
+    days = pd.Series(pd.date_range("2020-01-01", periods=2))
+    assert ax.evaluate("days > start", start=days[0]).tolist() == [False, True]
+    for lossy, message in [
+        (pd.Series([1, None], dtype="Int64"), "missing"),
+        (pd.DataFrame({"a": pd.array([1, None])}), "missing"),
+        (pd.Series([1, 2], dtype="category"), "category"),
+        (days.dt.tz_localize("UTC"), "UTC"),
+        (pd.DataFrame({"a": [1], "b": ["x"]}), "no common dtype"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            ax.evaluate("lossy == lossy")
+
+
+def test_labels_are_refused_where_they_would_be_ignored():
+    with pytest.raises(TypeError, match="to_numpy"):
+        ax.reduce(0, "w[b] > w[a] ? b : a", "i", range=range(3), stage2_args={"w": S})
+    with pytest.raises(TypeError, match="different rules"):
+        ax.evaluate("s + x", s=S, x=S.to_xarray())
+    with pytest.raises(TypeError, match="Dask"):
+        ax.evaluate("s + x", s=S, x=da.ones(3))
+    with pytest.raises(TypeError, match="Series"):
+        ax.evaluate("rows + 1", rows=[S, S[::-1]])
+
+
+def grid(*dimensions, seed=0):
+    coordinates = {name: [f"{name}{k}" for k in range(3)] for name in dimensions}
+    return xr.DataArray(random_array((3,) * len(dimensions), seed=seed), coordinates, dimensions)
+
+
+def test_data_arrays_broadcast_by_name():
+    u, v, w = grid("x", "y"), grid("y", "x", seed=1), grid("x", seed=2).assign_coords(level=5)
+    assert_identical(ax.evaluate("u*v - w"), u * v - w)
+    z = grid("z")
+    assert_identical(ax.evaluate("w * z"), w * z)
+    assert_identical(ax.evaluate("u + v", xr.Dataset({"u": u, "v": v})), u + v)
+    assert_identical(ax.evaluate("u + 1", u=u.rename("u")), u.rename("u") + 1)
+    assert_identical(
+        ax.evaluate("u + point", point=v[0, 0].drop_vars(["x", "y"])), u + v.data[0, 0]
+    )
+    assert_identical(ax.evaluate("p + 1", p=u[0, 0]), u[0, 0] + 1)
+
+
+def test_reductions_keep_the_other_dimensions():
+    u, w = grid("x", "y"), grid("y", seed=1)
+    assert_allclose(ax.evaluate("sum(w * u, axis=1)"), (u * w).sum("y"))
+    assert_allclose(ax.reduce(0, "a + b", "u*u", axis=0), (u * u).sum("x"))
+    assert_identical(ax.evaluate("max(u, axis=0, keepdims=True)"), u.max("x", keepdims=True))
+    assert_identical(ax.evaluate("max(u)"), u.max())
+
+
+def test_unequal_coordinates_are_refused():
+    with pytest.raises(ValueError, match="labels of u, v differ"):
+        ax.evaluate("u + v", u=grid("x"), v=grid("x")[::-1])
+
+
+def test_data_arrays_over_dask_stay_lazy():
+    u, w = grid("x", "y").chunk(2), grid("x", seed=1)
+    result = ax.evaluate("u*w - max(u)")
+    assert isinstance(result.data, da.Array)
+    assert_identical(result.compute(), (u * w - u.max()).compute())
+    assert_allclose(ax.reduce(0, "a + b", u, axis=1).compute(), u.sum("y").compute())
