@@ -10,12 +10,6 @@ from arrexpr._outline import Outline
 
 Operands = dict[Any, Any]
 
-# An Expression's operand may have one of these names, which `evaluate` would take for its own.
-_EVALUATE_PARAMETERS = frozenset(
-    "expr local_dict global_dict out order casting dtype where "
-    "optimization truediv sanitize disable_cache".split()
-)
-
 
 @dataclass(frozen=True)
 class Key:
@@ -54,7 +48,9 @@ class Call:
             "neutral": dict(enumerate(neutral)) if isinstance(neutral, tuple) else {},
         }
         if not is_reduce:
-            for name in _EVALUATE_PARAMETERS & keywords.keys():
+            # An Expression's operand may be named as one of `evaluate`'s parameters. Only a
+            # function needs to be a keyword, to come before a built-in.
+            for name in [name for name, value in keywords.items() if not callable(value)]:
                 groups["found"][name] = groups["keyword"].pop(name)
 
         def make(operands: Operands, explains: bool) -> Any:

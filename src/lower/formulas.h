@@ -7,7 +7,7 @@ typedef struct {
     const Formula *formula;
     const Argument *arguments;
     const Value *dtype; /* or NULL */
-    bool extremes_take_axis;
+    bool as_numexpr;    /* max(x, 0) takes an axis, and beside bytes 'a' is b'a' */
     Destination destination;
 } Evaluation;
 

@@ -2,7 +2,7 @@
 
 #include "lower/formulas.h"
 
-enum { EXTREMES_TAKE_AXIS = 1 };
+enum { AS_NUMEXPR = 1 };
 
 const char evaluate_doc[] =
     "evaluate($module, expr, local_dict=None, global_dict=None, out=None, order='K',\n"
@@ -31,7 +31,7 @@ static const Signature signature = {
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     Evaluation evaluation = {
         request->source->formulas, arguments, setting_value(request, arguments, EVALUATE_DTYPE),
-        request->mode & EXTREMES_TAKE_AXIS, request_destination(graph, request, arguments)};
+        request->mode & AS_NUMEXPR, request_destination(graph, request, arguments)};
     evaluation.destination.where = setting_value(request, arguments, EVALUATE_WHERE);
     return lower_evaluation(graph, &evaluation);
 }
@@ -86,5 +86,5 @@ PyObject *evaluate_entry(Core *core, const Arguments *arguments) {
 }
 
 PyObject *evaluate_numexpr_entry(Core *core, const Arguments *arguments) {
-    return evaluate(core, arguments, EXTREMES_TAKE_AXIS);
+    return evaluate(core, arguments, AS_NUMEXPR);
 }

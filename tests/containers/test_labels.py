@@ -89,7 +89,7 @@ def test_extension_dtypes_are_read_only_where_nothing_is_lost():
         (pd.DataFrame({"a": [1], "b": ["x"]}), "no common dtype"),
     ]:
         with pytest.raises(TypeError, match=message):
-            ax.evaluate("lossy == lossy")
+            ax.evaluate("s == s", s=lossy)
 
 
 def test_labels_are_refused_where_they_would_be_ignored():

@@ -51,8 +51,8 @@ def test_gpu_arrays_are_refused():
         __cuda_array_interface__ = None
 
     for operand in (Tensor(np.ones(2), device=2), OldStyle()):
-        with pytest.raises(TypeError, match="operand is on a GPU"):
-            ax.evaluate("operand + 1")
+        with pytest.raises(TypeError, match="t is on a GPU"):
+            ax.evaluate("t + 1", t=operand)
 
 
 def test_a_tensor_that_dlpack_cannot_give_is_named():

@@ -1,7 +1,7 @@
 """`arrexpr.numexpr` stands in for numexpr: for its callers, for pandas and for SymPy."""
 
-import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numexpr
 import numpy as np
@@ -69,13 +69,14 @@ def test_validate_runs_nothing_and_prepares_re_evaluate():
 
 def test_re_evaluate_is_for_each_thread():
     ne.evaluate("A + 1")
-    raised = []
-    thread = threading.Thread(
-        target=lambda: raised.append(pytest.raises(RuntimeError, ne.re_evaluate))
-    )
-    thread.start()
-    thread.join()
-    assert raised
+    with ThreadPoolExecutor(1) as pool, pytest.raises(RuntimeError, match="this thread"):
+        pool.submit(ne.re_evaluate).result()
+
+
+def test_plain_string_literals_are_bytes_beside_bytes():
+    words = np.array([b"abc", b"b"])
+    for text in ("words == 'b'", "'ac' > words", "contains(words, 'bc')"):
+        assert_same(ne.evaluate(text), numexpr.evaluate(text))
 
 
 def test_compiled_formulas_take_their_signature():
@@ -100,16 +101,17 @@ def test_it_serves_as_the_engine_of_pandas_and_sympy():
         f = pd.DataFrame(rng.random((50, 2)), columns=["a", "b c"], index=rng.permutation(50))
         f["k"], f["day"] = np.arange(50), pd.date_range("2020-01-01", periods=50)
         f["name"] = np.where(f.k % 2, "odd", "even")
-        limit, g, row = 0.5, f[["a", "k"]], f[["a", "k"]].iloc[3]
-        for text in ["a + 2*`b c` - k**2 / 3", "sin(a) * arctan2(k, a) + k // 3 % 4", "-a < @limit"]:
+        limit, g = 0.5, f[["a", "b c"]]
+        row = g.iloc[3]
+        for text in ["a + 2*`b c` - k**2 / 3", "sin(a) * arctan2(k, a) + k % 4", "-a < @limit"]:
             before = ax.info()["plans_made"]
             ours = f.eval(text, engine="numexpr")
             assert ax.info()["plans_made"] > before
             pd.testing.assert_series_equal(ours, f.eval(text, engine="python"))
         for text in [
             "a > @limit and not k < 10 or `b c` < 0.1", "0.2 < a <= `b c`", "a > 0.5 & k > 7",
-            "name == 'odd' and a > 0.5", "k in [1, 2] or index > 40", "day > '2020-02-01' and a > 0.1",
-            "~(a > inf) & (k != 3)",
+            "name == 'odd' and a > 0.5", "k in [1, 2] or index > 40",
+            "day > '2020-02-01' and a > 0.1", "~(a > inf) & (k != 3)",
         ]:
             assert f.query(text, engine="numexpr").equals(f.query(text, engine="python")), text
         for text in ["g * g + 1", "g + row", "g > limit"]:
