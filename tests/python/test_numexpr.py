@@ -102,7 +102,7 @@ def test_it_serves_as_the_engine_of_pandas_and_sympy():
         f["k"], f["day"] = np.arange(50), pd.date_range("2020-01-01", periods=50)
         f["name"] = np.where(f.k % 2, "odd", "even")
         limit, g = 0.5, f[["a", "b c"]]
-        row = g.iloc[3]
+        row = g.iloc[3].rename(None)
         for text in ["a + 2*`b c` - k**2 / 3", "sin(a) * arctan2(k, a) + k % 4", "-a < @limit"]:
             before = ax.info()["plans_made"]
             ours = f.eval(text, engine="numexpr")
@@ -154,6 +154,14 @@ def test_text_printed_by_sympy(formula):
     expected = sympy.lambdify((x, y), formula, "numpy")(*values.values())
     text = NumExprPrinter()._print(formula)
     np.testing.assert_allclose(ne.evaluate(text, values), expected, rtol=1e-13)
+
+
+def test_sympys_plain_and_c_text():
+    formula = sympy.pi * sympy.asinh(x) ** 3 / 7 + sympy.erf(y) * sympy.sqrt(x) + sympy.exp(-y / 2)
+    values = {"x": abs(A), "y": abs(B)}
+    expected = sympy.lambdify((x, y), formula, "scipy")(*values.values())
+    for text in (str(formula), sympy.ccode(formula)):
+        np.testing.assert_allclose(ne.evaluate(text, values), expected, rtol=1e-13)
 
 
 def test_the_module_prints_settings_and_checks_itself(capsys, monkeypatch):
