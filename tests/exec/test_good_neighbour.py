@@ -1,5 +1,6 @@
 """Threads, forks, signals and memory: arrexpr shares a process without harming it."""
 
+import itertools
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
@@ -150,6 +151,36 @@ def test_ctrl_c_stops_the_workers_and_the_next_call_is_right(call):
             raise SystemExit("the call ran to its end")
         assert ax.evaluate("sum(p)") == p.sum()
     """)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, note: ax.evaluate("d = 2*x + x.T; d*d, arctan(d[1:])" + note),
+        lambda x, note: ax.evaluate("e = exp(x); e / sum(e, axis=1, keepdims=True)" + note),
+        lambda x, note: ax.evaluate("var(x, axis=0)[argmax(x, axis=1)]" + note),
+        lambda x, note: ax.evaluate("y[::-1] + 1" + note, y=(y := x.copy()), out=y),
+        lambda x, note: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]" + note, "1, x"),
+        lambda x, note: ax.explain("x - mean(x)" + note, x=x),
+    ],
+    ids=["map", "rows", "lookup", "overlap", "reduce", "explain"],
+)
+def test_each_allocation_may_fail(call):
+    x = random_array((300, 300))
+    expected = call(x, "")
+    for count in itertools.count():
+        ax._core.fail_allocation(count)
+        try:
+            # A new comment makes new text, which takes every step from parsing on.
+            result = call(x, f" # {count}")
+        except MemoryError:
+            continue
+        finally:
+            has_failed = ax._core.fail_allocation(-1) < 0
+        np.testing.assert_equal(result, expected)
+        if not has_failed:
+            break
+    assert count > 3
 
 
 @reads_proc
