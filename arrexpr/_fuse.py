@@ -22,7 +22,7 @@ from arrexpr._nodes import (
     run,
     stand_in,
 )
-from arrexpr._operands import as_array
+from arrexpr._operands import Placeholder, as_array, library_of
 from arrexpr._surroundings import Watch, is_constant, survey
 from arrexpr._traced_number import TracedNumber
 
@@ -76,6 +76,10 @@ def _plain(value: Any) -> Any:
     )
 
 
+def _has_chunks(call: Any) -> bool:
+    return any(type(item) is not np.ndarray and library_of(item) == "dask" for item in _flat(call))
+
+
 class Recording:
     """One run of a function on lazy arguments."""
 
@@ -98,12 +102,14 @@ class Recording:
 
     def _leaf(self, value: Any) -> Node:
         leaf = operand(value)
-        self.inputs.append(Input(is_array=type(value) is np.ndarray))
+        self.inputs.append(
+            Input(is_array=isinstance(value, np.ndarray), is_chunked=type(value) is Placeholder)
+        )
         leaf.inputs = frozenset(self.inputs[-1:])
         return leaf
 
     def _defer_array(self, value: Any) -> Any:
-        return LazyArray(self._leaf(value)) if type(value) is np.ndarray else value
+        return LazyArray(self._leaf(value)) if type(value) in (np.ndarray, Placeholder) else value
 
     def _defer(self, value: Any) -> Any:
         if type(value) in (float, complex):
@@ -178,6 +184,8 @@ class Tracer:
         call = (arguments, keywords)
         if any(isinstance(item, Deferred) for item in _flat(call)):
             return self.function(*arguments, **keywords)
+        if _has_chunks(call):
+            return self._over_chunks(call, explains=False)
         plain = substitute(call, _plain)
         if plain is not call:
             result = replay(*self.state[:2], *plain)
@@ -195,7 +203,26 @@ class Tracer:
         result = replay((), (trace,), *call) if trace else NotImplemented
         return recording.compute() if result is NotImplemented else result
 
+    def _over_chunks(self, call: Any, *, explains: bool) -> Any:
+        """A call on Dask arrays, traced afresh: that costs little beside building the tasks."""
+        from arrexpr._containers.call import placeholder
+        from arrexpr._containers.dask import distribute
+        from arrexpr._outline import Outline
+
+        def plain(item: Any) -> Any:
+            return (
+                placeholder(item, item, "argument") if library_of(item) == "dask" else _plain(item)
+            )
+
+        recording = Recording(self.function, *substitute(call, plain))
+        results = run(recording.root, explains=explains) if recording.results else ()
+        if isinstance(results, Outline):
+            results = distribute(results, explains=explains)
+        return (results or "") if explains else _fill(recording.template, results)
+
     def explain(self, /, *arguments: Any, **keywords: Any) -> Any:
+        if _has_chunks((arguments, keywords)):
+            return self._over_chunks((arguments, keywords), explains=True)
         recording = Recording(self.function, *substitute((arguments, keywords), _plain))
         if recording.trace() and survey(self.function)[1]:
             return run(recording.root, explains=True)

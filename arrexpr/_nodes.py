@@ -29,8 +29,9 @@ _layouts: dict[Hashable, tuple[Layout, ...]] = {}
 class Input:
     """An argument of a fused function, while that is traced."""
 
-    def __init__(self, *, is_array: bool) -> None:
+    def __init__(self, *, is_array: bool, is_chunked: bool) -> None:
         self.is_array = is_array
+        self.is_chunked = is_chunked  # a Dask array, which has no data yet
         self.is_traced = True
         self.is_read = False  # Python has seen its data, so the trace holds for that data alone
 
@@ -76,6 +77,11 @@ class Node:
 
     def mark_read(self) -> None:
         for each in self.inputs:
+            if each.is_chunked:
+                raise TypeError(
+                    "this step of a fused function needs an array's values, which a Dask array "
+                    "does not have yet; take that step outside the function"
+                )
             each.is_read = True
 
 

@@ -39,12 +39,12 @@ class Call:
         explains: bool,
     ) -> Self:
         is_reduce = function is _core.reduce
-        neutral = parameters.get("neutral")
+        neutral, extras = parameters.get("neutral"), parameters.get("stage2_args")
         groups: dict[str, Operands] = {
             "parameter": parameters,
             "keyword": {name: value for name, value in keywords.items() if name != "_mapped"},
             "found": dict(found),
-            "stage2_args": dict(parameters.get("stage2_args") or {}),
+            "stage2_args": {} if extras is None else dict(extras),
             "neutral": dict(enumerate(neutral)) if isinstance(neutral, tuple) else {},
         }
         if not is_reduce:

@@ -319,12 +319,16 @@ class Plan:
         return [found[number] for number in self.outline.results]
 
 
+def distribute(outline: Outline, *, explains: bool) -> Any:
+    """The Dask arrays that compute an outline whose placeholders stand for Dask arrays."""
+    plan = Plan(outline)
+    results = plan.results()
+    if explains:
+        return "\n".join(plan.passes)
+    return tuple(results) if outline.gives_tuple else results[0]
+
+
 def run(call: Call) -> Any:
     if call.has_out:
         raise TypeError("a Dask result is computed later, so it has no out; use dask.array.store")
-    outline = call.outline()
-    plan = Plan(outline)
-    results = plan.results()
-    if call.explains:
-        return "\n".join(plan.passes)
-    return tuple(results) if outline.gives_tuple else results[0]
+    return distribute(call.outline(), explains=call.explains)

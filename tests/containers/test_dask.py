@@ -8,9 +8,11 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.special
+from hypothesis import given, settings
 
 import arrexpr as ax
 
+from random_expressions import cases
 from support import assert_close, assert_same, random_array
 
 # Composes maps x -> p*x + q, which is associative and does not commute. Integers wrap exactly.
@@ -69,6 +71,44 @@ def test_formulas_give_what_they_give_on_numpy_arrays(text):
     plain = {"x": X, "y": Y, "row": ROW, "table": TABLE}
     chunked = plain | {"x": da.from_array(X, (4, 5)), "y": da.from_array(Y, ((1, 0, 10), 1))}
     assert_same(computed(ax.evaluate(text, chunked)), ax.evaluate(text, plain))
+
+
+@settings(max_examples=50)
+@given(cases())
+def test_random_formulas_agree_with_numpy(case):
+    operands = {
+        name: da.from_array(value, tuple(n // (2 + k % 2) + 1 for n in value.shape))
+        if isinstance(value, np.ndarray)
+        else value
+        for k, (name, value) in enumerate(case.operands.items())
+    }
+    is_chunked = any(isinstance(value, da.Array) for value in operands.values())
+    finish = computed if is_chunked else lambda result: result
+    case.check(lambda: finish(ax.evaluate(case.text, **operands)))
+
+
+def test_a_fused_function_is_one_task_a_chunk_for_each_pass():
+    @ax.fuse
+    def softmax(x, scale, axis=-1):
+        e = np.exp(scale * (x - x.max(axis=axis, keepdims=True)))
+        return {"p": e / e.sum(axis=axis, keepdims=True), "rank": x.ndim}
+
+    x = da.from_array(X, (4, 5))
+    result = softmax(x, 0.5, axis=0)
+    assert result["rank"] == 2
+    assert_close(computed(result["p"]), scipy.special.softmax(0.5 * X, axis=0))
+    assert tasks_named(result["p"], "arrexpr-map") == x.npartitions
+    assert_close(computed(softmax(X, scale=x[0] * 0 + 1)["p"]), scipy.special.softmax(X, axis=-1))
+    assert "pass 3" in ax.explain(softmax, x, 1.0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [np.sort, np.asarray, lambda x: float(x.sum()), lambda x: x[x > 0], lambda x: x.cumsum()],
+)
+def test_a_fused_function_that_needs_the_values_is_refused(function):
+    with pytest.raises(TypeError, match="Dask"):
+        ax.fuse(function)(da.arange(5))
 
 
 def test_statistics_agree_with_numpy():
