@@ -179,6 +179,9 @@ class Tracer:
         # watches are not complete, there are no traces.
         self.state: tuple[tuple[Watch, ...], tuple[Trace, ...], bool | None] = ((), (), None)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tracer, (self.function,)
+
     def call(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """A call that no trace fits."""
         call = (arguments, keywords)
@@ -253,7 +256,10 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
     @functools.wraps(function)
     def fused(*arguments: Any, **keywords: Any) -> Any:
         watches, traces, _ = tracer.state
-        result = replay(watches, traces, arguments, keywords)
+        try:
+            result = replay(watches, traces, arguments, keywords)
+        except ArithmeticError:  # on Python numbers, which the function itself may catch
+            result = NotImplemented
         return tracer.call(arguments, keywords) if result is NotImplemented else result
 
     vars(fused)["_explain"] = tracer.explain

@@ -58,7 +58,8 @@ def _refuse_lossy_type(kind: type, name: str) -> None:
     if kind.__module__.startswith("dask.dataframe"):
         raise TypeError(f"{name} is a Dask {kind.__name__}; pass its to_dask_array(lengths=True)")
     plain = np.ndarray.__array_ufunc__
-    if getattr(kind, "__array_ufunc__", plain) is not plain:
+    is_lazy = kind.__module__ == "arrexpr"  # a LazyArray's rules are NumPy's
+    if getattr(kind, "__array_ufunc__", plain) is not plain and not is_lazy:
         raise TypeError(
             f"{name} is a {kind.__name__}, which has its own rules for arithmetic, such as "
             "units; pass the plain data, as np.asarray gives it"

@@ -11,7 +11,6 @@ import enum
 import functools
 import itertools
 import types
-from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -39,15 +38,16 @@ _UNSTEADY = {
     *("fromfile", "fromregex", "genfromtxt", "load", "loadtxt", "memmap"),
 }
 _ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD"}
-_UPDATING = {
-    "LOAD_CONST",
-    "LOAD_SMALL_INT",
-    "LOAD_ATTR",
-    "COPY",
-    "SWAP",
-    "BINARY_OP",
-    "BINARY_SUBSCR",
-}
+_SYNONYMS = {"LOAD_SMALL_INT": "LOAD_CONST", "BINARY_SUBSCR": "BINARY_OP"}  # across versions
+# What follows the variable in `tally["calls"] += 1` and in `tally.calls += 1`.
+_UPDATES = (
+    [
+        *("LOAD_CONST", "COPY", "COPY", "BINARY_OP"),
+        *("LOAD_CONST", "BINARY_OP", "SWAP", "SWAP", "STORE_SUBSCR"),
+    ],
+    ["COPY", "LOAD_ATTR", "LOAD_CONST", "BINARY_OP", "SWAP", "STORE_ATTR"],
+)
+_LONGEST_UPDATE = max(map(len, _UPDATES))
 
 
 def is_constant(value: object) -> bool:
@@ -77,13 +77,12 @@ class _Read(NamedTuple):
     attributes: tuple[str, ...]
 
 
-def _only_updates(name: str, following: Iterable[dis.Instruction]) -> bool:
+def _only_updates(name: str, following: list[dis.Instruction]) -> bool:
     """As `n += 1` and `tally["calls"] += 1` do, which read a value only to put it back."""
-    end = next((each for each in following if each.opname not in _UPDATING), None)
-    return end is not None and (
-        end.opname in ("STORE_SUBSCR", "STORE_ATTR")
-        or (end.opname in ("STORE_GLOBAL", "STORE_DEREF") and end.argval == name)
-    )
+    names = [_SYNONYMS.get(each.opname, each.opname) for each in following]
+    if names[:2] == ["LOAD_CONST", "BINARY_OP"] and names[2] in ("STORE_GLOBAL", "STORE_DEREF"):
+        return bool(following[2].argval == name)
+    return any(names[: len(update)] == update for update in _UPDATES)
 
 
 @functools.lru_cache(maxsize=256)
@@ -101,7 +100,7 @@ def _reads(code: types.CodeType) -> frozenset[_Read] | None:
             is_free = "LOAD" in step.opname and "DEREF" in step.opname
             if not (is_global or (is_free and step.argval in code.co_freevars)):
                 continue
-            if not _only_updates(step.argval, steps[index + 1 :]):
+            if not _only_updates(step.argval, steps[index + 1 : index + 1 + _LONGEST_UPDATE]):
                 chain = itertools.takewhile(lambda s: s.opname in _ATTRIBUTES, steps[index + 1 :])
                 reads.add(_Read(step.argval, is_global, tuple(each.argval for each in chain)))
     return frozenset(reads)

@@ -11,6 +11,7 @@ import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -136,6 +137,22 @@ def test_special_values_of_a_traced_float_keep_pythons_and_numpys_meaning():
         inverse(X, 0.0)
 
 
+def test_a_function_may_catch_the_failure_of_its_own_arithmetic():
+    def function(x, s):
+        try:
+            return x * (1 / s)
+        except ZeroDivisionError:
+            return x + 1
+
+    assert traces_for(function, (X, 2.0), (X, 0.0), (X, 4.0), (X, 0.0)) == 2
+
+
+def test_a_warm_function_can_be_sent_by_value():
+    fused = ax.fuse(lambda x: x + 1)
+    fused(X)
+    assert_same(pickle.loads(cloudpickle.dumps(fused))(Y), Y + 1)
+
+
 def scaled(x):
     return x * SCALE
 
@@ -170,6 +187,21 @@ def test_changes_to_what_a_closure_leads_to_are_seen():
         table["terms"].append(number) if step % 2 else table.update(extra=number)
 
 
+def test_a_variable_that_only_chooses_where_to_write_is_watched():
+    place = 0
+
+    def function(x):
+        weights = np.zeros(5)
+        weights[place] = 1
+        weights[place] += 1
+        return x * weights
+
+    fused = ax.fuse(function)
+    assert_same(fused(X), function(X))
+    place = 3
+    assert_same(fused(X), function(X))
+
+
 def test_a_function_with_state_of_its_own_runs_every_time():
     time, queue = 0, [3, 2, 1]
 
@@ -188,18 +220,19 @@ def test_a_function_with_state_of_its_own_runs_every_time():
 
 
 def test_counting_calls_does_not_itself_retrace():
-    count, tally = 0, {"calls": 0}
+    count, tally, record = 0, {"calls": 0}, types.SimpleNamespace(calls=0)
 
     @ax.fuse
     def function(x):
         nonlocal count
         count += 1
         tally["calls"] += 1
+        record.calls += 1
         return x + 1
 
     for x in (X, X[0], X, X[0]):
         function(x)
-    assert count == tally["calls"] == 2
+    assert count == tally["calls"] == record.calls == 2
 
 
 @pytest.mark.parametrize(

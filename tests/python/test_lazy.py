@@ -184,6 +184,13 @@ def test_results_of_different_shapes_are_computed_together():
     assert not np.shares_memory(ax.lazy(A).compute(), A)
 
 
+def test_the_other_front_ends_take_a_lazy_operand():
+    doubled = ax.lazy(ROW) * 2
+    assert_same(ax.evaluate("x + 1", x=doubled), ROW * 2 + 1)
+    assert_same(ax.reduce("-inf", "max(a, b)", x=doubled), ROW.max() * 2)
+    assert_close(ax.einsum("i,i", doubled, doubled), (ROW * 2) @ (ROW * 2))
+
+
 def test_a_shared_node_runs_once():
     d = np.exp(ax.lazy(A))
     plan = ax.explain(ax.compute, d * d, d + 1)

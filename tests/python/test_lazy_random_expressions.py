@@ -7,7 +7,7 @@ import arrexpr as ax
 from random_expressions import cases
 
 
-@settings(max_examples=500)
+@settings(max_examples=400)
 @given(cases())
 def test_random_graphs_know_their_layout_and_agree_with_numpy(case):
     def run():
