@@ -7,8 +7,9 @@
 #include "lower/builtins.h"
 #include "lower/job.h"
 
-/* Below these, packing and padding cost more than the micro-kernel saves. */
-enum { LEAST_SIDE = 2, LEAST_DEPTH = 2, LEAST_TERMS = 256 };
+/* Below these, packing and padding cost more than the micro-kernel saves. A side shorter
+ * than LEAST_SIDE still pays if the other side and the depth are LONG. */
+enum { LEAST_SIDE = 4, LONG = 16, LEAST_TERMS = 200 };
 
 static ptrdiff_t extent_along(const Tensor *factor, const Tensor *product, int axis) {
     axis -= product->rank - factor->rank;
@@ -28,8 +29,9 @@ static bool is_product_like(const Graph *graph, const Tensor *product, uint64_t 
             columns *= left == 1 ? right : 1;
         }
     }
-    return product_kernel(graph->isa, product->type) && tensor_size(product) > 0 &&
-           lesser(rows, columns) >= LEAST_SIDE && depth >= LEAST_DEPTH &&
+    bool is_long = lesser(greater(rows, columns), depth) >= LONG;
+    return product_kernel(graph->isa, product->type) && tensor_size(product) > 0 && depth > 1 &&
+           lesser(rows, columns) >= (is_long ? 2 : LEAST_SIDE) &&
            rows * columns * depth >= LEAST_TERMS;
 }
 
