@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr import _core
+from arrexpr._lazy import LazyArray
+from arrexpr._nodes import Deferred, bundle, flatten, operand
 from arrexpr._operands import as_array
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -54,7 +56,7 @@ def _explain(subscripts: Any = None, *operands: Any, **options: Any) -> str:
     return "no pass: the result is a view" if len(call[1]) == 1 and _gives_view(*call) else plan
 
 
-einsum._explain = _explain  # type: ignore[attr-defined]
+vars(einsum)["_explain"] = _explain
 
 
 def _put_in_order(
@@ -68,7 +70,7 @@ def _put_in_order(
     alpha: Any,
     beta: Any,
 ) -> tuple[Any, ...]:
-    """The engine's arguments: text, a hashable `optimize`, and None for factors of no effect."""
+    """The engine's arguments: text, a hashable `optimize`, None for idle factors, a recipe."""
     if not operands:
         raise ValueError("einsum needs subscripts and at least one operand")
     if not isinstance(subscripts, str):
@@ -77,7 +79,20 @@ def _put_in_order(
         optimize = _hashable(optimize) if optimize else False
     alpha = None if type(alpha) is int and alpha == 1 else _factor("alpha", alpha, 1)
     beta = None if type(beta) is int and beta == 0 else _factor("beta", beta, 0)
-    return subscripts, operands, out, dtype, order, casting, optimize, alpha, beta
+    recipe = None
+    for each in operands:
+        if isinstance(each, Deferred):
+            recipe, operands = _take_apart(operands)
+            break
+    return subscripts, operands, out, dtype, order, casting, optimize, alpha, beta, recipe
+
+
+def _take_apart(operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
+    """The recipe that makes the operands, some of them lazy, and the leaves that it reads."""
+    root = bundle([operand(each) for each in operands])
+    root.mark_read()
+    structure, leaves = flatten(root)
+    return _core.recipe(structure), tuple(leaf.value for leaf in leaves)
 
 
 def _read_sublists(first: Any, rest: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
@@ -108,6 +123,7 @@ def _hashable(optimize: Any) -> Any:
 
 def _factor(name: str, value: Any, neutral: int) -> Any:
     """A Python number, so that it is weak: a factor never widens the arithmetic."""
+    value = value._read() if isinstance(value, Deferred) else value
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex | np.number):
@@ -118,7 +134,7 @@ def _factor(name: str, value: Any, neutral: int) -> Any:
 def _gives_view(subscripts: str, operands: tuple[Any], *options: Any) -> bool:
     """Whether one array is only rearranged, and no option asks for a copy."""
     out, dtype, *layout = options
-    if out is not None or dtype is not None or layout != ["K", "safe", True, None, None]:
+    if out is not None or dtype is not None or layout != ["K", "safe", True, None, None, None]:
         return False
     term, arrow, result = subscripts.partition("->")
     labels = [label for label in term if label in _LETTERS]
@@ -135,8 +151,24 @@ def _find_path(subscripts: str, shapes: list[tuple[int, ...]], optimize: Any) ->
     return [tuple(step) for step in path[1:]]
 
 
-def _operand(operand: Any, name: str) -> Any:
-    return as_array(operand, name)
+def _pair_axes(axes: Any, a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, int]:
+    """For each summed axis of the shape `b`, the axis of `a` that goes with it."""
+    sides = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    in_a, in_b = (list(side) if np.iterable(side) else [side] for side in sides)
+    if len(in_a) != len(in_b):
+        raise ValueError(f"tensordot cannot pair axes {in_a} of a with axes {in_b} of b")
+    pairs = {}
+    for first, second in zip(in_a, in_b):
+        if not (-len(a) <= first < len(a) and -len(b) <= second < len(b)):
+            raise IndexError(f"axes {first} and {second} are not both within shapes {a} and {b}")
+        if a[first] != b[second]:
+            raise ValueError(
+                f"axis {first} of a has extent {a[first]}, but axis {second} of b has {b[second]}"
+            )
+        pairs[second % len(b)] = first % len(a)
+    if len(set(pairs.values())) < len(in_a):
+        raise ValueError(f"tensordot's axes {in_a} and {in_b} may not repeat")
+    return pairs
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] = 2) -> Any:
@@ -149,29 +181,11 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] 
     array([[ 5, 14],
            [14, 50]])
     """
-    left, right = _operand(a, "a"), _operand(b, "b")
-    sides: Any = axes
-    if np.ndim(axes) == 0 if isinstance(axes, np.ndarray) else isinstance(axes, SupportsIndex):
-        count = operator.index(sides)
-        sides = range(-count, 0), range(count)
-    in_left, in_right = (list(side) if np.iterable(side) else [side] for side in sides)
-    if len(in_left) != len(in_right):
-        raise ValueError(f"tensordot cannot pair axes {in_left} of a with {in_right} of b")
+    left, right = (x if isinstance(x, LazyArray) else as_array(x, n) for x, n in zip((a, b), "ab"))
+    pairs = _pair_axes(axes, left.shape, right.shape)
     left_labels = list(range(left.ndim))
-    right_labels: list[Any] = [None] * right.ndim
-    for left_axis, right_axis in zip(in_left, in_right):
-        if left.shape[left_axis] != right.shape[right_axis]:
-            raise ValueError(
-                f"axis {left_axis} of a has extent {left.shape[left_axis]}, "
-                f"but axis {right_axis} of b has extent {right.shape[right_axis]}"
-            )
-        right_labels[right_axis] = left_labels[left_axis]
-    summed = set(right_labels) - {None}
-    if len(summed) != len(in_left) or right_labels.count(None) != right.ndim - len(in_right):
-        raise ValueError(f"tensordot's axes {in_left} and {in_right} may not repeat")
-    fresh = iter(range(left.ndim, left.ndim + right.ndim))
-    right_labels = [next(fresh) if label is None else label for label in right_labels]
-    kept = [label for label in left_labels + right_labels if label not in summed]
+    right_labels = [pairs.get(axis, left.ndim + axis) for axis in range(right.ndim)]
+    kept = [label for label in left_labels + right_labels if label not in pairs.values()]
     return einsum(left, left_labels, right, right_labels, kept, order="C")
 
 

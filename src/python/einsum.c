@@ -2,6 +2,7 @@
 #include "python/entries.h"
 
 #include "lower/einsum.h"
+#include "python/lazy.h"
 
 enum {
     ARGUMENT_SUBSCRIPTS,
@@ -13,11 +14,12 @@ enum {
     ARGUMENT_OPTIMIZE,
     ARGUMENT_ALPHA,
     ARGUMENT_BETA,
+    ARGUMENT_RECIPE, /* None, or what makes a tuple of the real operands from those given */
     ARGUMENT_COUNT,
 };
 
 /* A source's key, which it keeps as its detail. Its names are the operands. */
-enum { KEY_SUBSCRIPTS, KEY_COUNT, KEY_OPTIMIZE };
+enum { KEY_SUBSCRIPTS, KEY_COUNT, KEY_OPTIMIZE, KEY_RECIPE };
 enum { SETTING_DTYPE, SETTING_ALPHA, SETTING_BETA, SETTING_COUNT };
 
 const char einsum_doc[] = "The engine's side of `arrexpr.einsum`.";
@@ -60,14 +62,23 @@ static bool find_path(Graph *graph, const Einsum *einsum, Path *path) {
     return PyErr_Occurred() ? error_from_python(graph->error) : found;
 }
 
+static const Tensor **lower_operands(Graph *graph, const Source *source, const Argument *arguments,
+                                     int32_t *count) {
+    PyObject *recipe = PyTuple_GET_ITEM((PyObject *)source->detail, KEY_RECIPE);
+    const Value *made = recipe == Py_None ? NULL : recipe_value(graph, recipe, arguments);
+    *count = !made ? source->names.count : made->kind == VALUE_TUPLE ? made->count : 0;
+    const Tensor **operands = ARENA_NEW(graph->arena, const Tensor *, *count);
+    for (int32_t index = 0; operands && index < *count && !graph->error->kind; index++) {
+        operands[index] = value_tensor(graph, made ? made->items[index] : arguments[index].value);
+    }
+    return operands;
+}
+
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     PyObject *key = request->source->detail;
     PyObject *optimize = PyTuple_GET_ITEM(key, KEY_OPTIMIZE);
-    int32_t count = request->source->names.count;
-    const Tensor **operands = ARENA_NEW(graph->arena, const Tensor *, count);
-    for (int32_t index = 0; operands && index < count; index++) {
-        operands[index] = value_tensor(graph, arguments[index].value);
-    }
+    int32_t count = 0;
+    const Tensor **operands = lower_operands(graph, request->source, arguments, &count);
     bool has_choice = optimize != Py_False && (count > 2 || optimize != Py_True);
     Einsum einsum = {PyUnicode_AsUTF8(PyTuple_GET_ITEM(key, KEY_SUBSCRIPTS)),
                      count,
@@ -118,18 +129,24 @@ static Source *make_source(Core *core, PyObject *key) {
 }
 
 static Source *find_source(Core *core, PyObject *const *values) {
-    PyObject *key =
-        Py_BuildValue("(NnO)", exact_text(values[ARGUMENT_SUBSCRIPTS], "subscripts"),
-                      PyTuple_GET_SIZE(values[ARGUMENT_OPERANDS]), values[ARGUMENT_OPTIMIZE]);
+    PyObject *key = Py_BuildValue("(NnOO)", exact_text(values[ARGUMENT_SUBSCRIPTS], "subscripts"),
+                                  PyTuple_GET_SIZE(values[ARGUMENT_OPERANDS]),
+                                  values[ARGUMENT_OPTIMIZE], values[ARGUMENT_RECIPE]);
     Source *source = key ? source_cached(core, key, make_source) : NULL;
     Py_XDECREF(key);
     return source;
 }
 
 static bool fill(Request *request, PyObject *const *values) {
-    for (int32_t index = 0; index < request->source->names.count; index++) {
-        request->givens.items[index].object =
-            Py_NewRef(PyTuple_GET_ITEM(values[ARGUMENT_OPERANDS], index));
+    PyObject *recipe = values[ARGUMENT_RECIPE], *operands = values[ARGUMENT_OPERANDS];
+    if (recipe == Py_None) {
+        for (int32_t index = 0; index < request->source->names.count; index++) {
+            request->givens.items[index].object = Py_NewRef(PyTuple_GET_ITEM(operands, index));
+        }
+    } else if (recipe_check(request->core, recipe, operands)) {
+        recipe_supply(request, recipe, operands);
+    } else {
+        return false;
     }
     PyObject *alpha = values[ARGUMENT_ALPHA], *beta = values[ARGUMENT_BETA];
     given_set(request_setting(request, SETTING_ALPHA), is_none(alpha) ? NULL : alpha, "alpha",

@@ -109,26 +109,40 @@ static Source *make_source(Core *core, PyObject *rows) {
     return source;
 }
 
-bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
-                  PyObject *out) {
+bool recipe_check(const Core *core, PyObject *source, PyObject *operands) {
     const Structure *structure =
         Py_IS_TYPE(source, (PyTypeObject *)core->source_type) && ((Source *)source)->lower == lower
             ? ((Source *)source)->detail
             : NULL;
-    if (!structure || !PyTuple_Check(operands) ||
-        PyTuple_GET_SIZE(operands) != structure->slots.count) {
-        PyErr_SetString(PyExc_TypeError, "expected a recipe and a tuple of its operands");
+    return (structure && PyTuple_Check(operands) &&
+            PyTuple_GET_SIZE(operands) == structure->slots.count) ||
+           PyErr_Format(PyExc_TypeError, "expected a recipe and a tuple of its operands");
+}
+
+void recipe_supply(Request *request, PyObject *source, PyObject *operands) {
+    const Structure *structure = ((Source *)source)->detail;
+    for (int32_t index = 0; index < structure->slots.count; index++) {
+        const Slot *slot = &structure->slots.items[index];
+        given_set(&request->givens.items[index], PyTuple_GET_ITEM(operands, index), slot->name,
+                  slot->use);
+    }
+}
+
+const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments) {
+    return lower_recipe(graph, &((const Structure *)((Source *)source)->detail)->recipe, arguments);
+}
+
+bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
+                  PyObject *out) {
+    if (!recipe_check(core, source, operands)) {
         (void)request_start(request, core, NULL, 0, NULL);
         return false;
     }
-    if (!request_start(request, core, (Source *)Py_NewRef(source), structure->slots.count, out)) {
+    if (!request_start(request, core, (Source *)Py_NewRef(source), (int)PyTuple_GET_SIZE(operands),
+                       out)) {
         return false;
     }
-    for (int32_t index = 0; index < structure->slots.count; index++) {
-        const Slot *slot = &structure->slots.items[index];
-        given_set(request_setting(request, index), PyTuple_GET_ITEM(operands, index), slot->name,
-                  slot->use);
-    }
+    recipe_supply(request, source, operands);
     return true;
 }
 

@@ -14,6 +14,12 @@ extern PyMethodDef lazy_methods[];
 bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
                   PyObject *out);
 
+/* For a front end that takes a recipe's results as its operands. The recipe's own are then the
+ * request's first givens. The check fails with an exception, and must come first. */
+bool recipe_check(const Core *core, PyObject *source, PyObject *operands);
+void recipe_supply(Request *request, PyObject *source, PyObject *operands);
+const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments);
+
 /* traces.c */
 
 extern PyMethodDef trace_methods[];

@@ -261,6 +261,36 @@ def test_bits_do_not_depend_on_threads(shapes, dtypes):
             assert_same(ax.einsum("ik,kj", a, b), expected)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(3, 2, 4), (70, 90, 5), (5, 700, 40)])
+def test_lazy_operands(layout, shape):
+    x, shift, w = arrays(shape, shape[1:], (shape[1], 19))
+    x = LAYOUTS[layout](x)
+
+    def operands(x, w):
+        return np.arctan(x - shift) * x.max(axis=0), np.exp(w[::-1] * 0.5).astype("f4")
+
+    lazies = operands(ax.lazy(x), ax.lazy(w))
+    expected = np.einsum("akb,kj->bja", *operands(x, w))
+    assert_close(ax.einsum("akb,kj->bja", *lazies), expected, scale=10 * shape[1])
+    assert_close(ax.tensordot(*lazies, (1, 0)), expected.transpose(2, 0, 1), scale=10 * shape[1])
+
+
+def test_a_lazy_operand_is_computed_while_packing_and_may_read_out():
+    a = random_array((300, 300))
+    centred = np.exp(ax.lazy(a) / 4) - 1
+    plan = ax.explain(ax.einsum, "ki,kj", centred, centred)
+    assert "2 of 2 factors computed while packing" in plan and "pass 2" not in plan
+    expected = np.einsum("ki,kj", *[np.exp(a / 4) - 1] * 2)
+    assert_close(ax.einsum("ki,kj", centred, centred, out=a), expected, scale=300)
+
+
+def test_einsum_inside_a_fused_function_sees_each_calls_data():
+    fused = ax.fuse(lambda x, s: ax.einsum("ik,jk", x + 1, x, alpha=s) - 1)
+    for s, x in enumerate(arrays((9, 8), (9, 8)), 2):
+        assert_close(fused(x, s / 4), s / 4 * (x + 1) @ x.T - 1, scale=30)
+
+
 M, V = np.ones((2, 3)), np.ones(3)
 
 
