@@ -4,7 +4,6 @@ Run `python -m benchmarks.tile_sweep`. It prints a table and draws docs/images/t
 """
 
 import argparse
-import statistics
 import time
 from functools import partial
 from pathlib import Path
@@ -43,14 +42,14 @@ def seconds_of(call):
 
 
 def sweep(call, rounds):
-    """The median time at each size. Sizes take turns, so that a disturbance hits them alike."""
+    """The shortest time at each size. Sizes take turns, so that a disturbance hits them alike."""
     times = {size: [] for size in SIZES}
     for _ in range(rounds):
         for size in SIZES:
             ax.set_tile_size(size)
             call()
             times[size].append(seconds_of(call))
-    return {size: statistics.median(each) for size, each in times.items()}
+    return {size: min(each) for size, each in times.items()}
 
 
 def draw(curves, tuned, caption, path):
