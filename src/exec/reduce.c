@@ -172,6 +172,56 @@ static bool row_in_order(const Reducer *reducer, States target) {
     return true;
 }
 
+/* From `rows` rows of `length` states to `length` rows of `rows`. */
+static void transpose_states(const ReducePlan *plan, States target, States source, ptrdiff_t rows,
+                             ptrdiff_t length) {
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        ptrdiff_t size = plan->states[state].type.size;
+        pack_copy(plan->sweep.packers, &(BoxCopy){2, (ptrdiff_t[]){length, rows}, size, target.base,
+                                                  (ptrdiff_t[]){rows * size, size}, source.base,
+                                                  (ptrdiff_t[]){size, length * size}});
+        target.base += target.capacity * size;
+        source.base += source.capacity * size;
+    }
+}
+
+/* Like `halve`, but only neighbouring groups meet. */
+static bool combine_in_order(const Reducer *reducer, States states, ptrdiff_t count,
+                             ptrdiff_t width) {
+    for (ptrdiff_t gap = 1; gap < count; gap *= 2) {
+        for (ptrdiff_t at = 0; at + gap < count; at += 2 * gap) {
+            if (!combine(reducer, states_plus(states, at * width),
+                         states_plus(states, (at + gap) * width), width)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* While rows have an even length, neighbours in the run are neighbours in a row. */
+static bool short_rows(Reducer *reducer, States *target) {
+    const ReducePlan *plan = reducer->plan;
+    ptrdiff_t count = reducer->cursor.run_length;
+    ptrdiff_t rows = reducer->results;
+    ptrdiff_t length = count / rows >> __builtin_ctzll((unsigned long long)(count / rows));
+    States states = reducer->buffer;
+    cursor_aim(&reducer->cursor, 0);
+    if (!run_into(reducer, plan->map, states, count) ||
+        !pair_up(reducer, &states, count, rows * length)) {
+        return false;
+    }
+    if (states.base != reducer->spare.base) { /* combining needs the spare for itself */
+        reducer->buffer = reducer->spare;
+        reducer->spare = states;
+    }
+    *target = length > 1 ? reducer->buffer : states;
+    if (length > 1) {
+        transpose_states(plan, *target, states, rows, length);
+    }
+    return (plan->commutes ? halve : combine_in_order)(reducer, *target, length, rows);
+}
+
 /* Stage 1: the partial result of the box that the cursor is in. */
 static bool reduce_leaf(Reducer *reducer, States target) {
     const ReducePlan *plan = reducer->plan;
@@ -284,6 +334,16 @@ static bool finish_tile(const Reducer *reducer) {
     return true;
 }
 
+static bool reduce_short_rows(Reducer *reducer) {
+    States totals;
+    enter_leaf(reducer, 0);
+    if (!short_rows(reducer, &totals)) {
+        return false;
+    }
+    store_results(reducer, totals);
+    return worker_continues(reducer->worker, reducer->plan->leaf_cost);
+}
+
 static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindings *bindings,
                           Worker *worker, char *scratch) {
     reducer->plan = plan;
@@ -298,7 +358,9 @@ static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindin
 static bool reduce_tiles(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
     for (ptrdiff_t tile = first; tile < end; tile++) {
         start_tile(reducer, tile);
-        if (!reduce_leaves(reducer, 0, reducer->plan->leaves) || !finish_tile(reducer)) {
+        if (!(reducer->plan->strategy == REDUCE_SHORT_ROWS
+                  ? reduce_short_rows(reducer)
+                  : reduce_leaves(reducer, 0, reducer->plan->leaves) && finish_tile(reducer))) {
             return false;
         }
     }

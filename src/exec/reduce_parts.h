@@ -12,12 +12,15 @@ typedef enum {
     REDUCE_IN_LANES,
     /* Likewise, but neighbours are combined level by level, which keeps their order. */
     REDUCE_IN_ORDER,
+    /* The run holds many whole rows. They are mapped together, then transposed and combined. */
+    REDUCE_SHORT_ROWS,
 } Strategy;
 
 typedef struct {
     Pass pass;
     Sweep sweep;
     Strategy strategy;
+    bool commutes;
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
     int32_t earlier_slot, later_slot;
     int32_t state_count;

@@ -7,12 +7,15 @@
 
 enum {
     SHORTEST_ROW = FOLD_LANES,
-    LANE_ELEMENTS = 256,   /* what a run of narrow rows is widened to */
-    LEAF_IN_LANES = 8192,  /* elements */
-    LEAF_IN_ORDER = 2048,  /* its mapped values must stay in the first-level cache */
-    LEAF_BYTES = 32 << 10, /* of what is packed, or of states */
-    COSTLY = 30,           /* per element; such programs get leaves half as long */
-    CROSSED_EDGE = 64,     /* elements each way, where an operand runs across the others */
+    LONGEST_SHORT_ROW = 128,
+    SHORT_ROWS_BYTES = 12 << 10, /* of the states in one batch of them */
+    SHARING_ROWS = 16,           /* that take turns with an operand that is packed once for all */
+    LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */
+    LEAF_IN_LANES = 8192,        /* elements */
+    LEAF_IN_ORDER = 2048,        /* its mapped values must stay in the first-level cache */
+    LEAF_BYTES = 32 << 10,       /* of what is packed, or of states */
+    COSTLY = 30,                 /* per element; such programs get leaves half as long */
+    CROSSED_EDGE = 64,           /* elements each way, where an operand runs across the others */
     LEAST_CROSSED_EDGE = 8,
     WIDEST_STATES = 16 << 10, /* bytes of one partial result */
     BATCH_COST = 500000,
@@ -50,6 +53,13 @@ static int choose_strategy(Choice *choice) {
     bool along =
         choice->order.inner_is_reduced ? row >= SHORTEST_ROW || !wide : !wide && !choice->commutes;
     plan->lanes = 1;
+    if (choice->order.inner_is_reduced && results >= SHORTEST_ROW && terms <= LONGEST_SHORT_ROW &&
+        terms * plan->state_size * FOLD_LANES <= 8 * SHORT_ROWS_BYTES) {
+        plan->strategy = REDUCE_SHORT_ROWS;
+        plan->first_reduced = kept;
+        plan->end_reduced = nest->rank;
+        return kept - 1 - (kept > 1 && nest->extents[kept - 1] * terms < FOLD_LEAF / 2);
+    }
     if (along) {
         bool in_lanes = choice->commutes && terms >= FOLD_LANES;
         plan->strategy = in_lanes ? REDUCE_IN_LANES : REDUCE_IN_ORDER;
@@ -125,6 +135,24 @@ static ptrdiff_t power_of_two_within(ptrdiff_t limit) {
     return (ptrdiff_t)1 << (63 - __builtin_clzll((unsigned long long)greater(limit, 1)));
 }
 
+/* The bytes for each element of the operands that are packed anew for each row of a batch. */
+static ptrdiff_t packed_per_row(const Choice *choice) {
+    ptrdiff_t size = 0;
+    int batch_axis = choice->plan->first_reduced - 1;
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        const Operand *operand = &choice->nest->operands[index];
+        bool is_shared = batch_axis >= 0 && operand->strides[batch_axis] == 0;
+        size += operand->packed && !is_shared ? operand->type.size : 0;
+    }
+    return size;
+}
+
+static void tile_short_rows(Choice *choice) {
+    Sweep *sweep = &choice->plan->sweep;
+    set_run(sweep, SHORT_ROWS_BYTES / greater(choice->plan->state_size, sweep_packed_size(sweep)),
+            1);
+}
+
 static void tile_along(Choice *choice) {
     ReducePlan *plan = choice->plan;
     Sweep *sweep = &plan->sweep;
@@ -141,6 +169,9 @@ static void tile_along(Choice *choice) {
     ptrdiff_t row = product_of(choice->nest->rank, sweep->tile);
     ptrdiff_t rows = lesser(BATCH_COST / (choice->cost * row), LEAF_BYTES / (packed * row));
     rows = crossed ? lesser(CROSSED_EDGE / 2, 8 * LEAF_BYTES / (packed * row)) : rows;
+    if (sweep_packed_size(sweep) && !packed_per_row(choice)) {
+        rows = lesser(greater(rows, SHARING_ROWS), choice->nest->extents[plan->first_reduced - 1]);
+    }
     rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
     tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
 }
@@ -196,7 +227,8 @@ static bool compile_kernels(Choice *choice) {
     if (!plan->fold) {
         plan->map = sweep_compile(&plan->sweep, planner, &choice->reduce->map, false);
     }
-    if (plan->strategy != REDUCE_IN_ORDER && !(plan->fold && runs_fill_lanes(&plan->sweep))) {
+    bool accumulates = plan->strategy == REDUCE_ACROSS || plan->strategy == REDUCE_IN_LANES;
+    if (accumulates && !(plan->fold && runs_fill_lanes(&plan->sweep))) {
         plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
     }
     if (plan->strategy != REDUCE_ACROSS) {
@@ -238,7 +270,7 @@ static void size_scratch(Choice *choice) {
         results *= choice->nest->reduced[axis] ? 1 : longest;
         run *= axis >= sweep->run_start ? longest : 1;
     }
-    ptrdiff_t buffered = plan->strategy == REDUCE_IN_ORDER ? run
+    ptrdiff_t buffered = plan->strategy >= REDUCE_IN_ORDER ? run
                          : plan->strategy == REDUCE_IN_LANES
                              ? divide_up(run, FOLD_LEAF) * FOLD_LANES
                              : 0;
@@ -255,6 +287,7 @@ static void describe(const ReducePlan *plan, Text *text) {
         [REDUCE_ACROSS] = "rows accumulate across the kept axes",
         [REDUCE_IN_LANES] = "each row folds in interleaved lanes",
         [REDUCE_IN_ORDER] = "each row combines in order, level by level",
+        [REDUCE_SHORT_ROWS] = "short rows are mapped together, then combined side by side",
     };
     sweep_describe(&plan->sweep, plan->fold ? plan->fold : plan->map, text);
     text_append(text, "  stage 1: %s%s\n", strategies[plan->strategy],
@@ -274,7 +307,10 @@ static bool plan_all(Choice *choice) {
     }
     choice->cost =
         program_cost(&reduce->map) + program_cost(&reduce->combine) / 4 + sweep_cost(&plan->sweep);
-    (plan->strategy == REDUCE_ACROSS ? tile_across : tile_along)(choice);
+    plan->commutes = choice->commutes;
+    (plan->strategy == REDUCE_ACROSS       ? tile_across
+     : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows
+                                           : tile_along)(choice);
     if (!compile_kernels(choice)) {
         return false;
     }
