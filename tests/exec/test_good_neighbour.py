@@ -134,6 +134,7 @@ def test_threads_start_only_for_large_work():
         'ax.evaluate("sum(sin(p[:,None]*p))")',
         'ax.evaluate("sum(arctan(p[:,None]*p), axis=0)")',
         'ax.reduce(0, "b", "i", range=range(10**15))',
+        'ax.einsum("ik,jk", *[np.lib.stride_tricks.sliding_window_view(p, 997_000)] * 2)',
     ],
 )
 def test_ctrl_c_stops_the_workers_and_the_next_call_is_right(call):
@@ -162,8 +163,12 @@ def test_ctrl_c_stops_the_workers_and_the_next_call_is_right(call):
         lambda x, note: ax.evaluate("y[::-1] + 1" + note, y=(y := x.copy()), out=y),
         lambda x, note: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]" + note, "1, x"),
         lambda x, note: ax.explain("x - mean(x)" + note, x=x),
+        lambda x, note: ax.evaluate("sum(x[:9, :, None] * x, axis=1)" + note),
+        lambda x, note: ax.einsum(
+            "ik,kj,jlm" + " " * int(note[3:] or 0), ax.lazy(x[:9]) + 1, x, x.reshape(300, 30, 10)
+        ),
     ],
-    ids=["map", "rows", "lookup", "overlap", "reduce", "explain"],
+    ids=["map", "rows", "lookup", "overlap", "reduce", "explain", "products", "einsum"],
 )
 def test_each_allocation_may_fail(call):
     x = random_array((300, 300))
@@ -251,6 +256,21 @@ def test_an_outer_product_is_reduced_without_being_stored():
         total, used = growth(lambda: ax.evaluate("sum(exp(p[:,None]*q[None,:]))"))
         assert abs(total / 131791040.033234 - 1) < 1e-13, total
         assert used < 2 * 2**20, used
+    """)
+
+
+@reads_proc
+@pytest.mark.resources
+def test_a_contraction_copies_neither_an_operand_nor_out():
+    run_measured("""
+        ax.set_num_threads(2)
+        a, out = np.ones((2, 500, 40, 500))
+        small, b = a.astype(">i2"), np.ones((40, 40))
+        for operand in (a, small, np.sqrt(ax.lazy(a))):
+            used = growth(lambda: ax.einsum("akb,jk->jba", operand, b, alpha=2, beta=1,
+                                            out=out.transpose(1, 0, 2)))[1]
+            assert used < 8 * 2**20, used
+        assert (out == 241).all()
     """)
 
 
