@@ -7,7 +7,7 @@
 
 enum {
     SHORTEST_ROW = FOLD_LANES,
-    LONGEST_SHORT_ROW = 128,
+    LONGEST_SHORT_ROW = 64,
     SHORT_ROWS_BYTES = 12 << 10, /* of the states in one batch of them */
     SHARING_ROWS = 16,           /* that take turns with an operand that is packed once for all */
     LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */

@@ -2,6 +2,7 @@
 #include "lower/job.h"
 
 #include "base/numbers.h"
+#include "ir/ordering.h"
 
 #include <string.h>
 
@@ -172,7 +173,8 @@ static bool finish(Graph *graph, Job *job) {
                 return false;
             }
         }
-        if (!program_finish(&job->builders[role], job->slot_count, &job->programs[role])) {
+        if (!program_finish(&job->builders[role], job->slot_count, &job->programs[role]) ||
+            !program_reorder(graph->arena, &job->programs[role])) {
             return false;
         }
     }
