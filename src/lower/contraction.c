@@ -148,7 +148,7 @@ const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *w
     const Place *place = job->outputs.items[0].place;
     const Nest *nest = &works[0].nest;
     ContractWork work = {.kernel = kernel_for(scheduler->planner, job, place->type),
-                         .factors = {{works[0]}, {works[1]}},
+                         .factors = {{.work = works[0]}, {.work = works[1]}},
                          .output = nest->operands[nest->input_count],
                          .alpha = place->scaled.alpha ? place->scaled.alpha->offset : NO_SCALAR,
                          .beta = place->scaled.beta ? place->scaled.beta->offset : NO_SCALAR};

@@ -151,8 +151,8 @@ static bool add_output(Scheduler *scheduler, Job *job, JobOutput output) {
 
 static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) {
     TensorUse *use = &scheduler->uses[tensor->id];
-    Job model = {
-        .key = {tensor->shape, 0, JOB_STORE, tensor->rank, tensor->depth, use->table_height}};
+    Job model = {.key = {tensor->shape, 0, JOB_STORE, tensor->rank, tensor->depth,
+                         .height = use->table_height}};
     for (const Demand *demand = use->demands; demand; demand = demand->next) {
         model.key.height = (int32_t)greater(model.key.height, demand->key.job->key.height + 1);
     }
@@ -162,9 +162,10 @@ static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) 
     }
     use->place->needs_slabs = needs_slabs;
     Job *job = job_like(scheduler, &model, true);
-    Demand *demand = job ? add_demand(scheduler, &(Demand){.key = {tensor, job, job->identity},
-                                                           .computes = true})
-                         : NULL;
+    Demand *demand =
+        job ? add_demand(scheduler,
+                         &(Demand){.key = {tensor, job, .map = job->identity}, .computes = true})
+            : NULL;
     return add_output(scheduler, job, (JobOutput){use->place, .demands = {demand}}) &&
            want_arguments(scheduler, demand);
 }
@@ -259,14 +260,14 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
 
 static bool visit_contraction(Scheduler *scheduler, const Tensor *reduction) {
     const Tensor *product = reduction->arguments[0];
-    Job model = {
-        .key = {product->shape, reduction->detail, JOB_CONTRACT, product->rank, reduction->depth},
-        .is_dot = (reduction->flags & TENSOR_DOT) != 0};
+    Job model = {.key = {product->shape, reduction->detail, JOB_CONTRACT, product->rank,
+                         .depth = reduction->depth},
+                 .is_dot = (reduction->flags & TENSOR_DOT) != 0};
     Job *job = new_job(scheduler, &model);
     JobOutput output = {.place = scheduler->uses[reduction->id].components[0]};
     for (Role side = 0; job && side < 2; side++) {
         const Tensor *factor = product->arguments[side];
-        Demand whole = {.key = {product, job, job->identity}};
+        Demand whole = {.key = {product, job, .map = job->identity}};
         job->factor_sizes[side] = tensor_size(factor);
         output.demands[side] =
             want(scheduler, factor, job, argument_map(scheduler->graph, &whole, factor), side, 0);
@@ -382,7 +383,7 @@ static bool want_result(Scheduler *scheduler, const Result *result) {
         (!place->is_given && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }
-    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank, INT32_MAX}};
+    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank, .depth = INT32_MAX}};
     Job *job = job_like(scheduler, &model, true);
     return job && add_output(scheduler, job,
                              (JobOutput){place, .demands = {want(scheduler, value, job,
