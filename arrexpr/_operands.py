@@ -10,9 +10,9 @@ from arrexpr._errors import ContainerError
 
 # The types that `evaluate` and `reduce` take apart, and how to get the plain data of each.
 _CONTAINERS = (
-    ("pandas", "pandas", ("Series", "DataFrame"), "{}.to_numpy()"),
-    ("xarray", "xarray", ("DataArray", "Variable"), "{}.values"),
-    ("dask", "dask.array", ("Array",), "{}.compute()"),
+    ("pandas", "pandas", ("Series", "DataFrame"), ".to_numpy()"),
+    ("xarray", "xarray", ("DataArray", "Variable"), ".values"),
+    ("dask", "dask.array", ("Array",), ".compute()"),
 )
 # DLPack's codes for ordinary memory, and for that pinned by CUDA or ROCm.
 _HOST_DEVICES = (1, 3, 11)
@@ -119,8 +119,8 @@ def _read(operand: object, name: str) -> NDArray[Any]:
     elif not isinstance(operand, np.ndarray):
         if container := _find_container(kind):
             raise ContainerError(
-                f"{name} is a {kind.__name__} from {container[0]}, which cannot be used here; "
-                f"pass {container[1].format(name)}"
+                f"{name} is {container[0]}'s {kind.__name__}, which this function does not take; "
+                f"pass its {container[1]}"
             )
         if kind.__module__.split(".")[0] == "pandas" and hasattr(kind, "to_numpy"):
             return _from_pandas_values(operand, name)

@@ -29,7 +29,7 @@ def with_operators(a, b):
 def time_dask(chunk):
     """Both times include building the graph. The chunks are in memory, on Dask's threads."""
     generator = da.random.default_rng(0)
-    a, b = (generator.random(4 * LARGEST, chunks=chunk).persist() for _ in range(2))
+    a, b = (generator.random(2 * LARGEST, chunks=chunk).persist() for _ in range(2))
     jobs = [
         lambda: with_operators(a, b).compute(),
         lambda: ax.evaluate(FORMULA, a=a, b=b).compute(),
@@ -96,8 +96,8 @@ def main():
                 time_memmap(Path(folder, f"{copies}.f8"), copies)
     else:
         print("the memmap's figure needs Linux's /proc")
-    print(f"{FORMULA} on Dask arrays of 2^26 float64")
-    for chunk in (2**20, 2**22, 2**24):
+    print(f"{FORMULA} on Dask arrays of 2^25 float64")
+    for chunk in (2**20, 2**22):
         time_dask(chunk)
 
 
