@@ -5,7 +5,9 @@
 array([3., 5., 7.])
 """
 
-from arrexpr._copy import ascontiguousarray
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING
+
 from arrexpr._core import (
     Expression,
     autotune,
@@ -21,10 +23,33 @@ from arrexpr._core import (
     set_tile_size,
 )
 from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
-from arrexpr._fuse import fuse
-from arrexpr._lazy import LazyArray, compute, lazy
-from arrexpr.contractions import einsum, tensordot, transpose
-from arrexpr.kernels import ElementwiseKernel, ReductionKernel
+
+# What is written in Python is loaded on first use, which keeps the import short.
+_MODULES = {
+    "ascontiguousarray": "_copy",
+    "fuse": "_fuse",
+    **dict.fromkeys(("LazyArray", "compute", "lazy"), "_lazy"),
+    **dict.fromkeys(("einsum", "tensordot", "transpose"), "contractions"),
+    **dict.fromkeys(("ElementwiseKernel", "ReductionKernel"), "kernels"),
+}
+
+if TYPE_CHECKING:
+    from arrexpr._copy import ascontiguousarray
+    from arrexpr._fuse import fuse
+    from arrexpr._lazy import LazyArray, compute, lazy
+    from arrexpr.contractions import einsum, tensordot, transpose
+    from arrexpr.kernels import ElementwiseKernel, ReductionKernel
+else:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(_import_module(f"{__name__}.{_MODULES[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *_MODULES})
+
 
 __version__ = "0.1.0"
 

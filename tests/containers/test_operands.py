@@ -104,6 +104,16 @@ def test_no_other_library_is_imported_until_its_type_is_seen():
     assert run_python(code).strip() == "[]"
 
 
+def test_importing_loads_only_the_engine_and_the_rest_follows_on_use():
+    code = """
+        import sys
+        print(sorted(name for name in sys.modules if name.startswith("arrexpr.")))
+        assert set(ax.__all__) <= set(dir(ax)) and not hasattr(ax, "einsun")
+        from arrexpr import *
+    """
+    assert run_python(code).strip() == "['arrexpr._core', 'arrexpr._errors']"
+
+
 def test_threadpoolctl_sees_and_limits_the_threads():
     code = """
         import os, threadpoolctl
