@@ -68,11 +68,13 @@ class Toolchain:
     has_openmp: bool
 
     def flags_for(self, source: Path) -> list[str]:
-        """The flags for one file, with those of the instruction set that its name ends in."""
+        """The flags for one file, which its name may add to."""
         flags = list(self.flags)
         for suffix, isa_flags in X86_FLAGS_BY_SUFFIX.items():
             if self.is_x86 and source.stem.endswith(suffix):
                 flags += isa_flags
+        if source.stem.startswith("plain"):
+            flags.append("-ftree-vectorize")  # at -O2, GCC leaves loops of unknown length scalar
         return flags
 
     @property

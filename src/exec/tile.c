@@ -13,6 +13,7 @@ enum {
     SHORT_RUN = 512,
     RUN_STRETCH = 16,
     TASKS_PER_TILE = 4,
+    WINDOWS_PER_TILE = 8, /* along the axis that a stencil slides on */
 };
 
 int tile_run_start(const Nest *nest, int first) {
@@ -171,6 +172,47 @@ static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
     return widest <= 2 || bytes <= (double)cpu_caches().level3 ? divide_up(edge, 2) : edge;
 }
 
+/* How many neighbouring positions along the axis the views of one array read, as a stencil's do. */
+static ptrdiff_t window_along(const Nest *nest, int axis) {
+    const Operand *widest = NULL;
+    for (const Operand *operand = nest->operands; operand < nest->operands + nest->input_count;
+         operand++) {
+        if (operand->buffer != INDEX_BUFFER &&
+            (!widest || magnitude(operand->strides[axis]) > magnitude(widest->strides[axis]))) {
+            widest = operand;
+        }
+    }
+    ptrdiff_t low = 0;
+    ptrdiff_t high = 0;
+    for (const Operand *operand = nest->operands;
+         widest && operand < nest->operands + nest->input_count; operand++) {
+        if (operand->buffer == widest->buffer && operand->strides[axis] == widest->strides[axis]) {
+            low = lesser(low, operand->offset - widest->offset);
+            high = greater(high, operand->offset - widest->offset);
+        }
+    }
+    return high > low && widest->strides[axis] ? 1 + (high - low) / magnitude(widest->strides[axis])
+                                               : 1;
+}
+
+/* A stencil reads each plane again for the next few. Where those do not fit the second-level cache,
+ * a box takes strips of many planes instead. */
+static bool tile_windows(Sweep *sweep) {
+    const Nest *nest = &sweep->work.nest;
+    for (int axis = 0; axis < sweep->run_start; axis++) {
+        ptrdiff_t window = window_along(nest, axis);
+        ptrdiff_t strip = (ptrdiff_t)cpu_caches().level2 / 2 / (window + 1) /
+                          nest->operands[nest->input_count].type.size;
+        if (window > 1 && window < nest->extents[axis] && strip >= LONG_RUN / 4 &&
+            product_of(nest->rank - axis - 1, nest->extents + axis + 1) > 2 * strip) {
+            tile_fill(sweep, axis + 1, nest->rank, strip);
+            sweep->tile[axis] = WINDOWS_PER_TILE * window;
+            return true;
+        }
+    }
+    return false;
+}
+
 void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements, bool uses_scratch) {
     const Nest *nest = &sweep->work.nest;
     ptrdiff_t packed_size = sweep_packed_size(sweep);
@@ -181,8 +223,11 @@ void tile_choose(Sweep *sweep, Planner *planner, ptrdiff_t task_elements, bool u
                      lesser(room / greater(packed_size, 1), TASKS_PER_TILE * task_elements));
     }
     bool must_stay_small = packed_size && (uses_scratch || edge);
-    tile_fill(sweep, 0, nest->rank,
-              must_stay_small ? lesser(tile_packed_elements(sweep), task_elements) : task_elements);
+    if (packed_size || edge || !tile_windows(sweep)) {
+        tile_fill(sweep, 0, nest->rank,
+                  must_stay_small ? lesser(tile_packed_elements(sweep), task_elements)
+                                  : task_elements);
+    }
     /* Boxes of whole cache lines start as well aligned as their arrays do. */
     ptrdiff_t *length = &sweep->tile[sweep->run_start];
     if (*length > 4 * CACHE_LINE && *length < nest->extents[sweep->run_start]) {

@@ -199,3 +199,10 @@ def test_random_affine_nests_equal_a_plain_loop(seed):
             exec(store, here | {"v": expected, "value": value})
         text = f"{target} {sign} {right}"
         assert np.array_equal(ax.loop(text, ranges=ranges, **arrays), expected), text
+
+
+def test_a_stencil_whose_planes_outgrow_the_cache_is_tiled_in_strips():
+    u = whole_numbers(30, 3, ax.info()["caches"]["l2"] // 8)
+    text = "v[i,j,k] = u[i-1,j,k] + u[i+1,j,k] - u[i,j,k+1]"
+    assert "tile: (24, 1, " in ax.explain(ax.loop, text, u=u)
+    assert_same(ax.loop(text, u=u), u[:-2, :, :-1] + u[2:, :, :-1] - u[1:-1, :, 1:])
