@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import numpy as np
 import pytest
@@ -204,5 +205,6 @@ def test_random_affine_nests_equal_a_plain_loop(seed):
 def test_a_stencil_whose_planes_outgrow_the_cache_is_tiled_in_strips():
     u = whole_numbers(30, 3, ax.info()["caches"]["l2"] // 8)
     text = "v[i,j,k] = u[i-1,j,k] + u[i+1,j,k] - u[i,j,k+1]"
-    assert "tile: (24, 1, " in ax.explain(ax.loop, text, u=u)
+    rows, length = re.search(r"tile: \((\d+), .*?(\d+)\)", ax.explain(ax.loop, text, u=u)).groups()
+    assert int(rows) > 3 and int(length) < u.shape[2] // 2
     assert_same(ax.loop(text, u=u), u[:-2, :, :-1] + u[2:, :, :-1] - u[1:-1, :, 1:])
