@@ -3,7 +3,7 @@
 import importlib
 import re
 
-FAMILIES = ("arithmetic", "math", "reduction", "layout", "overhead", "loop", "lazy")
+FAMILIES = ("arithmetic", "math", "reduction", "layout", "overhead", "loop", "lazy", "fields")
 
 
 def row_name(case, size):
