@@ -232,6 +232,7 @@ static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cu
         .rows = space->outputs[GROUP_ROWS].scatter.count,
         .columns = space->outputs[GROUP_COLUMNS].scatter.count,
         .scaling = plan->slices > 1 ? (Scaling){.overwrites = first} : scaling_of(run, first),
+        .scalars = run->data->scalars,
         .context = plan->kernel->context,
     };
 }
@@ -331,6 +332,7 @@ static bool add_slices(void *context, Worker *worker, ptrdiff_t task) {
                        .column_offsets = columns->offsets,
                        .rows = rows->count,
                        .columns = columns->count,
+                       .scalars = run->data->scalars,
                        .context = plan->kernel->context};
     for (ptrdiff_t slice = 0; slice < plan->slices; slice++) {
         box.scaling = scaling_of(run, slice == 0);

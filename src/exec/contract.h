@@ -102,6 +102,7 @@ typedef struct {
     } operands[2];
     char *output;
     Scaling scaling;
+    char *scalars; /* handed to the kernel */
 } ContractData;
 
 bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *runtime);

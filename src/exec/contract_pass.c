@@ -88,6 +88,7 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
         return false;
     }
     ContractData data = {
+        .scalars = bindings->scalars,
         .output = address_of(&work->output, bindings),
         .scaling = {work->alpha == NO_SCALAR ? NULL : bindings->scalars + work->alpha,
                     work->beta == NO_SCALAR ? NULL : bindings->scalars + work->beta,
@@ -202,6 +203,9 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
             }
             pass->pass.scratch = greater((ptrdiff_t)pass->pass.scratch, (ptrdiff_t)scratch);
         }
+    }
+    if (work->pairs && !pair_kernel_compile(planner, work->pairs, pass->plan.exchanged)) {
+        return NULL;
     }
     if (planner->explanation) {
         describe(pass, planner->explanation);

@@ -2,8 +2,7 @@
  * that are computed, box by box. The plan lives in the routine's arena. */
 #pragma once
 
-#include "exec/pass.h"
-#include "kernels/product.h"
+#include "exec/contract_pairs.h"
 
 /* One of the two things multiplied. Its nest has all the contraction's axes, and one output, whose
  * strides only tell which axes the factor has and how its inputs lie in memory. */
@@ -22,6 +21,7 @@ typedef struct {
     Factor factors[2];
     Operand output;
     ptrdiff_t alpha, beta; /* offsets among the scalars; NO_SCALAR makes them 1 and 0 */
+    PairKernel *pairs;     /* what `kernel` is part of, if the terms are not products */
 } ContractWork;
 
 Pass *contract_pass_plan(Planner *planner, const ContractWork *work);

@@ -36,6 +36,9 @@ enum {
     X(SCALAR,        "scalar",        0, KINDS_ANY,     0,   IS_SOURCE)                            \
     /* int64: (intptr_t)slots[slot] + the element's position in the block */                       \
     X(INDEX,         "index",         0, KINDS_ANY,     2,   IS_SOURCE)                            \
+    /* only in an emitted fold: number `slot` of the FOLD_COLUMNS elements that the stream at      \
+     * slots[SLOT_COLUMNS] has for each row, in all of the row's lanes */                          \
+    X(COLUMN,        "column",        0, KINDS_REAL,    1,   IS_SOURCE)                            \
     /* writes a to the contiguous stream at slots[slot] */                                         \
     X(STORE,         "store",         1, KINDS_ANY,     4,   0)                                    \
     /* a lane's running value, seeded by a; see Program */                                         \

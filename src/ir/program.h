@@ -21,6 +21,9 @@ enum { MAX_ARGUMENTS = 9, NO_VALUE = -1 };
 /* Sixteen terms in a row keep a sum's error at that of pairwise summation. */
 enum { FOLD_LANES = 32, FOLD_DEPTH = 16, FOLD_LEAF = FOLD_LANES * FOLD_DEPTH };
 
+/* A state for each of so many COLUMNs, two vectors wide, takes half of AVX2's registers. */
+enum { FOLD_COLUMNS = 4 };
+
 /* Without padding, and unused fields are zero, so it can be hashed as bytes. */
 typedef struct {
     uint16_t opcode;

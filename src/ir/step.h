@@ -8,6 +8,7 @@ enum {
     SLOT_SCALARS, /* the call's scalars, each aligned for its type */
     SLOT_ERROR,   /* the worker's Error, for a step that fails */
     SLOT_FIRST_FREE,
+    SLOT_COLUMNS = SLOT_FIRST_FREE, /* in a program that has a COLUMN; all have one type */
 };
 
 typedef struct Step Step;

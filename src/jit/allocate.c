@@ -138,6 +138,8 @@ static void find_operands(Allocator *allocator, Site *site, Pass pass) {
             last_read = site->copy == pass.copies - 1;
         } else if (argument->role == ROLE_STATE) {
             held = &allocator->states[argument->immediate][pass.first + site->copy];
+        } else if (argument->role == ROLE_COLUMN) {
+            last_read &= site->copy == pass.copies - 1;
         } else if (!argument->invariant) {
             held += site->copy;
         }
@@ -232,6 +234,20 @@ static void store(Allocator *allocator, const Site *site, Pass pass) {
     release_operands(allocator, site);
 }
 
+/* All copies share the first one's register. */
+static int read_column(Allocator *allocator, const Site *site) {
+    if (site->copy > 0) {
+        return allocator->registers[site->task.value][0];
+    }
+    int result = take(allocator, BANK_VECTOR);
+    int width = site->node->width;
+    Address address = {allocator->columns, (int64_t)site->node->immediate * width};
+    move(allocator, result,
+         (Move){MOVE_BROADCAST, BANK_VECTOR, address, allocator->flow->encoder->vector_bytes, width,
+                false});
+    return result;
+}
+
 /* Gives the result's register, or 0 if there is no result. */
 static int write_site(Allocator *allocator, Site *site, Pass pass) {
     const Node *node = site->node;
@@ -241,6 +257,8 @@ static int write_site(Allocator *allocator, Site *site, Pass pass) {
         return operate(allocator, site, pass);
     case ROLE_INDEX:
         return count_up(allocator, site, pass);
+    case ROLE_COLUMN:
+        return read_column(allocator, site);
     case ROLE_LOAD:
         result = choose_result(allocator, site, pass);
         move(allocator, result, stream_access(allocator, site->task.value, pass, site->copy));

@@ -31,6 +31,7 @@ typedef struct {
     uint32_t reserved[BANK_COUNT]; /* for pinned invariants and accumulators */
     bool exhausted[BANK_COUNT];    /* the code written since is worthless */
     int position;                  /* the general register that counts elements, if one does */
+    int columns;                   /* the one that points to the present row's columns */
     int32_t slot_in_scratch;
     const Stream *stream_in_scratch;
     int stream_count;

@@ -24,6 +24,7 @@ typedef enum {
     ROLE_TABLE,     /* the vector at `immediate` in the pool */
     ROLE_LOAD,      /* vector number `immediate` of the elements, which only pairs have two of */
     ROLE_STORE,     /* likewise */
+    ROLE_COLUMN,    /* element `immediate` of the fold's row, in every lane of every copy */
     ROLE_INDEX,     /* from the lane numbers and the lane count; the form adds int64 */
     ROLE_STATE,     /* accumulator number `immediate` */
     ROLE_SEED,      /* sets that accumulator in a leaf's first row */
@@ -57,6 +58,7 @@ typedef struct {
     const Encoder *encoder;
     int lanes;
     int accumulators;
+    int column_width; /* 0 without a ROLE_COLUMN */
     bool has_pairs;
     bool only_pairs; /* lanes may hold the elements in any order that loads and stores agree on */
     bool failed; /* out of room or asked for the unknown; values are then valid but meaningless */

@@ -13,6 +13,7 @@ typedef struct {
     /* A fold's general registers: elements left in the leaf, and states written. With several
      * strips, also the leaf's size and the strips left. */
     int left, written, leaf, strips;
+    int leaf_columns; /* where the leaf's columns start, if it has any */
 } Loops;
 
 static void scalar(Loops *loops, ScalarOperation operation, int to, int from, int64_t number) {
@@ -93,6 +94,10 @@ static void share_generals(Loops *loops) {
     if (flow->accumulators && loops->budget.strip * loops->lanes < FOLD_LANES) {
         loops->leaf = next++;
         loops->strips = next++;
+    }
+    if (flow->column_width) {
+        allocator->columns = next++;
+        loops->leaf_columns = next++;
     }
     int walked = allocator->stream_count - flow->accumulators;
     bool crowded = next + walked > loops->encoder->generals;
@@ -213,17 +218,30 @@ static void write_strip(Loops *loops, const Schedule *schedule) {
     }
 }
 
+static void advance_columns(Loops *loops, int general, int rows) {
+    int width = loops->job->flow.column_width;
+    if (width) {
+        scalar(loops, SCALAR_ADD, general, 0, (int64_t)rows * FOLD_COLUMNS * width);
+    }
+}
+
+static void write_row(Loops *loops, const Schedule *schedule) {
+    write_strip(loops, schedule);
+    advance(loops, FOLD_LANES, NO_REGISTER);
+    advance_columns(loops, loops->allocator->columns, 1);
+    scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
+}
+
 /* Runs one strip down the `left` elements of a leaf, and appends its states. */
 static void write_rows(Loops *loops) {
-    write_strip(loops, &loops->job->seed);
-    advance(loops, FOLD_LANES, NO_REGISTER);
-    scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
+    if (loops->job->flow.column_width) {
+        scalar(loops, SCALAR_COPY, loops->allocator->columns, loops->leaf_columns, 0);
+    }
+    write_row(loops, &loops->job->seed);
     size_t only_row = branch(loops, IF_NOT_POSITIVE, AHEAD);
     scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     size_t row = label(loops);
-    write_strip(loops, &loops->job->body);
-    advance(loops, FOLD_LANES, NO_REGISTER);
-    scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
+    write_row(loops, &loops->job->body);
     branch(loops, IF_POSITIVE, row);
     land(loops, only_row);
     write_strip(loops, &loops->job->flush);
@@ -248,6 +266,9 @@ static void write_strips(Loops *loops) {
 }
 
 static void write_fold(Loops *loops) {
+    if (loops->job->flow.column_width) {
+        scalar(loops, SCALAR_LOAD_SLOT, loops->leaf_columns, 0, SLOT_COLUMNS);
+    }
     scalar(loops, SCALAR_SET, loops->written, 0, 0);
     scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
     size_t empty = branch(loops, IF_NOT_POSITIVE, AHEAD);
@@ -262,6 +283,7 @@ static void write_fold(Loops *loops) {
     } else {
         write_rows(loops);
     }
+    advance_columns(loops, loops->leaf_columns, FOLD_DEPTH);
     scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
     branch(loops, IF_POSITIVE, leaf);
     land(loops, empty);

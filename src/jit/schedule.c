@@ -66,7 +66,7 @@ static void aim_at_accumulators(const Flow *flow, Usage *usages) {
         const Node *maker = &flow->nodes[next];
         bool clobbers = maker->flags & OVERWRITES_FIRST &&
                         (maker->arguments[1] == state || maker->arguments[2] == state);
-        if (usages[state].last_user <= next && !clobbers) {
+        if (usages[state].last_user <= next && !clobbers && maker->role != ROLE_COLUMN) {
             usages[next].accumulator = (int8_t)(node->immediate + 1);
         }
     }

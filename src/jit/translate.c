@@ -111,6 +111,9 @@ static Value read_source(Flow *flow, const Instruction *source, int width, int p
     } else if (source->opcode == OP_SCALAR) {
         node.slot = SLOT_SCALARS;
         node.immediate += source->slot;
+    } else if (source->opcode == OP_COLUMN) {
+        node = (Node){.role = ROLE_COLUMN, .immediate = source->slot, .width = (uint8_t)width};
+        flow->column_width = width;
     } else if (source->opcode != OP_UNIFORM) {
         return source->opcode == OP_INDEX ? count_up(flow, source->slot) : flow_fail(flow);
     }
@@ -390,5 +393,5 @@ bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program) 
     if (translation.is_fold && !flow->failed) {
         finish_fold(&translation, program);
     }
-    return !flow->failed;
+    return !flow->failed && (translation.is_fold || !flow->column_width);
 }

@@ -49,6 +49,7 @@ typedef struct {
     bool whole_vectors; /* the rows come in contiguous groups of `lanes` */
     Scaling scaling;
     const void *context; /* the kernel's own */
+    char *scalars;       /* the call's, for a kernel that runs a program */
 } ProductTile;
 
 typedef struct {
@@ -68,9 +69,19 @@ typedef struct {
     const void *context;
 } ProductKernel;
 
+/* For panels of FOLD_LANES rows and of FOLD_COLUMNS columns, which a fold reads. */
+typedef struct {
+    void (*pack_rows)(const Packing *packing);
+    void (*pack_columns)(const Packing *packing);
+} FoldPackers;
+
 typedef struct {
     ProductKernel float32, float64, complex64, complex128;
+    FoldPackers fold32, fold64;
 } ProductTable;
 
 /* NULL for a type that has none. */
 const ProductKernel *product_kernel(Isa isa, Type type);
+
+/* For elements of 4 or 8 bytes. */
+const FoldPackers *fold_packers(Isa isa, ptrdiff_t size);

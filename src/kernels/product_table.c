@@ -3,7 +3,7 @@
 /* Each is defined by its stub in kernels/targets/. */
 extern const ProductTable product_baseline, product_avx2, product_avx512, product_neon;
 
-const ProductKernel *product_kernel(Isa isa, Type type) {
+static const ProductTable *table_for(Isa isa) {
     static const ProductTable *const tables[ISA_COUNT] = {
         [ISA_BASELINE] = &product_baseline,
 #if defined(__x86_64__)
@@ -13,7 +13,15 @@ const ProductKernel *product_kernel(Isa isa, Type type) {
         [ISA_NEON] = &product_neon,
 #endif
     };
-    const ProductTable *table = tables[isa] ? tables[isa] : &product_baseline;
+    return tables[isa] ? tables[isa] : &product_baseline;
+}
+
+const FoldPackers *fold_packers(Isa isa, ptrdiff_t size) {
+    return size == 4 ? &table_for(isa)->fold32 : &table_for(isa)->fold64;
+}
+
+const ProductKernel *product_kernel(Isa isa, Type type) {
+    const ProductTable *table = table_for(isa);
     switch (type.kind) {
     case KIND_FLOAT32:
         return &table->float32;

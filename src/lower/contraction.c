@@ -147,7 +147,14 @@ static const ProductKernel *kernel_for(Planner *planner, const Job *job, Type ty
 const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works) {
     const Place *place = job->outputs.items[0].place;
     const Nest *nest = &works[0].nest;
-    ContractWork work = {.kernel = kernel_for(scheduler->planner, job, place->type),
+    PairKernel *pairs =
+        job->pairing ? pair_kernel_new(scheduler->planner, &job->pairing->work) : NULL;
+    if (job->pairing && !pairs) {
+        return NULL;
+    }
+    ContractWork work = {.kernel = pairs ? &pairs->kernel
+                                         : kernel_for(scheduler->planner, job, place->type),
+                         .pairs = pairs,
                          .factors = {{.work = works[0]}, {.work = works[1]}},
                          .output = nest->operands[nest->input_count],
                          .alpha = place->scaled.alpha ? place->scaled.alpha->offset : NO_SCALAR,

@@ -2,6 +2,7 @@
  * tensors that are computed on it. Everything here lives in the graph's arena. */
 #pragma once
 
+#include "lower/pairs.h"
 #include "lower/schedule.h"
 
 typedef struct Job Job;
@@ -83,6 +84,7 @@ struct Job {
     bool advances; /* some reduction in it has a combiner for elements in order */
     bool serial;
     bool is_dot;               /* a contraction that need not sum pairwise */
+    const Pairing *pairing;    /* of a contraction whose terms are not products */
     ptrdiff_t factor_sizes[2]; /* of a contraction, which computes each factor on its own axes */
     ProgramBuilder builders[ROLE_COUNT];
     Program programs[ROLE_COUNT];

@@ -258,15 +258,17 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
     return job != NULL;
 }
 
-static bool visit_contraction(Scheduler *scheduler, const Tensor *reduction) {
+static bool visit_contraction(Scheduler *scheduler, const Tensor *reduction,
+                              const Pairing *pairing) {
     const Tensor *product = reduction->arguments[0];
     Job model = {.key = {product->shape, reduction->detail, JOB_CONTRACT, product->rank,
                          .depth = reduction->depth},
+                 .pairing = pairing,
                  .is_dot = (reduction->flags & TENSOR_DOT) != 0};
     Job *job = new_job(scheduler, &model);
     JobOutput output = {.place = scheduler->uses[reduction->id].components[0]};
     for (Role side = 0; job && side < 2; side++) {
-        const Tensor *factor = product->arguments[side];
+        const Tensor *factor = pairing ? pairing->factors[side] : product->arguments[side];
         Demand whole = {.key = {product, job, .map = job->identity}};
         job->factor_sizes[side] = tensor_size(factor);
         output.demands[side] =
@@ -275,12 +277,19 @@ static bool visit_contraction(Scheduler *scheduler, const Tensor *reduction) {
     return job && !scheduler->graph->error->kind && add_output(scheduler, job, output);
 }
 
+static bool choose_driver(Scheduler *scheduler, const Tensor *reduction) {
+    if (is_contraction(scheduler->graph, reduction)) {
+        return visit_contraction(scheduler, reduction, NULL);
+    }
+    const Pairing *pairing = find_pairing(scheduler->graph, reduction);
+    return pairing ? visit_contraction(scheduler, reduction, pairing)
+                   : visit_reduction(scheduler, reduction);
+}
+
 static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     TensorUse *use = &scheduler->uses[tensor->id];
     if (tensor->kind == TENSOR_REDUCTION) {
-        return !use->components ||
-               (is_contraction(scheduler->graph, tensor) ? visit_contraction(scheduler, tensor)
-                                                         : visit_reduction(scheduler, tensor));
+        return !use->components || choose_driver(scheduler, tensor);
     }
     if (!tensor->count || (!use->demands && !use->table_height)) {
         return true;
@@ -332,7 +341,8 @@ static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place 
     const Tensor *component = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
     if (scheduler->overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
         place->flags & TENSOR_SWAPPED || component->kind != TENSOR_COMPONENT ||
-        !is_contraction(scheduler->graph, component->arguments[0]) ||
+        !(is_contraction(scheduler->graph, component->arguments[0]) ||
+          (!result->scaled.sum && find_pairing(scheduler->graph, component->arguments[0]))) ||
         !adopt_component(scheduler, sum, place)) {
         return false;
     }

@@ -153,6 +153,11 @@ static inline void evaluate_instruction(const Sample *sample, int32_t at, ptrdif
         arguments[0] =
             contents[instruction->opcode == OP_SCALAR ? SLOT_SCALARS : instruction->slot];
         break;
+    case OP_COLUMN:
+        kernel = plain_splat(type);
+        arguments[0] = contents[SLOT_COLUMNS] +
+                       (first / FOLD_LANES * FOLD_COLUMNS + instruction->slot) * type.size;
+        break;
     case OP_INDEX:
         kernel = plain_count_up;
         arguments[0] = (char *)(FIRST_INDEX + first); // NOLINT(performance-no-int-to-ptr)
@@ -207,8 +212,13 @@ static inline bool output_agrees(Type part, const char *given, const char *right
     return true;
 }
 
+static inline bool is_input(const SlotUse *use) {
+    return use->opcode == OP_LOAD || use->opcode == OP_UNIFORM || use->opcode == OP_COLUMN;
+}
+
 static inline size_t bytes_in(const SlotUse *use, ptrdiff_t count) {
     count = use->opcode == OP_UNIFORM       ? 1
+            : use->opcode == OP_COLUMN      ? count / FOLD_LANES * FOLD_COLUMNS
             : use->opcode == OP_ACCUMULATOR ? divide_up(count, FOLD_LEAF) * FOLD_LANES
                                             : count;
     return (size_t)count * (size_t)use->type.size;
@@ -228,7 +238,7 @@ static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_
             guarded_region(use->shares ? use->shares : slot) + (at_end ? REGION - bytes : 0);
         canaries[slot] =
             memset(at_end ? start - CANARY_BYTES : start + bytes, CANARY, CANARY_BYTES);
-        if (use->opcode == OP_LOAD || use->opcode == OP_UNIFORM) {
+        if (is_input(use)) {
             memcpy(start, contents[slot], bytes);
         } else if (!use->shares) {
             memset(start, CANARY, bytes);
@@ -277,7 +287,7 @@ static inline void fill_inputs(const Sample *sample) {
     }
     for (int32_t slot = SLOT_FIRST_FREE; slot < sample->slot_count; slot++) {
         const SlotUse *use = &sample->slots[slot];
-        if (use->opcode == OP_LOAD || use->opcode == OP_UNIFORM) {
+        if (is_input(use)) {
             fill(sample->chooser, use->part, contents[slot],
                  (ptrdiff_t)bytes_in(use, LONGEST_FOLD));
         }

@@ -31,7 +31,7 @@ static inline int choose(Chooser *chooser, int count) {
 }
 
 typedef struct {
-    Opcode opcode; /* LOAD, UNIFORM, INDEX, STORE or ACCUMULATOR */
+    Opcode opcode; /* LOAD, UNIFORM, COLUMN, INDEX, STORE or ACCUMULATOR */
     Type type;
     Type part;      /* the type itself, unless that is a pair */
     int32_t shares; /* the slot of the input whose memory an output has, or 0 */
@@ -121,8 +121,18 @@ static inline Type any_type(Sample *sample) {
     return type_of(kind);
 }
 
+static inline bool has_columns_of(const Sample *sample, Type type) {
+    const SlotUse *use = &sample->slots[SLOT_COLUMNS];
+    return sample->slot_count > SLOT_COLUMNS && use->opcode == OP_COLUMN &&
+           type_equal(use->type, type);
+}
+
 static inline int32_t any_source(Sample *sample, Type type, bool invariant) {
     int choice = choose(sample->chooser, 10);
+    if (!invariant && choice >= 6 && has_columns_of(sample, type)) {
+        return add_instruction(sample, OP_COLUMN, type, choose(sample->chooser, FOLD_COLUMNS),
+                               NULL);
+    }
     if (invariant || choice < 2 || sample->slot_count > MAX_SLOTS - 16) {
         bool uniform = choice == 0 && sample->slot_count <= MAX_SLOTS - 16;
         return add_source(sample, uniform ? OP_UNIFORM : OP_SCALAR, type);
@@ -214,6 +224,11 @@ static inline void add_fold(Sample *sample, int size) {
     int32_t states[MOST];
     int count = 1 + choose(sample->chooser, choose(sample->chooser, 2) ? MOST : 1);
     sample->is_fold = true;
+    Type column = any_type(sample);
+    if (sample->slot_count == SLOT_COLUMNS && is_emitted(OP_COLUMN, column, column) &&
+        choose(sample->chooser, 2)) {
+        add_slot(sample, OP_COLUMN, column, column);
+    }
     add_operations(sample, size / 2);
     for (int at = 0; at < count; at++) {
         states[at] = any_value(sample, any_type(sample), 8);

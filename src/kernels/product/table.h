@@ -3,6 +3,7 @@
  * keeps in registers; and BLOCK_DEPTH. */
 #pragma once
 
+#include "ir/program.h"
 #include "kernels/product/panels.h"
 
 #define JOIN_EXPANDED(first, second) first##_##second
@@ -40,6 +41,16 @@ _Static_assert(TILE_VECTORS *LANES_32 <= MAX_TILE_ROWS && (int)TILE_COLUMNS <= M
 #define PARTS 2
 #include "kernels/product/multiply.h"
 
+#define PACKER(name, size, width)                                                                  \
+    static void name(const Packing *packing) {                                                     \
+        pack_panels(size, width, packing);                                                         \
+    }
+
+PACKER(pack_fold_rows_32, 4, FOLD_LANES)
+PACKER(pack_fold_rows_64, 8, FOLD_LANES)
+PACKER(pack_fold_columns_32, 4, FOLD_COLUMNS)
+PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
+
 /* The cost supposes two multiply-adds a cycle. */
 #define PRODUCT_KERNEL(type, size, parts)                                                          \
     .type = {                                                                                      \
@@ -59,4 +70,6 @@ const ProductTable PRODUCT_TABLE = {
     PRODUCT_KERNEL(float64, 8, 1),
     PRODUCT_KERNEL(complex64, 8, 2),
     PRODUCT_KERNEL(complex128, 16, 2),
+    .fold32 = {pack_fold_rows_32, pack_fold_columns_32},
+    .fold64 = {pack_fold_rows_64, pack_fold_columns_64},
 };
