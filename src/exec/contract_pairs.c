@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "exec/nan_watch.h"
 
 #include <string.h>
 
@@ -105,31 +106,40 @@ static void fold_by_rows(const ProductTile *tile, ptrdiff_t first, ptrdiff_t end
     }
 }
 
-/* Leaves a dense tile of states for the depths from `first`, as many as make a leaf. */
-static void fold_leaf(const ProductTile *tile, ptrdiff_t first, char *states) {
-    const PairKernel *pairs = tile->context;
-    ptrdiff_t size = pairs->work.type.size, end = lesser(first + FOLD_DEPTH, tile->depth);
-    if (!pairs->fold) {
-        fold_by_rows(tile, first, end, states);
-        return;
-    }
+/* Leaves a dense tile of states for each leaf. Without `code` it uses the block kernels. */
+static void fold_leaves(const ProductTile *tile, StepFunction *code, char *states) {
+    ptrdiff_t size = ((const PairKernel *)tile->context)->work.type.size;
     char *slots[PROGRAM_SLOTS];
     slots[SLOT_SCALARS] = tile->scalars;
-    slots[PAIR_LEFT] = (char *)tile->row_panel + first * FOLD_LANES * size;
-    slots[PAIR_RIGHT] = (char *)tile->column_panel + first * FOLD_COLUMNS * size;
-    for (ptrdiff_t column = 0; column < FOLD_COLUMNS; column++) {
-        slots[PAIR_RESULT + column] = states + column * FOLD_LANES * size;
+    for (ptrdiff_t first = 0; first < tile->depth; first += FOLD_DEPTH) {
+        ptrdiff_t end = lesser(first + FOLD_DEPTH, tile->depth);
+        slots[PAIR_LEFT] = (char *)tile->row_panel + first * FOLD_LANES * size;
+        slots[PAIR_RIGHT] = (char *)tile->column_panel + first * FOLD_COLUMNS * size;
+        for (ptrdiff_t column = 0; column < FOLD_COLUMNS; column++, states += FOLD_LANES * size) {
+            slots[PAIR_RESULT + column] = states;
+        }
+        if (code) {
+            code(slots, (end - first) * FOLD_LANES, NULL);
+        } else {
+            fold_by_rows(tile, first, end, slots[PAIR_RESULT]);
+        }
     }
-    kernel_run(pairs->fold, slots, (end - first) * FOLD_LANES, NULL);
+}
+
+static bool fold_hastily(const ProductTile *tile, StepFunction *code, char *states) {
+    nan_watch_start();
+    fold_leaves(tile, code, states);
+    return !nan_watch_fired();
 }
 
 static void multiply(const ProductTile *tile) {
     const PairKernel *pairs = tile->context;
+    const Step *fold = pairs->fold;
     _Alignas(CACHE_LINE) char states[MOST_LEAVES * FOLD_COLUMNS * ROW_BYTES];
     ptrdiff_t bytes = (ptrdiff_t)pairs->work.type.size * FOLD_COLUMNS * FOLD_LANES;
     ptrdiff_t leaves = divide_up(tile->depth, FOLD_DEPTH);
-    for (ptrdiff_t leaf = 0; leaf < leaves; leaf++) {
-        fold_leaf(tile, leaf * FOLD_DEPTH, states + leaf * bytes);
+    if (!fold || !fold->hasty || !fold_hastily(tile, fold->hasty, states)) {
+        fold_leaves(tile, fold ? fold->careful : NULL, states);
     }
     for (; leaves > 1; leaves -= leaves / 2) {
         combine(tile, states + (leaves - leaves / 2) * bytes, states, leaves / 2 * FOLD_COLUMNS);
@@ -241,7 +251,7 @@ bool pair_kernel_compile(Planner *planner, PairKernel *pairs, bool exchanged) {
         return false;
     }
     if (fold && fold->steps.count == 1) {
-        pairs->fold = fold;
+        pairs->fold = fold->steps.items;
     } else {
         pairs->first = compile_form(planner, work, exchanged, FORM_FIRST);
         pairs->advance = pairs->first ? compile_form(planner, work, exchanged, FORM_ADVANCE) : NULL;

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     ProductKernel kernel;
     PairWork work;
-    const Kernel *fold;            /* NULL where machine code cannot hold it */
+    const Step *fold;              /* NULL where machine code cannot hold it */
     const Kernel *first, *advance; /* which then do its work, a row at a time */
     const Kernel *combine;
 } PairKernel;

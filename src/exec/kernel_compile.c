@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "exec/nan_watch.h"
 #include "kernels/math.h"
 #include "kernels/plain.h"
 
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     int32_t step;
     size_t offset;
+    size_t hasty_offset; /* 0 if the step has no such code */
 } Entry;
 
 typedef struct {
@@ -355,7 +357,22 @@ static bool add_stores(Compiler *compiler, ProgramBuilder *builder, int32_t valu
     return true;
 }
 
-static JitStatus try_to_emit(Compiler *compiler, int32_t first, int32_t end, size_t *offset) {
+/* Only a fold can be run twice, since it never overwrites what it reads. */
+static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, Entry *entry) {
+    JitStatus status = jit_emit(&compiler->assembly, run, &entry->offset);
+    if (status != JIT_EMITTED || !compiler->is_fold || !is_last || !jit_gains_by_haste(run) ||
+        !nan_watch_works()) {
+        return status;
+    }
+    size_t offset = 0;
+    compiler->assembly.hasty = true;
+    status = jit_emit(&compiler->assembly, run, &offset);
+    compiler->assembly.hasty = false;
+    entry->hasty_offset = status == JIT_EMITTED ? offset : 0;
+    return status == JIT_NO_MEMORY ? status : JIT_EMITTED;
+}
+
+static JitStatus try_to_emit(Compiler *compiler, int32_t first, int32_t end, Entry *entry) {
     Arena arena = {.error = compiler->arena.error};
     ProgramBuilder builder = {.arena = &arena};
     Program run;
@@ -368,7 +385,8 @@ static JitStatus try_to_emit(Compiler *compiler, int32_t first, int32_t end, siz
             program_finish(&builder, compiler->program->slot_count + compiler->sizes.count, &run);
     /* Temporaries are read again at once, so only the last step may bypass the caches. */
     compiler->assembly.streaming = compiler->target.streaming && end == compiler->order.count;
-    JitStatus status = built ? jit_emit(&compiler->assembly, &run, offset) : JIT_NO_MEMORY;
+    JitStatus status =
+        built ? emit_run(compiler, &run, end == compiler->order.count, entry) : JIT_NO_MEMORY;
     arena_free(&arena);
     for (int32_t position = first; status == JIT_TOO_LARGE && position < end; position++) {
         if (!free_temporary(compiler, &compiler->values[compiler->order.items[position]])) {
@@ -413,7 +431,7 @@ static int32_t add_next_step(Compiler *compiler, int32_t first, int32_t longest)
         if (breaks_fold(compiler, first, end, true)) {
             continue;
         }
-        JitStatus status = try_to_emit(compiler, first, end, &entry.offset);
+        JitStatus status = try_to_emit(compiler, first, end, &entry);
         if (status == JIT_NO_MEMORY) {
             error_no_memory(compiler->arena.error);
             return -1;
@@ -497,7 +515,12 @@ static bool install(Compiler *compiler) {
     }
     for (int32_t index = 0; index < compiler->entries.count; index++) {
         Entry entry = compiler->entries.items[index];
-        kernel->steps.items[entry.step].run = jit_step(&kernel->code, entry.offset);
+        Step *step = &kernel->steps.items[entry.step];
+        step->run = step->careful = jit_step(&kernel->code, entry.offset);
+        if (entry.hasty_offset) {
+            step->hasty = jit_step(&kernel->code, entry.hasty_offset);
+            step->run = nan_watch_step;
+        }
     }
     kernel->emitted_steps = compiler->entries.count;
     return true;

@@ -27,6 +27,7 @@ struct Step {
     int32_t detail;                   /* the instruction's slot; for a splat, a byte offset */
     int32_t size;                     /* of a result element */
     int32_t arguments[MAX_ARGUMENTS]; /* slots */
+    StepFunction *hasty, *careful;    /* a fold's code without and with its tests for NaN */
 };
 
 typedef struct {

@@ -201,7 +201,7 @@ static void write_pool(Job *job) {
 
 static JitStatus emit_job(Job *job, Assembly *assembly, const Program *program, size_t *offset) {
     const Encoder *encoder = encoder_for(assembly->isa);
-    if (!encoder || !flow_translate(&job->flow, encoder, program) ||
+    if (!encoder || !flow_translate(&job->flow, encoder, program, assembly->hasty) ||
         job->flow.accumulators > MAX_ACCUMULATORS || !find_streams(job)) {
         return JIT_TOO_LARGE;
     }

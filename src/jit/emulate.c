@@ -39,7 +39,7 @@ static Value extreme(Flow *flow, Request request) {
     Kind kind = request.kind;
     bool least = operation == OP_MINIMUM || operation == OP_FMIN;
     Value plain = flow_binary(flow, least ? DO_LESSER : DO_GREATER, kind, request.a, request.b);
-    if (!kind_is_float(kind)) {
+    if (!kind_is_float(kind) || flow->hasty) {
         return plain;
     }
     Value tested = operation == OP_FMIN || operation == OP_FMAX ? request.b : request.a;

@@ -59,6 +59,7 @@ typedef struct {
     int lanes;
     int accumulators;
     int column_width; /* 0 without a ROLE_COLUMN */
+    bool hasty;       /* see Assembly */
     bool has_pairs;
     bool only_pairs; /* lanes may hold the elements in any order that loads and stores agree on */
     bool failed; /* out of room or asked for the unknown; values are then valid but meaningless */
@@ -104,7 +105,7 @@ Value flow_compute(Flow *flow, Request request);
 Value flow_convert(Flow *flow, Kind to, Kind from, Value value);
 
 /* translate.c: false when the program does not fit or is not supported */
-bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program);
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty);
 
 // NOLINTBEGIN(misc-no-recursion): emulations call these, to a fixed depth
 static inline Value flow_unary(Flow *flow, int operation, Kind kind, Value a) {

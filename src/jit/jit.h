@@ -16,9 +16,15 @@ typedef struct {
     Isa isa; /* any that has an encoder, whatever this CPU is */
     /* Stores bypass the caches when their streams start on cache lines. The caller fences them. */
     bool streaming;
+    /* Leaves out tests for NaN. Wherever one would have mattered, the code raises the CPU's invalid
+     * flag instead, and its results are worthless. */
+    bool hasty;
     unsigned char *bytes;
     size_t length, capacity;
 } Assembly;
+
+/* Whether hasty code for the program would be any shorter. */
+bool jit_gains_by_haste(const Program *program);
 
 typedef enum { JIT_EMITTED, JIT_TOO_LARGE, JIT_NO_MEMORY } JitStatus;
 

@@ -226,11 +226,40 @@ static Lanes accumulator(Flow *flow, Type type, Lanes seed) {
     return (Lanes){flow_add(flow, state), seed.width};
 }
 
+/* As in `b <= a | a != a`, whose first comparison raises the invalid flag if the second is true. */
+static bool orders_or_finds_nan(const Instruction *instructions, const Instruction *either) {
+    if (either->opcode != OP_OR) {
+        return false;
+    }
+    const Instruction *order = &instructions[either->arguments[0]];
+    const Instruction *test = &instructions[either->arguments[1]];
+    int32_t tested = test->arguments[0];
+    return (order->opcode == OP_LESS || order->opcode == OP_LESS_EQUAL) &&
+           test->opcode == OP_NOT_EQUAL && test->arguments[1] == tested &&
+           type_is_float(instructions[tested].type) &&
+           (order->arguments[0] == tested || order->arguments[1] == tested);
+}
+
+bool jit_gains_by_haste(const Program *program) {
+    for (int32_t at = 0; at < program->length; at++) {
+        const Instruction *instruction = &program->instructions[at];
+        bool is_extreme = instruction->opcode >= OP_MINIMUM && instruction->opcode <= OP_FMAX;
+        if ((is_extreme && type_is_float(instruction->type)) ||
+            orders_or_finds_nan(program->instructions, instruction)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static Lanes translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
     Lanes given[MAX_OPERANDS] = {0};
     for (int index = 0; index < instruction->count; index++) {
         given[index] = argument(translation, instruction, index);
+    }
+    if (flow->hasty && orders_or_finds_nan(translation->instructions, instruction)) {
+        return given[0];
     }
     Kind from = lane_kind(translation->instructions[instruction->arguments[0]].type);
     Kind to = lane_kind(instruction->type);
@@ -370,7 +399,7 @@ static bool start(Translation *translation, const Encoder *encoder, const Progra
     return true;
 }
 
-bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program) {
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty) {
     Translation translation;
     translation.flow = flow;
     translation.instructions = program->instructions;
@@ -378,6 +407,7 @@ bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program) 
     if (program->length > MAX_INSTRUCTIONS || !start(&translation, encoder, program)) {
         return false;
     }
+    flow->hasty = hasty;
     int32_t stored = 0;
     for (int32_t at = 0; at < program->length && !flow->failed; at++) {
         if (!operation_has(program->instructions[at].opcode, IS_SOURCE)) {

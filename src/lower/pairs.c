@@ -9,6 +9,7 @@ enum {
     LEAST_SHORT_SIDE = FOLD_COLUMNS,
     LEAST_DEPTH = 4,
     LEAST_TERMS = 4096,
+    MOST_UNROLLED = 8,           /* terms */
     LARGEST_TEMPORARY = 4 << 20, /* bytes */
 };
 
@@ -174,17 +175,29 @@ static bool is_candidate(const Tensor *reduction) {
            space->type.size >= 4 && tensor_size(space) >= LEAST_TERMS;
 }
 
+static bool read_pairing(const Graph *graph, const Tensor *reduction, Formula *map,
+                         Formula *combiner) {
+    const Tensor *space = reduction->arguments[0];
+    uint64_t axes = reduction->detail;
+    return is_candidate(reduction) && read_formula(space, map) &&
+           repays_tiling(map->inputs, space, axes) &&
+           read_formula(reduction->arguments[1], combiner) &&
+           combiner->inputs[0]->kind == TENSOR_PARAMETER &&
+           combiner->inputs[1]->kind == TENSOR_PARAMETER &&
+           (never_rounds(combiner) || term_count(space, axes) <= MAX_ROUNDED_PAIR_DEPTH) &&
+           (reduction->flags & TENSOR_COMMUTES || is_symmetric(graph->arena, combiner));
+}
+
+bool pairs_beat_unrolling(const Graph *graph, const Tensor *reduction) {
+    Formula map, combiner;
+    return term_count(reduction->arguments[0], reduction->detail) > MOST_UNROLLED &&
+           read_pairing(graph, reduction, &map, &combiner);
+}
+
 const Pairing *find_pairing(const Graph *graph, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
     Formula map, combiner;
-    if (!is_candidate(reduction) || !read_formula(space, &map) ||
-        !repays_tiling(map.inputs, space, reduction->detail) || !has_room(graph, reduction) ||
-        !read_formula(reduction->arguments[1], &combiner) ||
-        combiner.inputs[0]->kind != TENSOR_PARAMETER ||
-        combiner.inputs[1]->kind != TENSOR_PARAMETER ||
-        !(never_rounds(&combiner) ||
-          term_count(space, reduction->detail) <= MAX_ROUNDED_PAIR_DEPTH) ||
-        !(reduction->flags & TENSOR_COMMUTES || is_symmetric(graph->arena, &combiner))) {
+    if (!read_pairing(graph, reduction, &map, &combiner) || !has_room(graph, reduction)) {
         return NULL;
     }
     Pairing pairing = {{map.inputs[0], map.inputs[1]},

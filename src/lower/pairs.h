@@ -14,3 +14,6 @@ typedef struct {
 /* NULL for a TENSOR_REDUCTION that is not of this kind, and after an error. The answer does not
  * depend on the threads or on whether there is machine code, since a result's bits depend on it. */
 const Pairing *find_pairing(const Graph *graph, const Tensor *reduction);
+
+/* Whether a TENSOR_REDUCTION is of this kind, and too deep to be better written out. */
+bool pairs_beat_unrolling(const Graph *graph, const Tensor *reduction);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "lower/builtins.h"
 #include "lower/contraction.h"
+#include "lower/pairs.h"
 
 enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
 
@@ -21,7 +22,7 @@ bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
     }
     return terms <= MOST_TERMS && terms * cost <= MOST_COPIES &&
            tensor_size(reduction) >= LEAST_RESULTS && tensor_size(space) / LEAST_REUSE >= reach &&
-           !is_contraction(graph, reduction);
+           !is_contraction(graph, reduction) && !pairs_beat_unrolling(graph, reduction);
 }
 
 const Tensor *graph_term(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number) {

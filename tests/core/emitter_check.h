@@ -5,6 +5,7 @@
 #include "kernels/plain.h"
 #include "random_program.h"
 
+#include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -306,6 +307,32 @@ static inline void print_sample(const Sample *sample) {
     }
 }
 
+static StepFunction *hasty_code, *careful_code;
+
+static inline bool run_hastily(char *const *slots, ptrdiff_t count, const Step *step) {
+    feclearexcept(FE_INVALID);
+    return hasty_code(slots, count, step) &&
+           (!fetestexcept(FE_INVALID) || careful_code(slots, count, step));
+}
+
+/* Hasty code must be right whenever it leaves the invalid flag clear. */
+static inline bool hasty_fold_agrees(const Sample *sample, Isa isa, StepFunction *careful) {
+    Assembly assembly = {.isa = isa, .hasty = true};
+    Program program = sample_program(sample);
+    size_t offset = 0;
+    Code code = {0};
+    bool agrees = true;
+    if (jit_gains_by_haste(&program) && jit_emit(&assembly, &program, &offset) == JIT_EMITTED) {
+        agrees = jit_install(&assembly, &code);
+        hasty_code = agrees ? jit_step(&code, offset) : NULL;
+        careful_code = careful;
+        agrees = agrees && fold_agrees(sample, run_hastily);
+    }
+    jit_release(&code);
+    jit_discard(&assembly);
+    return agrees;
+}
+
 typedef enum { VERDICT_AGREES, VERDICT_TOO_LARGE, VERDICT_WRONG } Verdict;
 
 /* Prints what is wrong, if anything is. */
@@ -318,7 +345,9 @@ static inline Verdict check_sample(const Sample *sample, Isa isa) {
     bool agrees = status == JIT_TOO_LARGE && assembly.length == 0;
     if (status == JIT_EMITTED && jit_install(&assembly, &code)) {
         fill_inputs(sample);
-        agrees = (sample->is_fold ? fold_agrees : map_agrees)(sample, jit_step(&code, offset));
+        StepFunction *step = jit_step(&code, offset);
+        agrees = sample->is_fold ? fold_agrees(sample, step) && hasty_fold_agrees(sample, isa, step)
+                                 : map_agrees(sample, step);
     }
     jit_release(&code);
     jit_discard(&assembly);

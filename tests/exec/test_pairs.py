@@ -35,6 +35,7 @@ def by_numpy(text, **names):
 
 
 def tiled(text, **names):
+    names = {name: names[name] for name in compile(text, "", "eval").co_names if name in names}
     assert TILED in ax.explain(text, **names)
     return ax.evaluate(text, **names)
 
@@ -45,7 +46,7 @@ def test_formulas_give_numpys_answers(text, dtype):
     for seed, (rows, columns, depth) in enumerate(SHAPES):
         x = whole_numbers((rows, depth), dtype, seed)
         y = whole_numbers((columns, depth), dtype, seed + 9)
-        names = {"x": x, "y": y, "s": x.dtype.type(seed + 2)}
+        names = {"x": x, "y": y, "s": seed + 2}
         np.testing.assert_array_equal(tiled(text, **names), by_numpy(text, **names), strict=True)
 
 
