@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PYTHONPATH := $(CURDIR)
+# pip compiles nothing below, to save time, so the modules that are used must be cached on import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test bench lint clean
 
