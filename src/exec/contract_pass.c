@@ -30,8 +30,8 @@ typedef struct {
 
 /* Moves to the box's next tile, in the order of the target. */
 static bool next_tile(Cursor *cursor, const Evaluation *evaluation, const OperandBox *box) {
-    for (int axis = (int)lesser(evaluation->sweep.work.nest.rank, MAX_RANK) - 1; axis >= 0;
-         axis--) {
+    for (int left = evaluation->sweep.work.nest.rank; left > 0; left--) {
+        int axis = left - 1;
         ptrdiff_t start = box->starts[evaluation->axes[axis]];
         ptrdiff_t end = start + box->extents[evaluation->axes[axis]];
         ptrdiff_t next = cursor->origin[axis] + cursor->extents[axis];
