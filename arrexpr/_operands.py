@@ -1,5 +1,6 @@
 """Turns an operand that is not a plain array into one, or says why that would lose something."""
 
+import datetime
 import sys
 from typing import Any, Self
 
@@ -136,9 +137,13 @@ def as_array(operand: object, name: str) -> NDArray[Any]:
     array = operand if isinstance(operand, Placeholder) else _read(operand, name)
     if array.dtype.kind == "T" and not isinstance(array, Placeholder):
         return np.array(array.tolist(), dtype=str)
+    if isinstance(operand, datetime.timedelta):
+        return np.asarray(np.timedelta64(operand))
+    if isinstance(operand, datetime.date) and getattr(operand, "tzinfo", None) is None:
+        return np.asarray(np.datetime64(operand))
     if array.dtype.kind == "O":
         held = "holds Python objects" if array.ndim else f"is a {type(operand).__name__}"
-        raise TypeError(f"{name} {held}, but operands are numbers, strings, dates and ufuncs")
+        raise TypeError(f"{name} {held}, but operands are numbers, strings, datetime64 and ufuncs")
     return array
 
 

@@ -252,6 +252,18 @@ bool jit_gains_by_haste(const Program *program) {
     return false;
 }
 
+/* Floats chosen by comparing the two themselves are the CPU's own minimum or maximum; else 0. */
+static int picks_extreme(const Translation *translation, const Instruction *select) {
+    const Instruction *test = &translation->instructions[select->arguments[0]];
+    if (select->opcode != OP_SELECT || test->opcode != OP_LESS || !type_is_float(select->type)) {
+        return 0;
+    }
+    const int32_t *choices = select->arguments + 1;
+    return test->arguments[0] == choices[0] && test->arguments[1] == choices[1]   ? DO_LESSER
+           : test->arguments[0] == choices[1] && test->arguments[1] == choices[0] ? DO_GREATER
+                                                                                  : 0;
+}
+
 static Lanes translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
     Lanes given[MAX_OPERANDS] = {0};
@@ -263,6 +275,11 @@ static Lanes translate_one(Translation *translation, const Instruction *instruct
     }
     Kind from = lane_kind(translation->instructions[instruction->arguments[0]].type);
     Kind to = lane_kind(instruction->type);
+    int extreme = picks_extreme(translation, instruction);
+    if (extreme) {
+        return (Lanes){flow_binary(flow, extreme, to, given[1].value, given[2].value),
+                       given[1].width};
+    }
     switch (instruction->opcode) {
     case OP_STORE:
     case OP_PAIR:

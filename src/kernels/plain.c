@@ -87,7 +87,7 @@ BODY(look_up) {
     const int64_t *indices = ARGUMENT(int64_t, 0);
     const char *needed = ARGUMENT(char, 1);
     char *result = RESULT(char);
-    for (ptrdiff_t at = 0; at < count; at++) {
+    _Pragma("GCC unroll 4") for (ptrdiff_t at = 0; at < count; at++) {
         int64_t index = indices[at];
         if (__builtin_expect((uint64_t)index >= (uint64_t)table.length, 0)) {
             if (index >= 0 || !table.wraps || index < -table.length) {

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 #include "lower/unroll.h"
 
-enum { MOST_ELEMENTS = 4 };
+enum { MOST_ELEMENTS = 8 };
 
 /* Relative to the largest value involved. Rounding stays far below it. */
 static const double PLAIN_DIFFERENCE = 0.01;

@@ -254,6 +254,8 @@ bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool
     const Value *result = state ? state_value(&custom, state) : NULL;
     result = reduction->post ? walk_stage2(&custom, reduction->post, result, NULL) : result;
     *probed = warning != NULL;
-    return deliver(graph, result, &reduction->destination) &&
+    Destination destination = reduction->destination;
+    destination.is_exact = true;
+    return deliver(graph, result, &destination) &&
            (!warning || graph_add_result(graph, (Result){warning, .order = 'C'}));
 }

@@ -35,6 +35,9 @@ bool lower_evaluation(Graph *graph, const Evaluation *evaluation) {
         walker.enter = string_as_bytes;
     }
     walker.result_mask = destination_mask(graph, &evaluation->destination);
-    return deliver(graph, walk(&walker, evaluation->formula->syntax.root),
-                   &evaluation->destination);
+    const Node *root = evaluation->formula->syntax.root;
+    const Node *last = root->children[root->count - 1];
+    Destination destination = evaluation->destination;
+    destination.is_exact = last->kind == NODE_CALL && walker_calls_reduction(&walker, last);
+    return deliver(graph, walk(&walker, root), &destination);
 }

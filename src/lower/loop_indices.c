@@ -87,11 +87,13 @@ static bool number_indices(Loop *loop) {
     for (int32_t symbol = 0; numbered && symbol < count; symbol++) {
         const Argument *argument = walker_argument(&loop->walker, symbol);
         loop->numbers[symbol] = NOT_AN_INDEX;
-        numbered = is_index[symbol] ? add_index(loop, symbol)
-                                    : !(argument && argument->is_extra) ||
-                                          error_set(loop->graph->error, ERROR_VALUE,
-                                                    "ranges has '%.100s', which is no index",
-                                                    loop->syntax->symbols.items[symbol].name);
+        bool has_range = argument && argument->is_extra;
+        if (has_range && loop->syntax->symbols.items[symbol].flags != SYMBOL_READ) {
+            return error_set(loop->graph->error, ERROR_VALUE,
+                             "ranges has '%.100s', which is no index",
+                             loop->syntax->symbols.items[symbol].name);
+        }
+        numbered = !(is_index[symbol] || has_range) || add_index(loop, symbol);
     }
     return numbered;
 }
@@ -161,6 +163,10 @@ static bool list_statement(Loop *loop, const Node *statement) {
                           !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);
         site.is_target = node->kind == NODE_SUBSCRIPT && is_left_side(own.items, &site);
         site.parent += at ? first : 0;
+        if (node->kind == NODE_SLICE || node->kind == NODE_ELLIPSIS) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                             "a loop takes no slices; write an index here");
+        }
         if (site.is_target && !site.is_element) {
             return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
                              "this name is both a temporary and a target");

@@ -135,6 +135,24 @@ static bool shrink(Loop *loop, const Limit *limit, int number, RangeOrigin origi
     return true;
 }
 
+/* An index that nothing bounds, but that steps by one through periodic subscripts of one modulus,
+ * goes round once. */
+static void go_round_once(Loop *loop, const Limits *limits, int number) {
+    ptrdiff_t period = 0;
+    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+        const Subscript *subscript = limit->subscript;
+        if (subscript->indices & only_index(number)) {
+            bool agrees = subscript->modulus && magnitude(subscript->factors[number]) == 1 &&
+                          (period == 0 || period == subscript->modulus);
+            period = agrees ? subscript->modulus : -1;
+        }
+    }
+    if (period > 0 && !(loop->reduced & only_index(number))) {
+        loop->indices[number].origin = RANGE_GIVEN;
+        loop->indices[number].span = (Span){0, 1, period};
+    }
+}
+
 /* An index that only shares subscripts gets what the others leave it, once those are known. */
 static bool solve_shared(Loop *loop, const Limits *limits) {
     for (int round = 0; round < loop->count; round++) {
@@ -144,6 +162,11 @@ static bool solve_shared(Loop *loop, const Limits *limits) {
                 !shrink(loop, limit, first_index(unknown), RANGE_SOLVED)) {
                 return false;
             }
+        }
+    }
+    for (int number = 0; number < loop->count; number++) {
+        if (loop->indices[number].origin == RANGE_UNKNOWN) {
+            go_round_once(loop, limits, number);
         }
     }
     IndexSet unknown = with_origin(loop, all_axes(loop->count), RANGE_UNKNOWN);

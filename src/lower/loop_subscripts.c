@@ -73,10 +73,7 @@ static bool split_term(Loop *loop, Term term, Subscript *subscript, Term parts[2
 
 static bool read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
     subscript->node = node;
-    if (node->kind == NODE_SLICE || node->kind == NODE_ELLIPSIS || node->kind == NODE_NONE) {
-        return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
-                         "a loop takes no slices; write an index here");
-    }
+
     if (node->kind == NODE_BINARY && node->operator == OPERATOR_REMAINDER &&
         !has_indices(loop, node->children[1])) {
         if (!read_constant(loop, node->children[1], 1, &subscript->modulus)) {

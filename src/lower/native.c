@@ -77,6 +77,29 @@ static const Tensor *to_degrees(const Site *site) {
     return BINARY(OP_MULTIPLY, site->a, CONSTANT(factor));
 }
 
+static bool is_constant_number(const Graph *graph, const Tensor *tensor) {
+    if (tensor->kind != TENSOR_SCALAR || tensor->detail) {
+        return false;
+    }
+    const void *bytes = graph->scalars.items + tensor->offset;
+    return tensor->type.kind == KIND_FLOAT32 ? !isnan(*(const float *)bytes)
+                                             : !isnan(*(const double *)bytes);
+}
+
+/* Against a limit that is not NaN, one comparison keeps NumPy's rule, and CPUs do that in one step.
+ */
+static const Tensor *limited(const Site *site) {
+    bool is_second = is_constant_number(site->graph, site->b);
+    if (!is_second && !is_constant_number(site->graph, site->a)) {
+        return renamed(site);
+    }
+    const Tensor *limit = is_second ? site->b : site->a;
+    const Tensor *x = is_second ? site->a : site->b;
+    const Tensor *beyond =
+        site->opcode == OP_MINIMUM ? BINARY(OP_LESS, limit, x) : BINARY(OP_LESS, x, limit);
+    return x->has_parameter ? renamed(site) : graph_select(site->graph, beyond, limit, x);
+}
+
 static const Tensor *whole_power(const Site *site) {
     static const Check check = {ERROR_VALUE,
                                 "Integers to negative integer powers are not allowed."};
@@ -171,6 +194,33 @@ static const Tensor *complex_product(const Site *site) {
     return BINARY(OP_PAIR, real, BINARY(OP_ADD, ps, BINARY(OP_MULTIPLY, r, q)));
 }
 
+static const Tensor *is_finite(const Site *site, const Tensor *x) {
+    const Tensor *size = UNARY(OP_ABSOLUTE, x);
+    return size ? BINARY(OP_LESS, size, graph_real(site->graph, size->type, INFINITY)) : NULL;
+}
+
+/* exp(p + qi) = h (h cos q) + h (h sin q) i, with h = exp(p/2) so that nothing overflows before the
+ * result does. As in C, q = 0 stays as it is, and with an infinite p any q gives 0 or infinity. */
+static const Tensor *complex_exponential(const Site *site) {
+    Graph *graph = site->graph;
+    Type part = type_part(site->type);
+    if (!math_kernel(graph->isa, OP_EXP, part) || !math_kernel(graph->isa, OP_SIN, part)) {
+        return NULL;
+    }
+    const Tensor *zero = graph_real(graph, part, 0);
+    const Tensor *p = UNARY(OP_FIRST, site->a);
+    const Tensor *q = UNARY(OP_SECOND, site->a);
+    const Tensor *h = UNARY(OP_EXP, BINARY(OP_MULTIPLY, p, graph_real(graph, part, 0.5)));
+    const Tensor *real = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_COS, q)));
+    const Tensor *imaginary = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_SIN, q)));
+    const Tensor *is_ordinary = BINARY(OP_OR, is_finite(site, p), is_finite(site, q));
+    const Tensor *limit =
+        graph_select(graph, BINARY(OP_LESS, p, zero), BINARY(OP_COPYSIGN, zero, q), imaginary);
+    imaginary = graph_select(graph, is_ordinary, imaginary, limit);
+    real = graph_select(graph, is_ordinary, real, h);
+    return BINARY(OP_PAIR, real, graph_select(graph, BINARY(OP_EQUAL, q, zero), q, imaginary));
+}
+
 #define KINDS_COMPLEX (1U << KIND_COMPLEX64 | 1U << KIND_COMPLEX128)
 #define KINDS_NUMBER ((2U << KIND_CLONGDOUBLE) - 1)
 
@@ -196,6 +246,8 @@ static const struct {
     {"minimum", KINDS_BOOL, renamed, OP_AND},
     {"fmax", KINDS_INTEGER, renamed, OP_MAXIMUM},
     {"fmin", KINDS_INTEGER, renamed, OP_MINIMUM},
+    {"minimum", KINDS_FLOAT, limited, OP_MINIMUM},
+    {"maximum", KINDS_FLOAT, limited, OP_MAXIMUM},
     {"fabs", KINDS_FLOAT, renamed, OP_ABSOLUTE},
     {"positive", KINDS_NUMBER, same, OP_COUNT},
     {"conjugate", KINDS_REAL, same, OP_COUNT},
@@ -216,6 +268,7 @@ static const struct {
     {"not_equal", KINDS_COMPLEX, by_parts, OP_NOT_EQUAL},
     {"conjugate", KINDS_COMPLEX, conjugate, OP_COUNT},
     {"multiply", KINDS_COMPLEX, complex_product, OP_COUNT},
+    {"exp", KINDS_COMPLEX, complex_exponential, OP_COUNT},
     {"square", KINDS_COMPLEX, complex_product, OP_COUNT},
 };
 

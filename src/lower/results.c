@@ -11,6 +11,13 @@ bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting cast
                      type_name(to), casting_names[casting]);
 }
 
+static bool report_misfit(Graph *graph, const Tensor *tensor, const Tensor *out) {
+    return error_set(graph->error, ERROR_VALUE,
+                     "the result has shape %s, which does not fit out with shape %s",
+                     shape_string(graph->arena, tensor->rank, tensor->shape),
+                     shape_string(graph->arena, out->rank, out->shape));
+}
+
 const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting) {
     Type type;
     const Value *both[] = {value, value_of_tensor(graph, out)};
@@ -27,10 +34,7 @@ const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out,
         return NULL;
     }
     if (!tensor_broadcasts_to(tensor, out->rank, out->shape)) {
-        error_set(graph->error, ERROR_VALUE,
-                  "the result has shape %s, which does not fit out with shape %s",
-                  shape_string(graph->arena, tensor->rank, tensor->shape),
-                  shape_string(graph->arena, out->rank, out->shape));
+        report_misfit(graph, tensor, out);
         return NULL;
     }
     return graph_broadcast(graph, graph_cast(graph, tensor, out->type), out->rank, out->shape);
@@ -54,6 +58,10 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
     if (!out) {
         return graph_add_result(graph,
                                 (Result){value_tensor(graph, value), .order = destination->order});
+    }
+    const Tensor *own = destination->is_exact ? value_tensor(graph, value) : NULL;
+    if (own && own->shape != out->shape) {
+        return report_misfit(graph, own, out);
     }
     const Tensor *tensor = fit_to_output(graph, value, out, destination->casting);
     if (destination->where) {

@@ -117,6 +117,7 @@ typedef struct {
     const Value *where;       /* or NULL */
     char order;
     Casting casting;
+    bool is_exact; /* as for NumPy's reductions, a result is not broadcast to its `out` */
 } Destination;
 
 extern const char *const casting_names[CASTING_UNSAFE + 1];

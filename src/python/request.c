@@ -72,7 +72,7 @@ Destination request_destination(Graph *graph, const Request *request, const Argu
         out[index] = value ? value->tensor : NULL;
     }
     return (Destination){out ? request->out_count : 0, out, NULL, resolved_order(request),
-                         request->casting};
+                         .casting = request->casting};
 }
 
 static void frame_close(Frame *frame) {

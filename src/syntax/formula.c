@@ -141,7 +141,7 @@ static bool check_no_bare_number(Parser *parser, const Node *result) {
         }
         return PARSER_FAIL(parser, (*item)->start,
                            "a comma separates results, and %s alone is an unlikely one; for a "
-                           "decimal number, write %s",
+                           "decimal number, write %s, and for thousands, no separator",
                            node_excerpt(parser, *item), joined ? joined : "a point");
     }
     return true;

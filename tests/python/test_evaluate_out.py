@@ -232,3 +232,12 @@ def test_no_length_or_offset_writes_past_out(dtype):
         expected[start : start + length] = x * x + 1
         ax.evaluate("x*x + 1", x=x, out=frame[start : start + length])
         assert_same(frame, expected)
+
+
+def test_a_reduction_is_not_broadcast_into_its_out():
+    x, out = np.ones((2, 3)), np.zeros(3)
+    with pytest.raises(ValueError, match=r"shape \(\).*shape \(3,\)"):
+        ax.evaluate("sum(x)", x=x, out=out)
+    with pytest.raises(ValueError, match=r"shape \(\).*shape \(3,\)"):
+        ax.reduce(0, "a + b", x=x, out=out)
+    assert not out.any()

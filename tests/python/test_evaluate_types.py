@@ -1,5 +1,6 @@
 """Result types, integer rules, special values and functions are NumPy's."""
 
+import datetime
 import fractions
 import math
 import re
@@ -299,3 +300,34 @@ def test_a_mask_or_a_matrix_is_refused(operand, message):
         ax.evaluate("sum(m)", m=operand)
     with pytest.raises(TypeError, match=message):
         ax.reduce(0, "a + b", "m", m=operand)
+
+
+def test_pythons_dates_and_durations_are_operands():
+    days = np.array(["2020-01-01", "2020-01-05"], "M8[D]")
+    found = ax.evaluate(
+        "days + gap > day", gap=datetime.timedelta(1), day=datetime.date(2020, 1, 3)
+    )
+    assert_same(found, days + np.timedelta64(1, "D") > np.datetime64("2020-01-03"))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("limit", ["1", "-inf", "nan"])
+def test_limits_pass_nan_on(dtype, limit):
+    x = np.tile(np.array([np.nan, -np.inf, -2, 0.5, 3, np.inf], dtype), 11)
+    for name in ("minimum", "maximum"):
+        expected = getattr(np, name)(x, float(limit))
+        assert_same(ax.evaluate(f"{name}(x, {limit}), {name}({limit}, x)", x=x), (expected,) * 2)
+
+
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_the_complex_exponential_agrees_part_by_part(dtype):
+    edge = np.log(np.finfo(dtype).max)
+    special = [0.0, -0.0, 1e-30, 1, -2.5, 40, edge + 0.2, -edge, 1e30, np.inf, -np.inf, np.nan]
+    values = np.r_[special, np.random.default_rng(0).normal(0, 9, 60)]
+    z = np.empty((values.size, values.size), dtype)
+    z.real, z.imag = values[:, None], values
+    with np.errstate(all="ignore"):
+        expected = np.exp(z)
+    found = ax.evaluate("exp(z)", z=z)
+    assert_close(found.real, expected.real)
+    assert_close(found.imag, expected.imag)

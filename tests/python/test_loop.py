@@ -208,3 +208,10 @@ def test_a_stencil_whose_planes_outgrow_the_cache_is_tiled_in_strips():
     rows, length = re.search(r"tile: \((\d+), .*?(\d+)\)", ax.explain(ax.loop, text, u=u)).groups()
     assert int(rows) > 3 and int(length) < u.shape[2] // 2
     assert_same(ax.loop(text, u=u), u[:-2, :, :-1] + u[2:, :, :-1] - u[1:-1, :, 1:])
+
+
+def test_ranges_and_periods_define_indices_that_no_axis_does():
+    x = whole_numbers(6)
+    windows = np.lib.stride_tricks.sliding_window_view(x, 3)
+    assert_same(ax.loop("o[t] = max(x[t+k])", ranges={"k": range(3)}), windows.max(1))
+    assert_same(ax.loop("v[i] = x[(i+1) % 6] - x[(i-1) % 6]"), np.roll(x, -1) - np.roll(x, 1))
