@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, PAGE = 4096 /* the smallest on any system */ };
 
 /* All return NULL when memory is short. Release with memory_free. */
 void *memory_allocate(size_t size);

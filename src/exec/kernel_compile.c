@@ -182,7 +182,8 @@ static bool retire(Compiler *compiler, int32_t first, int32_t end) {
         stores |= instruction->opcode == OP_STORE || compiler->values[value].next_store != NO_VALUE;
         for (int index = 0; index < instruction->count; index++) {
             int32_t argument = instruction->arguments[index];
-            if (compiler->has_stored && instruction_at(compiler, argument)->opcode == OP_LOAD) {
+            Opcode source = instruction_at(compiler, argument)->opcode;
+            if (compiler->has_stored && (source == OP_LOAD || source == OP_UNIFORM)) {
                 compiler->kernel->runs_in_place = false;
             }
             if (compiler->values[argument].last_use < end &&

@@ -12,7 +12,6 @@ enum {
     SHORTEST_ALIGNED_RUN = 1024,            /* elements */
     SHORTEST_STREAMED_RUN = 8 * CACHE_LINE, /* bytes */
     ROWS_AHEAD = 2,
-    PAGE = 4096,
     FEW_ROWS = 8,
     MOST_CACHED = 64 << 20, /* a larger cache is shared with many other cores */
 };

@@ -9,6 +9,7 @@ enum {
     SHORTEST_ROW = FOLD_LANES,
     LONGEST_SHORT_ROW = 64,
     SHORT_ROWS_BYTES = 12 << 10, /* of the states in one batch of them */
+    UNALIGNED_ALLOWANCE = 8,     /* times LEAF_BYTES that such operands may take */
     SHARING_ROWS = 16,           /* that take turns with an operand that is packed once for all */
     LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */
     LEAF_IN_LANES = 8192,        /* elements */
@@ -85,7 +86,8 @@ static int choose_strategy(Choice *choice) {
 static int crossing_axis(const Choice *choice, bool reduced) {
     for (int32_t index = 0; index < choice->nest->input_count; index++) {
         const Operand *operand = &choice->nest->operands[index];
-        if (tile_is_crossed(&choice->plan->sweep, operand)) {
+        if (tile_is_crossed(&choice->plan->sweep, operand) &&
+            !nest_is_contiguous(choice->nest, operand, choice->plan->sweep.run_start)) {
             int axis = nest_fastest_axis(choice->nest, operand);
             if (choice->nest->reduced[axis] == reduced) {
                 return axis;
@@ -135,6 +137,23 @@ static ptrdiff_t power_of_two_within(ptrdiff_t limit) {
     return (ptrdiff_t)1 << (63 - __builtin_clzll((unsigned long long)greater(limit, 1)));
 }
 
+/* The bytes for each element that bound a leaf. An operand that is packed only for being unaligned
+ * must count as it would anywhere else, or bits would depend on addresses. */
+static ptrdiff_t leaf_element_size(const Choice *choice) {
+    const Nest *nest = choice->nest;
+    int run_start = choice->plan->sweep.run_start;
+    ptrdiff_t packed = 0;
+    ptrdiff_t all = 0;
+    for (const Operand *operand = nest->operands; operand < nest->operands + nest->input_count;
+         operand++) {
+        bool is_direct =
+            !operand->swapped && (operand->uniform || nest_is_contiguous(nest, operand, run_start));
+        packed += is_direct ? 0 : operand->type.size;
+        all += operand->type.size;
+    }
+    return greater(packed + all / UNALIGNED_ALLOWANCE, 1);
+}
+
 /* The bytes for each element of the operands that are packed anew for each row of a batch. */
 static ptrdiff_t packed_per_row(const Choice *choice) {
     ptrdiff_t size = 0;
@@ -162,7 +181,7 @@ static void tile_along(Choice *choice) {
         ptrdiff_t leaf = plan->strategy == REDUCE_IN_LANES
                              ? LEAF_IN_LANES >> (program_cost(&choice->reduce->map) > COSTLY)
                              : lesser(LEAF_IN_ORDER, LEAF_BYTES / plan->state_size);
-        leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / packed);
+        leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / leaf_element_size(choice));
         set_run(sweep, power_of_two_within(leaf), plan->lanes);
     }
     /* Short rows are taken in batches, to share the work of finishing them. */
@@ -185,7 +204,8 @@ static void tile_across(Choice *choice) {
     if (plan->lanes > 1) {
         ptrdiff_t piece =
             plan->lanes * product_of(nest->rank - depth_axis - 1, nest->extents + depth_axis + 1);
-        ptrdiff_t depth = lesser(FOLD_DEPTH, greater(4 * LEAF_BYTES / (packed * piece), 1));
+        ptrdiff_t depth =
+            lesser(FOLD_DEPTH, greater(2 * LEAF_BYTES / (leaf_element_size(choice) * piece), 1));
         set_run(sweep, depth * piece, piece);
         return;
     }

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { SMALL_TEMPORARIES = 1024, PAGE = 4096, HUGE_PAGES_FROM = 4 << 20 };
+enum { SMALL_TEMPORARIES = 1024, HUGE_PAGES_FROM = 4 << 20 };
 
 typedef struct {
     const Routine *routine;

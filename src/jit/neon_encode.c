@@ -11,7 +11,7 @@ enum {
     SAVED = 8,
     NUMBER_BITS = 12,
     LARGEST_NUMBER = (1 << NUMBER_BITS) - 1,
-    PAGE = 1 << NUMBER_BITS,
+    LARGEST_STEP = 1 << NUMBER_BITS,
 };
 
 #define ADD_NUMBER 0x91000000U
@@ -68,12 +68,12 @@ static uint32_t with_number(int to, int from, int64_t number) {
 
 /* For numbers under 2^24 in size. */
 static void add(Writer *writer, int to, int from, int64_t number) {
-    if (number / PAGE) {
-        put(writer, with_number(to, from, number / PAGE) | NUMBER_IS_HIGH);
+    if (number / LARGEST_STEP) {
+        put(writer, with_number(to, from, number / LARGEST_STEP) | NUMBER_IS_HIGH);
         from = to;
     }
-    if (number % PAGE || from != to) {
-        put(writer, with_number(to, from, number % PAGE));
+    if (number % LARGEST_STEP || from != to) {
+        put(writer, with_number(to, from, number % LARGEST_STEP));
     }
 }
 
@@ -179,9 +179,9 @@ static void enter(Writer *writer, Frame frame) {
     add(writer, STACK, STACK, -saved_bytes(frame));
     move_saved(writer, frame, 0);
     /* Touching each page in turn keeps a large frame from stepping over the stack's guard. */
-    for (int left = frame.bytes; left > 0; left -= PAGE) {
-        add(writer, STACK, STACK, -lesser(left, PAGE));
-        if (left > PAGE) {
+    for (int left = frame.bytes; left > 0; left -= LARGEST_STEP) {
+        add(writer, STACK, STACK, -lesser(left, LARGEST_STEP));
+        if (left > LARGEST_STEP) {
             put(writer, LOAD_GENERAL | fields(TEMPORARY, STACK, 0));
         }
     }

@@ -16,7 +16,6 @@ enum {
     FIRST_MASK = 1, /* k0 cannot choose lanes */
     TAIL_MASK = 7,
     LOOP_ALIGNMENT = 32,
-    PAGE = 4096,
     LONGEST_INSTRUCTION = 15,
 };
 

@@ -3,14 +3,20 @@
 
 #include "lower/value.h"
 
-typedef struct {
+typedef struct Call Call;
+
+struct Call {
     Scope scope;
     const char *name;
     int count; /* of positional arguments; the keyword ones follow them */
     int keyword_count;
     const Value *const *arguments;
     const char *const *keywords;
-} Call;
+    /* Optional: lowers the first argument again, to be needed only under this mask. */
+    const Value *(*lower_again)(const Call *call, const Tensor *mask);
+    void *context;
+    const Node *node;
+};
 
 /* Matches a call's arguments to the parameters, a list that ends in NULL. `bound` gets NULL for
  * each that is absent. */

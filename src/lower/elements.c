@@ -80,11 +80,10 @@ static const Value *enter_map(Walker *walker, const Node *node, const Node *pare
         node->children[0]->kind == NODE_NAME && !is_extra(walker, node->children[0])) {
         return current_element(walker, node->children[0]);
     }
-    bool is_whole = parent && parent->children[0] == node &&
-                    (parent->kind == NODE_SUBSCRIPT ||
-                     (parent->kind == NODE_ATTRIBUTE && parent->text[0] == 's')); /* size, shape */
     bool is_bound = parent && parent->kind == NODE_SLICE;
-    return node->kind == NODE_NAME && !is_whole && !is_bound ? current_element(walker, node) : NULL;
+    return node->kind == NODE_NAME && !node_is_whole(node, parent) && !is_bound
+               ? current_element(walker, node)
+               : NULL;
 }
 
 static const Value *check_lookup(Walker *walker, const Node *node, const Value *const *children) {

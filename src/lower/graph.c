@@ -90,6 +90,14 @@ const Tensor *graph_add(Graph *graph, Tensor tensor) {
         return id == ABSENT ? NULL : graph->tensors.items[id];
     }
     derive(&tensor);
+    if (tensor.has_parameter && tensor.rank) {
+        error_set(
+            graph->error, ERROR_VALUE,
+            "expr combines a or b with the array %s whole; there an array can be read only by one "
+            "subscript, as in w[a], or for a table, flat[a*n + b]",
+            tensor.name ? tensor.name : "in it");
+        return NULL;
+    }
     const Tensor *added = arena_copy(graph->arena, &tensor, 1, sizeof tensor);
     return added && LIST_PUSH(graph->arena, graph->tensors, added) ? added : NULL;
 }
@@ -332,7 +340,6 @@ const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat) {
     return tensor ? graph_add(graph, (Tensor){.kind = TENSOR_STORED,
                                               .type = tensor->type,
                                               .rank = tensor->rank,
-                                              .flags = flat ? TENSOR_FLAT : 0,
                                               .count = 1,
                                               .arguments = &tensor,
                                               .shape = tensor->shape,

@@ -32,7 +32,6 @@ enum {
     TENSOR_LATER = 4,       /* a parameter of the later state */
     TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
     TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
-    TENSOR_FLAT = 32,       /* stored in C order, as a lookup needs */
     TENSOR_NEW = 256,       /* an array that the host allocates for results */
     TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
     TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
@@ -107,6 +106,13 @@ static inline ptrdiff_t tensor_size(const Tensor *tensor) {
     return size;
 }
 
+/* A reduction's arguments are these three lists, each with a tensor for every component. */
+typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_COUNT } Role;
+
+static inline int32_t component_count(const Tensor *reduction) {
+    return reduction->count / ROLE_COUNT;
+}
+
 /* A combiner's parameters have no axes either, but they differ from lane to lane. */
 static inline bool tensor_is_uniform(const Tensor *tensor) {
     return tensor->rank == 0 && !tensor->has_parameter;
@@ -160,6 +166,7 @@ const Tensor *graph_check(Graph *graph, const Tensor *value, const Tensor *faile
 const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *index,
                            const Tensor *mask, bool wraps, const char *name);
 
+/* In C order if `flat`, as a lookup needs. */
 const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat);
 
 /* Reductions. A combiner is a graph of 0-d tensors over parameters. */

@@ -25,8 +25,6 @@ typedef struct {
 } Place;
 
 typedef enum { JOB_REDUCE, JOB_CONTRACT, JOB_STORE, JOB_RESULT } JobKind;
-/* A contraction's first two programs are its factors. */
-typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_COUNT } Role;
 
 /* A tensor wanted in one of a job's programs, at positions that `map` gives as in a view. */
 struct Demand {
@@ -86,7 +84,7 @@ struct Job {
     bool is_dot;               /* a contraction that need not sum pairwise */
     const Pairing *pairing;    /* of a contraction whose terms are not products */
     ptrdiff_t factor_sizes[2]; /* of a contraction, which computes each factor on its own axes */
-    ProgramBuilder builders[ROLE_COUNT];
+    ProgramBuilder builders[ROLE_COUNT]; /* a contraction's first two are its factors' */
     Program programs[ROLE_COUNT];
     int32_t stage;
 };

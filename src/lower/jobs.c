@@ -224,8 +224,7 @@ static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
 static Place **component_places(Scheduler *scheduler, const Tensor *reduction) {
     TensorUse *use = &scheduler->uses[reduction->id];
     if (!use->components) {
-        use->components =
-            ARENA_NEW(scheduler->graph->arena, Place *, reduction->count / ROLE_COUNT);
+        use->components = ARENA_NEW(scheduler->graph->arena, Place *, component_count(reduction));
     }
     return use->components;
 }
@@ -237,7 +236,7 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
                          .commutes = commutes}};
     Job *job = job_like(scheduler, &model, commutes);
     Place **places = scheduler->uses[reduction->id].components;
-    int32_t count = reduction->count / ROLE_COUNT;
+    int32_t count = component_count(reduction);
     int32_t first = job ? job->outputs.count : 0;
     for (int32_t state = 0; job && state < count; state++) {
         Tensor component = *reduction;

@@ -112,10 +112,8 @@ static const Value *enter(Walker *walker, const Node *node, const Node *parent) 
     const Argument *argument = node->kind == NODE_NAME && !walker->bound[node->symbol]
                                    ? walker_argument(walker, node->symbol)
                                    : NULL;
-    bool is_whole = parent && parent->children[0] == node &&
-                    (parent->kind == NODE_SUBSCRIPT ||
-                     (parent->kind == NODE_ATTRIBUTE && parent->text[0] == 's'));
-    if (argument && !is_whole && argument->value->tensor && argument->value->tensor->rank) {
+    if (argument && !node_is_whole(node, parent) && argument->value->tensor &&
+        argument->value->tensor->rank) {
         LOOP_FAIL(piece->loop, ERROR_EXPRESSION, node,
                   "%s is an array, so in a loop it needs subscripts", walker_quote(walker, node));
     }
@@ -158,7 +156,8 @@ static const Value *reduction(const Piece *piece, const Site *site, const Value 
     if (!arguments || !keywords) {
         return NULL;
     }
-    Call call = {loop->walker.scope, name, 1, 2, arguments, keywords};
+    Call call = {loop->walker.scope, name,          1,   2, arguments, keywords,
+                 walker_lower_again, &loop->walker, node};
     shape_over(piece, site->open | site->over, shape);
     arguments[0] = value_of_tensor(
         graph, graph_broadcast(graph, value_tensor(graph, children[0]), loop->count, shape));
@@ -269,26 +268,40 @@ static void cut_at_wraps(const Piece *whole, const Subscript *subscript, int num
     }
 }
 
-/* Returns the number of pieces. */
-static ptrdiff_t find_cuts(const Piece *whole, IndexSet cuttable, Cuts *cuts) {
+static void cut_for_site(const Piece *whole, const Site *site, IndexSet cuttable, int number,
+                         Cuts *cuts) {
+    for (int32_t axis = 0; site->subscripts && axis < site->node->count - 1; axis++) {
+        const Subscript *subscript = &site->subscripts[axis];
+        IndexSet candidates = subscript->indices & cuttable;
+        if (subscript->modulus && candidates && first_index(candidates) == number &&
+            !is_empty(whole, subscript->indices)) {
+            cut_at_wraps(whole, subscript, number, cuts);
+        }
+    }
+}
+
+/* Returns the number of pieces. The target's cuts come first, since only reads can be gathered. */
+static ptrdiff_t find_cuts(const Piece *whole, const Site *target, Cuts *cuts) {
     const Loop *loop = whole->loop;
+    IndexSet cuttable = is_empty(whole, target->open) ? 0 : target->open & ~loop->reduced;
     ptrdiff_t pieces = 1;
     for (int number = 0; number < loop->count; number++) {
-        Cuts own = {2, {0, whole->spans[number].count}};
-        cuts[number] = own;
+        cuts[number] = (Cuts){2, {0, whole->spans[number].count}};
+    }
+    for (int round = 0; round < 2 * loop->count; round++) {
+        int number = round % loop->count;
+        Cuts more = cuts[number];
         for (const Site *site = loop->sites.items; site < loop->sites.items + loop->sites.count;
              site++) {
-            for (int32_t axis = 0; site->subscripts && axis < site->node->count - 1; axis++) {
-                const Subscript *subscript = &site->subscripts[axis];
-                IndexSet candidates = subscript->indices & cuttable;
-                if (subscript->modulus && candidates && first_index(candidates) == number &&
-                    !is_empty(whole, subscript->indices)) {
-                    cut_at_wraps(whole, subscript, number, &own);
-                }
+            if (site == target || round >= loop->count) {
+                cut_for_site(whole, site, cuttable, number, &more);
             }
         }
-        cuts[number] = pieces * (own.count - 1) <= MOST_PIECES ? own : cuts[number];
-        pieces *= cuts[number].count - 1;
+        ptrdiff_t with_more = pieces / (cuts[number].count - 1) * (more.count - 1);
+        if (with_more <= MOST_PIECES) {
+            cuts[number] = more;
+            pieces = with_more;
+        }
     }
     return pieces;
 }
@@ -341,8 +354,13 @@ static const Tensor *part_of_new_target(const Piece *whole, const Piece *piece, 
 }
 
 /* A periodic subscript that goes round more than once would, as would one like i + j. */
-static bool writes_twice(const Piece *whole, const Site *site, const Tensor *part) {
-    for (int32_t axis = 0; axis < site->array->rank && tensor_size(part); axis++) {
+static bool writes_twice(const Piece *whole, const Site *site) {
+    int rank = whole->loop->count;
+    ptrdiff_t *map = graph_new_map(whole->loop->graph, site->array, rank);
+    if (!map || is_empty(whole, site->open)) {
+        return false;
+    }
+    for (ptrdiff_t axis = 0; axis < site->array->rank; axis++) {
         const Subscript *subscript = &site->subscripts[axis];
         ptrdiff_t low = 0;
         ptrdiff_t high = 0;
@@ -350,9 +368,13 @@ static bool writes_twice(const Piece *whole, const Site *site, const Tensor *par
         if (subscript->modulus && high - low >= subscript->modulus) {
             return true;
         }
+        map_subscript(whole, subscript, map + axis * (rank + 1));
     }
-    return layout_may_overlap_itself(
-        &(Layout){part->type, part->rank, part->shape, .strides = part->strides});
+    ptrdiff_t shape[MAX_INDICES];
+    ptrdiff_t strides[MAX_INDICES + 1];
+    shape_over(whole, site->open, shape);
+    map_strides(map, site->array->rank, rank, site->array->strides, strides);
+    return layout_may_overlap_itself(&(Layout){site->array->type, rank, shape, .strides = strides});
 }
 
 static bool write_piece(const Piece *whole, Piece *piece, int32_t number, Site *site) {
@@ -365,10 +387,6 @@ static bool write_piece(const Piece *whole, Piece *piece, int32_t number, Site *
     }
     bool is_new = site->array->flags & TENSOR_NEW;
     const Tensor *part = is_new ? part_of_new_target(whole, piece, site) : element(piece, site);
-    if (part && !is_new && writes_twice(whole, site, part)) {
-        return LOOP_FAIL(loop, ERROR_VALUE, site->node,
-                         "this target would be written more than once at some element");
-    }
     const Tensor *fitted = part ? fit_to_output(graph, value, part, CASTING_SAME_KIND) : NULL;
     error_locate(graph->error, loop->syntax->text, site->node->position);
     return graph_add_result(graph, (Result){fitted, part, .whole = site->array});
@@ -384,9 +402,12 @@ static bool lower_statement(Piece *whole, int32_t number) {
             graph, (Result){graph_squeeze(graph, scalar, all_axes(MAX_RANK)), .order = 'C'});
     }
     Site *site = loop_site(loop, left);
+    if (site->array && writes_twice(whole, site)) {
+        return LOOP_FAIL(loop, ERROR_VALUE, site->node,
+                         "this target would be written more than once at some element");
+    }
     Cuts cuts[MAX_INDICES];
-    ptrdiff_t pieces =
-        find_cuts(whole, is_empty(whole, site->open) ? 0 : site->open & ~loop->reduced, cuts);
+    ptrdiff_t pieces = find_cuts(whole, site, cuts);
     bool written = true;
     for (ptrdiff_t each = 0; written && each < pieces; each++) {
         Piece piece = numbered_piece(whole, cuts, each);

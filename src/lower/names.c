@@ -18,6 +18,12 @@ const char *walker_quote(const Walker *walker, const Node *node) {
     return text_string(&text);
 }
 
+bool node_is_whole(const Node *node, const Node *parent) {
+    bool is_measure = parent && parent->kind == NODE_ATTRIBUTE &&
+                      (strcmp(parent->text, "size") == 0 || strcmp(parent->text, "shape") == 0);
+    return is_measure || (parent && parent->kind == NODE_SUBSCRIPT && parent->children[0] == node);
+}
+
 const Argument *walker_argument(const Walker *walker, int32_t symbol) {
     int32_t position = walker->formula->positions[symbol];
     return position >= 0 && walker->arguments[position].value ? &walker->arguments[position] : NULL;
@@ -179,10 +185,29 @@ static const Value *call_builtin(const Walker *walker, const Node *node, const C
                : report_unknown(walker, node->children[0], true);
 }
 
+/* The number of times is limited, since each walks the reductions inside it again. */
+const Value *walker_lower_again(const Call *call, const Tensor *mask) {
+    enum { MOST_REWALKS = 16 };
+    Walker *walker = call->context;
+    const Node *argument = call->node->children[1];
+    if (walker->rewalks++ >= MOST_REWALKS || call->count == 0) {
+        return NULL;
+    }
+    walker->scope.mask = mask;
+    const Value *value = walk(walker, argument);
+    walker->scope.mask = call->scope.mask;
+    return value;
+}
+
 const Value *walker_call(Walker *walker, const Node *node, const Value *const *arguments) {
     Graph *graph = walker->scope.graph;
-    Call call = {walker->scope, name_of(walker, node->children[0]), node->count - 1,
-                 .arguments = arguments};
+    Call call = {walker->scope,
+                 name_of(walker, node->children[0]),
+                 node->count - 1,
+                 .arguments = arguments,
+                 .lower_again = walker_lower_again,
+                 .context = walker,
+                 .node = node};
     while (call.count > 0 && node->children[call.count]->kind == NODE_KEYWORD) {
         call.count--;
         call.keyword_count++;

@@ -382,12 +382,47 @@ static bool read_options(Statistic *statistic, const Row *row, const Value *cons
         statistic->where = graph_broadcast(
             graph, destination_mask(graph, &(Destination){.where = where}), x->rank, x->shape);
     }
-    if (statistic->skips_nan) {
-        statistic->where = graph_and_mask(graph, is_not_nan(graph, x), statistic->where);
-    }
     return graph->error->kind == ERROR_NONE &&
            value_axes(graph, bound[1], x->rank, &statistic->axes) &&
            (!type || value_type(graph, type, &statistic->type));
+}
+
+/* The mask, which broadcasts against the result, over the argument's axes instead. */
+static const Tensor *mask_for_terms(const Statistic *statistic, bool keeps_axes) {
+    const Tensor *mask = statistic->scope.mask;
+    const Tensor *x = statistic->x;
+    Statistic any = {.graph = statistic->graph, .ufunc = "logical_or", .x = mask};
+    ptrdiff_t shape[MAX_RANK];
+    int places[MAX_RANK];
+    int own = mask->rank - 1;
+    for (int axis = x->rank - 1; axis >= 0; axis--) {
+        bool is_reduced = has_axis(statistic->axes, axis);
+        bool has_place = own >= 0 && (keeps_axes || !is_reduced);
+        bool matches = has_place && !is_reduced && mask->shape[own] == x->shape[axis];
+        shape[axis] = matches ? x->shape[axis] : 1;
+        if (has_place) {
+            any.axes |= (uint64_t)!matches << own;
+            places[own--] = axis;
+        }
+    }
+    for (; own >= 0; own--) {
+        any.axes |= (uint64_t)1 << own;
+        places[own] = -1;
+    }
+    return graph_place_axes(statistic->graph, any_or_all(&any), x->rank, shape, places);
+}
+
+/* The argument was lowered before its shape was known, as needed wherever any result is. */
+static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps_axes) {
+    Graph *graph = statistic->graph;
+    const Tensor *x = statistic->x;
+    statistic->scope.mask = mask_for_terms(statistic, keeps_axes);
+    const Value *again = x->can_fail && call->lower_again && statistic->scope.mask
+                             ? call->lower_again(call, statistic->scope.mask)
+                             : NULL;
+    if (again) {
+        statistic->x = graph_broadcast(graph, value_tensor(graph, again), x->rank, x->shape);
+    }
 }
 
 const Value *apply_reduction(const Call *call) {
@@ -400,16 +435,19 @@ const Value *apply_reduction(const Call *call) {
     }
     Statistic statistic = {call->scope, graph, row->name, row->ufunc,
                            .x = value_tensor(graph, bound[0])};
-    if (statistic.scope.mask && row->build == position_of_extreme) {
-        statistic.scope.mask = any_at_all(graph, statistic.scope.mask);
-    }
     const Value *keepdims = option(row, bound, "keepdims");
     bool keeps_axes = false;
     if (!statistic.x || !read_options(&statistic, row, bound) ||
         (keepdims && !value_flag(graph, keepdims, "keepdims", &keeps_axes))) {
         return NULL;
     }
-    const Tensor *result = row->build(&statistic);
+    if (statistic.scope.mask && statistic.scope.mask->rank) {
+        carry_mask_inside(&statistic, call, keeps_axes);
+    }
+    if (statistic.skips_nan) {
+        statistic.where = graph_and_mask(graph, is_not_nan(graph, statistic.x), statistic.where);
+    }
+    const Tensor *result = graph->error->kind ? NULL : row->build(&statistic);
     return value_of_tensor(graph,
                            keeps_axes ? result : graph_squeeze(graph, result, statistic.axes));
 }

@@ -10,13 +10,13 @@ enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COS
 bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
     ptrdiff_t terms = term_count(space, reduction->detail);
-    int32_t count = reduction->count / 3;
+    int32_t count = component_count(reduction);
     ptrdiff_t cost = 0;
     ptrdiff_t reach = 0;
     for (int32_t part = 0; part < count; part++) {
         cost += reduction->arguments[part]->cost;
         reach = greater(reach, reduction->arguments[part]->reach);
-        if (reduction->arguments[2 * count + part]->cost > MOST_COMBINER_COST) {
+        if (reduction->arguments[ROLE_ADVANCE * count + part]->cost > MOST_COMBINER_COST) {
             return false;
         }
     }
@@ -60,9 +60,10 @@ static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor
 /* Replaces the earlier state with the two combined. */
 static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlier,
                     const Tensor **later, const Tensor **spare) {
-    int32_t count = reduction->count / 3;
+    int32_t count = component_count(reduction);
     for (int32_t part = 0; part < count; part++) {
-        spare[part] = substitute(graph, reduction->arguments[2 * count + part], earlier, later);
+        spare[part] =
+            substitute(graph, reduction->arguments[ROLE_ADVANCE * count + part], earlier, later);
     }
     for (int32_t part = 0; part < count; part++) {
         earlier[part] = spare[part];
@@ -71,7 +72,7 @@ static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlie
 
 bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
     enum { LEVELS = 8 };
-    ptrdiff_t count = reduction->count / 3;
+    ptrdiff_t count = component_count(reduction);
     ptrdiff_t terms = term_count(reduction->arguments[0], reduction->detail);
     const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
     const Tensor **top = stack;

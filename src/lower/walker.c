@@ -66,15 +66,21 @@ static Context branch(Graph *graph, Context context, const Value *condition, boo
 }
 
 /* A mask must not give its shape to what is sliced, transposed or reduced before it applies. */
-static bool changes_shape(const Walk *walk, const Node *node, int32_t child) {
+static bool changes_shape(const Walk *walk, const Node *node, int32_t child, const Value *first) {
     if (node->children[child]->kind == NODE_NAME) {
         return false;
     }
-    return node->kind == NODE_CALL ? walker_calls_reduction(walk->walker, node) ||
-                                         strcmp(walker_callee(walk->walker, node), "transpose") == 0
-           : node->kind == NODE_ATTRIBUTE
-               ? strcmp(node->text, "real") != 0 && strcmp(node->text, "imag") != 0
-               : node->kind == NODE_SUBSCRIPT && child == 0;
+    switch (node->kind) {
+    case NODE_CALL:
+        return walker_calls_reduction(walk->walker, node) ||
+               strcmp(walker_callee(walk->walker, node), "transpose") == 0;
+    case NODE_ATTRIBUTE:
+        return strcmp(node->text, "real") != 0 && strcmp(node->text, "imag") != 0;
+    case NODE_SUBSCRIPT:
+        return !first || (first->tensor && first->tensor->rank > 1);
+    default:
+        return false;
+    }
 }
 
 static Context child_context(Walk *walk, const Frame *frame) {
@@ -96,7 +102,7 @@ static Context child_context(Walk *walk, const Frame *frame) {
     if (node->kind == NODE_BLOCK && child == node->count - 1) {
         context.mask = walk->walker->result_mask;
     }
-    if (context.mask && context.mask->rank && changes_shape(walk, node, child)) {
+    if (context.mask && context.mask->rank && changes_shape(walk, node, child, first)) {
         context.mask = any_at_all(walk->graph, context.mask);
     }
     context.wants_number |=

@@ -36,6 +36,7 @@ struct Walker {
      */
     const Value *(*enter)(Walker *walker, const Node *node, const Node *parent);
     const Value *(*leave)(Walker *walker, const Node *node, const Value *const *children);
+    int rewalks;
     void *context; /* the hooks' */
 };
 
@@ -60,8 +61,14 @@ const char *walker_callee(const Walker *walker, const Node *call);
 /* Whether a NODE_CALL is one of a named reduction. */
 bool walker_calls_reduction(const Walker *walker, const Node *call);
 
+/* A Call's `lower_again`, for one whose context is the walker. */
+const Value *walker_lower_again(const Call *call, const Tensor *mask);
+
 /* Applies a NODE_CALL to the values of its children after the first. */
 const Value *walker_call(Walker *walker, const Node *call, const Value *const *arguments);
+
+/* Whether the node is subscripted or measured, and so stands for its whole array. */
+bool node_is_whole(const Node *node, const Node *parent);
 
 /* The node's own text, shortened, for messages. */
 const char *walker_quote(const Walker *walker, const Node *node);

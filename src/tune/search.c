@@ -1,6 +1,8 @@
 #include "tune/search.h"
 
-enum { RUNS = 3, WORSE_IN_A_ROW = 2, PAGE = 4096, LARGEST_MODEL = 1024 };
+#include "base/memory.h"
+
+enum { RUNS = 3, WORSE_IN_A_ROW = 2, LARGEST_MODEL = 1024 };
 
 static const double WINNING_RATIO = 0.9;
 

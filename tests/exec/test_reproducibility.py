@@ -7,7 +7,7 @@ import pytest
 
 import arrexpr as ax
 
-from support import assert_close, assert_same, configured, random_array
+from support import assert_close, assert_same, configured, random_array, unaligned
 
 SETTINGS = [
     *({"threads": count} for count in (2, 3, 7)),
@@ -108,3 +108,11 @@ def test_a_short_last_axis(shape):
     a = np.arange(math.prod(shape), dtype="f4").reshape(shape)
     b = random_array(shape[1], "f4")
     assert np.array_equal(ax.evaluate("a+b"), a + b)
+
+
+@pytest.mark.parametrize("shape", [(100_000,), (30_000, 3), (300, 700), (9000, 11)])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_same_bits_for_unaligned_operands(shape, axis):
+    x = random_array(shape)
+    sums = [ax.evaluate("sum(x*x + x, axis=axis)", x=each, axis=axis) for each in (x, unaligned(x))]
+    assert_same(*sums)

@@ -241,3 +241,9 @@ def test_a_reduction_is_not_broadcast_into_its_out():
     with pytest.raises(ValueError, match=r"shape \(\).*shape \(3,\)"):
         ax.reduce(0, "a + b", x=x, out=out)
     assert not out.any()
+
+
+def test_one_element_in_place_is_read_before_any_result_is_written():
+    a, b = np.array([0.0]), np.array([2.0])
+    ax.evaluate("exp(a), a + b", out=(a, b))
+    assert (a[0], b[0]) == (1, 2)

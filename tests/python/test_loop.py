@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import arrexpr as ax
-from tests.support import assert_close, assert_same
+
+from support import assert_close, assert_same
 
 
 def whole_numbers(*shape, seed=0):
@@ -79,7 +80,7 @@ def test_a_strided_convolution_adds_to_its_target():
 def test_indices_are_values_and_never_come_from_scope():
     i, j = "not", "these"
     ranges = {"i": range(3), "j": range(10, 0, -3)}
-    assert_same(ax.loop("m[i,j] = 100*i + j", ranges=ranges), np.c_[0:300:100] + [10, 7, 4, 1])
+    assert_same(ax.loop("m[i,j] = 100*i + j", ranges=ranges), [*np.c_[0:300:100], 10, 7, 4, 1])
     assert (i, j) == ("not", "these")
 
 
@@ -215,3 +216,8 @@ def test_ranges_and_periods_define_indices_that_no_axis_does():
     windows = np.lib.stride_tricks.sliding_window_view(x, 3)
     assert_same(ax.loop("o[t] = max(x[t+k])", ranges={"k": range(3)}), windows.max(1))
     assert_same(ax.loop("v[i] = x[(i+1) % 6] - x[(i-1) % 6]"), np.roll(x, -1) - np.roll(x, 1))
+
+
+def test_a_target_written_twice_is_refused_even_when_its_pieces_are_apart():
+    with pytest.raises(ValueError, match="more than once"):
+        ax.loop("y[i+j] = x[(i-1) % 2] + x[j]", y=np.zeros(3), x=np.ones(2), ranges={"i": range(2)})

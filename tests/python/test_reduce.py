@@ -389,3 +389,10 @@ def test_rounding_and_nan_never_cause_the_warning(text, x):
     with warnings.catch_warnings(record=True, action="always") as caught:
         ax.reduce(0, text, np.asarray(x))
     assert caught == []
+
+
+@pytest.mark.parametrize("combiner", ["(w + a)[b] % 4", "(a*w)[0] + b", "square[a][b]"])
+def test_a_combiner_cannot_make_arrays_of_its_states(combiner):
+    scope = {"w": np.arange(4), "square": np.ones((4, 4), int)}
+    with pytest.raises(ValueError, match="read only by one subscript"):
+        ax.reduce(0, combiner, x=np.arange(103) % 4, local_dict=scope)
