@@ -112,10 +112,8 @@ class Recording:
         return LazyArray(self._leaf(value)) if type(value) in (np.ndarray, Placeholder) else value
 
     def _defer(self, value: Any) -> Any:
-        if type(value) in (float, complex):
+        if type(value) in (float, complex) or isinstance(value, np.inexact):
             return TracedNumber(self._leaf(value))
-        if isinstance(value, np.inexact):
-            return LazyArray(self._leaf(value))
         return substitute(value, self._defer_array)
 
     def _place(self, item: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What a fused function gets in place of a Python float or complex number.
+"""What a fused function gets in place of a float or complex scalar, Python's or NumPy's.
 
 Arithmetic on it is recorded, so the trace serves any value. Every other use reads the value, which
 ties the trace to it. It is no subclass of float, whose value C code could read unnoticed.
@@ -38,14 +38,16 @@ class TracedNumber(Deferred):
         return self.__class__, (self._read(),)
 
     def __getattr__(self, name: str) -> Any:
-        getattr(self._node.value, name)  # asking for what a number lacks reads nothing
-        return getattr(self._read(), name)
+        found = getattr(self._node.value, name)  # asking for what a number lacks reads nothing
+        return found if name in ("dtype", "shape", "ndim", "size") else getattr(self._read(), name)
 
 
 def _calculate(symbol: str, function: Callable[..., Any], *terms: Any) -> Any:
-    if any(isinstance(term, np.ndarray | np.generic | LazyArray) for term in terms):
+    if any(issubclass(type(term), np.ndarray | LazyArray) for term in terms):
         return LazyArray(apply(symbol, *map(operand, terms)))
-    if not all(type(term) in (TracedNumber, *NUMBERS) for term in terms):
+    if not all(
+        type(term) in (TracedNumber, *NUMBERS) or isinstance(term, np.number) for term in terms
+    ):
         return _on_values(function)(*terms)
     nodes = [operand(term) for term in terms]
     step = Node(symbol, None, None, nodes)
@@ -54,7 +56,7 @@ def _calculate(symbol: str, function: Callable[..., Any], *terms: Any) -> Any:
     except (ArithmeticError, TypeError):
         step.mark_read()  # the function may catch it, which is a branch
         raise
-    step.kind = type(step.value)
+    step.kind = operand(step.value).kind
     return TracedNumber(step)
 
 

@@ -1,4 +1,4 @@
-"""Heat spreads over a plate whose edges wrap around: one `loop` a step, with periodic subscripts."""
+"""Heat spreads over a plate whose edges wrap around, with one periodic `loop` a step."""
 
 import time
 from pathlib import Path

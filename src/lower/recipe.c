@@ -107,8 +107,12 @@ static const Value *lower_step(Graph *graph, const RecipeStep *step, const Value
     for (int32_t index = 0; index < count; index++) {
         arguments[index] = earlier[step->arguments[index]];
     }
-    return apply_step(&(Call){
-        {.graph = graph}, step->name, step->count, step->keyword_count, arguments, step->keywords});
+    return apply_step(&(Call){{.graph = graph},
+                              step->name,
+                              step->count,
+                              step->keyword_count,
+                              arguments,
+                              .keywords = step->keywords});
 }
 
 const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments) {

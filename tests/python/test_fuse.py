@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import math
+import operator
 import pickle
 import sys
 import types
@@ -375,3 +376,18 @@ def test_threads_share_one_function():
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, range(4)))
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, s: x * 2 if np.isscalar(s) and isinstance(s, np.floating) else x,
+        lambda x, s: x * len(f"{s}") + {2.0: 7}.get(s, 0),
+        lambda x, s: x * operator.imul(s, 3) + np.float32(2) * s,
+    ],
+)
+def test_a_numpy_scalar_is_still_a_scalar_inside(function, kind):
+    x, fused = np.arange(3, dtype="f4"), ax.fuse(function)
+    for s in map(kind, (2, 0.125, 2)):
+        assert_same(fused(x, s), function(x, s))

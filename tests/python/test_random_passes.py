@@ -56,7 +56,8 @@ def formula(rng, names, shape, depth):
         axes = rng.choice([axis, -1, -1, None])
         if "arg" not in f and rng.random() < 0.3:
             axes = tuple(k for k in range(len(shape)) if rng.random() < 0.6)
-        return f"{f}({full() if rng.random() < 0.7 else f'({full()} * {sub()})'}, axis={axes}, keepdims=True)"
+        terms = full() if rng.random() < 0.7 else f"({full()} * {sub()})"
+        return f"{f}({terms}, axis={axes}, keepdims=True)"
     if kind < 0.42:
         return f"{full()}[{':, ' * axis}{rng.choice(['::-1', ':1', '-1:'])}]"
     if kind < 0.46 and shape == shape[::-1]:
@@ -120,12 +121,8 @@ def check_loop(rng):
     }
 
     def subscript(own, extent, extra):
-        return rng.choice(
-            [
-                own,
-                f"({rng.choice([1, 1, -1, 2, 37])}*{own} + {rng.randint(-4, 4)}{rng.choice(['', *extra])}) % {extent}",
-            ]
-        )
+        factor, shift = rng.choice([1, 1, -1, 2, 37]), rng.randint(-4, 4)
+        return rng.choice([own, f"({factor}*{own} + {shift}{rng.choice(['', *extra])}) % {extent}"])
 
     def read(extra):
         return f"u[{subscript('i', n, [*extra, ' + j'])}, {subscript('j', m, [*extra, ' - i'])}]"
