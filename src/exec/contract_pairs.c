@@ -15,7 +15,9 @@ enum {
 };
 
 /* Block kernels take one row at a time, so that their temporaries fit on a worker's stack. */
-static void run_steps(const Kernel *kernel, char **slots, ptrdiff_t count, ptrdiff_t size) {
+static void run_steps(const Kernel *kernel, char *const *given, ptrdiff_t count, ptrdiff_t size) {
+    char *slots[PROGRAM_SLOTS + MOST_TEMPORARIES];
+    memcpy(slots, given, PROGRAM_SLOTS * sizeof *slots);
     _Alignas(CACHE_LINE) char temporaries[MOST_TEMPORARIES][ROW_BYTES];
     for (int32_t index = 0; index < kernel->temporaries.count; index++) {
         slots[kernel->first_temporary + index] = temporaries[index];
@@ -27,7 +29,7 @@ static void run_steps(const Kernel *kernel, char **slots, ptrdiff_t count, ptrdi
         if (count == FOLD_LANES) {
             return;
         }
-        for (int slot = PAIR_EARLIER; slot <= PAIR_RESULT; slot++) {
+        for (int slot = PAIR_EARLIER; slot <= PAIR_RESULT; slot++) { /* only a combiner goes on */
             slots[slot] += FOLD_LANES * size;
         }
     }
@@ -37,8 +39,7 @@ static void run_steps(const Kernel *kernel, char **slots, ptrdiff_t count, ptrdi
 static void combine(const ProductTile *tile, const char *earlier, char *later, ptrdiff_t rows) {
     const PairKernel *pairs = tile->context;
     const Kernel *kernel = pairs->combine;
-    char *slots[PROGRAM_SLOTS + MOST_TEMPORARIES];
-    slots[SLOT_SCALARS] = tile->scalars;
+    char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
     slots[PAIR_EARLIER] = (char *)earlier;
     slots[PAIR_LATER] = slots[PAIR_RESULT] = later;
     if (kernel->temporaries.count == 0) {
@@ -94,8 +95,7 @@ static void deliver(const ProductTile *tile, char *values) {
 static void fold_by_rows(const ProductTile *tile, ptrdiff_t first, ptrdiff_t end, char *states) {
     const PairKernel *pairs = tile->context;
     ptrdiff_t size = pairs->work.type.size;
-    char *slots[PROGRAM_SLOTS + MOST_TEMPORARIES];
-    slots[SLOT_SCALARS] = tile->scalars;
+    char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
     for (ptrdiff_t depth = first; depth < end; depth++) {
         for (ptrdiff_t column = 0; column < FOLD_COLUMNS; column++) {
             slots[PAIR_LEFT] = (char *)tile->row_panel + depth * FOLD_LANES * size;

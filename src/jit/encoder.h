@@ -71,6 +71,7 @@ struct Encoder {
     int unsaved_vectors; /* those that a function may use without saving them */
     int generals;
     bool streams;
+    bool adds_apart; /* on many CPUs, floats are added and multiplied in different pipes */
 
     /* Selection. These give NO_VALUE for what the instruction set lacks. */
     Value (*compute)(Flow *flow, Request request);

@@ -14,6 +14,7 @@ typedef struct {
     Flow *flow;
     const Instruction *instructions;
     int loads_left;
+    int adder_surplus; /* how many more operations the adding pipes have than the multiplying */
     bool is_fold;
     Lanes made[MAX_INSTRUCTIONS];
 } Translation;
@@ -264,6 +265,41 @@ static int picks_extreme(const Translation *translation, const Instruction *sele
                                                                                   : 0;
 }
 
+static int adder_surplus(const Program *program) {
+    int surplus = 0;
+    for (int32_t at = 0; at < program->length; at++) {
+        const Instruction *instruction = &program->instructions[at];
+        Opcode opcode = instruction->opcode;
+        if (type_is_float(instruction->type)) {
+            surplus += opcode == OP_ADD || opcode == OP_SUBTRACT ||
+                       (opcode >= OP_MINIMUM && opcode <= OP_FMAX);
+            surplus -= opcode == OP_MULTIPLY || opcode == OP_FMA;
+        }
+    }
+    return surplus;
+}
+
+/* A fold with columns is bound by its arithmetic, so some of its sums go to the multiplying pipes
+ * as b * 1 + a or b * -1 + a, which have the same bits. NO_VALUE for any other instruction. */
+static Value add_by_multiplying(Translation *translation, Opcode opcode, Kind kind,
+                                const Lanes *given) {
+    Flow *flow = translation->flow;
+    if ((opcode != OP_ADD && opcode != OP_SUBTRACT) || !kind_is_float(kind) ||
+        translation->adder_surplus < 2) {
+        return NO_VALUE;
+    }
+    bool column_is_last = flow->nodes[given[1].value].role == ROLE_COLUMN;
+    if (!column_is_last && flow->nodes[given[0].value].role != ROLE_COLUMN) {
+        return NO_VALUE;
+    }
+    translation->adder_surplus -= 2;
+    /* The addend is overwritten, and a column has fewer uses than a row. */
+    int addend = opcode == OP_ADD && column_is_last;
+    Value unit = flow_real(flow, kind, opcode == OP_ADD ? 1 : -1);
+    return flow_compute(
+        flow, (Request){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
+}
+
 static Lanes translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
     Lanes given[MAX_OPERANDS] = {0};
@@ -279,6 +315,10 @@ static Lanes translate_one(Translation *translation, const Instruction *instruct
     if (extreme) {
         return (Lanes){flow_binary(flow, extreme, to, given[1].value, given[2].value),
                        given[1].width};
+    }
+    Value sum = add_by_multiplying(translation, instruction->opcode, to, given);
+    if (sum != NO_VALUE) {
+        return (Lanes){sum, given[0].width};
     }
     switch (instruction->opcode) {
     case OP_STORE:
@@ -421,6 +461,7 @@ bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, 
     translation.flow = flow;
     translation.instructions = program->instructions;
     translation.loads_left = 0;
+    translation.adder_surplus = encoder->adds_apart ? adder_surplus(program) : 0;
     if (program->length > MAX_INSTRUCTIONS || !start(&translation, encoder, program)) {
         return false;
     }

@@ -436,6 +436,7 @@ static void leave(Writer *writer, Frame frame) {
      .registers = {vectors, masks},                                                                \
      .unsaved_vectors = (vectors),                                                                 \
      .generals = COUNT_OF(generals),                                                               \
+     .adds_apart = true,                                                                           \
      .streams = true,                                                                              \
      .compute = x86_compute,                                                                       \
      .convert = x86_convert,                                                                       \

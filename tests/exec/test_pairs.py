@@ -63,6 +63,13 @@ def test_batches_and_several_reduced_axes():
     assert_same(tiled(text, x=x, y=y), by_numpy(text, x=x, y=y))
 
 
+@pytest.mark.parametrize("dtype", ["i4", "u8"])
+def test_integer_matrix_products_wrap_as_numpys_do(dtype):
+    a, b = (np.iinfo(dtype).max - abs(whole_numbers(s, dtype)) for s in [(37, 3000), (3000, 21)])
+    assert TILED in ax.explain(ax.einsum, "ik,kj", a, b)
+    assert_same(ax.einsum("ik,kj", a, b), a @ b)
+
+
 def test_a_given_output_is_written_only_where_it_lies():
     a, b = random_array((41, 30)), random_array((30, 19), seed=1)
     whole = np.full((41, 38), 7.0)

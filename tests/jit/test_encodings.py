@@ -283,3 +283,19 @@ def test_random_programs_decode_whole_and_keep_the_calling_convention(run_driver
         starts = {row.address for row in listing.instructions}
         assert {row.target for row in listing.instructions} <= {None, *starts}
         (assert_keeps_arm_convention if isa == "neon" else assert_keeps_x86_convention)(listing)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+def test_a_tile_reads_each_column_once_for_all_the_vectors_of_a_row(emit, isa):
+    program = ["load float64 3"]
+    for column in range(4):
+        at, slot = len(program), 4 + column
+        program += [f"column float64 {column}", f"multiply float64 0 0 {at}"]
+        program += [f"accumulator float64 {slot} {at + 1}", f"add float64 0 {at + 2} {at + 1}"]
+        program += [f"store float64 {slot} {at + 3}"]
+    (listing,) = emit(isa, [program])
+    end = next(row for row in listing.instructions if row.target and row.target < row.address)
+    loop = [row.mnemonic for row in listing.instructions if end.target <= row.address < end.address]
+    broadcast, add = ("ld1r", "fadd") if isa == "neon" else ("vpbroadcastq", "vaddpd")
+    assert loop.count(broadcast) == 4
+    assert loop.count(add) == (8 if isa == "avx2" else 16)

@@ -138,7 +138,8 @@ def test_products_are_contractions_and_other_shapes_are_not(dtype):
     assert not is_contraction("i,j", v, v)
     assert not is_contraction("ij,ij->", a, a)
     assert not is_contraction("bik,bkj->bij", tiny, tiny)
-    assert not is_contraction("ik,kj", a.real.astype("i8"), b.real.astype("i8"))
+    assert is_contraction("ik,kj", a.real.astype("i8"), b.real.astype("i8"))
+    assert not is_contraction("ik,kj", a.real.astype("i2"), b.real.astype("i2"))
 
 
 def test_small_cases():
