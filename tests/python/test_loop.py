@@ -80,7 +80,8 @@ def test_a_strided_convolution_adds_to_its_target():
 def test_indices_are_values_and_never_come_from_scope():
     i, j = "not", "these"
     ranges = {"i": range(3), "j": range(10, 0, -3)}
-    assert_same(ax.loop("m[i,j] = 100*i + j", ranges=ranges), [*np.c_[0:300:100], 10, 7, 4, 1])
+    expected = np.add.outer([0, 100, 200], [10, 7, 4, 1])
+    assert_same(ax.loop("m[i,j] = 100*i + j", ranges=ranges), expected)
     assert (i, j) == ("not", "these")
 
 
