@@ -109,12 +109,16 @@ static void suggest_layout(Nest *nest) {
             largest = &nest->operands[index];
         }
     }
+    ptrdiff_t outermost = 1;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        outermost = greater(outermost, magnitude(largest->strides[axis]) * nest->extents[axis]);
+    }
     for (int axis = 0; axis < nest->rank; axis++) {
         bool varies = false;
         for (int32_t index = 0; index < nest->input_count; index++) {
             varies |= nest->operands[index].strides[axis] != 0;
         }
-        strides[axis] = !varies ? 0 : largest->strides[axis] ? largest->strides[axis] : PTRDIFF_MAX;
+        strides[axis] = !varies ? 0 : largest->strides[axis] ? largest->strides[axis] : outermost;
     }
 }
 
