@@ -6,6 +6,15 @@
 
 enum { ALIGNMENT = 16, FIRST_BLOCK = 2048, LARGEST_BLOCK = 1 << 20, FIRST_CAPACITY = 8 };
 
+/* AddressSanitizer sees only the ends of blocks, so there each allocation gets one of its own. */
+#if defined(__has_feature)
+#define HAS_ADDRESS_SANITIZER __has_feature(address_sanitizer)
+#elif defined(__SANITIZE_ADDRESS__)
+#define HAS_ADDRESS_SANITIZER 1
+#else
+#define HAS_ADDRESS_SANITIZER 0
+#endif
+
 struct ArenaBlock {
     ArenaBlock *previous;
     _Alignas(ALIGNMENT) char data[];
@@ -20,7 +29,7 @@ static void *fail(Arena *arena) {
 
 static bool add_block(Arena *arena, size_t needed) {
     size_t size = arena->total < LARGEST_BLOCK ? arena->total + FIRST_BLOCK : LARGEST_BLOCK;
-    size = size < needed ? needed : size;
+    size = size < needed || HAS_ADDRESS_SANITIZER ? needed : size;
     ArenaBlock *block = memory_allocate(sizeof *block + size);
     if (!block) {
         return false;
@@ -38,8 +47,8 @@ void *arena_allocate(Arena *arena, size_t count, size_t size) {
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > PTRDIFF_MAX / 2) {
         return fail(arena);
     }
-    bytes = round_up(bytes ? bytes : 1, ALIGNMENT);
-    if (bytes > arena->left && !add_block(arena, bytes)) {
+    bytes = round_up(bytes ? bytes : 1, HAS_ADDRESS_SANITIZER ? 1 : ALIGNMENT);
+    if (bytes > arena->left ? !add_block(arena, bytes) : memory_must_fail()) {
         return fail(arena);
     }
     void *start = arena->next;

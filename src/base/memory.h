@@ -1,6 +1,7 @@
 /* The core's only way to the heap, so that tests can count allocations and make one fail. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { CACHE_LINE = 64, PAGE = 4096 /* the smallest on any system */ };
@@ -14,6 +15,9 @@ void memory_free(void *block);
 /* Makes the allocation after `count` more fail, once; a negative count disarms. Returns the
  * previous count, which is negative if that failure has happened. */
 long memory_fail_after(long count);
+
+/* Counts as one allocation, for allocators that share out a block. */
+bool memory_must_fail(void);
 
 static inline size_t round_up(size_t size, size_t multiple) {
     return (size + multiple - 1) / multiple * multiple;

@@ -40,7 +40,8 @@ static bool list_limits(Loop *loop, Limits *limits) {
 
 static bool measure_lone_indices(Loop *loop, const Limits *limits) {
     const Limit *setters[MAX_INDICES] = {0};
-    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+    for (int32_t at = 0; at < limits->count; at++) {
+        const Limit *limit = &limits->items[at];
         const Subscript *subscript = limit->subscript;
         int number = subscript->node->kind == NODE_NAME && subscript->indices
                          ? first_index(subscript->indices)
@@ -156,7 +157,8 @@ static void go_round_once(Loop *loop, const Limits *limits, int number) {
 /* An index that only shares subscripts gets what the others leave it, once those are known. */
 static bool solve_shared(Loop *loop, const Limits *limits) {
     for (int round = 0; round < loop->count; round++) {
-        for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+        for (int32_t at = 0; at < limits->count; at++) {
+            const Limit *limit = &limits->items[at];
             IndexSet unknown = with_origin(loop, limit->subscript->indices, RANGE_UNKNOWN);
             if (!limit->subscript->modulus && is_single(unknown) &&
                 !shrink(loop, limit, first_index(unknown), RANGE_SOLVED)) {
@@ -219,14 +221,16 @@ bool loop_find_ranges(Loop *loop) {
         found = read_given(loop, &loop->indices[number]);
     }
     found = found && measure_lone_indices(loop, &limits);
-    for (const Limit *limit = limits.items; found && limit < limits.items + limits.count; limit++) {
+    for (int32_t at = 0; found && at < limits.count; at++) {
+        const Limit *limit = &limits.items[at];
         IndexSet own = limit->subscript->indices;
         if (is_single(own) && !limit->subscript->modulus && !with_origin(loop, own, RANGE_GIVEN)) {
             found = shrink(loop, limit, first_index(own), RANGE_MEASURED);
         }
     }
     found = found && solve_shared(loop, &limits);
-    for (const Limit *limit = limits.items; found && limit < limits.items + limits.count; limit++) {
+    for (int32_t at = 0; found && at < limits.count; at++) {
+        const Limit *limit = &limits.items[at];
         found = fit(loop, limit);
     }
     return found;

@@ -39,8 +39,8 @@ static bool measure_row(const Job *job, ptrdiff_t *bytes) {
         job->key.kind == JOB_CONTRACT) {
         return false;
     }
-    for (const JobInput *input = job->inputs.items; input < job->inputs.items + job->inputs.count;
-         input++) {
+    for (int32_t index = 0; index < job->inputs.count; index++) {
+        const JobInput *input = &job->inputs.items[index];
         if (input->operand.buffer != INDEX_BUFFER) {
             *bytes += lesser(magnitude(input->operand.strides[job->row_axis]),
                              job->size / job->key.shape[job->row_axis] * input->operand.type.size);

@@ -1,16 +1,28 @@
 /* What must hold after any parse, shared by the fuzz targets. A breach aborts. */
 #pragma once
 
-#include "syntax/syntax.h"
+#include "syntax/c_syntax.h"
 #include "syntax/unicode.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static inline void require(bool holds) {
     if (!holds) {
         abort();
+    }
+}
+
+/* A $ ends each text, and an empty one is not given. */
+static inline void split_texts(const char *next, size_t left, CText *texts) {
+    for (CPart part = 0; part < C_PART_COUNT && left > 0; part++) {
+        const char *end = memchr(next, '$', left);
+        size_t length = end ? (size_t)(end - next) : left;
+        texts[part] = (CText){length ? next : NULL, length};
+        next += length + (end != NULL);
+        left -= length + (end != NULL);
     }
 }
 
