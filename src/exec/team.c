@@ -12,6 +12,7 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <unistd.h>
 #endif
 
 /* Costs are in tenths of a cycle. */
@@ -25,7 +26,7 @@ typedef struct {
 } Share;
 
 struct Team {
-    Runtime *runtime;
+    _Alignas(CACHE_LINE) Runtime *runtime; /* apart from what the calling thread writes */
     TaskFunction *function;
     void *context;
     atomic_bool stopped;
@@ -46,6 +47,7 @@ static void stop(Worker *worker) {
 static bool poll_host(Worker *worker) {
     Runtime *runtime = worker->team->runtime;
     double now = clock_seconds();
+    runtime->unpolled = 0;
     if (!runtime->interrupted || now < runtime->next_poll) {
         return true;
     }
@@ -56,10 +58,10 @@ static bool poll_host(Worker *worker) {
 }
 
 bool worker_continues(Worker *worker, int64_t cost) {
-    worker->unpolled += cost;
-    if (worker->index == 0 && worker->unpolled >= COST_BETWEEN_POLLS) {
-        worker->unpolled = 0;
-        if (!poll_host(worker)) {
+    if (worker->index == 0) {
+        Runtime *runtime = worker->team->runtime;
+        runtime->unpolled += cost;
+        if (runtime->unpolled >= COST_BETWEEN_POLLS && !poll_host(worker)) {
             return false;
         }
     }
@@ -69,7 +71,6 @@ bool worker_continues(Worker *worker, int64_t cost) {
 static void worker_start(Worker *worker, Team *team, int index) {
     worker->index = index;
     worker->team = team;
-    worker->unpolled = 0;
     error_clear(&worker->error);
 }
 
@@ -187,6 +188,32 @@ static void help(Worker *worker, Share *shares, int share_count, const FloatMode
     set_float_mode(&own);
 }
 
+/* A host that is shutting down may end a thread that calls back into it. The others still use the
+ * region's stack and wait at its end, so that thread stays here until the process exits. */
+static void stay_for_ever(void *team) {
+    atomic_store(&((Team *)team)->stopped, true);
+    for (;;) {
+        pause();
+    }
+}
+
+/* Returns how long the thread worked, if it is the calling one. */
+static double take_part(Team *team, Share *shares, int workers, const FloatMode *mode,
+                        atomic_int *finished) {
+    Worker worker;
+    worker_start(&worker, team, omp_get_thread_num());
+    if (worker.index > 0) {
+        help(&worker, shares, workers, mode);
+        atomic_fetch_add(finished, 1);
+        return 0;
+    }
+    double start = clock_seconds();
+    take_tasks(&worker, shares, workers);
+    double worked = clock_seconds() - start;
+    await_others(&worker, finished);
+    return worked;
+}
+
 /* Returns how much longer the calling thread waited for the others than it worked, in seconds. */
 static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
     Share shares[MAX_THREADS];
@@ -201,17 +228,12 @@ static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end
     double worked = 0;
 #pragma omp parallel num_threads(workers)
     {
-        Worker worker;
-        worker_start(&worker, team, omp_get_thread_num());
-        if (worker.index == 0) {
-            worked = -clock_seconds();
-            take_tasks(&worker, shares, workers);
-            worked += clock_seconds();
-            await_others(&worker, &finished);
-        } else {
-            help(&worker, shares, workers, &mode);
-            atomic_fetch_add(&finished, 1);
+        pthread_cleanup_push(stay_for_ever, team);
+        double own = take_part(team, shares, workers, &mode, &finished);
+        if (omp_get_thread_num() == 0) {
+            worked = own;
         }
+        pthread_cleanup_pop(0);
     }
     return clock_seconds() - start - 2 * worked;
 }

@@ -18,7 +18,9 @@ struct Runtime {
     /* Where set, these bracket the work of every thread but the calling one. */
     void *(*enter_thread)(Runtime *runtime);
     void (*leave_thread)(Runtime *runtime, void *token);
-    double next_poll; /* starts at 0 */
+    /* These start at 0, and last through all of a call's passes, since each may be short. */
+    double next_poll;
+    int64_t unpolled;
 };
 
 typedef struct Team Team;
@@ -26,7 +28,6 @@ typedef struct Team Team;
 typedef struct {
     int index; /* below the count given to team_run; one thread's for the whole run */
     Team *team;
-    int64_t unpolled;
     Error error; /* where a failing task records why */
 } Worker;
 

@@ -177,7 +177,8 @@ static void leave_thread(Runtime *runtime, void *token) {
 }
 
 void unlocked_begin(Unlocked *unlocked, bool needs_threads) {
-    unlocked->runtime.interrupted = is_interrupted;
+    /* A thread that holds the GIL during shutdown is the one that performs it, and must finish. */
+    unlocked->runtime.interrupted = Py_IsFinalizing() ? NULL : is_interrupted;
     unlocked->runtime.enter_thread = needs_threads ? enter_thread : NULL;
     unlocked->runtime.leave_thread = leave_thread;
     unlocked->caller = PyEval_SaveThread();
