@@ -10,6 +10,16 @@
 
 enum { MOST_COST = 1 << 20, SCALAR_ALIGNMENT = 16, LARGEST_NUMBER = 32 };
 
+bool graph_may_grow(Graph *graph) {
+    enum { BASE_ALLOWANCE = 512 << 20, ALLOWANCE_PER_BYTE = 2048 };
+    size_t allowance = BASE_ALLOWANCE + ALLOWANCE_PER_BYTE * graph->text_size;
+    return graph->error->kind == ERROR_NONE &&
+           (graph->arena->total <= allowance ||
+            error_set(graph->error, ERROR_EXPRESSION,
+                      "this is too complex: compiling it would take more than %zu MiB",
+                      allowance >> 20));
+}
+
 const void *graph_intern(Graph *graph, const void *items, size_t size) {
     int32_t next = graph->interned_items.count;
     int32_t number = dictionary_intern(&graph->interned, graph->arena, items, size, next);
@@ -79,8 +89,7 @@ static bool intern_arrays(Graph *graph, Tensor *tensor) {
 }
 
 const Tensor *graph_add(Graph *graph, Tensor tensor) {
-    if (graph->error->kind != ERROR_NONE || !size_fits(graph, &tensor) ||
-        !intern_arrays(graph, &tensor)) {
+    if (!graph_may_grow(graph) || !size_fits(graph, &tensor) || !intern_arrays(graph, &tensor)) {
         return NULL;
     }
     tensor.id = graph->tensors.count;

@@ -90,6 +90,7 @@ typedef struct {
     Host *host;
     Isa isa;
     int32_t buffer_count; /* of the caller's arrays */
+    size_t text_size;     /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
     LIST(Result) results;
     bool gives_tuple; /* even of one result */
@@ -189,6 +190,9 @@ typedef struct {
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
 
 bool graph_add_result(Graph *graph, Result result);
+
+/* Tuples and slices can multiply a text's work, so its memory is limited to keep that linear. */
+bool graph_may_grow(Graph *graph);
 
 /* The graph's one copy of these bytes. */
 const void *graph_intern(Graph *graph, const void *items, size_t size);

@@ -71,6 +71,7 @@ struct Job {
         int32_t commutes, unused;
     } key;
     int32_t number;
+    const Tensor *last_counted; /* so that a tensor counts each job that wants it once */
     ptrdiff_t size;
     int row_axis; /* the first that is longer than 1, or the rank */
     const ptrdiff_t *identity;

@@ -10,7 +10,8 @@
 
 enum {
     MOST_SHARED_OUTPUTS = 8,
-    COSTLY = 10, /* per element */
+    MOST_PASSES = 16, /* that compute one tensor; in a chain of reductions, every later one would */
+    COSTLY = 10,      /* per element */
     PASS_COST = 2000,
     LARGE = 1 << 16, /* elements; from here a temporary's memory costs too */
     COSTLY_WHEN_LARGE = 30,
@@ -70,7 +71,7 @@ static Demand *add_demand(Scheduler *scheduler, const Demand *model) {
 
 static Demand *want(Scheduler *scheduler, const Tensor *tensor, Job *job, const ptrdiff_t *map,
                     Role role, int32_t first_state) {
-    if (!job || !map) {
+    if (!job || !map || !graph_may_grow(scheduler->graph)) {
         return NULL;
     }
     Demand model = {.key = {tensor, job, tensor->rank ? map : job->identity, role,
@@ -199,6 +200,15 @@ static bool repays_sharing(const Tensor *tensor, const TensorUse *use) {
            tensor->cost >= 2 * COSTLY;
 }
 
+static bool has_too_many_copies(const Tensor *tensor, const TensorUse *use) {
+    int32_t passes = 0;
+    for (const Demand *demand = use->demands; demand; demand = demand->next) {
+        passes += demand->key.job->last_counted != tensor;
+        demand->key.job->last_counted = tensor;
+    }
+    return use->demand_count > MOST_COPIES || passes > MOST_PASSES;
+}
+
 static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     const TensorUse *use = &scheduler->uses[tensor->id];
     if (tensor->kind == TENSOR_STORED) {
@@ -206,7 +216,7 @@ static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     }
     if (tensor->kind == TENSOR_OPERATION && !tensor->has_parameter) {
         bool is_costly = tensor->cost >= COSTLY;
-        if (use->demand_count > MOST_COPIES || (is_costly && repays_hoisting(tensor, use))) {
+        if (has_too_many_copies(tensor, use) || (is_costly && repays_hoisting(tensor, use))) {
             return store(scheduler, tensor, false);
         }
         if (scheduler->shares_costly && repays_sharing(tensor, use)) {

@@ -269,7 +269,7 @@ static const Value *finish(Walk *walk, const Frame *frame, const Value *const *c
 
 /* Hands a finished node's value to its parent. */
 static bool push_value(Walk *walk, const Value *value) {
-    if (!value || walk->graph->error->kind != ERROR_NONE ||
+    if (!value || !graph_may_grow(walk->graph) ||
         !LIST_PUSH(walk->graph->arena, walk->values, value)) {
         return false;
     }

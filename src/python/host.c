@@ -86,8 +86,8 @@ static const Function *find_function(Host *base, const char *name) {
 
 static void offer_names(Host *base, Suggestion *suggestion, bool called) {
     PythonHost *host = (PythonHost *)base;
-    PyObject *names =
-        called ? PyDict_Keys(PyModule_GetDict(host->core->numpy)) : scope_names(host->variables);
+    PyObject *names = called ? PyDict_Keys(PyModule_GetDict(host->core->numpy))
+                             : scope_names(host->variables, host->globals);
     for (Py_ssize_t index = 0; names && index < PyList_GET_SIZE(names); index++) {
         PyObject *name = PyList_GET_ITEM(names, index);
         const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
@@ -232,6 +232,10 @@ static bool can_cast(Host *base, Type from, Type to, Casting casting) {
 
 static bool find_type(Host *base, const char *name, Type *type) {
     (void)base;
+    /* These mark records and subarrays, whose descriptions NumPy hands to Python's parser. */
+    if (strpbrk(name, ",(")) {
+        return false;
+    }
     PyArray_Descr *descriptor = NULL;
     PyObject *string = PyUnicode_FromString(name);
     bool found = string && PyArray_DescrConverter(string, &descriptor) &&

@@ -10,8 +10,8 @@ typedef struct {
     Core *core;
     Graph *graph;
     NumberBook *book;
-    PyObject *kept;      /* a list of what the routine or the graph borrows */
-    PyObject *variables; /* a mapping whose keys a misspelt name may have meant, or NULL */
+    PyObject *kept;                /* a list of what the routine or the graph borrows */
+    PyObject *variables, *globals; /* scopes whose names a misspelt one may have meant, or NULL */
     Dictionary known;
     LIST(const void *) items; /* functions and callees, so that each is made once */
 } PythonHost;

@@ -116,6 +116,7 @@ static bool is_mapping(PyObject *mapping, const char *what) {
 
 bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
     request->variables = locals;
+    request->globals = globals;
     if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
         return false;
     }

@@ -126,6 +126,7 @@ PyObject *outline_make(Request *request) {
     PythonHost host;
     host_start(&host, request->core, &graph, &book, kept);
     host.variables = request->variables;
+    host.globals = request->globals;
     const Argument *arguments = givens_arguments(&request->givens, &host);
     request->has_probe = false;
     PyObject *outline = NULL;

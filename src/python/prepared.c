@@ -33,10 +33,12 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                            Text *explanation) {
     Arena *lasting = &prepared->routine.arena;
     Settings settings = request_settings(request);
-    Graph graph = {arena, lasting, arena->error, .isa = settings.isa};
+    Graph graph = {arena, lasting, arena->error, .isa = settings.isa,
+                   .text_size = request->source->size + (size_t)request->givens.count};
     PythonHost host;
     host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
     host.variables = request->variables;
+    host.globals = request->globals;
     Planner planner = {lasting,          {settings.isa, .emit = settings.jit},
                        settings.threads, &request->core->kernels,
                        tuning_tile_size, .explanation = explanation};

@@ -32,7 +32,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->mode = 0;
     request->explains = false;
     request->is_serial = false;
-    request->variables = NULL;
+    request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
         return false;

@@ -12,11 +12,12 @@ struct Request {
     int32_t out_count;
     char order; /* K, A, C or F */
     Casting casting;
-    int32_t mode;        /* the front end's own flags; part of the key */
-    bool explains;       /* return the plan as text instead of running it */
-    bool is_serial;      /* its caller runs many at once, so it takes one thread */
-    PyObject *variables; /* borrowed: where names were looked up, for suggestions; or NULL */
-    bool has_probe;      /* set by lowering: the last result is the associativity probe's */
+    int32_t mode;   /* the front end's own flags; part of the key */
+    bool explains;  /* return the plan as text instead of running it */
+    bool is_serial; /* its caller runs many at once, so it takes one thread */
+    PyObject *variables,
+        *globals;   /* borrowed: where names were looked up, for suggestions; or NULL */
+    bool has_probe; /* set by lowering: the last result is the associativity probe's */
 };
 
 /* Takes over the source, which may be NULL after an exception. Makes room for `settings` givens

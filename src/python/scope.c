@@ -86,10 +86,11 @@ static PyObject *own_names(PyObject *locals) {
     return names;
 }
 
-PyObject *scope_names(PyObject *locals) {
+PyObject *scope_names(PyObject *locals, PyObject *globals) {
     PyObject *names = own_names(locals);
-    PyObject *globals = PyEval_GetGlobals();
-    if (names && globals && PyList_SetSlice(names, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, globals) < 0) {
+    globals = !is_none(globals) ? globals : PyEval_GetGlobals();
+    if (names && globals && PyDict_Check(globals) &&
+        PyList_SetSlice(names, PY_SSIZE_T_MAX, PY_SSIZE_T_MAX, globals) < 0) {
         Py_CLEAR(names);
     }
     return names;

@@ -9,4 +9,4 @@
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found);
 
 /* A list of the names in `locals` and the caller's globals, or NULL with an exception. */
-PyObject *scope_names(PyObject *locals);
+PyObject *scope_names(PyObject *locals, PyObject *globals);
