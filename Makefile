@@ -6,7 +6,7 @@ export PYTHONPATH := $(CURDIR)
 # pip compiles nothing below, to save time, so the modules that are used must be cached on import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test bench lint clean
+.PHONY: build demo test coverage bench lint clean
 
 build: $(VENV)/installed-build
 	$(BIN)/python setup.py -q build_ext --inplace
@@ -16,6 +16,9 @@ demo: build $(VENV)/installed-demo
 
 test: build $(VENV)/installed-test
 	$(BIN)/python -m pytest -q $(ARGS)
+
+coverage: $(VENV)/installed-build $(VENV)/installed-test
+	$(BIN)/python -m tools.coverage $(ARGS)
 
 bench: build $(VENV)/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)

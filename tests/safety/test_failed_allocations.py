@@ -1,0 +1,150 @@
+"""Any allocation may fail: the call raises MemoryError or is right, and the next one is right."""
+
+import itertools
+import sys
+
+import numpy as np
+import pytest
+
+import arrexpr as ax
+from arrexpr import _core
+
+from support import assert_same, configured, random_array
+
+x, k = random_array(70), random_array(70, "i8")
+m = random_array((40, 70))
+wide = random_array((600, 300))
+many = {f"v{number}": x + number for number in range(20)}
+words = np.array(["ab", "c"] * 35)
+fresh = itertools.count()
+
+
+def new(text, comment="#"):
+    """The same formula as a text that no cache has seen."""
+    return f"{text} {comment} {next(fresh)}"
+
+
+def in_place(out):
+    o = x.copy()
+    return ax.evaluate(new("o[::-1] * 2"), o=o, out=o)
+
+
+def c_reduction(out):
+    kernel = ax.ReductionKernel(
+        np.float64,
+        "0",
+        "a + b",
+        new("x[i] > 0 ? F(x[i]) : w[1]", "//"),
+        "const double *x",
+        preamble="#define F(p) (p * p)",
+        stage2_arguments="const double *w",
+    )
+    return kernel(x, x, out=out)
+
+
+def c_elementwise(out):
+    z = np.zeros(70)
+    ax.ElementwiseKernel("double *z, long *k", new("if (k[i]) z[i] += 1.0 / k[i];", "//"))(z, k)
+    return z
+
+
+def lazy(out):
+    d = np.exp(ax.lazy(m) - x)[1:]
+    return (d / d.sum(axis=0)).compute(out=out)
+
+
+def fused(out):
+    return ax.fuse(lambda p, s: np.where(p > s, p, 0).mean(axis=1))(m, 0.5)
+
+
+def loop(out):
+    targets = {} if out is None else {"y": out}
+    return ax.loop(new("y[i] = min(m[i, j] + x[(j + 1) % 70])"), m=m, x=x, **targets)
+
+
+CALLS = {
+    "formula": lambda out: ax.evaluate(new("d = x*s - k; d if k else x[k] + 1/s"), s=2, out=out),
+    "numpy's loops": lambda out: ax.evaluate(new("arctan(x) + (words == 'ab')"), out=out),
+    "statistics": lambda out: ax.evaluate(new("nanstd(m, axis=0) + argmax(m.T, axis=1)"), out=out),
+    "slabs": lambda out: ax.evaluate(new("e = exp(wide); e / sum(e, axis=1)[:, None]"), out=out),
+    "many operands": lambda out: ax.evaluate(new("+".join(many)), out=out, **many),
+    "several results": lambda out: ax.evaluate(new("λ = k // 3; λ, round(x, 1)"), out=out),
+    "overlap": in_place,
+    "compile": lambda out: ax.compile(new("p*2 + q"))(x, k, out=out),
+    "reduce": lambda out: ax.reduce(
+        (0, "-inf"), new("a[0] + b[0], max(a[1], b[1])"), "x[i], x[k[i]]", post="a[0]*a[1]", out=out
+    ),
+    "reduce an axis": lambda out: ax.reduce(1, new("a*b % 7"), k, axis=0, out=out),
+    "ReductionKernel": c_reduction,
+    "ElementwiseKernel": c_elementwise,
+    "einsum": lambda out: ax.einsum("ij,kj,k->i", m, m, m[:, 0], out=out, alpha=2),
+    "matrix product": lambda out: ax.einsum("ij,kj->ik", m, m, out=out),
+    "loop": loop,
+    "lazy": lazy,
+    "fuse": fused,
+    "ascontiguousarray": lambda out: ax.ascontiguousarray(m.T),
+}
+WITHOUT_OUT = {"overlap", "ElementwiseKernel", "fuse", "ascontiguousarray"}
+
+
+def fail_each_allocation(call, check):
+    """Returns how many faults there were. A new tile size makes every plan out of date."""
+    for count in itertools.count():
+        ax.set_tile_size(256 + count % 2)
+        _core.fail_allocation(count)
+        try:
+            result = call()
+        except MemoryError:
+            result = None
+        finally:
+            has_failed = _core.fail_allocation(-1) < 0
+        assert has_failed or result is not None
+        check(call() if result is None else result)
+        if not has_failed:
+            return count
+
+
+@pytest.mark.parametrize(
+    ("name", "has_out"),
+    [(name, False) for name in CALLS] + [(name, True) for name in CALLS if name not in WITHOUT_OUT],
+)
+def test_each_allocation_may_fail(name, has_out, record_property):
+    expected = CALLS[name](None)
+
+    def call():
+        if isinstance(expected, tuple) and has_out:
+            return CALLS[name](tuple(np.zeros_like(part) for part in expected))
+        return CALLS[name](np.zeros_like(expected) if has_out else None)
+
+    def check(result):
+        assert_same(result if isinstance(result, tuple) else result[()], expected)
+
+    references = [sys.getrefcount(array) for array in (x, k, m, wide)]
+    with configured(tile_size=256, threads=1):
+        faults = fail_each_allocation(call, check)
+    record_property("faults", faults)
+    assert faults > 10
+    assert [sys.getrefcount(array) for array in (x, k, m, wide)] == references
+
+
+@pytest.mark.parametrize("text", ["x + absent", "x +* 2", "x[70]", "x + m.T", "sqr(x)", "x ^ 2"])
+def test_each_allocation_may_fail_while_an_error_is_described(text):
+    with pytest.raises((ValueError, TypeError, IndexError)) as clean:
+        ax.evaluate(text)
+
+    def call():
+        with pytest.raises(clean.type):
+            ax.evaluate(new(text))
+        return True
+
+    with configured(tile_size=256):
+        assert fail_each_allocation(call, bool) > 3
+
+
+def test_each_allocation_may_fail_in_explain():
+    expected = ax.explain("sum(m*x + 1, axis=0)")
+    with configured(tile_size=256):
+        fail_each_allocation(
+            lambda: ax.explain("sum(m*x + 1, axis=0)"),
+            lambda text: text.count("pass ") == expected.count("pass ") or pytest.fail(text),
+        )
