@@ -190,10 +190,12 @@ static bool fit(Loop *loop, const Limit *limit) {
         return true;
     }
     if (modulus) {
+        if (low < -UNBOUNDED || high > UNBOUNDED) {
+            return LOOP_FAIL(loop, ERROR_OVERFLOW, subscript->node, "this subscript is too large");
+        }
         ptrdiff_t turn = divide_down(low, modulus);
         high = turn == divide_down(high, modulus) ? high - turn * modulus : modulus - 1;
-        return (high < limit->length && magnitude(low) <= UNBOUNDED) ||
-               report_out_of_bounds(loop, limit);
+        return high < limit->length || report_out_of_bounds(loop, limit);
     }
     if (low >= 0 && high < limit->length) {
         return true;

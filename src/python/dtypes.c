@@ -36,6 +36,7 @@ bool type_from_descriptor(PyArray_Descr *descriptor, Type *type) {
     if (type_is_time(*type)) {
         type->unit = (uint16_t)time_unit(descriptor)->base;
         type->multiple = time_unit(descriptor)->num;
+        return type->multiple > 0; /* NumPy accepts m8[0s], and then divides by it */
     }
     return type->size > 0;
 }

@@ -232,8 +232,8 @@ static bool can_cast(Host *base, Type from, Type to, Casting casting) {
 
 static bool find_type(Host *base, const char *name, Type *type) {
     (void)base;
-    /* These mark records and subarrays, whose descriptions NumPy hands to Python's parser. */
-    if (strpbrk(name, ",(")) {
+    /* NumPy hands records and subarrays to Python's parser, and crashes on a unit such as s/0. */
+    if (strpbrk(name, ",(/")) {
         return false;
     }
     PyArray_Descr *descriptor = NULL;

@@ -106,10 +106,10 @@ def test_a_chain_of_reductions_does_not_recompute_all_its_past():
     assert_close(ax.evaluate(text), x / 6)
 
 
-@pytest.mark.parametrize("name", ["f8,f8", "(2,)f8", "(" * 500 + "f8"])
-def test_a_record_or_subarray_is_no_dtype(name):
+@pytest.mark.parametrize("name", ["f8,f8", "(2,)f8", "(" * 500 + "f8", "m8[0s]", "M8[s/0]"])
+def test_dtypes_that_would_harm_numpy_are_refused(name):
     with pytest.raises(TypeError):
-        ax.evaluate(f"x.astype('{name}')", x=np.ones(2))
+        ax.evaluate(f"x.astype('{name}')", x=np.ones(2, "m8[s]"))
 
 
 def test_given_scopes_hide_the_callers_names_even_from_suggestions():
@@ -118,6 +118,11 @@ def test_given_scopes_hide_the_callers_names_even_from_suggestions():
     with pytest.raises(ax.UnknownNameError, match="CRAMPED"):
         ax.evaluate("CRAMPEX", {})
     assert "CRAMPED" not in str(hidden.value)
+
+
+def test_a_periodic_subscript_never_overflows_unnoticed():
+    with pytest.raises(OverflowError, match="too large"):
+        ax.loop("y[i] = x[(2**30*i) % 5]", x=np.ones(5), ranges={"i": range(0, 2**60, 2**58)})
 
 
 def test_deep_and_long_text_within_the_limits_runs():
