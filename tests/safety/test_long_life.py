@@ -132,6 +132,7 @@ def keep_busy(call):
 """
 
 
+@pytest.mark.resources
 def test_a_child_of_a_busy_parent_computes():
     run_with_calls(
         BUSY
