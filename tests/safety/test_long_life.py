@@ -164,7 +164,7 @@ def test_a_child_of_a_busy_parent_computes():
     ids=["our own loops", "a foreign ufunc", "through NumPy"],
 )
 def test_python_exits_while_daemon_threads_compute(call):
-    # The last lines hold the GIL, so that the threads are waiting for it when Python shuts down.
+    # The last exit handler holds the GIL, so the threads are waiting for it as Python shuts down.
     imports = "from scipy.special import expit" if "expit" in call else ""
     output = run_python(
         BUSY
@@ -182,11 +182,17 @@ def test_python_exits_while_daemon_threads_compute(call):
         slow = sys.modules["slow"] = Slow()
         del slow
         print("done", flush=True)
-        sys.setswitchinterval(1)
-        end = time.monotonic() + 0.1
-        while time.monotonic() < end:
-            pass
-        """)
+
+        def hold_the_gil():
+            sys.setswitchinterval(1)
+            time.sleep(0.01)
+            end = time.monotonic() + 0.2
+            while time.monotonic() < end:
+                pass
+
+        at_last.append(hold_the_gil)
+        """),
+        before_import="import atexit; at_last = []; atexit.register(lambda: at_last[0]())",
     )
     assert output == "done\n"
 
