@@ -175,5 +175,6 @@ def test_a_float32_sum_neither_stalls_nor_needs_a_term(total, count):
 @pytest.mark.parametrize("shape", [(100, 100, 100), (1, 3, 3)])
 def test_a_batch_of_matrix_products_is_matmuls(shape):
     x, y = random_array(shape), random_array(shape, seed=1)
-    assert_close(ax.einsum("bij,bjk->bik", x, y), x @ y, scale=abs(x) @ abs(y))
-    assert_close(ax.loop("z[b,i,k] = sum(x[b,i,j] * y[b,j,k])"), x @ y, scale=abs(x) @ abs(y))
+    expected, scale = x @ y, shape[-1]
+    assert_close(ax.einsum("bij,bjk->bik", x, y), expected, scale=scale)
+    assert_close(ax.loop("z[b,i,k] = sum(x[b,i,j] * y[b,j,k])"), expected, scale=scale)

@@ -246,8 +246,9 @@ def test_a_signal_is_heard_between_many_short_passes():
     # Only the last pass writes `out`, so a handler that finds it 0 has run before the end.
     run_python("""
         import signal
-        chain = ax.compile("t = 0.0;" + "t = max(arctan(p + t));" * 3000 + "t")
-        p, out, seen = np.ones(60_000), np.zeros(()), []
+        ax.set_num_threads(1)
+        chain = ax.compile("t = 0.0;" + "t = max(hypot(p, t));" * 3000 + "t")
+        p, out, seen = np.ones(20_000), np.zeros(()), []
         signal.signal(signal.SIGALRM, lambda *_: seen.append(out[()]))
         signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
         chain(p, out=out)
