@@ -527,7 +527,8 @@ static bool install(Compiler *compiler) {
     return true;
 }
 
-Kernel *kernel_compile(const Program *program, Target target, Error *error) {
+/* `refused` is set if only executable memory was lacking. */
+static Kernel *compile(const Program *program, Target target, Error *error, bool *refused) {
     Kernel *kernel = memory_allocate(sizeof *kernel);
     if (!kernel) {
         error_no_memory(error);
@@ -550,6 +551,13 @@ Kernel *kernel_compile(const Program *program, Target target, Error *error) {
         return kernel;
     }
     kernel_release(kernel);
-    /* Where executable memory is refused, the block kernels give the same bits. */
-    return built ? kernel_compile(program, (Target){.isa = target.isa}, error) : NULL;
+    *refused = built;
+    return NULL;
+}
+
+Kernel *kernel_compile(const Program *program, Target target, Error *error) {
+    bool refused = false;
+    Kernel *kernel = compile(program, target, error, &refused);
+    /* The block kernels give the same bits. */
+    return refused ? compile(program, (Target){.isa = target.isa}, error, &refused) : kernel;
 }

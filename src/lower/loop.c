@@ -13,6 +13,7 @@ enum { MOST_CUTS = 16, MOST_PIECES = 256 };
 typedef struct {
     Loop *loop;
     Span spans[MAX_INDICES];
+    ptrdiff_t skipped[MAX_INDICES]; /* positions of each whole range that come before it */
 } Piece;
 
 /* Where an index's positions are cut; the first is 0 and the last its size. */
@@ -285,7 +286,7 @@ static ptrdiff_t find_cuts(const Piece *whole, const Site *target, Cuts *cuts) {
     const Loop *loop = whole->loop;
     IndexSet cuttable = is_empty(whole, target->open) ? 0 : target->open & ~loop->reduced;
     ptrdiff_t pieces = 1;
-    for (int number = 0; number < loop->count; number++) {
+    for (int number = 0; number < MAX_INDICES; number++) {
         cuts[number] = (Cuts){2, {0, whole->spans[number].count}};
     }
     for (int round = 0; round < 2 * loop->count; round++) {
@@ -308,9 +309,10 @@ static ptrdiff_t find_cuts(const Piece *whole, const Site *target, Cuts *cuts) {
 
 static Piece numbered_piece(const Piece *whole, const Cuts *cuts, ptrdiff_t number) {
     Piece piece = *whole;
-    for (int index = whole->loop->count - 1; index >= 0; index--) {
+    for (int index = MAX_INDICES - 1; index >= 0; index--) {
         const ptrdiff_t *at = cuts[index].at + number % (cuts[index].count - 1);
         number /= cuts[index].count - 1;
+        piece.skipped[index] = at[0];
         piece.spans[index].start += at[0] * piece.spans[index].step;
         piece.spans[index].count = at[1] - at[0];
     }
@@ -339,15 +341,14 @@ static bool allocate_target(const Piece *whole, Site *site, Type type) {
     return site->array != NULL;
 }
 
-static const Tensor *part_of_new_target(const Piece *whole, const Piece *piece, const Site *site) {
+static const Tensor *part_of_new_target(const Piece *piece, const Site *site) {
     int rank = piece->loop->count;
     ptrdiff_t *map = graph_new_map(piece->loop->graph, site->array, rank);
     ptrdiff_t shape[MAX_INDICES];
     for (ptrdiff_t axis = 0; map && axis < site->array->rank; axis++) {
         int number = first_index(site->subscripts[axis].indices);
         map[axis * (rank + 1) + number] = 1;
-        map[axis * (rank + 1) + rank] =
-            (piece->spans[number].start - whole->spans[number].start) / whole->spans[number].step;
+        map[axis * (rank + 1) + rank] = piece->skipped[number];
     }
     shape_over(piece, site->open, shape);
     return graph_view(piece->loop->graph, site->array, rank, shape, map);
@@ -382,11 +383,14 @@ static bool write_piece(const Piece *whole, Piece *piece, int32_t number, Site *
     Graph *graph = loop->graph;
     const Value *value = value_in_piece(piece, number);
     const Tensor *tensor = site->array ? NULL : value_tensor(graph, value);
-    if (!value || (!site->array && !(tensor && allocate_target(whole, site, tensor->type)))) {
+    if (tensor) {
+        allocate_target(whole, site, tensor->type);
+    }
+    if (!value || !site->array) {
         return false;
     }
     bool is_new = site->array->flags & TENSOR_NEW;
-    const Tensor *part = is_new ? part_of_new_target(whole, piece, site) : element(piece, site);
+    const Tensor *part = is_new ? part_of_new_target(piece, site) : element(piece, site);
     const Tensor *fitted = part ? fit_to_output(graph, value, part, CASTING_SAME_KIND) : NULL;
     error_locate(graph->error, loop->syntax->text, site->node->position);
     return graph_add_result(graph, (Result){fitted, part, .whole = site->array});

@@ -157,7 +157,7 @@ static bool list_statement(Loop *loop, const Node *statement) {
     for (int32_t at = 0; at < own.count; at++) {
         Site site = own.items[at];
         const Node *node = site.node;
-        const Node *base = node->count ? node->children[0] : NULL;
+        const Node *base = node->count ? node->children[0] : node;
         site.is_reduction = node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
         site.is_element = node->kind == NODE_SUBSCRIPT && base->kind == NODE_NAME &&
                           !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);

@@ -87,7 +87,7 @@ static const Value *general_function(Scope scope, const Function *function, cons
 static const Value *unary_function(Scope scope, const char *name, const Tensor *argument) {
     const Function *function = scope.graph->host->find_function(scope.graph->host, name);
     const Value *value = value_of_tensor(scope.graph, argument);
-    return function && value
+    return function && function->inputs == 1 && value
                ? general_function(scope, function, (Type[]){argument->type, argument->type}, &value)
                : NULL;
 }
@@ -114,10 +114,9 @@ static const Value *special_power(Scope scope, Type type, const Value *const *ar
 
 /* A Python number's exponent has been asked about; a NumPy scalar's is left to NumPy's loop, which
  * has special cases of its own for it. */
-static bool needs_numpy_power(const Function *function, const Type *types,
-                              const Value *const *arguments) {
-    return is_named(function, "power") && type_is_float(types[1]) &&
-           arguments[1]->kind == VALUE_TENSOR && tensor_is_uniform(arguments[1]->tensor);
+static bool needs_numpy_power(const Function *function, Type type, const Value *exponent) {
+    return is_named(function, "power") && type_is_float(type) && exponent->kind == VALUE_TENSOR &&
+           tensor_is_uniform(exponent->tensor);
 }
 
 static const Value *general_function(Scope scope, const Function *function, const Type *types,
@@ -135,7 +134,7 @@ static const Value *general_function(Scope scope, const Function *function, cons
         uniform |= (unsigned)tensor_is_uniform(tensors[index]) << index;
     }
     if (function->is_numpy && function->outputs == 1 &&
-        !needs_numpy_power(function, types, arguments)) {
+        !(count == 2 && needs_numpy_power(function, types[1], arguments[1]))) {
         const Tensor *native = native_ufunc(scope, function->name, count, tensors, types[count]);
         if (native || graph->error->kind != ERROR_NONE) {
             return value_of_tensor(graph, native);
@@ -228,7 +227,7 @@ const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const
     const Function *function = graph->host->find_function(graph->host, name);
     const Value *arguments[] = {value_of_tensor(graph, a), value_of_tensor(graph, b)};
     return function ? value_tensor(graph, apply_function((Scope){.graph = graph}, function,
-                                                         function->inputs, arguments))
+                                                         function->inputs > 1 ? 2 : 1, arguments))
                     : NULL;
 }
 
@@ -258,7 +257,7 @@ const Value *apply_operator(Scope scope, Operator operator, const Value *a, cons
     if (graph->error->kind != ERROR_NONE) {
         return NULL;
     }
-    if (operator == OPERATOR_BIT_XOR && (is_inexact(a) || is_inexact(b))) {
+    if (operator == OPERATOR_BIT_XOR && b && (is_inexact(a) || is_inexact(b))) {
         error_set(graph->error, ERROR_TYPE,
                   "^ is exclusive or, which floats do not have; for a power write **");
         return NULL;
@@ -273,7 +272,7 @@ const Value *apply_operator(Scope scope, Operator operator, const Value *a, cons
                   operator_spelling(operator));
         return NULL;
     }
-    if (operator == OPERATOR_POWER && squares_bools(graph, a, b)) {
+    if (operator == OPERATOR_POWER && b && squares_bools(graph, a, b)) {
         return value_of_tensor(graph, graph_cast(graph, a->tensor, type_of(KIND_INT8)));
     }
     return apply_function(scope, host->find_function(host, operator_ufuncs[operator]), b ? 2 : 1,

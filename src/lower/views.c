@@ -175,7 +175,7 @@ const Tensor *graph_view(Graph *graph, const Tensor *tensor, int rank, const ptr
         map = composed;
         tensor = tensor->arguments[0];
     }
-    ptrdiff_t own[MAX_RANK];
+    ptrdiff_t own[MAX_RANK] = {0};
     ptrdiff_t strides[MAX_RANK + 1];
     Tensor view = {.kind = TENSOR_VIEW,
                    .type = tensor->type,

@@ -65,7 +65,7 @@ bool walker_calls_reduction(const Walker *walker, const Node *call);
 const Value *walker_lower_again(const Call *call, const Tensor *mask);
 
 /* Applies a NODE_CALL to the values of its children after the first. */
-const Value *walker_call(Walker *walker, const Node *call, const Value *const *arguments);
+const Value *walker_call(Walker *walker, const Node *node, const Value *const *arguments);
 
 /* Whether the node is subscripted or measured, and so stands for its whole array. */
 bool node_is_whole(const Node *node, const Node *parent);

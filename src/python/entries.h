@@ -21,7 +21,7 @@ bool evaluate_read_options(Request *request, PyObject *const *values);
 Entry compile_entry;
 extern const char compile_doc[];
 extern PyType_Spec expression_spec;
-PyObject *expression_call(PyObject *expression, const Arguments *arguments);
+PyObject *expression_call(PyObject *object, const Arguments *arguments);
 
 /* reduce.c */
 

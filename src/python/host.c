@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 #include "lower/walker.h"
-#include "python/loops.h"
+#include "python/callees.h"
 #include "python/scope.h"
 
 enum { MOST_MEMO_BYTES = 1 << 20 };
@@ -135,7 +135,10 @@ static bool ask_numpy_to_resolve(Host *host, const Ufunc *ufunc, const Promotabl
     PyObject *resolved =
         given ? PyObject_CallMethod((PyObject *)ufunc->ufunc, "resolve_dtypes", "(O)", given)
               : NULL;
-    bool taken = resolved ? true : fail(host);
+    bool taken = resolved != NULL;
+    if (!resolved) {
+        fail(host);
+    }
     for (int index = 0; taken && index < ufunc->ufunc->nargs; index++) {
         taken = take_type(host, PyTuple_GET_ITEM(resolved, index), &types[index]);
     }

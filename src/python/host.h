@@ -20,7 +20,7 @@ typedef struct {
 void host_start(PythonHost *host, Core *core, Graph *graph, NumberBook *book, PyObject *kept);
 
 /* NULL after an error, which it is for a generalised ufunc. */
-const Function *host_function(PythonHost *host, PyObject *ufunc);
+const Function *host_function(PythonHost *host, PyObject *object);
 
 /* Whether formulas know the name without an operand: as a function, or else as a value. False may
  * come with an exception. */

@@ -99,10 +99,12 @@ static bool make_objects(PyObject *module, Core *core) {
     core->reduction_warning = import_from("arrexpr._errors", "ReductionWarning");
     core->needs_routing = import_from("arrexpr._errors", "ContainerError");
     core->axis_error = import_from("numpy.exceptions", "AxisError");
-    return !PyErr_Occurred() && (core->numpy = PyImport_ImportModule("numpy")) &&
-           (core->sources = PyDict_New()) &&
-           (core->source_type = PyType_FromModuleAndSpec(module, &source_spec, NULL)) &&
-           (core->expression_type = PyType_FromModuleAndSpec(module, &expression_spec, NULL));
+    core->numpy = PyErr_Occurred() ? NULL : PyImport_ImportModule("numpy");
+    core->sources = core->numpy ? PyDict_New() : NULL;
+    core->source_type = core->sources ? PyType_FromModuleAndSpec(module, &source_spec, NULL) : NULL;
+    core->expression_type =
+        core->source_type ? PyType_FromModuleAndSpec(module, &expression_spec, NULL) : NULL;
+    return core->expression_type != NULL;
 }
 
 static int execute(PyObject *module) {
@@ -162,6 +164,7 @@ static PyModuleDef definition = {
     free_state,
 };
 
+/* NOLINTNEXTLINE(misc-use-internal-linkage): Python finds it by name */
 PyMODINIT_FUNC PyInit__core(void) {
     return PyModuleDef_Init(&definition);
 }

@@ -1,7 +1,7 @@
 /* Lowers a request and describes the graph to Python. */
 #include "python/outline.h"
 
-#include "python/loops.h"
+#include "python/callees.h"
 #include "python/settings.h"
 
 static PyObject *tuple_of_integers(int count, const ptrdiff_t *integers) {

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "python/loops.h"
+#include "python/callees.h"
 #include "python/outline.h"
 
 enum {

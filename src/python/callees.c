@@ -1,4 +1,4 @@
-#include "python/loops.h"
+#include "python/callees.h"
 
 #include "base/numbers.h"
 
