@@ -115,8 +115,8 @@ static const Value *special_power(Scope scope, Type type, const Value *const *ar
 /* A Python number's exponent has been asked about; a NumPy scalar's is left to NumPy's loop, which
  * has special cases of its own for it. */
 static bool needs_numpy_power(const Function *function, Type type, const Value *exponent) {
-    return is_named(function, "power") && type_is_float(type) && exponent->kind == VALUE_TENSOR &&
-           tensor_is_uniform(exponent->tensor);
+    return is_named(function, "power") && type_is_float(type) && exponent &&
+           exponent->kind == VALUE_TENSOR && tensor_is_uniform(exponent->tensor);
 }
 
 static const Value *general_function(Scope scope, const Function *function, const Type *types,
