@@ -40,7 +40,7 @@ NO_INPUTS: frozenset[Input] = frozenset()
 
 
 class Node:
-    """A step, named as in src/lower/recipe.h. The keyword arguments come last.
+    """A step, named as in src/lower/lazy/recipe.h. The keyword arguments come last.
 
     `value` is a leaf's object, or the value of arithmetic on Python numbers. `kind` is all that
     another step's layout can depend on: for an array, its own layout.

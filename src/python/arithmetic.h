@@ -3,7 +3,7 @@
 
 #include "python/core.h"
 
-#include "lower/host.h"
+#include "lower/graph/host.h"
 
 /* `b` is NULL for a unary operator. NULL without an exception if an integer would pass
  * MAX_INTEGER_BITS. */

@@ -1,6 +1,6 @@
 #include "python/c_kernels.h"
 
-#include "lower/c_kernel.h"
+#include "lower/c/kernel.h"
 #include "python/prepared.h"
 
 enum { RANGE_IS_SLICE = 1 };

@@ -1,7 +1,7 @@
 /* The engine's side of `einsum`, whose arguments arrexpr/contractions.py has put in order. */
 #include "python/entries.h"
 
-#include "lower/einsum.h"
+#include "lower/einsum/einsum.h"
 #include "python/lazy.h"
 
 enum {

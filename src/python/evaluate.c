@@ -1,6 +1,6 @@
 #include "python/entries.h"
 
-#include "lower/formulas.h"
+#include "lower/formula/formulas.h"
 
 enum { AS_NUMEXPR = 1 };
 

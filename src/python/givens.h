@@ -4,7 +4,7 @@
 
 #include "python/host.h"
 
-#include "lower/walker.h"
+#include "lower/formula/walker.h"
 
 typedef enum {
     USE_OPERAND,

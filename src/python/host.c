@@ -1,7 +1,7 @@
 #include "python/host.h"
 
 #include "base/numbers.h"
-#include "lower/walker.h"
+#include "lower/formula/walker.h"
 #include "python/callees.h"
 #include "python/scope.h"
 

@@ -3,7 +3,7 @@
 
 #include "python/numbers.h"
 
-#include "lower/graph.h"
+#include "lower/graph/graph.h"
 
 typedef struct {
     Host host;

@@ -1,6 +1,6 @@
 #include "python/lazy.h"
 
-#include "lower/recipe.h"
+#include "lower/lazy/recipe.h"
 #include "python/settings.h"
 
 enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };

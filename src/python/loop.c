@@ -1,6 +1,6 @@
 #include "python/entries.h"
 
-#include "lower/loop.h"
+#include "lower/loop/loop.h"
 
 const char loop_doc[] =
     "loop($module, text, *, ranges=None, local_dict=None, global_dict=None, **operands)\n--\n\n"

@@ -6,7 +6,7 @@
 
 #include "python/core.h"
 
-#include "lower/host.h"
+#include "lower/graph/host.h"
 
 typedef struct {
     PyObject *value; /* when it was lowered */

@@ -1,7 +1,7 @@
 #include "python/prepared.h"
 
 #include "base/memory.h"
-#include "lower/schedule.h"
+#include "lower/schedule/schedule.h"
 #include "python/settings.h"
 #include "python/tuning.h"
 

@@ -1,6 +1,6 @@
 #include "python/entries.h"
 
-#include "lower/formulas.h"
+#include "lower/formula/formulas.h"
 
 enum { TEXT_NEUTRAL, TEXT_COMBINER, TEXT_MAP, TEXT_POST, TEXT_COUNT };
 enum { SETTING_AXIS, SETTING_KEEPDIMS, SETTING_DTYPE, SETTING_RANGE, SETTING_COUNT };

@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 #include "kernels/plain.h"
-#include "lower/graph.h"
-#include "lower/host.h"
+#include "lower/graph/graph.h"
+#include "lower/graph/host.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,0 +1,317 @@
+#include "lower/c/kernel.h"
+
+#include "lower/values/builtins.h"
+#include "lower/c/variables.h"
+
+#include <string.h>
+
+typedef struct {
+    Graph *graph;
+    const KernelCall *call;
+    Node *const *parts;
+    int32_t count;
+    const Tensor **tensors; /* the arguments: 1-D for a pointer, else 0-d */
+    Variable **variables;
+    int32_t first_pointer; /* or ABSENT */
+    Environment environment;
+} Builder;
+
+int32_t c_argument_count(const CSyntax *kernel) {
+    const Node *extras = kernel->parts[C_STAGE2_ARGUMENTS];
+    return kernel->parts[C_ARGUMENTS]->count + (extras ? extras->count : 0);
+}
+
+const Node *c_argument(const CSyntax *kernel, int32_t index) {
+    const Node *usual = kernel->parts[C_ARGUMENTS];
+    return index < usual->count ? usual->children[index]
+                                : kernel->parts[C_STAGE2_ARGUMENTS]->children[index - usual->count];
+}
+
+static bool is_dense(const Tensor *array, char order) {
+    ptrdiff_t strides[MAX_RANK];
+    tensor_new_strides(array, order, strides);
+    bool matches = true;
+    for (int axis = 0; axis < array->rank; axis++) {
+        matches &= array->shape[axis] == 1 || array->strides[axis] == strides[axis];
+    }
+    return matches || tensor_size(array) == 0;
+}
+
+/* The orders, C and Fortran, that all arrays so far have. */
+typedef struct {
+    bool c, fortran;
+} Orders;
+
+/* The array as a pointer would see it. */
+static const Tensor *flatten(Graph *graph, const Tensor *array, const char *name, Orders *orders) {
+    if (array->rank == 1) {
+        return array;
+    }
+    Orders own = {is_dense(array, 'C'), is_dense(array, 'F')};
+    *orders = (Orders){orders->c && own.c, orders->fortran && own.fortran};
+    if (!orders->c && !orders->fortran) {
+        error_set(graph->error, ERROR_VALUE,
+                  own.c || own.fortran
+                      ? "%s is not in the same order, C or Fortran, as the arrays before it, so "
+                        "[i] would not pair like elements; use np.ascontiguousarray"
+                      : "%s has several dimensions but is not contiguous; use "
+                        "np.ascontiguousarray, or arrexpr.evaluate",
+                  name);
+        return NULL;
+    }
+    Tensor flat = *array;
+    ptrdiff_t length = tensor_size(array);
+    ptrdiff_t stride = array->type.size;
+    flat.rank = 1;
+    flat.shape = &length;
+    flat.strides = &stride;
+    return graph_add(graph, flat);
+}
+
+static const Tensor *read_argument(Graph *graph, const Node *declaration, const Value *value,
+                                   Orders *orders) {
+    const char *name = declaration->text;
+    Type type = type_of(declaration->type);
+    const Tensor *tensor = value->kind == VALUE_TENSOR ? value->tensor : NULL;
+    if (!(declaration->flags & NODE_POINTER)) {
+        if (value->kind == VALUE_NUMBER ||
+            (tensor && tensor->rank == 0 &&
+             tensor->type.kind <= (type_is_complex(type) ? KIND_CLONGDOUBLE : KIND_LONGDOUBLE))) {
+            return value_as(graph, value, type);
+        }
+        error_set(graph->error, ERROR_TYPE,
+                  "%s is declared as a scalar, so it takes a number that converts to %s", name,
+                  type_name(type));
+    } else if (!tensor || tensor->rank == 0) {
+        error_set(graph->error, ERROR_TYPE, "%s is declared as a pointer, so it takes an array",
+                  name);
+    } else if (!type_equal(tensor->type, type)) {
+        error_set(
+            graph->error, ERROR_TYPE,
+            "%s is declared as %s, but the array is %s; change the declaration, or use astype",
+            name, type_name(type), type_name(tensor->type));
+    } else {
+        return flatten(graph, tensor, name, orders);
+    }
+    return NULL;
+}
+
+static bool start(Builder *builder, Graph *graph, const KernelCall *call) {
+    *builder = (Builder){graph, call, call->kernel->parts, c_argument_count(call->kernel),
+                         .first_pointer = ABSENT};
+    for (int32_t index = builder->parts[C_ARGUMENTS]->count - 1; index >= 0; index--) {
+        if (c_argument(call->kernel, index)->flags & NODE_POINTER) {
+            builder->first_pointer = index;
+        }
+    }
+    builder->tensors = ARENA_NEW(graph->arena, const Tensor *, builder->count);
+    builder->variables = ARENA_NEW(graph->arena, Variable *, builder->count);
+    return environment_start(&builder->environment, graph, &call->kernel->syntax);
+}
+
+static bool refuse_at(const Builder *builder, const Node *node, const char *problem) {
+    return error_at(builder->graph->error, ERROR_EXPRESSION, builder->environment.syntax->text,
+                    node->position, "%s %s", node->text, problem);
+}
+
+/* The preamble's variables are constants that every function sees. */
+static bool read_preamble(Builder *builder) {
+    Environment *environment = &builder->environment;
+    const Node *preamble = builder->parts[C_PREAMBLE];
+    for (int32_t index = 0; preamble && index < preamble->count; index++) {
+        const Node *node = preamble->children[index];
+        if (node->kind == NODE_FUNCTION) {
+            if (environment->functions[node->symbol]) {
+                return refuse_at(builder, node,
+                                 "is defined twice; give each function its own name");
+            }
+            environment->functions[node->symbol] = node;
+        } else if (c_walk(environment, node, NULL)) {
+            environment->globals[node->symbol] = environment->locals[node->symbol];
+            environment->globals[node->symbol]->is_constant = true;
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool declare_arguments(Builder *builder, Span span) {
+    Environment *environment = &builder->environment;
+    Graph *graph = builder->graph;
+    if (!read_preamble(builder)) {
+        return false;
+    }
+    block_enter(environment);
+    environment->position = graph_index(graph, 1, &span.count, &span.step, span.start);
+    if (builder->first_pointer != ABSENT) {
+        environment->length = graph_integer(graph, type_of(KIND_INT64),
+                                            builder->tensors[builder->first_pointer]->shape[0]);
+    }
+    for (int32_t index = 0; index < builder->count && !graph->error->kind; index++) {
+        const Node *node = c_argument(builder->call->kernel, index);
+        if (strcmp(node->text, "i") == 0) {
+            return refuse_at(builder, node,
+                             "is the position of the element, so no argument can have that name");
+        }
+        Variable *variable = builder->variables[index] = variable_declare(environment, node);
+        if (variable && node->flags & NODE_POINTER) {
+            elements_attach(environment, variable, builder->tensors[index]);
+        } else if (variable) {
+            variable->value = builder->tensors[index];
+        }
+    }
+    return graph->error->kind == ERROR_NONE;
+}
+
+static bool add_writes(const Builder *builder) {
+    Graph *graph = builder->graph;
+    const Tensor *position = builder->environment.position;
+    for (int32_t index = 0; position->shape[0] && index < builder->count; index++) {
+        const Variable *variable = builder->variables[index];
+        if (variable->is_written) {
+            const Tensor *value = graph_broadcast(graph, variable->value, 1, position->shape);
+            graph_add_result(graph, (Result){value, elements_view(graph, variable->array, position),
+                                             .order = 'K'});
+        }
+    }
+    return graph->error->kind == ERROR_NONE;
+}
+
+/* One of a reduction's expressions, in the type of its state. */
+static const Tensor *evaluate(Builder *builder, CPart part) {
+    const Tensor *value = NULL;
+    if (builder->graph->error->kind ||
+        !c_walk(&builder->environment, builder->parts[part], &value)) {
+        return NULL;
+    }
+    return c_convert(builder->graph, value, working_type(builder->call->result).kind);
+}
+
+static const Tensor *map_stage(Builder *builder) {
+    Environment *environment = &builder->environment;
+    if (builder->parts[C_MAP]) {
+        return evaluate(builder, C_MAP);
+    }
+    if (builder->first_pointer == ABSENT) {
+        error_set(builder->graph->error, ERROR_TYPE,
+                  "without map_expr, arguments must declare a pointer");
+        return NULL;
+    }
+    const Tensor *element = element_read(environment, builder->variables[builder->first_pointer],
+                                         environment->position);
+    return c_convert(builder->graph, element, working_type(builder->call->result).kind);
+}
+
+static void define_state(Environment *environment, const char *name, const Tensor *value) {
+    Node declaration = {.symbol = dictionary_find(&environment->syntax->symbol_numbers, name, 1),
+                        .text = name};
+    Variable *variable =
+        declaration.symbol == ABSENT ? NULL : variable_declare(environment, &declaration);
+    if (variable) {
+        variable->value = value;
+    }
+}
+
+static const Tensor *combine(Builder *builder, const Tensor *a, const Tensor *b) {
+    int32_t outer = block_enter(&builder->environment);
+    define_state(&builder->environment, "a", a);
+    define_state(&builder->environment, "b", b);
+    const Tensor *combined = evaluate(builder, C_COMBINER);
+    block_leave(&builder->environment, outer);
+    return combined;
+}
+
+static const Tensor *fold(Builder *builder) {
+    Graph *graph = builder->graph;
+    Type type = working_type(builder->call->result);
+    const Tensor *mapped =
+        graph_broadcast(graph, map_stage(builder), 1, builder->environment.position->shape);
+    builder->environment.position = NULL;
+    const Tensor *neutral = evaluate(builder, C_NEUTRAL);
+    const Tensor *earlier = graph_parameter(graph, type, 0, false);
+    const Tensor *combined = combine(builder, earlier, graph_parameter(graph, type, 0, true));
+    if (!combined || !mapped || mapped->shape[0] == 0) {
+        return combined ? neutral : NULL;
+    }
+    const Tensor *total = NULL;
+    return graph_reduce(graph, &(Reduction){1, &mapped, &combined, .axes = all_axes(1)}, &total)
+               ? combine(builder, neutral, graph_squeeze(graph, total, all_axes(1)))
+               : NULL;
+}
+
+static bool add_total(Builder *builder) {
+    Graph *graph = builder->graph;
+    const Destination *destination = &builder->call->destination;
+    if (destination->count > 1 ||
+        (destination->count && destination->out[0] && tensor_size(destination->out[0]) != 1)) {
+        return error_set(graph->error, ERROR_VALUE, "out must be an array of one element");
+    }
+    return deliver(graph,
+                   value_of_tensor(graph, graph_cast(graph, fold(builder), builder->call->result)),
+                   destination);
+}
+
+static bool read_span(const Builder *builder, Span *span) {
+    const KernelCall *call = builder->call;
+    ptrdiff_t length =
+        builder->first_pointer == ABSENT ? -1 : builder->tensors[builder->first_pointer]->shape[0];
+    if (call->range) {
+        /* A range is taken as it is, and each array that is used at [i] is checked against it. */
+        return range_span(builder->graph, call->range, call->range_is_slice,
+                          call->range_is_slice ? length : -1, span);
+    }
+    *span = (Span){0, 1, length};
+    return length >= 0 ||
+           error_set(builder->graph->error, ERROR_TYPE,
+                     "with no pointer argument to give its length, this kernel needs range=");
+}
+
+bool lower_c_kernel(Graph *graph, const KernelCall *call) {
+    Builder builder;
+    if (!start(&builder, graph, call)) {
+        return false;
+    }
+    Orders orders = {true, true};
+    for (int32_t index = 0; index < builder.count; index++) {
+        builder.tensors[index] =
+            read_argument(graph, c_argument(call->kernel, index), call->arguments[index], &orders);
+        if (!builder.tensors[index]) {
+            return false;
+        }
+    }
+    Span span = {0};
+    if (!read_span(&builder, &span) || !declare_arguments(&builder, span)) {
+        return false;
+    }
+    const Node *operation = builder.parts[C_OPERATION];
+    return operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
+                     : add_total(&builder);
+}
+
+bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written) {
+    Builder builder;
+    if (!start(&builder, graph, call)) {
+        return false;
+    }
+    ptrdiff_t empty = 0;
+    for (int32_t index = 0; index < builder.count; index++) {
+        const Node *node = c_argument(call->kernel, index);
+        Layout layout = {type_of(node->type), (node->flags & NODE_POINTER) != 0, &empty,
+                         .strides = &empty};
+        builder.tensors[index] = graph_array(graph, index, &layout, node->text);
+    }
+    const Node *operation = builder.parts[C_OPERATION];
+    if (graph->error->kind || !declare_arguments(&builder, (Span){0, 1, 0}) ||
+        !(operation ? c_walk(&builder.environment, operation, NULL) : fold(&builder) != NULL)) {
+        return false;
+    }
+    for (int32_t index = 0; index < builder.count; index++) {
+        written[index] = builder.variables[index]->is_written;
+        if (written[index] && !operation) {
+            return refuse_at(&builder, c_argument(call->kernel, index),
+                             "is assigned to, which only an ElementwiseKernel can do");
+        }
+    }
+    return true;
+}

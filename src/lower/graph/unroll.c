@@ -1,0 +1,96 @@
+#include "lower/graph/unroll.h"
+
+#include "base/numbers.h"
+#include "lower/values/builtins.h"
+#include "lower/schedule/contraction.h"
+#include "lower/schedule/pairs.h"
+
+enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
+
+bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
+    const Tensor *space = reduction->arguments[0];
+    ptrdiff_t terms = term_count(space, reduction->detail);
+    int32_t count = component_count(reduction);
+    ptrdiff_t cost = 0;
+    ptrdiff_t reach = 0;
+    for (int32_t part = 0; part < count; part++) {
+        cost += reduction->arguments[part]->cost;
+        reach = greater(reach, reduction->arguments[part]->reach);
+        if (reduction->arguments[ROLE_ADVANCE * count + part]->cost > MOST_COMBINER_COST) {
+            return false;
+        }
+    }
+    return terms <= MOST_TERMS && terms * cost <= MOST_COPIES &&
+           tensor_size(reduction) >= LEAST_RESULTS && tensor_size(space) / LEAST_REUSE >= reach &&
+           !is_contraction(graph, reduction) && !pairs_beat_unrolling(graph, reduction);
+}
+
+const Tensor *graph_term(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number) {
+    int rank = tensor->rank;
+    ptrdiff_t *map = graph_new_map(graph, tensor, rank);
+    ptrdiff_t shape[MAX_RANK];
+    for (int axis = rank - 1; map && axis >= 0; axis--) {
+        bool is_fixed = has_axis(axes, axis);
+        shape[axis] = is_fixed ? 1 : tensor->shape[axis];
+        map[axis * (rank + 1) + (is_fixed ? rank : axis)] =
+            is_fixed ? number % tensor->shape[axis] : 1;
+        number /= is_fixed ? tensor->shape[axis] : 1;
+    }
+    return graph_view(graph, tensor, rank, shape, map);
+}
+
+/* The combiner's tensor with states in place of its parameters. Each of its operations costs
+ * something, so MOST_COMBINER_COST bounds the depth and the work. */
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor *const *earlier,
+                                const Tensor *const *later) {
+    if (tensor->kind == TENSOR_PARAMETER) {
+        return (tensor->flags & TENSOR_LATER ? later : earlier)[tensor->detail];
+    }
+    if (!tensor->has_parameter) {
+        return tensor;
+    }
+    const Tensor *arguments[MAX_ARGUMENTS];
+    for (int32_t index = 0; index < tensor->count; index++) {
+        arguments[index] = substitute(graph, tensor->arguments[index], earlier, later);
+    }
+    return graph_with_arguments(graph, tensor, arguments);
+}
+
+/* Replaces the earlier state with the two combined. */
+static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlier,
+                    const Tensor **later, const Tensor **spare) {
+    int32_t count = component_count(reduction);
+    for (int32_t part = 0; part < count; part++) {
+        spare[part] =
+            substitute(graph, reduction->arguments[ROLE_ADVANCE * count + part], earlier, later);
+    }
+    for (int32_t part = 0; part < count; part++) {
+        earlier[part] = spare[part];
+    }
+}
+
+bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
+    enum { LEVELS = 8 };
+    ptrdiff_t count = component_count(reduction);
+    ptrdiff_t terms = term_count(reduction->arguments[0], reduction->detail);
+    const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
+    const Tensor **top = stack;
+    for (ptrdiff_t term = 0; stack && term < terms; term++, top += count) {
+        for (int32_t part = 0; part < count; part++) {
+            top[part] = graph_term(graph, reduction->arguments[part], reduction->detail, term);
+        }
+        /* As in a binary counter, and after the last term until one state is left. */
+        for (ptrdiff_t carry = term; top > stack && (carry % 2 || term == terms - 1); carry /= 2) {
+            combine(graph, reduction, top - count, top, components);
+            top -= count;
+        }
+    }
+    for (int32_t part = 0; stack && part < count; part++) {
+        components[part] = stack[part] && reduction->flags & TENSOR_FROM_ZERO
+                               ? graph_binary(graph, OP_ADD, stack[part],
+                                              graph_integer(graph, stack[part]->type, 0))
+                               : stack[part];
+    }
+    return graph->error->kind == ERROR_NONE;
+}

@@ -1,0 +1,273 @@
+/* Which names of a loop are indices, and which of them each reduction runs over. */
+#include "lower/loop/parts.h"
+
+#include <string.h>
+
+typedef LIST(Site) Sites;
+
+/* Parents come first; `parent` is a position in the same list. */
+static bool list_nodes(Arena *arena, const Node *root, Sites *sites) {
+    bool listed = LIST_PUSH(arena, *sites, (Site){root, .parent = -1});
+    for (int32_t next = 0; listed && next < sites->count; next++) {
+        const Node *node = sites->items[next].node;
+        for (int32_t child = 0; listed && child < node->count; child++) {
+            listed = LIST_PUSH(arena, *sites, (Site){node->children[child], .parent = next});
+        }
+    }
+    return listed;
+}
+
+static bool is_over(const Node *node) {
+    return node->kind == NODE_KEYWORD && strcmp(node->text, "over") == 0;
+}
+
+static bool is_left_side(const Site *sites, const Site *site) {
+    const Node *parent = site->parent < 0 ? NULL : sites[site->parent].node;
+    return parent && parent->kind == NODE_ASSIGN && parent->children[0] == site->node;
+}
+
+/* Whether a name here would be an index for being on the left, or in an `over=`. */
+static bool declares(const Site *sites, const Site *site) {
+    const Site *parent = &sites[site->parent];
+    const Node *above = parent->node;
+    if (above->kind == NODE_SUBSCRIPT) {
+        return above->children[0] != site->node && is_left_side(sites, parent);
+    }
+    bool is_modulus = above->operator == OPERATOR_REMAINDER && above->children[1] == site->node;
+    bool passes =
+        above->kind == NODE_BINARY || above->kind == NODE_UNARY || above->kind == NODE_TUPLE;
+    return is_over(above) || (passes && !is_modulus && parent->declares);
+}
+
+bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
+    Sites sites = {0};
+    if (!list_nodes(arena, syntax->root, &sites)) {
+        return false;
+    }
+    for (Site *site = sites.items + 1; site < sites.items + sites.count; site++) {
+        const Node *node = site->node;
+        const Node *above = sites.items[site->parent].node;
+        site->declares = declares(sites.items, site);
+        bool is_alone = above->kind == NODE_SUBSCRIPT && above->children[0] != node &&
+                        above->children[0]->kind == NODE_NAME;
+        if (node->kind == NODE_NAME && (site->declares || is_alone) &&
+            !(syntax->symbols.items[node->symbol].flags & (SYMBOL_ASSIGNED | SYMBOL_TARGET))) {
+            is_index[node->symbol] = true;
+        }
+    }
+    return true;
+}
+
+static bool add_index(Loop *loop, int32_t symbol) {
+    const Symbol *name = &loop->syntax->symbols.items[symbol];
+    const Argument *argument = walker_argument(&loop->walker, symbol);
+    if (argument && !argument->is_extra) {
+        return argument->value->number.kind == NUMBER_INTEGER ||
+               error_at(
+                   loop->graph->error, ERROR_TYPE, loop->syntax->text, name->position,
+                   "%.100s stands as an index, so a keyword can only give it an integer; for a "
+                   "range use ranges=, and for a lookup write x[%.100s[i]]",
+                   name->name, name->name);
+    }
+    if (loop->count == MAX_INDICES) {
+        return error_at(loop->graph->error, ERROR_EXPRESSION, loop->syntax->text, name->position,
+                        "a loop may have at most %d indices", MAX_INDICES);
+    }
+    loop->numbers[symbol] = loop->count;
+    loop->indices[loop->count++] = (Index){name->name, .symbol = symbol};
+    return true;
+}
+
+static bool number_indices(Loop *loop) {
+    Arena *arena = loop->graph->arena;
+    int32_t count = loop->syntax->symbols.count;
+    bool *is_index = ARENA_NEW(arena, bool, count);
+    loop->numbers = ARENA_NEW(arena, int, count);
+    bool numbered = is_index && loop->numbers && loop_find_indices(loop->syntax, arena, is_index);
+    for (int32_t symbol = 0; numbered && symbol < count; symbol++) {
+        const Argument *argument = walker_argument(&loop->walker, symbol);
+        loop->numbers[symbol] = NOT_AN_INDEX;
+        bool has_range = argument && argument->is_extra;
+        if (has_range && loop->syntax->symbols.items[symbol].flags != SYMBOL_READ) {
+            return error_set(loop->graph->error, ERROR_VALUE,
+                             "ranges has '%.100s', which is no index",
+                             loop->syntax->symbols.items[symbol].name);
+        }
+        numbered = !(is_index[symbol] || has_range) || add_index(loop, symbol);
+    }
+    return numbered;
+}
+
+Site *loop_site(const Loop *loop, const Node *node) {
+    return &loop->sites
+                .items[dictionary_find(&loop->site_numbers, (const void *)&node, sizeof(Node *))];
+}
+
+/* What a temporary depends on, from its latest assignment. */
+typedef struct {
+    IndexSet indices;
+    bool reads_data;
+} Dependence;
+
+static bool read_over(Loop *loop, const Node *keyword, IndexSet *over) {
+    const Node *value = keyword->children[0];
+    bool several = value->kind == NODE_TUPLE;
+    for (int32_t item = 0; item < (several ? value->count : 1); item++) {
+        const Node *name = several ? value->children[item] : value;
+        if (name->kind != NODE_NAME || loop->numbers[name->symbol] == NOT_AN_INDEX) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, name,
+                             "over= takes an index, or a tuple of indices");
+        }
+        *over |= only_index(loop->numbers[name->symbol]);
+    }
+    return true;
+}
+
+/* One sweep from the leaves up. Until `settled`, a reduction without `over=` hides all that is in
+ * it. */
+static void gather_indices(Loop *loop, int32_t first, const Dependence *temporaries, bool settled) {
+    Site *sites = loop->sites.items;
+    for (int32_t at = first; at < loop->sites.count; at++) {
+        sites[at].open = 0;
+    }
+    for (int32_t at = loop->sites.count - 1; at > first; at--) {
+        Site *site = &sites[at];
+        const Node *node = site->node;
+        if (node->kind == NODE_NAME && !is_left_side(sites, site)) {
+            int number = loop->numbers[node->symbol];
+            site->open =
+                number == NOT_AN_INDEX ? temporaries[node->symbol].indices : only_index(number);
+            site->reads_data = temporaries[node->symbol].reads_data;
+            sites[first].uses_indices |= site->open != 0;
+        }
+        bool hides = is_over(node) || (site->is_reduction && !site->over && !settled);
+        site->reads_data |= site->is_element;
+        sites[site->parent].open |= hides ? 0 : site->open & ~site->over;
+        sites[site->parent].reads_data |= site->reads_data;
+    }
+}
+
+static bool list_statement(Loop *loop, const Node *statement) {
+    Arena *arena = loop->graph->arena;
+    Sites own = {0};
+    int32_t first = loop->sites.count;
+    if (!list_nodes(arena, statement, &own)) {
+        return false;
+    }
+    for (int32_t at = 0; at < own.count; at++) {
+        Site site = own.items[at];
+        const Node *node = site.node;
+        const Node *base = node->count ? node->children[0] : node;
+        site.is_reduction = node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
+        site.is_element = node->kind == NODE_SUBSCRIPT && base->kind == NODE_NAME &&
+                          !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);
+        site.is_target = node->kind == NODE_SUBSCRIPT && is_left_side(own.items, &site);
+        site.parent += at ? first : 0;
+        if (node->kind == NODE_SLICE || node->kind == NODE_ELLIPSIS) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                             "a loop takes no slices; write an index here");
+        }
+        if (site.is_target && !site.is_element) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                             "this name is both a temporary and a target");
+        }
+        if (!LIST_PUSH(arena, loop->sites, site) ||
+            dictionary_intern(&loop->site_numbers, arena, (const void *)&node, sizeof(Node *),
+                              first + at) < 0 ||
+            (is_over(node) && !read_over(loop, node, &loop->sites.items[site.parent].over))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool settle_reductions(Loop *loop, int32_t first, IndexSet outside) {
+    Site *sites = loop->sites.items;
+    sites[first].outside = outside | sites[first].open;
+    for (Site *site = sites + first + 1; site < sites + loop->sites.count; site++) {
+        site->outside = sites[site->parent].outside;
+        if (site->is_reduction) {
+            site->over = site->over ? site->over : site->open & ~site->outside;
+            site->outside |= site->over | site->open;
+            loop->reduced |= site->over;
+            if (!site->over) {
+                return LOOP_FAIL(
+                    loop, ERROR_EXPRESSION, site->node,
+                    "%s has no index to run over, as each of its own is also used outside "
+                    "it or taken by a reduction inside; name one with over=",
+                    walker_callee(&loop->walker, site->node));
+            }
+        }
+    }
+    return true;
+}
+
+/* The indices that a temporary's reductions leave for later statements: those on a left side or in
+ * an `over=` outside temporaries. */
+static IndexSet declared_indices(const Loop *loop) {
+    Sites sites = {0};
+    IndexSet declared = 0;
+    const Node *root = loop->syntax->root;
+    for (int32_t number = 0; number < root->count; number++) {
+        const Node *statement = root->children[number];
+        bool counts = statement->children[0]->kind == NODE_SUBSCRIPT || number == root->count - 1;
+        sites.count = 0;
+        counts = counts && list_nodes(loop->graph->arena, statement, &sites);
+        for (int32_t at = 1; counts && at < sites.count; at++) {
+            Site *site = &sites.items[at];
+            site->declares = declares(sites.items, site);
+            if (site->declares && site->node->kind == NODE_NAME &&
+                loop->numbers[site->node->symbol] != NOT_AN_INDEX) {
+                declared |= only_index(loop->numbers[site->node->symbol]);
+            }
+        }
+    }
+    return declared;
+}
+
+static bool analyse_statement(Loop *loop, const Node *statement, Dependence *temporaries,
+                              IndexSet declared) {
+    const Node *left = statement->children[0];
+    const Node *root = loop->syntax->root;
+    bool is_result = left->kind == NODE_SUBSCRIPT || statement == root->children[root->count - 1];
+    int32_t first = loop->sites.count;
+    if (!list_statement(loop, statement)) {
+        return false;
+    }
+    gather_indices(loop, first, temporaries, false);
+    if (!settle_reductions(loop, first, is_result ? 0 : declared)) {
+        return false;
+    }
+    gather_indices(loop, first, temporaries, true);
+    const Site *right = loop_site(loop, statement->children[1]);
+    IndexSet free = right->open & ~right->over;
+    IndexSet stray = left->kind == NODE_SUBSCRIPT ? free & ~loop_site(loop, left)->open : free;
+    if (is_result && stray) {
+        return LOOP_FAIL(
+            loop, ERROR_EXPRESSION, statement,
+            "the index %.100s is neither on the left nor reduced; add it to the target, or "
+            "wrap the right side in sum(...)",
+            loop->indices[first_index(stray)].name);
+    }
+    for (int32_t item = 0; !is_result && item < (left->kind == NODE_TUPLE ? left->count : 1);
+         item++) {
+        Dependence *temporary =
+            &temporaries[(left->kind == NODE_TUPLE ? left->children[item] : left)->symbol];
+        temporary->indices = free | (statement->operator ? temporary->indices : 0);
+        temporary->reads_data |=
+            right->reads_data || loop->sites.items[first].uses_indices || statement->operator;
+    }
+    return true;
+}
+
+bool loop_analyse(Loop *loop) {
+    const Node *root = loop->syntax->root;
+    Dependence *temporaries =
+        ARENA_NEW(loop->graph->arena, Dependence, loop->syntax->symbols.count);
+    bool analysed = temporaries && number_indices(loop);
+    IndexSet declared = analysed ? declared_indices(loop) : 0;
+    for (int32_t number = 0; analysed && number < root->count; number++) {
+        analysed = analyse_statement(loop, root->children[number], temporaries, declared);
+    }
+    return analysed && loop->graph->error->kind == ERROR_NONE;
+}

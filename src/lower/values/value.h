@@ -1,0 +1,134 @@
+/* What an expression stands for while it is lowered, and NumPy's meaning for operators and
+ * functions on such values. Values live in the graph's arena. As with tensors, NULL stands for an
+ * error already recorded, and is passed on. */
+#pragma once
+
+#include "lower/graph/graph.h"
+#include "lower/graph/host.h"
+
+typedef enum {
+    VALUE_TENSOR,
+    VALUE_NUMBER,
+    VALUE_TUPLE,
+    VALUE_SLICE, /* items: start, stop, step */
+    VALUE_NONE,
+    VALUE_ELLIPSIS,
+    VALUE_STRING,
+    VALUE_BYTES,
+    VALUE_TYPE,
+    VALUE_FUNCTION,
+} ValueKind;
+
+typedef struct Value Value;
+
+struct Value {
+    ValueKind kind;
+    const Tensor *tensor;
+    /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
+     * an array also has items, so that either can name an axis. */
+    Number number;
+    int32_t count; /* of items, or of a string's bytes */
+    const Value *const *items;
+    const char *text; /* UTF-8 */
+    Type type;
+    const Function *function;
+};
+
+/* Where a value is being computed. */
+typedef struct {
+    Graph *graph;
+    const Tensor *mask; /* where it is needed, under the enclosing conditions; NULL is everywhere */
+    const Check **deferred; /* under a mask, gets the failure of arithmetic on Python numbers */
+} Scope;
+
+/* value.c */
+
+const Value *value_new(Graph *graph, Value value);
+const Value *value_of_tensor(Graph *graph, const Tensor *tensor);
+const Value *value_of_number(Graph *graph, Number number);
+const Value *value_of_integer(Graph *graph, int64_t integer);
+const Value *value_of_tuple(Graph *graph, int32_t count, const Value *const *items);
+
+/* As np.asarray: a number gets its default type. */
+const Tensor *value_tensor(Graph *graph, const Value *value);
+/* A number is converted and checked against the type's range; a tensor is cast. */
+const Tensor *value_as(Graph *graph, const Value *value, Type type);
+const Tensor *value_truth(Graph *graph, const Value *value);
+
+bool value_promotable(Graph *graph, const Value *value, Promotable *promotable);
+bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type);
+
+/* These read settings, and name `what` if the value is of the wrong kind. */
+bool value_integer(Graph *graph, const Value *value, const char *what, int64_t *integer);
+bool value_flag(Graph *graph, const Value *value, const char *what, bool *flag);
+bool value_type(Graph *graph, const Value *value, Type *type);
+bool value_axis(Graph *graph, const Value *value, int rank, int *axis);
+bool value_axes(Graph *graph, const Value *value, int rank, uint64_t *axes); /* None is all */
+
+/* An optional argument that is absent or None. */
+static inline bool value_is_none(const Value *value) {
+    return !value || value->kind == VALUE_NONE;
+}
+
+/* ufuncs.c */
+
+/* A tuple for a function with several outputs. */
+const Value *apply_function(Scope scope, const Function *function, int count,
+                            const Value *const *arguments);
+
+/* NumPy's ufunc of that name on one or two tensors; `b` is NULL for one. */
+const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const Tensor *b);
+
+/* `b` is NULL for a unary operator. */
+const Value *apply_operator(Scope scope, Operator operator, const Value * a, const Value *b);
+
+/* np.where, on tuples too. */
+const Value *apply_where(Graph *graph, const Value *condition, const Value *a, const Value *b);
+
+/* native.c */
+
+/* NumPy's ufunc in our own operations, on arguments of its loop's types. NULL without an error
+ * where NumPy's loop is the better one. */
+const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tensor *const *arguments,
+                           Type result);
+
+/* subscripts.c */
+
+/* Basic slicing, or a lookup along the first axis with one integer array. */
+const Value *apply_subscript(Scope scope, const Value *base, int count,
+                             const Value *const *subscripts, const char *name);
+
+/* The positions that a slice takes from `length` elements. */
+typedef struct {
+    ptrdiff_t start, step, count;
+} Span;
+
+bool slice_span(Graph *graph, const Value *slice, ptrdiff_t length, Span *span);
+
+/* The same for the option `range`: a slice is clipped to the length, and a range must fit in it.
+ * `length` is -1 where there is no array. */
+bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t length, Span *span);
+
+/* results.c */
+
+typedef struct {
+    int32_t count;            /* of `out`; 0 if none is given */
+    const Tensor *const *out; /* an entry may be NULL */
+    const Value *where;       /* or NULL */
+    char order;
+    Casting casting;
+    bool is_exact; /* as for NumPy's reductions, a result is not broadcast to its `out` */
+} Destination;
+
+extern const char *const casting_names[CASTING_UNSAFE + 1];
+
+bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting);
+
+/* The value in the type and shape of an array that it is to be written to. */
+const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting);
+
+/* The destination's `where` as a mask; NULL if it has none. */
+const Tensor *destination_mask(Graph *graph, const Destination *destination);
+
+/* Makes a value, or each of a tuple of them, a result of the graph. */
+bool deliver(Graph *graph, const Value *value, const Destination *destination);
