@@ -325,8 +325,12 @@ static bool plan_all(Choice *choice) {
     if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
         return false;
     }
+    /* States stay in registers, so the loads and stores of them that the programs show are free. */
+    int64_t moves =
+        (int64_t)plan->state_count * (operations[OP_LOAD].cost + operations[OP_STORE].cost);
     choice->cost =
-        program_cost(&reduce->map) + program_cost(&reduce->combine) / 4 + sweep_cost(&plan->sweep);
+        greater(program_cost(&reduce->map) + program_cost(&reduce->combine) - 2 * moves, 2) +
+        sweep_cost(&plan->sweep);
     plan->commutes = choice->commutes;
     (plan->strategy == REDUCE_ACROSS       ? tile_across
      : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows

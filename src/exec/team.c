@@ -16,7 +16,7 @@
 #endif
 
 /* Costs are in tenths of a cycle. */
-enum { COST_PER_WORKER = 120000, COST_BETWEEN_POLLS = 10000000, SPINS_BEFORE_YIELD = 4096 };
+enum { COST_PER_WORKER = 160000, COST_BETWEEN_POLLS = 10000000, SPINS_BEFORE_YIELD = 4096 };
 
 static const double SECONDS_BETWEEN_POLLS = 0.05;
 
