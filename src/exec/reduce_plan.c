@@ -9,14 +9,17 @@ enum {
     SHORTEST_ROW = FOLD_LANES,
     LONGEST_SHORT_ROW = 64,
     SHORT_ROWS_BYTES = 12 << 10, /* of the states in one batch of them */
-    UNALIGNED_ALLOWANCE = 8,     /* times LEAF_BYTES that such operands may take */
+    UNALIGNED_ALLOWANCE = 16,    /* times LEAF_BYTES that such operands may take */
     SHARING_ROWS = 16,           /* that take turns with an operand that is packed once for all */
     LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */
     LEAF_IN_LANES = 8192,        /* elements */
-    LEAF_IN_ORDER = 2048,        /* its mapped values must stay in the first-level cache */
-    LEAF_BYTES = 32 << 10,       /* of what is packed, or of states */
-    COSTLY = 30,                 /* per element; such programs get leaves half as long */
-    CROSSED_EDGE = 64,           /* elements each way, where an operand runs across the others */
+    LONGEST_LEAF = 32768,
+    LONGEST_FOLDED = 24, /* instructions of a combiner, for each state */
+    PLENTY_OF_LEAVES = 32,
+    LEAF_IN_ORDER = 2048,  /* its mapped values must stay in the first-level cache */
+    LEAF_BYTES = 32 << 10, /* of what is packed, or of states */
+    COSTLY = 30,           /* per element; such programs get leaves half as long */
+    CROSSED_EDGE = 64,     /* elements each way, where an operand runs across the others */
     LEAST_CROSSED_EDGE = 8,
     WIDEST_STATES = 16 << 10, /* bytes of one partial result */
     BATCH_COST = 500000,
@@ -62,7 +65,10 @@ static int choose_strategy(Choice *choice) {
         return kept - 1 - (kept > 1 && nest->extents[kept - 1] * terms < FOLD_LEAF / 2);
     }
     if (along) {
-        bool in_lanes = choice->commutes && terms >= FOLD_LANES;
+        /* A long combiner needs the registers for itself, and does better on whole blocks. */
+        bool is_long = choice->reduce->combine.length > LONGEST_FOLDED * plan->state_count &&
+                       !choice->reduce->advance.length;
+        bool in_lanes = choice->commutes && terms >= FOLD_LANES && !is_long;
         plan->strategy = in_lanes ? REDUCE_IN_LANES : REDUCE_IN_ORDER;
         plan->lanes = in_lanes ? FOLD_LANES : 1;
         plan->first_reduced = kept;
@@ -172,6 +178,13 @@ static void tile_short_rows(Choice *choice) {
             1);
 }
 
+/* Between two leaves the data stops flowing, so they are as long as leaves enough to share. */
+static ptrdiff_t leaf_in_lanes(const Choice *choice) {
+    ptrdiff_t elements = product_of(choice->nest->rank, choice->nest->extents);
+    ptrdiff_t leaf = greater(lesser(elements / PLENTY_OF_LEAVES, LONGEST_LEAF), LEAF_IN_LANES);
+    return leaf >> (program_cost(&choice->reduce->map) > COSTLY);
+}
+
 static void tile_along(Choice *choice) {
     ReducePlan *plan = choice->plan;
     Sweep *sweep = &plan->sweep;
@@ -179,7 +192,7 @@ static void tile_along(Choice *choice) {
     bool crossed = crossing_axis(choice, false) >= 0;
     if (!try_square_leaves(choice)) {
         ptrdiff_t leaf = plan->strategy == REDUCE_IN_LANES
-                             ? LEAF_IN_LANES >> (program_cost(&choice->reduce->map) > COSTLY)
+                             ? leaf_in_lanes(choice)
                              : lesser(LEAF_IN_ORDER, LEAF_BYTES / plan->state_size);
         leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / leaf_element_size(choice));
         set_run(sweep, power_of_two_within(leaf), plan->lanes);

@@ -239,9 +239,19 @@ static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end
 }
 
 /* A region cannot end until each of its threads has had a CPU, which on a busy machine takes
- * milliseconds. For a while after such a stall, only work that outlasts one gets threads. */
-static const double SHORTEST_STALL = 0.0005, LONGEST_STALL = 0.004, STALLS_TO_WAIT = 20;
-static double crowded_until; /* guarded by region_taken */
+ * milliseconds. For a while after repeated stalls, only work that outlasts one gets threads. */
+static const double SHORTEST_STALL = 0.0005, LONGEST_STALL = 0.004, CROWDED_SECONDS = 0.1;
+static const double TOLERATED_SHARE = 0.2; /* of the time, lost to stalls */
+static double crowded_until, forgiven_at;  /* guarded by region_taken */
+
+/* Each stall is a debt that time pays off. Any machine has one now and then. */
+static void note_stall(double stall) {
+    double now = clock_seconds();
+    forgiven_at = fmax(forgiven_at, now - stall) + fmin(stall, LONGEST_STALL) / TOLERATED_SHARE;
+    if (forgiven_at - now > 2 * LONGEST_STALL / TOLERATED_SHARE) {
+        crowded_until = now + CROWDED_SECONDS;
+    }
+}
 
 /* Returns how many of the tasks it has run. */
 static ptrdiff_t start_alone_if_crowded(Team *team, ptrdiff_t task_count) {
@@ -265,7 +275,7 @@ static bool try_region(Team *team, int workers, ptrdiff_t task_count) {
         bool is_new = pool_size < workers; /* making threads is slow on any machine */
         double stall = run_region(team, obtainable_workers(workers), done, task_count);
         if (stall > SHORTEST_STALL && !is_new) {
-            crowded_until = clock_seconds() + STALLS_TO_WAIT * fmin(stall, LONGEST_STALL);
+            note_stall(stall);
         }
     }
     atomic_store(&region_taken, false);
