@@ -11,6 +11,13 @@ from benchmarks.families.reduction import in_numexpr, squares, squares_loop
 
 # Every element is under each of these limits, so each gives a new formula with the same result.
 LIMITS = itertools.count(2)
+# arrexpr reuses machine code when only a constant is new, so its operations must differ too.
+# None of these changes a positive number.
+IDENTITIES = itertools.cycle(
+    itertools.product(
+        ["abs({})", "({} * 1)", "({} + 0)", "({} - 0)", "({} / 1)", "(-(-{}))"], repeat=5
+    )
+)
 
 
 def linear_loop(a, b):
@@ -20,10 +27,15 @@ def linear_loop(a, b):
     return out
 
 
+def new_formula():
+    first = "a"
+    for identity in next(IDENTITIES):
+        first = identity.format(first)
+    return f"where(a < {next(LIMITS)}, 2*{first} + 3*b, b)"
+
+
 def first_call_of(evaluate):
-    return Direct(
-        lambda a, b: evaluate(f"where(a < {next(LIMITS)}, 2*a + 3*b, b)", {"a": a, "b": b})
-    )
+    return Direct(lambda a, b: evaluate(new_formula(), {"a": a, "b": b}))
 
 
 def first_numba_call(a, b):
@@ -60,6 +72,15 @@ CASES = [
         sizes=(100,),
     ),
     Case(
+        "compiled 2*a + 3*b, 100 elements",
+        pair,
+        Direct(ax.compile("2*a + 3*b")),
+        linear,
+        numba=Loop(linear_loop, modes=("serial",), allocates=True),
+        jax=None,
+        sizes=(100,),
+    ),
+    Case(
         "sum((a-b)**2), 100 elements",
         pair,
         "sum((a-b)**2)",
@@ -69,14 +90,14 @@ CASES = [
         sizes=(100,),
     ),
     Case(
-        "first call of a new expression",
+        "first call of a new expression, 4,096 elements",
         pair,
         first_call_of(ax.evaluate),
         linear,
         first_call_of(numexpr),
         Direct(first_numba_call),
         Direct(first_jax_call),
-        sizes=(100,),
+        sizes=(4096,),
         numpy_competes=False,  # it has nothing to compile
     ),
 ]
