@@ -1,0 +1,43 @@
+"""Pickles made by the first release, which every later one must open. Never regenerate them."""
+
+import pickle
+
+import numpy as np
+
+EXPRESSION = (
+    b"\x80\x04\x95/\x00\x00\x00\x00\x00\x00\x00\x8c\x07arrexpr\x94"
+    b"\x8c\x07compile\x94\x93\x94\x8c\x072*x + y"
+    b"\x94\x8c\x01y\x94\x8c\x01x\x94\x86\x94\x86\x94R\x94."
+)
+ELEMENTWISE = (
+    b"\x80\x04\x95m\x00\x00\x00\x00\x00\x00\x00\x8c\x0farrexpr."
+    b"kernels\x94\x8c\x11Elementwise"
+    b"Kernel\x94\x93\x94)\x81\x94}\x94(\x8c\x04name"
+    b"\x94\x8c\x06kernel\x94\x8c\x06_parts\x94(\x8c"
+    b"\x00\x94\x8c\tdouble *x\x94N\x8c\tx[i]"
+    b" += 1\x94NNNNt\x94ub."
+)
+REDUCTION = (
+    b"\x80\x04\x95\xbd\x00\x00\x00\x00\x00\x00\x00\x8c\x0farrexpr."
+    b"kernels\x94\x8c\x0fReductionKe"
+    b"rnel\x94\x93\x94)\x81\x94}\x94(\x8c\tdtype_"
+    b"out\x94\x8c\x05numpy\x94\x8c\x05dtype\x94\x93"
+    b"\x94\x8c\x02f8\x94\x89\x88\x87\x94R\x94(K\x03\x8c\x01<\x94NN"
+    b"NJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\x00t\x94b\x8c\x04nam"
+    b"e\x94\x8c\rreduce_kernel\x94\x8c\x06_"
+    b"parts\x94(\x8c\x00\x94\x8c\tdouble *x"
+    b"\x94NN\x8c\x010\x94\x8c\x03a+b\x94\x8c\tx[i]*x"
+    b"[i]\x94h\x0bt\x94ub."
+)
+
+
+def test_an_expression_opens():
+    expression = pickle.loads(EXPRESSION)
+    assert expression.names == ("y", "x")
+    assert expression(1, np.arange(3)).tolist() == [1, 3, 5]
+
+
+def test_kernels_open():
+    x = np.arange(3.0)
+    pickle.loads(ELEMENTWISE)(x)
+    assert pickle.loads(REDUCTION)(x) == 14
