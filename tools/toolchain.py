@@ -26,11 +26,11 @@ LAYERS = {
     "base": (),
     "syntax": ("base",),
     "ir": ("base",),
-    "lower": ("base", "syntax", "ir"),
     "kernels": ("base", "ir"),
     "jit": ("base", "ir"),
     "exec": ("base", "ir", "kernels", "jit"),
     "tune": ("base", "ir", "kernels", "jit", "exec"),
+    "lower": ("base", "syntax", "ir", "kernels", "jit", "exec"),
     "python": ("base", "syntax", "ir", "lower", "kernels", "jit", "exec", "tune"),
 }
 

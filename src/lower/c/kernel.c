@@ -1,7 +1,7 @@
 #include "lower/c/kernel.h"
 
-#include "lower/values/builtins.h"
 #include "lower/c/variables.h"
+#include "lower/values/builtins.h"
 
 #include <string.h>
 

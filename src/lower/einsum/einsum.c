@@ -2,9 +2,9 @@
  * A step of the path is then a broadcast product, summed over the labels that nothing else has. */
 #include "lower/einsum/einsum.h"
 
-#include "lower/values/builtins.h"
-#include "lower/schedule/contraction.h"
 #include "lower/einsum/labels.h"
+#include "lower/schedule/contraction.h"
+#include "lower/values/builtins.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 #include "lower/graph/unroll.h"
 
 #include "base/numbers.h"
-#include "lower/values/builtins.h"
 #include "lower/schedule/contraction.h"
 #include "lower/schedule/pairs.h"
+#include "lower/values/builtins.h"
 
 enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
 

@@ -4,8 +4,8 @@
 #include "base/numbers.h"
 #include "exec/contract_pairwise.h"
 #include "exec/contract_pass.h"
-#include "lower/values/builtins.h"
 #include "lower/schedule/job.h"
+#include "lower/values/builtins.h"
 
 /* Below these, packing and padding cost more than the micro-kernel saves. A side shorter
  * than LEAST_SIDE still pays if the other side and the depth are LONG. */
