@@ -222,3 +222,8 @@ def test_ranges_and_periods_define_indices_that_no_axis_does():
 def test_a_target_written_twice_is_refused_even_when_its_pieces_are_apart():
     with pytest.raises(ValueError, match="more than once"):
         ax.loop("y[i+j] = x[(i-1) % 2] + x[j]", y=np.zeros(3), x=np.ones(2), ranges={"i": range(2)})
+
+
+def test_an_index_with_no_array_at_all_is_ambiguous():
+    with pytest.raises(ValueError, match="index i is ambiguous"):
+        ax.loop("v[i, j] = 1")

@@ -140,8 +140,8 @@ static bool shrink(Loop *loop, const Limit *limit, int number, RangeOrigin origi
  * goes round once. */
 static void go_round_once(Loop *loop, const Limits *limits, int number) {
     ptrdiff_t period = 0;
-    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
-        const Subscript *subscript = limit->subscript;
+    for (int32_t at = 0; at < limits->count; at++) {
+        const Subscript *subscript = limits->items[at].subscript;
         if (subscript->indices & only_index(number)) {
             bool agrees = subscript->modulus && magnitude(subscript->factors[number]) == 1 &&
                           (period == 0 || period == subscript->modulus);
