@@ -204,16 +204,24 @@ bool given_set_range(Given *given, PyObject *range) {
     return !PyErr_Occurred();
 }
 
-PyObject *copy_of_mapping(PyObject *mapping, const char *message) {
+bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *supply_one,
+                            const char *message) {
+    if (is_none(mapping)) {
+        return true;
+    }
     if (!PyObject_HasAttrString(mapping, "keys")) {
         PyErr_SetString(PyExc_TypeError, message);
-        return NULL;
+        return false;
     }
     PyObject *copy = PyDict_New();
-    if (copy && PyDict_Update(copy, mapping) < 0) {
-        Py_CLEAR(copy);
+    bool supplied = copy && PyDict_Update(copy, mapping) == 0;
+    PyObject *name = NULL;
+    PyObject *value = NULL;
+    for (Py_ssize_t cursor = 0; supplied && PyDict_Next(copy, &cursor, &name, &value);) {
+        supplied = supply_one(request, name, value);
     }
-    return copy;
+    Py_XDECREF(copy);
+    return supplied;
 }
 
 static PyObject *dict_of_operands(const Request *request, bool keywords) {

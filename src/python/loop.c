@@ -73,22 +73,6 @@ static bool supply_range(Request *request, PyObject *name, PyObject *range) {
     return given_set_range(given, range);
 }
 
-static bool supply_ranges(Request *request, PyObject *ranges) {
-    if (is_none(ranges)) {
-        return true;
-    }
-    PyObject *copy =
-        copy_of_mapping(ranges, "ranges must map indices to ranges, as in {'i': range(1, 9)}");
-    bool supplied = copy != NULL;
-    PyObject *name = NULL;
-    PyObject *range = NULL;
-    for (Py_ssize_t cursor = 0; supplied && PyDict_Next(copy, &cursor, &name, &range);) {
-        supplied = supply_range(request, name, range);
-    }
-    Py_XDECREF(copy);
-    return supplied;
-}
-
 PyObject *loop_entry(Core *core, const Arguments *arguments) {
     PyObject *values[KEYWORD_COUNT] = {0};
     if (!read_parameters(core, &signature, arguments, values)) {
@@ -98,7 +82,8 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
     bool ready =
         request_start(&request, core, find_source(core, values[KEYWORD_text]), 0, NULL) &&
         request_supply_keywords(&request, &signature, arguments) &&
-        supply_ranges(&request, values[KEYWORD_ranges]) &&
+        request_supply_mapping(&request, values[KEYWORD_ranges], supply_range,
+                               "ranges must map indices to ranges, as in {'i': range(1, 9)}") &&
         request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]);
     for (int32_t index = 0; ready && index < request.source->names.count; index++) {
         Given *given = &request.givens.items[index];

@@ -139,20 +139,8 @@ static Source *find_source(Core *core, const Arguments *arguments, PyObject *con
     return source;
 }
 
-static bool supply_extras(Request *request, PyObject *extras) {
-    if (is_none(extras)) {
-        return true;
-    }
-    PyObject *copy =
-        copy_of_mapping(extras, "stage2_args must map names to values, as in {'m': 7}");
-    bool supplied = copy != NULL;
-    PyObject *name = NULL;
-    PyObject *value = NULL;
-    for (Py_ssize_t cursor = 0; supplied && PyDict_Next(copy, &cursor, &name, &value);) {
-        supplied = request_supply(request, name, value, true);
-    }
-    Py_XDECREF(copy);
-    return supplied;
+static bool supply_extra(Request *request, PyObject *name, PyObject *value) {
+    return request_supply(request, name, value, true);
 }
 
 static bool fill(Request *request, const Arguments *arguments, PyObject *const *values) {
@@ -166,7 +154,8 @@ static bool fill(Request *request, const Arguments *arguments, PyObject *const *
     return (is_none(map) || PyUnicode_Check(map) ||
             request_supply(request, request->core->keywords[KEYWORD__mapped], map, false)) &&
            supply_neutral(request, values[KEYWORD_neutral]) &&
-           supply_extras(request, values[KEYWORD_stage2_args]) &&
+           request_supply_mapping(request, values[KEYWORD_stage2_args], supply_extra,
+                                  "stage2_args must map names to values, as in {'m': 7}") &&
            request_supply_keywords(request, &signature, arguments) &&
            request_find_names(request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
            request_set_dtype(request, SETTING_DTYPE, values[KEYWORD_dtype]) &&

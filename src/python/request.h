@@ -76,8 +76,12 @@ bool request_set_dtype(Request *request, int setting, PyObject *dtype);
 /* A range or a slice as a setting, which lowering sees as a slice either way. */
 bool given_set_range(Given *given, PyObject *range);
 
-/* A new dict of what the mapping holds; else a TypeError with that message. */
-PyObject *copy_of_mapping(PyObject *mapping, const char *message);
+typedef bool Supplier(Request *request, PyObject *name, PyObject *value);
+
+/* Supplies each item of a mapping, which may be NULL or None. Anything else is a TypeError with
+ * that message. */
+bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *supply_one,
+                            const char *message);
 
 /* Runs the request. If an operand is a labelled or chunked container, the package's Python takes it
  * apart instead, and calls `function` again with plain arrays. */
