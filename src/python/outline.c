@@ -17,7 +17,7 @@ static PyObject *tuple_of_integers(int count, const ptrdiff_t *integers) {
 }
 
 static PyObject *describe_array(const Givens *givens, const Tensor *tensor) {
-    const Given *given = &givens->items[tensor->detail];
+    const Given *given = &givens->items[tensor->buffer];
     if (given_is_placeholder(given)) {
         return Py_NewRef(given->array);
     }
@@ -56,17 +56,17 @@ static PyObject *describe_detail(const Graph *graph, const Givens *givens, const
         return Py_BuildValue("(Nn)", tuple_of_integers(tensor->rank, tensor->strides),
                              tensor->offset);
     case TENSOR_PARAMETER:
-        return Py_BuildValue("(ii)", (int)tensor->detail, (tensor->flags & TENSOR_LATER) != 0);
+        return Py_BuildValue("(ii)", (int)tensor->component, (tensor->flags & TENSOR_LATER) != 0);
     case TENSOR_OPERATION:
         return describe_operation(tensor);
     case TENSOR_VIEW:
         return tuple_of_integers(tensor->arguments[0]->rank * (tensor->rank + 1), tensor->map);
     case TENSOR_REDUCTION:
-        return Py_BuildValue("(Kii)", (unsigned long long)tensor->detail,
+        return Py_BuildValue("(Kii)", (unsigned long long)tensor->axes,
                              (tensor->flags & TENSOR_COMMUTES) != 0,
                              (tensor->flags & TENSOR_FROM_ZERO) != 0);
     default:
-        return PyLong_FromUnsignedLongLong(tensor->detail);
+        return PyLong_FromLong(tensor->component);
     }
 }
 

@@ -184,8 +184,8 @@ static bool add_probe(Custom *custom, const Probe *probe, const Tensor *const *c
         is_plain &= tensor->kind == TENSOR_OPERATION && operation_has(tensor->opcode, COMMUTES) &&
                     tensor->arguments[0]->kind == TENSOR_PARAMETER &&
                     tensor->arguments[1]->kind == TENSOR_PARAMETER &&
-                    tensor->arguments[0]->detail == (uint64_t)part &&
-                    tensor->arguments[1]->detail == (uint64_t)part &&
+                    tensor->arguments[0]->component == part &&
+                    tensor->arguments[1]->component == part &&
                     tensor->arguments[0] != tensor->arguments[1];
     }
     *warning = is_plain ? NULL : probe_associativity(custom->graph, probe);

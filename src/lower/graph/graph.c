@@ -1,10 +1,9 @@
+/* Keeps one tensor of each description, and makes those that have no arguments. */
 #include "lower/graph/graph.h"
 
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "kernels/plain.h"
-#include "lower/graph/host.h"
-#include "lower/graph/unroll.h"
 
 #include <string.h>
 
@@ -62,7 +61,7 @@ static void derive(Tensor *tensor) {
     tensor->cost = (int32_t)lesser(cost, MOST_COST);
 }
 
-static bool size_fits(Graph *graph, const Tensor *tensor) {
+bool graph_size_fits(Graph *graph, const Tensor *tensor) {
     ptrdiff_t size = greater(tensor->type.size, 1);
     for (int axis = 0; axis < tensor->rank; axis++) {
         if (__builtin_mul_overflow(size, greater(tensor->shape[axis], 1), &size)) {
@@ -89,7 +88,8 @@ static bool intern_arrays(Graph *graph, Tensor *tensor) {
 }
 
 const Tensor *graph_add(Graph *graph, Tensor tensor) {
-    if (!graph_may_grow(graph) || !size_fits(graph, &tensor) || !intern_arrays(graph, &tensor)) {
+    if (!graph_may_grow(graph) || !graph_size_fits(graph, &tensor) ||
+        !intern_arrays(graph, &tensor)) {
         return NULL;
     }
     tensor.id = graph->tensors.count;
@@ -120,7 +120,7 @@ const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, co
                                      .flags = (uint16_t)flags,
                                      .shape = layout->shape,
                                      .strides = layout->rank ? layout->strides : NULL,
-                                     .detail = (uint64_t)buffer,
+                                     .buffer = buffer,
                                      .name = name});
 }
 
@@ -131,8 +131,8 @@ const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t
                     .rank = (uint16_t)rank,
                     .flags = TENSOR_NEW,
                     .shape = shape,
-                    .detail = (uint64_t)graph->buffer_count++};
-    if (!size_fits(graph, &array)) {
+                    .buffer = graph->buffer_count++};
+    if (!graph_size_fits(graph, &array)) {
         return NULL;
     }
     tensor_new_strides(&array, 'C', strides);
@@ -153,7 +153,8 @@ ptrdiff_t graph_reserve(Graph *graph, size_t size) {
 
 const Tensor *graph_variable(Graph *graph, Type type) {
     ptrdiff_t offset = graph_reserve(graph, type.size);
-    Tensor variable = {.kind = TENSOR_SCALAR, .type = type, .offset = offset, .detail = 1};
+    Tensor variable = {
+        .kind = TENSOR_SCALAR, .type = type, .flags = TENSOR_VARIES, .offset = offset};
     return offset < 0 ? NULL : graph_add(graph, variable);
 }
 
@@ -210,234 +211,6 @@ const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uin
         stride *= extents[axis];
     }
     return graph_index(graph, rank, extents, strides, 0);
-}
-
-static bool all_present(int count, const Tensor *const *tensors) {
-    while (count > 0 && tensors[count - 1]) {
-        count--;
-    }
-    return count == 0;
-}
-
-/* The first `spread` arguments are broadcast together. */
-static const Tensor *add_broadcast(Graph *graph, Tensor tensor, int spread) {
-    ptrdiff_t shape[MAX_RANK];
-    ptrdiff_t strides[MAX_RANK];
-    int rank = all_present(tensor.count, tensor.arguments)
-                   ? graph_common_shape(graph, spread, tensor.arguments, shape)
-                   : -1;
-    if (rank < 0) {
-        return NULL;
-    }
-    tensor.rank = (uint16_t)rank;
-    tensor.shape = shape;
-    Tensor voters = tensor;
-    voters.count = spread;
-    tensor.strides =
-        size_fits(graph, &tensor) && layout_of_result(&voters, strides) ? strides : NULL;
-    return graph_add(graph, tensor);
-}
-
-const Tensor *graph_operation(Graph *graph, Opcode opcode, Type type, int count,
-                              const Tensor *const *arguments, const void *attachment) {
-    Tensor tensor = {TENSOR_OPERATION, (uint16_t)opcode,       type,
-                     .count = count,   .arguments = arguments, .attachment = attachment};
-    return add_broadcast(graph, tensor, count);
-}
-
-const Tensor *graph_with_arguments(Graph *graph, const Tensor *operation,
-                                   const Tensor *const *arguments) {
-    Tensor tensor = {TENSOR_OPERATION,
-                     operation->opcode,
-                     operation->type,
-                     .flags = operation->flags,
-                     .count = operation->count,
-                     .arguments = arguments,
-                     .attachment = operation->attachment};
-    return add_broadcast(graph, tensor, tensor.count - (tensor.opcode == OP_LOOKUP));
-}
-
-const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a) {
-    if (!a) {
-        return NULL;
-    }
-    if (opcode != OP_FIRST && opcode != OP_SECOND) {
-        return graph_operation(graph, opcode, a->type, 1, &a, NULL);
-    }
-    Type part = type_part(a->type);
-    if (a->kind == TENSOR_SCALAR) {
-        Tensor half = *a;
-        half.type = part;
-        half.offset += opcode == OP_SECOND ? part.size : 0;
-        return graph_add(graph, half);
-    }
-    if (a->opcode == OP_PAIR && a->arguments[opcode == OP_SECOND]->shape == a->shape) {
-        return a->arguments[opcode == OP_SECOND];
-    }
-    return graph_operation(graph, opcode, part, 1, &a, NULL);
-}
-
-const Tensor *graph_binary(Graph *graph, Opcode opcode, const Tensor *a, const Tensor *b) {
-    if (!a) {
-        return NULL;
-    }
-    Type type = operation_has(opcode, COMPARES) ? type_of(KIND_BOOL) : a->type;
-    if (opcode == OP_PAIR) {
-        type = type_of(a->type.kind - KIND_FLOAT32 + KIND_COMPLEX64);
-    }
-    return graph_operation(graph, opcode, type, 2, (const Tensor *[]){a, b}, NULL);
-}
-
-static const Tensor *select_whole(Graph *graph, const Tensor *condition, const Tensor *a,
-                                  const Tensor *b) {
-    return a ? graph_operation(graph, OP_SELECT, a->type, 3, (const Tensor *[]){condition, a, b},
-                               NULL)
-             : NULL;
-}
-
-const Tensor *graph_select(Graph *graph, const Tensor *condition, const Tensor *a,
-                           const Tensor *b) {
-    if (!a || !type_is_complex(a->type)) {
-        return select_whole(graph, condition, a, b);
-    }
-    const Tensor *parts[2];
-    for (int part = 0; part < 2; part++) {
-        const Tensor *of_a = graph_unary(graph, OP_FIRST + part, a);
-        parts[part] = select_whole(graph, condition, of_a, graph_unary(graph, OP_FIRST + part, b));
-    }
-    return graph_binary(graph, OP_PAIR, parts[0], parts[1]);
-}
-
-static const Tensor *cast_real(Graph *graph, const Tensor *tensor, Type type) {
-    return !tensor || type_equal(tensor->type, type)
-               ? tensor
-               : graph_operation(graph, OP_CAST, type, 1, &tensor, NULL);
-}
-
-const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type) {
-    if (!tensor || type_equal(tensor->type, type)) {
-        return tensor;
-    }
-    if (!type_is_number(tensor->type) || !type_is_number(type)) {
-        const Callee *callee = graph->host->cast_callee(graph->host, tensor->type, type);
-        return callee ? graph_operation(graph, OP_CALL, type, 1, &tensor, callee) : NULL;
-    }
-    Type part = type_part(type);
-    bool has_parts = type_is_complex(tensor->type);
-    const Tensor *real =
-        cast_real(graph, has_parts ? graph_unary(graph, OP_FIRST, tensor) : tensor, part);
-    if (!type_is_complex(type) && !(has_parts && type.kind == KIND_BOOL)) {
-        return real;
-    }
-    const Tensor *imaginary = has_parts
-                                  ? cast_real(graph, graph_unary(graph, OP_SECOND, tensor), part)
-                                  : graph_integer(graph, part, 0);
-    return graph_binary(graph, type.kind == KIND_BOOL ? OP_OR : OP_PAIR, real, imaginary);
-}
-
-const Tensor *graph_and_mask(Graph *graph, const Tensor *condition, const Tensor *mask) {
-    return mask ? graph_binary(graph, OP_AND, mask, condition) : condition;
-}
-
-const Tensor *graph_check(Graph *graph, const Tensor *value, const Tensor *failed,
-                          const Tensor *mask, const Check *check) {
-    const Tensor *arguments[] = {value, graph_and_mask(graph, failed, mask)};
-    return value ? graph_operation(graph, OP_CHECK, value->type, 2, arguments, check) : NULL;
-}
-
-const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat) {
-    return tensor ? graph_add(graph, (Tensor){.kind = TENSOR_STORED,
-                                              .type = tensor->type,
-                                              .rank = tensor->rank,
-                                              .count = 1,
-                                              .arguments = &tensor,
-                                              .shape = tensor->shape,
-                                              .strides = flat ? NULL : tensor->strides})
-                  : NULL;
-}
-
-const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *index,
-                           const Tensor *mask, bool wraps, const char *name) {
-    if (!table) {
-        return NULL;
-    }
-    /* Casting the few elements found saves a converted copy of the table. */
-    const Tensor *source = table->opcode == OP_CAST ? table->arguments[0] : table;
-    const Tensor *arguments[] = {index, mask ? mask : graph_truth(graph, true),
-                                 tensor_is_flat(source) ? source
-                                                        : graph_stored(graph, source, true)};
-    Tensor lookup = {TENSOR_OPERATION,
-                     OP_LOOKUP,
-                     source->type,
-                     .flags = wraps ? TENSOR_WRAPS : 0,
-                     .count = 3,
-                     .arguments = arguments,
-                     .attachment = graph_intern(graph, name, strlen(name) + 1)};
-    return graph_cast(graph, add_broadcast(graph, lookup, 2), table->type);
-}
-
-const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later) {
-    return graph_add(graph, (Tensor){.kind = TENSOR_PARAMETER,
-                                     .type = type,
-                                     .flags = later ? TENSOR_LATER : 0,
-                                     .detail = (uint64_t)component});
-}
-
-static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
-    int32_t count = reduction->count;
-    const Tensor **arguments = ARENA_NEW(graph->arena, const Tensor *, 3 * count);
-    ptrdiff_t shape[MAX_RANK];
-    int rank = arguments && all_present(count, reduction->mapped)
-                   ? graph_common_shape(graph, count, reduction->mapped, shape)
-                   : -1;
-    for (int32_t index = 0; rank >= 0 && index < count; index++) {
-        arguments[index] = graph_broadcast(graph, reduction->mapped[index], rank, shape);
-        arguments[count + index] = reduction->combined[index];
-        arguments[2 * count + index] =
-            (reduction->advanced ? reduction->advanced : reduction->combined)[index];
-    }
-    if (rank < 0 || !all_present(3 * count, arguments)) {
-        return NULL;
-    }
-    for (int axis = 0; axis < rank; axis++) {
-        shape[axis] = has_axis(reduction->axes, axis) ? 1 : shape[axis];
-    }
-    return graph_add(graph, (Tensor){.kind = TENSOR_REDUCTION,
-                                     .rank = (uint16_t)rank,
-                                     .flags = (reduction->commutes ? TENSOR_COMMUTES : 0) |
-                                              (reduction->is_dot ? TENSOR_DOT : 0) |
-                                              (reduction->from_zero ? TENSOR_FROM_ZERO : 0),
-                                     .count = 3 * count,
-                                     .arguments = arguments,
-                                     .shape = shape,
-                                     .strides = arguments[0]->strides,
-                                     .detail = reduction->axes});
-}
-
-bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components) {
-    const Tensor *whole = add_reduction(graph, reduction);
-    if (whole && repays_unrolling(graph, whole)) {
-        return unroll_reduction(graph, whole, components);
-    }
-    for (int32_t index = 0; whole && index < reduction->count; index++) {
-        const Tensor *mapped = whole->arguments[index];
-        if (mapped->shape != whole->shape) {
-            components[index] = graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
-                                                          .type = mapped->type,
-                                                          .rank = whole->rank,
-                                                          .count = 1,
-                                                          .arguments = &whole,
-                                                          .shape = whole->shape,
-                                                          .strides = whole->strides,
-                                                          .detail = (uint64_t)index});
-        } else if (reduction->from_zero) {
-            components[index] =
-                graph_binary(graph, OP_ADD, mapped, graph_real(graph, mapped->type, 0));
-        } else {
-            components[index] = mapped; /* one term is its own total */
-        }
-    }
-    return whole && all_present(reduction->count, components);
 }
 
 bool graph_add_result(Graph *graph, Result result) {

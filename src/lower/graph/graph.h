@@ -5,6 +5,7 @@
  * recording an error, and also when given NULL, so calls nest without a check between them. */
 #pragma once
 
+#include "base/numbers.h"
 #include "exec/routine.h"
 
 /* How often one tensor may be computed in place of being stored. Without a limit, chains of slices
@@ -32,13 +33,15 @@ enum {
     TENSOR_LATER = 4,       /* a parameter of the later state */
     TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
     TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
-    TENSOR_NEW = 256,       /* an array that the host allocates for results */
-    TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
+    TENSOR_VARIES = 32,     /* a scalar that the host writes before each call */
     TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
+    TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
+    TENSOR_NEW = 256,       /* an array that the host allocates for results */
 };
 
 struct Tensor {
-    /* What makes two tensors equal. Arrays are interned, so their addresses can be compared. */
+    /* What makes two tensors equal: it is hashed as bytes, so it has no padding, and what a kind
+     * does not use is 0. Arrays are interned, so their addresses can be compared. */
     uint16_t kind, opcode;
     Type type;
     uint16_t rank, flags;
@@ -48,14 +51,13 @@ struct Tensor {
     /* An array's or an index's own. For others, the layout that NumPy would give them, in any unit;
      * NULL for C order. */
     const ptrdiff_t *strides;
-    /* A view's: for each axis of the argument, a factor for each of its own axes, then a constant
-     */
+    /* A view's: for each axis of the argument, a factor for each of its own, then a constant. */
     const ptrdiff_t *map;
     const void *attachment; /* a Callee, a Check, or the name of a lookup's table */
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
-    /* An array's buffer; a component's or parameter's number; reduced axes; 1 if a scalar varies.
-     */
-    uint64_t detail;
+    uint64_t axes;          /* that a reduction reduces */
+    int32_t buffer;         /* an array's */
+    int32_t component;      /* which one of a reduction's state a component or a parameter is */
 
     /* What follows from that. */
     int32_t id;      /* greater than its arguments' */
@@ -79,8 +81,7 @@ typedef struct {
     const Tensor *target; /* a TENSOR_ARRAY of the value's type and shape, or NULL */
     char order;           /* of a new one: K, C or F */
     Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
-    const Tensor
-        *whole; /* optional: the array that this and the next results each fill a part of */
+    const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
 } Result;
 
 typedef struct {
@@ -100,11 +101,31 @@ typedef struct {
 } Graph;
 
 static inline ptrdiff_t tensor_size(const Tensor *tensor) {
-    ptrdiff_t size = 1;
+    return product_of(tensor->rank, tensor->shape);
+}
+
+static inline uint64_t all_axes(int rank) {
+    return rank < MAX_RANK ? ((uint64_t)1 << rank) - 1 : ~(uint64_t)0;
+}
+
+static inline bool has_axis(uint64_t axes, int axis) {
+    return (axes >> axis & 1) != 0;
+}
+
+/* How many elements each result of reducing these axes is made of. */
+static inline ptrdiff_t term_count(const Tensor *tensor, uint64_t axes) {
+    ptrdiff_t count = 1;
     for (int axis = 0; axis < tensor->rank; axis++) {
-        size *= tensor->shape[axis];
+        count *= has_axis(axes, axis) ? tensor->shape[axis] : 1;
     }
-    return size;
+    return count;
+}
+
+static inline bool all_present(int count, const Tensor *const *tensors) {
+    while (count > 0 && tensors[count - 1]) {
+        count--;
+    }
+    return count == 0;
 }
 
 /* A reduction's arguments are these three lists, each with a tensor for every component. */
@@ -119,7 +140,7 @@ static inline bool tensor_is_uniform(const Tensor *tensor) {
     return tensor->rank == 0 && !tensor->has_parameter;
 }
 
-/* graph.c: sources and operations */
+/* graph.c: the table of tensors, and those that have no arguments */
 
 const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
 /* A C-ordered array that the call returns, for results to fill in parts. */
@@ -142,6 +163,22 @@ const Tensor *graph_index(Graph *graph, int rank, const ptrdiff_t *shape, const 
 
 /* Each element's position in C order among the chosen axes. */
 const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uint64_t axes);
+
+bool graph_add_result(Graph *graph, Result result);
+
+/* Tuples and slices can multiply a text's work, so its memory is limited to keep that linear. */
+bool graph_may_grow(Graph *graph);
+
+/* The graph's one copy of these bytes. */
+const void *graph_intern(Graph *graph, const void *items, size_t size);
+
+/* For the graph's own files: shares or adds a tensor whose arrays may be the caller's. */
+const Tensor *graph_add(Graph *graph, Tensor tensor);
+
+/* Records an error if its bytes could not be counted. */
+bool graph_size_fits(Graph *graph, const Tensor *tensor);
+
+/* operations.c */
 
 /* Any instruction of the operation table that computes; the arguments must have the types that its
  * row asks for. `attachment` must last as long as the routine. */
@@ -170,48 +207,40 @@ const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *inde
 /* In C order if `flat`, as a lookup needs. */
 const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat);
 
-/* Reductions. A combiner is a graph of 0-d tensors over parameters. */
+/* reductions.c. A combiner is a graph of 0-d tensors over parameters. */
 
 const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later);
 
 typedef struct {
     int32_t count;
-    const Tensor *const
-        *mapped; /* broadcast together, they span the space; no reduced extent is 0 */
+    /* Broadcast together, they span the space; no reduced extent is 0. */
+    const Tensor *const *mapped;
     const Tensor *const *combined;
     const Tensor *const *advanced; /* optional: see ReduceWork */
     uint64_t axes;
     bool commutes;
-    bool is_dot;    /* see graph_dot */
+    bool is_dot;    /* see TENSOR_DOT */
     bool from_zero; /* see TENSOR_FROM_ZERO */
 } Reduction;
 
 /* Gives each component of the result, with the reduced axes kept at extent 1. */
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
 
-bool graph_add_result(Graph *graph, Result result);
-
-/* Tuples and slices can multiply a text's work, so its memory is limited to keep that linear. */
-bool graph_may_grow(Graph *graph);
-
-/* The graph's one copy of these bytes. */
-const void *graph_intern(Graph *graph, const void *items, size_t size);
-
-/* For the graph's own files: shares or adds a tensor whose arrays may be the caller's. */
-const Tensor *graph_add(Graph *graph, Tensor tensor);
-
-/* views.c: shapes and views */
-
-static inline uint64_t all_axes(int rank) {
-    return rank < MAX_RANK ? ((uint64_t)1 << rank) - 1 : ~(uint64_t)0;
-}
-
-static inline bool has_axis(uint64_t axes, int axis) {
-    return (axes >> axis & 1) != 0;
-}
+/* layouts.c */
 
 /* Broadcasts the tensors' shapes into `shape` and returns the rank, or -1. */
 int graph_common_shape(Graph *graph, int count, const Tensor *const *tensors, ptrdiff_t *shape);
+
+/* Whether the tensor is an array that a lookup can read where it is. */
+bool tensor_is_flat(const Tensor *tensor);
+
+/* The strides in bytes that a new array for the tensor gets in this order. */
+void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
+
+/* The layout that NumPy gives the result of these arguments: false for C order. */
+bool layout_of_result(const Tensor *result, ptrdiff_t *strides);
+
+/* views.c */
 
 /* `map` is laid out as a view's, and must stay within the tensor. */
 const Tensor *graph_view(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
@@ -227,18 +256,10 @@ const Tensor *graph_place_axes(Graph *graph, const Tensor *tensor, int rank, con
 
 bool tensor_broadcasts_to(const Tensor *tensor, int rank, const ptrdiff_t *shape);
 const Tensor *graph_broadcast(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape);
-const Tensor *graph_transpose(Graph *graph, const Tensor *tensor,
-                              const int *axes); /* NULL reverses */
+
+/* NULL for `axes` reverses them. */
+const Tensor *graph_transpose(Graph *graph, const Tensor *tensor, const int *axes);
 const Tensor *graph_squeeze(Graph *graph, const Tensor *tensor, uint64_t axes);
-
-/* Whether the tensor is an array that a lookup can read where it is. */
-bool tensor_is_flat(const Tensor *tensor);
-
-/* The strides in bytes that a new array for the tensor gets in this order. */
-void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
-
-/* The layout that NumPy gives the result of these arguments: false for C order. */
-bool layout_of_result(const Tensor *result, ptrdiff_t *strides);
 
 /* Carries `rows` strides through a map; `mapped` gets `rank` strides and then an offset. */
 void map_strides(const ptrdiff_t *map, int rows, int rank, const ptrdiff_t *strides,

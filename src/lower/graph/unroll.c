@@ -1,15 +1,14 @@
 #include "lower/graph/unroll.h"
 
 #include "base/numbers.h"
-#include "lower/schedule/contraction.h"
-#include "lower/schedule/pairs.h"
-#include "lower/values/builtins.h"
+#include "lower/graph/pairs.h"
+#include "lower/graph/products.h"
 
 enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
 
 bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
-    ptrdiff_t terms = term_count(space, reduction->detail);
+    ptrdiff_t terms = term_count(space, reduction->axes);
     int32_t count = component_count(reduction);
     ptrdiff_t cost = 0;
     ptrdiff_t reach = 0;
@@ -45,7 +44,7 @@ const Tensor *graph_term(Graph *graph, const Tensor *tensor, uint64_t axes, ptrd
 static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor *const *earlier,
                                 const Tensor *const *later) {
     if (tensor->kind == TENSOR_PARAMETER) {
-        return (tensor->flags & TENSOR_LATER ? later : earlier)[tensor->detail];
+        return (tensor->flags & TENSOR_LATER ? later : earlier)[tensor->component];
     }
     if (!tensor->has_parameter) {
         return tensor;
@@ -73,12 +72,12 @@ static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlie
 bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
     enum { LEVELS = 8 };
     ptrdiff_t count = component_count(reduction);
-    ptrdiff_t terms = term_count(reduction->arguments[0], reduction->detail);
+    ptrdiff_t terms = term_count(reduction->arguments[0], reduction->axes);
     const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
     const Tensor **top = stack;
     for (ptrdiff_t term = 0; stack && term < terms; term++, top += count) {
         for (int32_t part = 0; part < count; part++) {
-            top[part] = graph_term(graph, reduction->arguments[part], reduction->detail, term);
+            top[part] = graph_term(graph, reduction->arguments[part], reduction->axes, term);
         }
         /* As in a binary counter, and after the last term until one state is left. */
         for (ptrdiff_t carry = term; top > stack && (carry % 2 || term == terms - 1); carry /= 2) {

@@ -1,72 +1,8 @@
-/* Recognises contractions in the graph, and hands their jobs to the driver. */
-#include "lower/schedule/contraction.h"
+/* Hands a contraction's job to its driver, as two factors and an output. */
+#include "lower/schedule/job.h"
 
-#include "base/numbers.h"
 #include "exec/contract_pairwise.h"
 #include "exec/contract_pass.h"
-#include "lower/schedule/job.h"
-#include "lower/values/builtins.h"
-
-/* Below these, packing and padding cost more than the micro-kernel saves. A side shorter
- * than LEAST_SIDE still pays if the other side and the depth are LONG. */
-enum { LEAST_SIDE = 4, LONG = 16, LEAST_TERMS = 200 };
-
-static ptrdiff_t extent_along(const Tensor *factor, const Tensor *product, int axis) {
-    axis -= product->rank - factor->rank;
-    return axis < 0 ? 1 : factor->shape[axis];
-}
-
-/* Whether each factor's elements are used often enough to repay packing. */
-static bool is_product_like(const Graph *graph, const Tensor *product, uint64_t axes) {
-    ptrdiff_t rows = 1, columns = 1, depth = 1;
-    for (int axis = 0; axis < product->rank; axis++) {
-        ptrdiff_t left = extent_along(product->arguments[0], product, axis);
-        ptrdiff_t right = extent_along(product->arguments[1], product, axis);
-        if (has_axis(axes, axis)) {
-            depth *= lesser(left, right);
-        } else {
-            rows *= right == 1 ? left : 1;
-            columns *= left == 1 ? right : 1;
-        }
-    }
-    bool is_long = lesser(greater(rows, columns), depth) >= LONG;
-    return product_kernel(graph->isa, product->type) && tensor_size(product) > 0 && depth > 1 &&
-           lesser(rows, columns) >= (is_long ? 2 : LEAST_SIDE) &&
-           rows * columns * depth >= LEAST_TERMS;
-}
-
-const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {
-    /* For complex types these two operations only stand for the micro-kernel's. */
-    const Tensor *product = graph_binary(graph, OP_MULTIPLY, left, right);
-    if (!product || !is_product_like(graph, product, axes)) {
-        return graph_sum(graph, apply_ufunc(graph, "multiply", left, right), axes);
-    }
-    const Tensor *earlier = graph_parameter(graph, product->type, 0, false);
-    const Tensor *sum =
-        graph_binary(graph, OP_ADD, earlier, graph_parameter(graph, product->type, 0, true));
-    Reduction dot = {1, &product, &sum, .axes = axes, .commutes = true, .is_dot = true};
-    const Tensor *total = NULL;
-    return graph_reduce(graph, &dot, &total) ? total : NULL;
-}
-
-static bool is_operation(const Tensor *tensor, Opcode opcode) {
-    return tensor->kind == TENSOR_OPERATION && tensor->opcode == opcode;
-}
-
-static bool adds_its_states(const Tensor *combined) {
-    return is_operation(combined, OP_ADD) && combined->arguments[0]->kind == TENSOR_PARAMETER &&
-           combined->arguments[1]->kind == TENSOR_PARAMETER &&
-           combined->arguments[0] != combined->arguments[1];
-}
-
-bool is_contraction(const Graph *graph, const Tensor *reduction) {
-    const Tensor *product = reduction->arguments[0];
-    return reduction->flags & TENSOR_DOT ||
-           (reduction->count == ROLE_COUNT && adds_its_states(reduction->arguments[ROLE_COMBINE]) &&
-            is_operation(product, OP_MULTIPLY) &&
-            term_count(product, reduction->detail) <= MAX_PAIRWISE_DEPTH &&
-            is_product_like(graph, product, reduction->detail));
-}
 
 /* Leaves in the nest only the inputs that the program loads, and then the output. */
 static bool keep_loaded_inputs(Arena *arena, const Program *program, Nest *nest) {

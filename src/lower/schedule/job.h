@@ -2,7 +2,7 @@
  * tensors that are computed on it. Everything here lives in the graph's arena. */
 #pragma once
 
-#include "lower/schedule/pairs.h"
+#include "lower/graph/pairs.h"
 #include "lower/schedule/schedule.h"
 
 typedef struct Job Job;
@@ -87,7 +87,7 @@ struct Job {
     ptrdiff_t factor_sizes[2]; /* of a contraction, which computes each factor on its own axes */
     ProgramBuilder builders[ROLE_COUNT]; /* a contraction's first two are its factors' */
     Program programs[ROLE_COUNT];
-    int32_t stage;
+    int32_t stage; /* counts from 1 */
 };
 
 typedef struct {
@@ -98,45 +98,102 @@ typedef struct {
     Place **components; /* of a reduction */
 } TensorUse;
 
+/* Jobs [first, end) make a stage. They run together, `rows` of their first axis at a time, if that
+ * is set. */
+typedef struct {
+    int32_t first, end;
+    ptrdiff_t rows;
+} JobGroup;
+
 typedef struct {
     Graph *graph;
     Planner *planner;
     Routine *routine;
     Overlap overlap;
-    bool shares_costly; /* may store a costly tensor that several jobs want */
-    bool writes_early;  /* a contraction writes the caller's array while it still reads */
-    TensorUse *uses;    /* by tensor id */
+    bool shares_costly;         /* may store a costly tensor that several jobs want */
+    bool sharing_wastes_memory; /* one of those could not be kept in slabs */
+    bool writes_early;          /* a contraction writes the caller's array while it still reads */
+    TensorUse *uses;            /* by tensor id */
     LIST(Job *) jobs;
+    LIST(JobGroup) groups;
     LIST(Demand *) demands;
     LIST(Job *) open_jobs;
     Dictionary demand_numbers, job_numbers, operand_slots, attachment_slots;
 } Scheduler;
 
 /* A job's first slots: its outputs, then a reduction's earlier and later states. */
+enum { SLOTS_OUTPUT, SLOTS_EARLIER, SLOTS_LATER, SLOT_GROUP_COUNT };
+
 static inline int32_t job_slot(const Job *job, int group, int32_t output) {
     return SLOT_FIRST_FREE + group * job->outputs.count + output;
 }
 
-/* jobs.c: decides what is fused, and lists the jobs in the order they run. */
+/* Of a TENSOR_ARRAY or a TENSOR_INDEX. */
+static inline Place place_of_array(const Tensor *array) {
+    return (Place){array->kind == TENSOR_INDEX ? INDEX_BUFFER : array->buffer, array->type,
+                   array->offset, array->strides, .flags = array->flags};
+}
+
+static inline Operand place_operand(const Place *place, int32_t slot) {
+    return (Operand){place->buffer,
+                     slot,
+                     place->type,
+                     (place->flags & TENSOR_SWAPPED) != 0,
+                     (place->flags & TENSOR_UNALIGNED) != 0,
+                     place->offset,
+                     .strides = (ptrdiff_t *)place->strides};
+}
+
+static inline Operand output_operand(const Job *job, int32_t index) {
+    return place_operand(job->outputs.items[index].place, job_slot(job, SLOTS_OUTPUT, index));
+}
+
+/* jobs.c. These give NULL or false after an error. */
+
+Job *new_job(Scheduler *scheduler, const Job *model);
+
+/* Jobs with one key do not depend on each other, so they are one job, up to a size. */
+Job *shared_job(Scheduler *scheduler, const Job *model);
+
+bool add_job_output(Scheduler *scheduler, Job *job, JobOutput output);
+
+/* A new demand, which no one else shares. */
+Demand *add_demand(Scheduler *scheduler, const Demand *model);
+
+/* The one demand with this key. */
+Demand *want_tensor(Scheduler *scheduler, const Tensor *tensor, Job *job, const ptrdiff_t *map,
+                    Role role, int32_t first_state);
+bool want_arguments(Scheduler *scheduler, Demand *demand);
+
+/* Where the demand needs an argument of its tensor. */
+const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument);
+
+/* A temporary for the tensor, in order K, C or F. */
+Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order);
+
+/* One for each component, NULL until something needs it. Asking makes the reduction run. */
+Place **component_places(Scheduler *scheduler, const Tensor *reduction);
+
+/* results.c */
+bool want_result(Scheduler *scheduler, const Result *result);
+
+/* fusion.c: decides what is fused, and lists the jobs in the order they run. */
 bool find_jobs(Scheduler *scheduler);
 
 /* job_programs.c */
 bool build_programs(Scheduler *scheduler);
 
-/* contraction.c: `works` are two copies of the job's, one for each factor. */
-const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works);
-
-/* job_printer.c */
-void describe_job(const Scheduler *scheduler, const Job *job, Text *text);
-
-/* slabs.c: jobs [first, end) run together, `rows` of their first axis at a time, if that is set. */
-typedef struct {
-    int32_t first, end;
-    ptrdiff_t rows;
-} JobGroup;
-
-/* Also gives the group's jobs their stage number, which counts from 1. */
-JobGroup next_group(const Scheduler *scheduler, int32_t first, int32_t stage);
+/* slabs.c: groups the jobs into stages, and finds how long each place is needed. */
+bool find_groups(Scheduler *scheduler);
 
 /* The bytes that one slab of a temporary takes, or 0 if it must be whole. */
 size_t slab_size(const Place *place, JobGroup group);
+
+/* contraction.c: `works` are two copies of the job's, one for each factor. */
+const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works);
+
+/* needs.c */
+bool list_needs(Scheduler *scheduler, const Job *job, JobGroup group);
+
+/* job_printer.c */
+void describe_job(const Scheduler *scheduler, const Job *job, Text *text);

@@ -12,7 +12,7 @@ static void print_scalar(const Graph *graph, const Instruction *instruction, Tex
     for (int32_t id = 0; id < graph->tensors.count; id++) {
         const Tensor *tensor = graph->tensors.items[id];
         if (tensor->kind == TENSOR_SCALAR && tensor->offset == instruction->slot &&
-            tensor->detail) {
+            tensor->flags & TENSOR_VARIES) {
             text_append(text, "given at each call");
             return;
         }
@@ -78,11 +78,11 @@ static void print_slot(const void *context, const Instruction *instruction, Text
         text_append(text, "(arrexpr's %s)", isa_name(subject->graph->isa));
     } else if (operation_has(instruction->opcode, CAN_FAIL)) {
         print_attachment(subject, instruction, text);
-    } else if (job->key.kind == JOB_REDUCE && group < 3) {
+    } else if (job->key.kind == JOB_REDUCE && group < SLOT_GROUP_COUNT) {
         text_append(text, "%s[%d]", (const char *[]){"state", "a", "b"}[group], output);
-    } else if (job->key.kind == JOB_CONTRACT && group == 0) {
+    } else if (job->key.kind == JOB_CONTRACT && group == SLOTS_OUTPUT) {
         text_append(text, "panels");
-    } else if (group == 0) {
+    } else if (group == SLOTS_OUTPUT) {
         print_place(subject, job->outputs.items[output].place, text);
     } else {
         print_input(subject, instruction->slot, text);

@@ -40,10 +40,11 @@ static int32_t input_slot(Scheduler *scheduler, const Demand *demand, const Plac
     if (slot != job->slot_count) {
         return slot;
     }
+    Operand operand = place_operand(place, job->slot_count++);
+    operand.offset = key.strides[rank];
+    operand.strides = arena_copy(graph->arena, key.strides, rank, sizeof(ptrdiff_t));
     JobInput input = {
-        {place->buffer, job->slot_count++, place->type, (place->flags & TENSOR_SWAPPED) != 0,
-         (place->flags & TENSOR_UNALIGNED) != 0, key.strides[rank],
-         .strides = arena_copy(graph->arena, key.strides, rank, sizeof(ptrdiff_t))},
+        operand,
         .place = scheduler->uses[demand->key.tensor->id].place,
         .follows_rows = place->producer && follows_rows(demand, place->producer),
         .name = demand->key.tensor->name,
@@ -72,11 +73,10 @@ static bool add_table(Scheduler *scheduler, Job *job, const Tensor *lookup,
     }
     memcpy(graph->scalars.items + offset, &table, sizeof table);
     *attachment = (Attachment){attachment->slot, NULL, (int32_t)offset};
-    JobTable use = {
-        place,
-        {place ? place->buffer : (int32_t)tensor->detail, tensor->offset, (int32_t)offset},
-        table.length * tensor->type.size,
-        attachment->slot};
+    JobTable use = {place,
+                    {place ? place->buffer : tensor->buffer, tensor->offset, (int32_t)offset},
+                    table.length * tensor->type.size,
+                    attachment->slot};
     return table.length == 0 || LIST_PUSH(graph->arena, job->tables, use);
 }
 
@@ -124,17 +124,17 @@ static int32_t meet(Scheduler *scheduler, const Demand *demand) {
     }
     switch (tensor->kind) {
     case TENSOR_ARRAY:
-    case TENSOR_INDEX:
-        return load(scheduler, demand,
-                    &(Place){tensor->kind == TENSOR_INDEX ? INDEX_BUFFER : (int32_t)tensor->detail,
-                             tensor->type, tensor->offset, tensor->strides,
-                             .flags = tensor->flags});
+    case TENSOR_INDEX: {
+        Place array = place_of_array(tensor);
+        return load(scheduler, demand, &array);
+    }
     case TENSOR_SCALAR:
         return program_source(builder, OP_SCALAR, tensor->type, (int32_t)tensor->offset);
     case TENSOR_PARAMETER:
         return program_source(builder, OP_LOAD, tensor->type,
-                              job_slot(demand->key.job, tensor->flags & TENSOR_LATER ? 2 : 1,
-                                       demand->key.first_state + (int32_t)tensor->detail));
+                              job_slot(demand->key.job,
+                                       tensor->flags & TENSOR_LATER ? SLOTS_LATER : SLOTS_EARLIER,
+                                       demand->key.first_state + tensor->component));
     case TENSOR_OPERATION:
         return compute(scheduler, demand);
     default:
@@ -168,7 +168,7 @@ static bool finish(Graph *graph, Job *job) {
         for (int32_t index = 0; index < job->outputs.count; index++) {
             const JobOutput *output = &job->outputs.items[index];
             if (program_unary(&job->builders[role], OP_STORE, output->place->type,
-                              job_slot(job, 0, index),
+                              job_slot(job, SLOTS_OUTPUT, index),
                               output_value(graph, job, output, role)) == NO_VALUE) {
                 return false;
             }
@@ -185,7 +185,8 @@ bool build_programs(Scheduler *scheduler) {
     Graph *graph = scheduler->graph;
     for (int32_t index = 0; index < scheduler->jobs.count; index++) {
         Job *job = scheduler->jobs.items[index];
-        job->slot_count = job_slot(job, job->key.kind == JOB_REDUCE ? 3 : 1, 0);
+        job->slot_count =
+            job_slot(job, job->key.kind == JOB_REDUCE ? SLOT_GROUP_COUNT : SLOTS_OUTPUT + 1, 0);
         for (int role = 0; role < ROLE_COUNT; role++) {
             job->builders[role].arena = graph->arena;
         }

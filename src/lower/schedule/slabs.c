@@ -11,8 +11,7 @@ enum {
     SLAB_COST = 4000000,
     LEAST_SLABS = 4,
     MOST_SLAB_JOBS = 32,
-    LONGEST_ROW = 1
-        << 20, /* bytes; longer ones gain nothing from the cache, and should be shared */
+    LONGEST_ROW = 1 << 20, /* bytes; longer ones gain nothing from the cache, and are shared */
     PLENTY_OF_ROWS = 256,
     ROW_MULTIPLE = 64,
     MOST_KEPT_BYTES = 256 << 10,
@@ -85,7 +84,8 @@ static ptrdiff_t rows_per_slab(ptrdiff_t extent, ptrdiff_t bytes, double cost) {
     return pays ? rows : 0;
 }
 
-JobGroup next_group(const Scheduler *scheduler, int32_t first, int32_t stage) {
+/* Also gives the group's jobs their stage number. */
+static JobGroup next_group(const Scheduler *scheduler, int32_t first, int32_t stage) {
     Job *const *jobs = scheduler->jobs.items;
     JobGroup group = {first, first + 1, 0};
     ptrdiff_t bytes = 0;
@@ -124,4 +124,46 @@ size_t slab_size(const Place *place, JobGroup group) {
     return is_dense && (!place->needs_slabs || row * group.rows <= MOST_KEPT_BYTES)
                ? row * group.rows
                : 0;
+}
+
+static void note_use(Place *place, int32_t stage) {
+    if (place) {
+        place->last_stage = stage;
+    }
+}
+
+static void note_uses(const Job *job) {
+    for (int32_t index = 0; index < job->inputs.count; index++) {
+        note_use(job->inputs.items[index].place, job->stage);
+    }
+    for (int32_t index = 0; index < job->tables.count; index++) {
+        note_use(job->tables.items[index].place, job->stage);
+    }
+    for (int32_t index = 0; index < job->outputs.count; index++) {
+        note_use(job->outputs.items[index].place, job->stage);
+    }
+}
+
+static void keep_in_slabs(Scheduler *scheduler, const Job *job) {
+    for (int32_t index = 0; index < job->outputs.count; index++) {
+        Place *place = job->outputs.items[index].place;
+        place->per_worker = slab_size(place, scheduler->groups.items[job->stage - 1]) != 0;
+        scheduler->sharing_wastes_memory |= place->needs_slabs && !place->per_worker;
+    }
+}
+
+bool find_groups(Scheduler *scheduler) {
+    for (int32_t first = 0; first < scheduler->jobs.count;) {
+        JobGroup group = next_group(scheduler, first, scheduler->groups.count + 1);
+        if (!LIST_PUSH(scheduler->graph->arena, scheduler->groups, group)) {
+            return false;
+        }
+        for (; first < group.end; first++) {
+            note_uses(scheduler->jobs.items[first]);
+        }
+    }
+    for (int32_t index = 0; index < scheduler->jobs.count; index++) {
+        keep_in_slabs(scheduler, scheduler->jobs.items[index]);
+    }
+    return true;
 }

@@ -65,4 +65,3 @@ const Tensor *integer_extreme(Graph *graph, Type type, bool greatest);
 /* A value for each result of reducing these axes of the tensor. */
 const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *tensor,
                               uint64_t axes);
-ptrdiff_t term_count(const Tensor *tensor, uint64_t axes);

@@ -78,7 +78,7 @@ static const Tensor *to_degrees(const Site *site) {
 }
 
 static bool is_constant_number(const Graph *graph, const Tensor *tensor) {
-    if (tensor->kind != TENSOR_SCALAR || tensor->detail) {
+    if (tensor->kind != TENSOR_SCALAR || tensor->flags & TENSOR_VARIES) {
         return false;
     }
     const void *bytes = graph->scalars.items + tensor->offset;

@@ -29,14 +29,6 @@ const Tensor *integer_extreme(Graph *graph, Type type, bool greatest) {
     return graph_integer(graph, type, (int64_t)(greatest ? most : ~most));
 }
 
-ptrdiff_t term_count(const Tensor *tensor, uint64_t axes) {
-    ptrdiff_t count = 1;
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        count *= has_axis(axes, axis) ? tensor->shape[axis] : 1;
-    }
-    return count;
-}
-
 const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *tensor,
                               uint64_t axes) {
     ptrdiff_t shape[MAX_RANK];

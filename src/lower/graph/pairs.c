@@ -1,7 +1,7 @@
-#include "lower/schedule/pairs.h"
+#include "lower/graph/pairs.h"
 
 #include "base/numbers.h"
-#include "lower/values/builtins.h"
+#include "lower/graph/products.h"
 
 enum {
     /* Below these, packing and padding cost more than the tile saves. */
@@ -18,7 +18,7 @@ typedef struct {
     int count, input_count;
     const Tensor *tensors[LONGEST_PAIR_PROGRAM - 1];
     const Tensor *inputs[2];
-} Formula;
+} Subgraph;
 
 /* Asks of one instruction set, since all that have an encoder know the same operations. */
 static bool is_cheap(const Tensor *operation) {
@@ -36,67 +36,67 @@ static bool is_inside(const Tensor *tensor, const Tensor *root) {
            (tensor->rank == 0 || tensor_size(tensor) == tensor_size(root)) && is_cheap(tensor);
 }
 
-static int place_of(const Formula *formula, const Tensor *tensor) {
+static int place_of(const Subgraph *subgraph, const Tensor *tensor) {
     int place = 0;
-    while (place < formula->count && formula->tensors[place] != tensor) {
+    while (place < subgraph->count && subgraph->tensors[place] != tensor) {
         place++;
     }
     return place;
 }
 
-static bool include(Formula *formula, const Tensor *tensor) {
-    if (place_of(formula, tensor) < formula->count) {
+static bool include(Subgraph *subgraph, const Tensor *tensor) {
+    if (place_of(subgraph, tensor) < subgraph->count) {
         return true;
     }
-    if (formula->count == COUNT_OF(formula->tensors)) {
+    if (subgraph->count == COUNT_OF(subgraph->tensors)) {
         return false;
     }
-    formula->tensors[formula->count++] = tensor;
+    subgraph->tensors[subgraph->count++] = tensor;
     return true;
 }
 
-static void sort_by_id(Formula *formula) {
-    for (int next = 1; next < formula->count; next++) {
-        const Tensor *tensor = formula->tensors[next];
+static void sort_by_id(Subgraph *subgraph) {
+    for (int next = 1; next < subgraph->count; next++) {
+        const Tensor *tensor = subgraph->tensors[next];
         int place = next;
-        for (; place > 0 && formula->tensors[place - 1]->id > tensor->id; place--) {
-            formula->tensors[place] = formula->tensors[place - 1];
+        for (; place > 0 && subgraph->tensors[place - 1]->id > tensor->id; place--) {
+            subgraph->tensors[place] = subgraph->tensors[place - 1];
         }
-        formula->tensors[place] = tensor;
+        subgraph->tensors[place] = tensor;
     }
 }
 
 /* Whether the root is a short formula of scalars and of exactly two inputs of its own type. */
-static bool read_formula(const Tensor *root, Formula *formula) {
-    *formula = (Formula){.count = 1, .tensors = {root}};
-    for (int place = 0; place < formula->count; place++) {
-        const Tensor *tensor = formula->tensors[place];
+static bool read_subgraph(const Tensor *root, Subgraph *subgraph) {
+    *subgraph = (Subgraph){.count = 1, .tensors = {root}};
+    for (int place = 0; place < subgraph->count; place++) {
+        const Tensor *tensor = subgraph->tensors[place];
         if (is_inside(tensor, root)) {
             for (int32_t index = 0; index < tensor->count; index++) {
-                if (!include(formula, tensor->arguments[index])) {
+                if (!include(subgraph, tensor->arguments[index])) {
                     return false;
                 }
             }
         } else if (!is_scalar(tensor)) {
-            if (formula->input_count == 2 || !type_equal(tensor->type, root->type)) {
+            if (subgraph->input_count == 2 || !type_equal(tensor->type, root->type)) {
                 return false;
             }
-            formula->inputs[formula->input_count++] = tensor;
+            subgraph->inputs[subgraph->input_count++] = tensor;
         }
     }
-    sort_by_id(formula);
-    return formula->input_count == 2;
+    sort_by_id(subgraph);
+    return subgraph->input_count == 2;
 }
 
-/* The formula's value, with its inputs loaded from these slots. */
-static int32_t add_formula(ProgramBuilder *builder, const Formula *formula, int32_t first_slot,
-                           int32_t second_slot) {
-    int32_t values[COUNT_OF(formula->tensors)] = {0}, value = NO_VALUE;
-    for (int place = 0; place < formula->count; place++) {
-        const Tensor *tensor = formula->tensors[place];
+/* The subgraph's value, with its inputs loaded from these slots. */
+static int32_t add_subgraph(ProgramBuilder *builder, const Subgraph *subgraph, int32_t first_slot,
+                            int32_t second_slot) {
+    int32_t values[COUNT_OF(subgraph->tensors)] = {0}, value = NO_VALUE;
+    for (int place = 0; place < subgraph->count; place++) {
+        const Tensor *tensor = subgraph->tensors[place];
         Instruction instruction = {OP_LOAD, .type = tensor->type};
-        if (tensor == formula->inputs[0] || tensor == formula->inputs[1]) {
-            instruction.slot = tensor == formula->inputs[0] ? first_slot : second_slot;
+        if (tensor == subgraph->inputs[0] || tensor == subgraph->inputs[1]) {
+            instruction.slot = tensor == subgraph->inputs[0] ? first_slot : second_slot;
         } else if (tensor->kind == TENSOR_SCALAR) {
             instruction.opcode = OP_SCALAR;
             instruction.slot = (int32_t)tensor->offset;
@@ -105,29 +105,29 @@ static int32_t add_formula(ProgramBuilder *builder, const Formula *formula, int3
             instruction.count = (uint16_t)tensor->count;
         }
         for (int index = 0; index < instruction.count; index++) {
-            instruction.arguments[index] = values[place_of(formula, tensor->arguments[index])];
+            instruction.arguments[index] = values[place_of(subgraph, tensor->arguments[index])];
         }
         values[place] = value = program_add(builder, instruction);
     }
     return value;
 }
 
-static bool make_program(Arena *arena, const Formula *formula, int32_t first_slot,
+static bool make_program(Arena *arena, const Subgraph *subgraph, int32_t first_slot,
                          int32_t second_slot, Program *program) {
     ProgramBuilder builder = {.arena = arena};
-    int32_t value = add_formula(&builder, formula, first_slot, second_slot);
-    return program_unary(&builder, OP_STORE, formula->inputs[0]->type, PAIR_RESULT, value) !=
+    int32_t value = add_subgraph(&builder, subgraph, first_slot, second_slot);
+    return program_unary(&builder, OP_STORE, subgraph->inputs[0]->type, PAIR_RESULT, value) !=
                NO_VALUE &&
            program_finish(&builder, PAIR_RESULT + 1, program);
 }
 
-static bool is_symmetric(Arena *arena, const Formula *combiner) {
+static bool is_symmetric(Arena *arena, const Subgraph *combiner) {
     ProgramBuilder builder = {.arena = arena, .sorts_arguments = true};
-    int32_t forward = add_formula(&builder, combiner, PAIR_EARLIER, PAIR_LATER);
-    return forward == add_formula(&builder, combiner, PAIR_LATER, PAIR_EARLIER);
+    int32_t forward = add_subgraph(&builder, combiner, PAIR_EARLIER, PAIR_LATER);
+    return forward == add_subgraph(&builder, combiner, PAIR_LATER, PAIR_EARLIER);
 }
 
-static bool never_rounds(const Formula *combiner) {
+static bool never_rounds(const Subgraph *combiner) {
     bool exact = true;
     for (int place = 0; place < combiner->count; place++) {
         const Tensor *tensor = combiner->tensors[place];
@@ -138,25 +138,11 @@ static bool never_rounds(const Formula *combiner) {
     return exact;
 }
 
-static ptrdiff_t extent_along(const Tensor *factor, const Tensor *space, int axis) {
-    axis -= space->rank - factor->rank;
-    return axis < 0 ? 1 : factor->shape[axis];
-}
-
 static bool repays_tiling(const Tensor *const *factors, const Tensor *space, uint64_t axes) {
-    ptrdiff_t rows = 1, columns = 1, depth = 1;
-    for (int axis = 0; axis < space->rank; axis++) {
-        ptrdiff_t left = extent_along(factors[0], space, axis);
-        ptrdiff_t right = extent_along(factors[1], space, axis);
-        if (has_axis(axes, axis)) {
-            depth *= lesser(left, right);
-        } else {
-            rows *= right == 1 ? left : 1;
-            columns *= left == 1 ? right : 1;
-        }
-    }
-    return greater(rows, columns) >= LEAST_LONG_SIDE && lesser(rows, columns) >= LEAST_SHORT_SIDE &&
-           depth >= LEAST_DEPTH && rows * columns * depth >= LEAST_TERMS;
+    Sides sides = measure_sides(factors, space, axes);
+    return greater(sides.rows, sides.columns) >= LEAST_LONG_SIDE &&
+           lesser(sides.rows, sides.columns) >= LEAST_SHORT_SIDE && sides.depth >= LEAST_DEPTH &&
+           sides.rows * sides.columns * sides.depth >= LEAST_TERMS;
 }
 
 /* A contraction makes its whole result at once, where the reduce driver can go a slab at a time. */
@@ -171,17 +157,17 @@ static bool has_room(const Graph *graph, const Tensor *reduction) {
 
 static bool is_candidate(const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
-    return reduction->count == 3 /* one state */ && (KINDS_REAL >> space->type.kind & 1) &&
+    return component_count(reduction) == 1 && (KINDS_REAL >> space->type.kind & 1) &&
            space->type.size >= 4 && tensor_size(space) >= LEAST_TERMS;
 }
 
-static bool read_pairing(const Graph *graph, const Tensor *reduction, Formula *map,
-                         Formula *combiner) {
+static bool read_pairing(const Graph *graph, const Tensor *reduction, Subgraph *map,
+                         Subgraph *combiner) {
     const Tensor *space = reduction->arguments[0];
-    uint64_t axes = reduction->detail;
-    return is_candidate(reduction) && read_formula(space, map) &&
+    uint64_t axes = reduction->axes;
+    return is_candidate(reduction) && read_subgraph(space, map) &&
            repays_tiling(map->inputs, space, axes) &&
-           read_formula(reduction->arguments[1], combiner) &&
+           read_subgraph(reduction->arguments[ROLE_COMBINE], combiner) &&
            combiner->inputs[0]->kind == TENSOR_PARAMETER &&
            combiner->inputs[1]->kind == TENSOR_PARAMETER &&
            (never_rounds(combiner) || term_count(space, axes) <= MAX_ROUNDED_PAIR_DEPTH) &&
@@ -189,14 +175,14 @@ static bool read_pairing(const Graph *graph, const Tensor *reduction, Formula *m
 }
 
 bool pairs_beat_unrolling(const Graph *graph, const Tensor *reduction) {
-    Formula map, combiner;
-    return term_count(reduction->arguments[0], reduction->detail) > MOST_UNROLLED &&
+    Subgraph map, combiner;
+    return term_count(reduction->arguments[0], reduction->axes) > MOST_UNROLLED &&
            read_pairing(graph, reduction, &map, &combiner);
 }
 
 const Pairing *find_pairing(const Graph *graph, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
-    Formula map, combiner;
+    Subgraph map, combiner;
     if (!read_pairing(graph, reduction, &map, &combiner) || !has_room(graph, reduction)) {
         return NULL;
     }
