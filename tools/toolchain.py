@@ -139,16 +139,11 @@ def find_sources(layers: Iterable[str] = LAYERS) -> list[Path]:
 
 
 def python_include_flags() -> list[str]:
-    """What src/python/ needs, to see the running interpreter and the NumPy 2.0 C API."""
+    """What src/python/ needs, to see the headers of the running interpreter and of NumPy."""
     import numpy as np
 
     folders = (sysconfig.get_path("include"), sysconfig.get_path("platinclude"), np.get_include())
-    flags = [word for folder in dict.fromkeys(folders) for word in ("-isystem", folder)]
-    return [
-        *flags,
-        "-DNPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION",
-        "-DNPY_TARGET_VERSION=NPY_2_0_API_VERSION",
-    ]
+    return [word for folder in dict.fromkeys(folders) for word in ("-isystem", folder)]
 
 
 def predefined_macros(compiler: Sequence[str], flags: Sequence[str]) -> dict[str, str]:

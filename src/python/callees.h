@@ -4,8 +4,6 @@
 
 #include "python/core.h"
 
-#include "exec/team.h"
-
 /* One output of the ufunc's loop for these types. Bit k of `uniform` says that input k is 0-d. */
 const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, const Type *types,
                            int output, unsigned uniform);
@@ -13,17 +11,3 @@ const Callee *cast_callee(Arena *arena, Type from, Type to);
 
 /* What either was made from: (the ufunc or None, the dtypes, the output). */
 PyObject *callee_describe(const Callee *callee);
-
-/* A run without the GIL. */
-typedef struct {
-    Runtime runtime;
-    PyThreadState *caller;
-    PyObject *class, *exception, *traceback; /* the first that another thread raised */
-} Unlocked;
-
-/* Releases the GIL. If `needs_threads`, every worker gets a Python thread state, in which a loop
- * can raise. */
-void unlocked_begin(Unlocked *unlocked, bool needs_threads);
-
-/* Takes the GIL again, and raises what another thread did. */
-void unlocked_end(Unlocked *unlocked);

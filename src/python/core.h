@@ -66,6 +66,14 @@ static inline bool is_none(PyObject *object) {
     return !object || object == Py_None;
 }
 
+/* Fills a place in a new tuple, taking over the item. If that is NULL, the tuple becomes NULL. */
+static inline void tuple_fill(PyObject **tuple, Py_ssize_t index, PyObject *item) {
+    PyTuple_SET_ITEM(*tuple, index, item);
+    if (!item) {
+        Py_CLEAR(*tuple);
+    }
+}
+
 /* A vectorcall's arguments. */
 typedef struct {
     PyObject *const *values;
@@ -100,6 +108,10 @@ Kind kind_from_number(int number); /* KIND_PAIR for one that we do not take */
 bool type_from_descriptor(PyArray_Descr *descriptor, Type *type);
 PyArray_Descr *descriptor_from_type(Type type); /* a new reference, in native byte order */
 
-/* Calls a function in one of the package's Python modules, importing it when first needed. Takes
- * over the tuple of arguments, which may be NULL after an exception. */
+/* imports.c */
+
+/* A new reference, or NULL with an exception, which may be one that was set already. */
+PyObject *import_from(const char *module, const char *name);
+
+/* Takes over the tuple of arguments, which may be NULL after an exception. */
 PyObject *call_python(const char *module, const char *function, PyObject *arguments);

@@ -92,10 +92,6 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     return graph->error->kind == ERROR_NONE && lower_einsum(graph, &einsum);
 }
 
-static void release_key(void *key) {
-    Py_DECREF((PyObject *)key);
-}
-
 static bool name_operands(Source *source, long count) {
     for (long index = 0; index < count; index++) {
         Text name = {.arena = &source->arena};
@@ -119,8 +115,7 @@ static Source *make_source(Core *core, PyObject *key) {
     if (!source) {
         return NULL;
     }
-    source->detail = Py_NewRef(key);
-    source->free_detail = release_key;
+    source_keep(source, key);
     source->size = (size_t)length;
     if (!name_operands(source, PyLong_AsLong(PyTuple_GET_ITEM(key, KEY_COUNT)))) {
         Py_CLEAR(source);

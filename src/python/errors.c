@@ -1,3 +1,4 @@
+/* Between the core's errors and Python's exceptions. */
 #include "python/core.h"
 
 #include "base/numbers.h"
@@ -61,14 +62,4 @@ bool error_from_python(Error *error) {
     Py_XDECREF(exception);
     Py_XDECREF(traceback);
     return false;
-}
-
-PyObject *call_python(const char *module, const char *function, PyObject *arguments) {
-    PyObject *imported = arguments ? PyImport_ImportModule(module) : NULL;
-    PyObject *callable = imported ? PyObject_GetAttrString(imported, function) : NULL;
-    PyObject *result = callable ? PyObject_CallObject(callable, arguments) : NULL;
-    Py_XDECREF(imported);
-    Py_XDECREF(callable);
-    Py_XDECREF(arguments);
-    return result;
 }

@@ -159,8 +159,8 @@ static bool fill(Core *core, Expression *expression, PyObject *text, PyObject *n
         return PyErr_Format(PyExc_TypeError, "names must be a sequence of strings, such as (%R,)",
                             names);
     }
-    expression->names = names && names != Py_None ? PySequence_Tuple(names)
-                                                  : default_names(core, expression->source);
+    expression->names =
+        is_none(names) ? default_names(core, expression->source) : PySequence_Tuple(names);
     if (!expression->names) {
         return false;
     }

@@ -34,54 +34,6 @@ void givens_clear(Givens *givens) {
     }
 }
 
-void key_start(Key *key) {
-    key->words = key->few;
-    key->count = 0;
-    key->capacity = FEW_WORDS;
-    key->failed = false;
-}
-
-void key_clear(Key *key) {
-    if (key->words != key->few) {
-        memory_free(key->words);
-    }
-}
-
-static bool key_grow(Key *key) {
-    int64_t *larger = memory_allocate(4 * key->capacity * sizeof *larger);
-    key->failed |= !larger;
-    if (larger) {
-        memcpy(larger, key->words, key->count * sizeof *larger);
-        key_clear(key);
-        key->words = larger;
-        key->capacity *= 4;
-    }
-    return larger != NULL;
-}
-
-void key_add(Key *key, int64_t word) {
-    if (key->count < key->capacity || key_grow(key)) {
-        key->words[key->count++] = word;
-    }
-}
-
-static void key_add_type(Key *key, Type type) {
-    key_add(key, (int64_t)type.size << 32 | type.unit << 8 | type.kind);
-    if (type_is_time(type)) {
-        key_add(key, type.multiple);
-    }
-}
-
-static void key_add_text(Key *key, int64_t tag, const char *text, Py_ssize_t length) {
-    key_add(key, (int64_t)length << 8 | tag);
-    for (Py_ssize_t at = 0; at < length; at += sizeof(int64_t)) {
-        int64_t word = 0;
-        memcpy(&word, text + at,
-               length - at < (Py_ssize_t)sizeof word ? (size_t)(length - at) : sizeof word);
-        key_add(key, word);
-    }
-}
-
 static bool is_truth(PyObject *object) {
     return PyBool_Check(object) || PyArray_IsScalar(object, Bool);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "python/host.h"
+#include "python/key.h"
 
 #include "lower/formula/walker.h"
 
@@ -30,7 +31,7 @@ static inline bool given_is_placeholder(const Given *given) {
     return given->array && !PyArray_CheckExact(given->array);
 }
 
-enum { FEW_GIVENS = 16, FEW_WORDS = 128 };
+enum { FEW_GIVENS = 16 };
 
 typedef struct {
     int32_t count;
@@ -49,17 +50,6 @@ static inline void given_set(Given *given, PyObject *object, const char *name, U
     given->name = name;
     given->use = (uint8_t)use;
 }
-
-typedef struct {
-    int64_t *words;
-    size_t count, capacity;
-    bool failed; /* for lack of memory */
-    int64_t few[FEW_WORDS];
-} Key;
-
-void key_start(Key *key);
-void key_add(Key *key, int64_t word);
-void key_clear(Key *key);
 
 /* Turns array-likes into arrays, then adds to the key all that a routine may depend on but the
  * values of Python numbers. False with an exception. */

@@ -65,11 +65,9 @@ const Function *host_function(PythonHost *host, PyObject *object) {
 
 /* np.strings.find is a Python function around this ufunc. */
 static const Function *string_search(PythonHost *host) {
-    PyObject *module = PyImport_ImportModule("numpy._core.umath");
-    PyObject *ufunc = module ? PyObject_GetAttrString(module, "find") : NULL;
+    PyObject *ufunc = import_from("numpy._core.umath", "find");
     const Function *function =
         ufunc && PyObject_TypeCheck(ufunc, &PyUFunc_Type) ? host_function(host, ufunc) : NULL;
-    Py_XDECREF(module);
     Py_XDECREF(ufunc);
     PyErr_Clear();
     return function;
@@ -121,10 +119,7 @@ static PyObject *dtype_arguments(int count, const Promotable *inputs, int length
                          : !class       ? (PyObject *)descriptor_from_type(inputs[index].type)
                          : as_class     ? Py_NewRef(class)
                                         : PyObject_CallNoArgs(class);
-        PyTuple_SET_ITEM(tuple, index, item);
-        if (!item) {
-            Py_CLEAR(tuple);
-        }
+        tuple_fill(&tuple, index, item);
     }
     return tuple;
 }

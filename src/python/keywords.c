@@ -105,7 +105,7 @@ bool request_supply_keywords(Request *request, const Signature *signature,
 static bool is_mapping(PyObject *mapping, const char *what) {
     bool is_plain_array = mapping && PyArray_Check(mapping) &&
                           !PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)mapping));
-    return !mapping || mapping == Py_None || PyFrame_Check(mapping) ||
+    return is_none(mapping) || PyFrame_Check(mapping) ||
            (PyMapping_Check(mapping) && !is_plain_array && !PyList_Check(mapping) &&
             !PyTuple_Check(mapping) && !PyUnicode_Check(mapping)) ||
            PyErr_Format(PyExc_TypeError,
@@ -142,7 +142,7 @@ static int find_choice(PyObject *given, const char *const *choices, int count) {
 
 bool request_read_layout(Request *request, PyObject *order, PyObject *casting) {
     static const char *const orders[] = {"K", "A", "C", "F", "k", "a", "c", "f"};
-    int layout = order && order != Py_None ? find_choice(order, orders, COUNT_OF(orders)) : 0;
+    int layout = is_none(order) ? 0 : find_choice(order, orders, COUNT_OF(orders));
     int rule = casting ? find_choice(casting, casting_names, COUNT_OF(casting_names))
                        : (int)request->casting;
     if (layout < 0) {
@@ -166,17 +166,13 @@ static PyObject *as_descriptor(PyObject *dtype) {
 }
 
 bool request_set_dtype(Request *request, int setting, PyObject *dtype) {
-    if (!dtype || dtype == Py_None) {
+    if (is_none(dtype)) {
         return true;
     }
     bool several = PyTuple_Check(dtype);
     PyObject *converted = several ? PyTuple_New(PyTuple_GET_SIZE(dtype)) : as_descriptor(dtype);
     for (Py_ssize_t index = 0; several && converted && index < PyTuple_GET_SIZE(dtype); index++) {
-        PyObject *item = as_descriptor(PyTuple_GET_ITEM(dtype, index));
-        PyTuple_SET_ITEM(converted, index, item);
-        if (!item) {
-            Py_CLEAR(converted);
-        }
+        tuple_fill(&converted, index, as_descriptor(PyTuple_GET_ITEM(dtype, index)));
     }
     given_set(request_setting(request, setting), converted, "dtype", USE_SETTING);
     Py_XDECREF(converted);
@@ -222,46 +218,4 @@ bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *suppl
     }
     Py_XDECREF(copy);
     return supplied;
-}
-
-static PyObject *dict_of_operands(const Request *request, bool keywords) {
-    PyObject *dict = PyDict_New();
-    for (int32_t index = 0; dict && index < request->source->names.count; index++) {
-        const Given *given = &request->givens.items[index];
-        if (given->object && !given->is_extra && given->is_keyword == keywords &&
-            PyDict_SetItem(dict, request->source->names.items[index].name, given->object) < 0) {
-            Py_CLEAR(dict);
-        }
-    }
-    return dict;
-}
-
-static PyObject *dict_of_parameters(const Core *core, PyObject *const *values) {
-    PyObject *dict = PyDict_New();
-    for (int keyword = 0; dict && keyword < KEYWORD_COUNT; keyword++) {
-        if (values[keyword] && keyword != KEYWORD_local_dict && keyword != KEYWORD_global_dict &&
-            PyDict_SetItem(dict, core->keywords[keyword], values[keyword]) < 0) {
-            Py_CLEAR(dict);
-        }
-    }
-    return dict;
-}
-
-PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values) {
-    PyObject *result = request_run(request);
-    if (result || !PyErr_ExceptionMatches(request->core->needs_routing)) {
-        return result;
-    }
-    PyErr_Clear();
-    PyObject *parameters = dict_of_parameters(request->core, values);
-    PyObject *keywords = parameters ? dict_of_operands(request, true) : NULL;
-    PyObject *found = keywords ? dict_of_operands(request, false) : NULL;
-    result = found ? call_python("arrexpr._containers", "route",
-                                 Py_BuildValue("(sOOOO)", function, parameters, keywords, found,
-                                               request->explains ? Py_True : Py_False))
-                   : NULL;
-    Py_XDECREF(parameters);
-    Py_XDECREF(keywords);
-    Py_XDECREF(found);
-    return result;
 }

@@ -78,13 +78,6 @@ static PyMethodDef methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static PyObject *import_from(const char *module, const char *name) {
-    PyObject *imported = PyErr_Occurred() ? NULL : PyImport_ImportModule(module);
-    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
-    Py_XDECREF(imported);
-    return found;
-}
-
 static bool make_objects(PyObject *module, Core *core) {
     static const char *const keywords[] = {
 #define X(name) #name,

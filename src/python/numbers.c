@@ -111,6 +111,15 @@ static bool is_replayed(const NumberEntry *entry) {
     return entry->number.varies && entry->is_used;
 }
 
+bool book_varies(const NumberBook *book) {
+    for (int32_t index = 0; index < book->entries.count; index++) {
+        if (is_replayed(&book->entries.items[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NULL if it does not come out as it did. */
 static PyObject *recompute(const NumberEntry *entry, PyObject *const *values) {
     PyObject *value =

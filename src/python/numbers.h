@@ -55,6 +55,9 @@ bool book_convert(NumberBook *book, Number number, Type type, void *bytes, ptrdi
 /* The Python number that is the call's operand of that index, as a new reference. */
 typedef PyObject *NumberReader(const void *context, int32_t operand);
 
+/* Whether a later call has anything to replay. */
+bool book_varies(const NumberBook *book);
+
 /* Writes the scalars that vary. False, with no exception, if the routine does not apply. */
 bool book_replay(const NumberBook *book, NumberReader *read, const void *context, char *scalars);
 void book_clear(NumberBook *book);

@@ -53,10 +53,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                 describe_outputs(prepared, arena->error);
     prepared->gives_tuple = graph.gives_tuple;
     prepared->has_probe = request->has_probe;
-    for (int32_t index = 0; index < prepared->book.entries.count; index++) {
-        const NumberEntry *entry = &prepared->book.entries.items[index];
-        prepared->replays |= entry->number.varies && entry->is_used;
-    }
+    prepared->replays = book_varies(&prepared->book);
     return made && arena->error->kind == ERROR_NONE;
 }
 

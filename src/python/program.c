@@ -229,15 +229,10 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     return added && (graph->results.count || refuse(&builder));
 }
 
-static void release_program(void *program) {
-    Py_DECREF((PyObject *)program);
-}
-
 static Source *make_source(Core *core, PyObject *program) {
     Source *source = source_new(core, lower);
     if (source) {
-        source->detail = Py_NewRef(program);
-        source->free_detail = release_program;
+        source_keep(source, program);
         source->size = (size_t)PyTuple_GET_SIZE(program) * sizeof(PyObject);
     }
     return source;

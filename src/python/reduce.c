@@ -129,10 +129,7 @@ static Source *find_source(Core *core, const Arguments *arguments, PyObject *con
                          : is_none(map)           ? only_operand_name(core, arguments)
                          : PyUnicode_Check(map)   ? PyUnicode_FromObject(map)
                                                   : Py_NewRef(core->keywords[KEYWORD__mapped]);
-        PyTuple_SET_ITEM(texts, index, text);
-        if (!text) {
-            Py_CLEAR(texts);
-        }
+        tuple_fill(&texts, index, text);
     }
     Source *source = texts ? source_cached(core, texts, make_source) : NULL;
     Py_XDECREF(texts);

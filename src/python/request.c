@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "python/callees.h"
 #include "python/outline.h"
+#include "python/unlocked.h"
 
 enum {
     FRAME_BYTES = 2048,
@@ -26,7 +26,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     bool several = out && PyTuple_Check(out);
     request->core = core;
     request->source = source;
-    request->out_count = several ? (int32_t)PyTuple_GET_SIZE(out) : out && out != Py_None;
+    request->out_count = several ? (int32_t)PyTuple_GET_SIZE(out) : !is_none(out);
     request->order = 'K';
     request->casting = CASTING_SAME_KIND;
     request->mode = 0;
@@ -177,6 +177,9 @@ static bool check_apart(const Core *core, const Given *earlier, const Given *lat
     PyObject *shares = PyObject_CallMethod(core->numpy, "shares_memory", "OOi", earlier->array,
                                            later->array, OVERLAP_EFFORT);
     bool apart = shares == Py_False;
+    if (!shares && !PyErr_ExceptionMatches(PyExc_RuntimeError)) { /* as TooHardError is */
+        return false;
+    }
     Py_XDECREF(shares);
     PyErr_Clear();
     if (!apart && strcmp(earlier->name, later->name) == 0) {
@@ -280,11 +283,7 @@ static PyObject *gather_results(const Frame *frame) {
     }
     PyObject *tuple = PyTuple_New(count);
     for (int32_t index = 0; tuple && index < count; index++) {
-        PyObject *result = take_result(frame, index);
-        PyTuple_SET_ITEM(tuple, index, result);
-        if (!result) {
-            Py_CLEAR(tuple);
-        }
+        tuple_fill(&tuple, index, take_result(frame, index));
     }
     return tuple;
 }

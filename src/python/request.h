@@ -15,9 +15,9 @@ struct Request {
     int32_t mode;   /* the front end's own flags; part of the key */
     bool explains;  /* return the plan as text instead of running it */
     bool is_serial; /* its caller runs many at once, so it takes one thread */
-    PyObject *variables,
-        *globals;   /* borrowed: where names were looked up, for suggestions; or NULL */
     bool has_probe; /* set by lowering: the last result is the associativity probe's */
+    /* Borrowed: where names were looked up, for suggestions; or NULL. */
+    PyObject *variables, *globals;
 };
 
 /* Takes over the source, which may be NULL after an exception. Makes room for `settings` givens
@@ -82,6 +82,8 @@ typedef bool Supplier(Request *request, PyObject *name, PyObject *value);
  * that message. */
 bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *supply_one,
                             const char *message);
+
+/* routing.c */
 
 /* Runs the request. If an operand is a labelled or chunked container, the package's Python takes it
  * apart instead, and calls `function` again with plain arrays. */

@@ -41,7 +41,16 @@ Source *source_new(const Core *core, Lowering *lower) {
     return source;
 }
 
-const char *normalise_name(Arena *arena, const char *name, size_t length) {
+static void release_object(void *object) {
+    Py_DECREF((PyObject *)object);
+}
+
+void source_keep(Source *source, PyObject *object) {
+    source->detail = Py_NewRef(object);
+    source->free_detail = release_object;
+}
+
+static const char *normalise_name(Arena *arena, const char *name, size_t length) {
     PyObject *typed = PyUnicode_DecodeUTF8(name, (Py_ssize_t)length, NULL);
     PyObject *normal =
         typed && PyUnicode_IsIdentifier(typed)

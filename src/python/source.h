@@ -43,6 +43,9 @@ extern PyType_Spec source_spec;
 /* Functions here return NULL or false with an exception. */
 Source *source_new(const Core *core, Lowering *lower);
 
+/* Makes a new reference to the object the source's detail. */
+void source_keep(Source *source, PyObject *object);
+
 /* The text in UTF-8, which lasts as long as it does. */
 const char *source_characters(const Core *core, PyObject *text, Py_ssize_t *length);
 
@@ -55,9 +58,6 @@ bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions optio
  */
 typedef Source *SourceMaker(Core *core, PyObject *key);
 Source *source_cached(Core *core, PyObject *key, SourceMaker *make);
-
-/* ParseOptions's `normalise`, as Python does it. */
-const char *normalise_name(Arena *arena, const char *name, size_t length);
 
 /* Text as exactly a str, whose hash can be trusted; a TypeError that names `what` if it is none. */
 PyObject *exact_text(PyObject *text, const char *what);

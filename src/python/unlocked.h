@@ -1,0 +1,20 @@
+/* A run without the GIL: how it hears signals, and how an exception gets from a worker to the
+ * caller. An Unlocked lives on the caller's stack. */
+#pragma once
+
+#include "python/core.h"
+
+#include "exec/team.h"
+
+typedef struct {
+    Runtime runtime;
+    PyThreadState *caller;
+    PyObject *class, *exception, *traceback; /* the first that another thread raised */
+} Unlocked;
+
+/* Releases the GIL. If `needs_threads`, every worker gets a Python thread state, in which a loop
+ * can raise. */
+void unlocked_begin(Unlocked *unlocked, bool needs_threads);
+
+/* Takes the GIL again, and raises what another thread did. */
+void unlocked_end(Unlocked *unlocked);
