@@ -5,8 +5,9 @@ import sys
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from arrexpr._core import Operators
 from arrexpr._errors import ContainerError
 
 # The types that `evaluate` and `reduce` take apart, and how to get the plain data of each.
@@ -20,14 +21,18 @@ _HOST_DEVICES = (1, 3, 11)
 _MOST_DIMENSIONS = 64
 
 
+def stand_in(shape: tuple[int, ...], dtype: DTypeLike = bool) -> NDArray[Any]:
+    """An array of that shape and dtype with one element's memory."""
+    return np.ndarray(shape, dtype, np.zeros(1, dtype), strides=(0,) * len(shape))
+
+
 class Placeholder(np.ndarray[Any, Any]):
     """Has a container's shape and dtype, but no elements. A call on one returns an Outline."""
 
     source: Any
 
     def __new__(cls, source: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
-        element = np.zeros(1, dtype)
-        placeholder = super().__new__(cls, shape, dtype, element, strides=(0,) * len(shape))
+        placeholder = stand_in(shape, dtype).view(cls)
         placeholder.source = source
         return placeholder
 
@@ -59,7 +64,7 @@ def _refuse_lossy_type(kind: type, name: str) -> None:
     if kind.__module__.startswith("dask.dataframe"):
         raise TypeError(f"{name} is a Dask {kind.__name__}; pass its to_dask_array(lengths=True)")
     plain = np.ndarray.__array_ufunc__
-    is_lazy = kind.__module__ == "arrexpr"  # a LazyArray's rules are NumPy's
+    is_lazy = issubclass(kind, Operators)  # a LazyArray's rules are NumPy's
     if getattr(kind, "__array_ufunc__", plain) is not plain and not is_lazy:
         raise TypeError(
             f"{name} is a {kind.__name__}, which has its own rules for arithmetic, such as "

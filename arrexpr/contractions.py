@@ -3,15 +3,17 @@
 import operator
 import string
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr import _core
+from arrexpr._core import Deferred
 from arrexpr._lazy import LazyArray
-from arrexpr._nodes import Deferred, bundle, flatten, operand
-from arrexpr._operands import as_array
+from arrexpr._lazy.inputs import mark_read
+from arrexpr._operands import as_array, stand_in
+from arrexpr._types import Casting, Order
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
@@ -23,8 +25,8 @@ def einsum(
     *operands: Any,
     out: NDArray[Any] | None = None,
     dtype: DTypeLike | None = None,
-    order: Literal["K", "A", "C", "F"] = "K",
-    casting: Literal["no", "equiv", "safe", "same_kind", "unsafe"] = "safe",
+    order: Order = "K",
+    casting: Casting = "safe",
     optimize: bool | str | Sequence[Any] = True,
     alpha: complex = 1,
     beta: complex = 0,
@@ -89,10 +91,10 @@ def _put_in_order(
 
 def _take_apart(operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """The recipe that makes the operands, some of them lazy, and the leaves that it reads."""
-    root = bundle([operand(each) for each in operands])
-    root.mark_read()
-    structure, leaves = flatten(root)
-    return _core.recipe(structure), tuple(leaf.value for leaf in leaves)
+    root = _core.bundle(*map(_core.operand, operands))
+    mark_read(root)
+    recipe, leaves = _core.recipe_of(root)
+    return recipe, tuple(leaf.value for leaf in leaves)
 
 
 def _read_sublists(first: Any, rest: tuple[Any, ...]) -> tuple[str, tuple[Any, ...]]:
@@ -107,7 +109,7 @@ def _read_sublists(first: Any, rest: tuple[Any, ...]) -> tuple[str, tuple[Any, .
 def _spell(sublist: Iterable[Any]) -> str:
     term = ""
     for label in sublist:
-        if label is not ... and not isinstance(label, SupportsIndex):
+        if label is not ... and not hasattr(label, "__index__"):
             raise TypeError(f"a label in an einsum sublist is an integer or ..., not {label!r}")
         if label is not ... and operator.index(label) not in range(len(_LETTERS)):
             raise ValueError(f"label {label} in an einsum sublist is not in range({len(_LETTERS)})")
@@ -144,10 +146,9 @@ def _gives_view(subscripts: str, operands: tuple[Any], *options: Any) -> bool:
 
 def _find_path(subscripts: str, shapes: list[tuple[int, ...]], optimize: Any) -> list[Any]:
     """The engine asks for this once for each new combination of shapes."""
-    stand_ins = [np.broadcast_to(False, shape) for shape in shapes]
     if isinstance(optimize, tuple) and optimize[0] == "einsum_path":
         optimize = list(optimize)
-    path, _ = np.einsum_path(subscripts, *stand_ins, optimize=optimize)
+    path, _ = np.einsum_path(subscripts, *map(stand_in, shapes), optimize=optimize)
     return [tuple(step) for step in path[1:]]
 
 
@@ -171,6 +172,12 @@ def _pair_axes(axes: Any, a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, i
     return pairs
 
 
+def _shaped(operand: Any, name: str) -> Any:
+    """Something with a shape, computing nothing that is lazy."""
+    is_ready = type(operand) is np.ndarray or isinstance(operand, LazyArray)
+    return operand if is_ready else as_array(operand, name)
+
+
 def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] = 2) -> Any:
     """Sums products over the last `axes` axes of `a` and the first of `b`, or over two lists.
 
@@ -181,7 +188,7 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] 
     array([[ 5, 14],
            [14, 50]])
     """
-    left, right = (x if isinstance(x, LazyArray) else as_array(x, n) for x, n in zip((a, b), "ab"))
+    left, right = _shaped(a, "a"), _shaped(b, "b")
     pairs = _pair_axes(axes, left.shape, right.shape)
     left_labels = list(range(left.ndim))
     right_labels = [pairs.get(axis, left.ndim + axis) for axis in range(right.ndim)]

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from arrexpr._core import call_kernel, make_kernel
+from arrexpr._types import Range
 
-_Range: TypeAlias = range | slice | None
 _Options: TypeAlias = str | Sequence[str] | None
 
 # They say where and when a device would run the kernel, and cannot change what it computes.
@@ -57,7 +57,7 @@ class _Kernel:
                 )
 
     def _explain(
-        self, *arguments: Any, range: _Range = None, out: object = None, **ignored: object
+        self, *arguments: Any, range: Range = None, out: object = None, **ignored: object
     ) -> Any:
         self._check_ignored(ignored)
         return call_kernel(self._source, arguments, range, out, True)
@@ -101,7 +101,7 @@ class ElementwiseKernel(_Kernel):
         texts = _text(arguments, "arguments"), None, _text(operation, "operation")
         super().__init__(name, options, preamble, *texts, None, None, None, None)
 
-    def __call__(self, *arguments: Any, range: _Range = None, **ignored: object) -> None:
+    def __call__(self, *arguments: Any, range: Range = None, **ignored: object) -> None:
         """Updates the arrays in place. `range` restricts `i`; `stream` and the like are ignored."""
         if ignored:
             self._check_ignored(ignored)
@@ -157,7 +157,7 @@ class ReductionKernel(_Kernel):
     def __call__(
         self,
         *arguments: Any,
-        range: _Range = None,
+        range: Range = None,
         out: NDArray[Any] | None = None,
         **ignored: object,
     ) -> Any:

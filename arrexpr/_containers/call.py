@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from arrexpr import _core
+from arrexpr._containers.outline import Outline
 from arrexpr._operands import Placeholder, as_array, library_of
-from arrexpr._outline import Outline
 
 Operands = dict[Any, Any]
 

@@ -16,9 +16,10 @@ from dask.layers import ArraySliceDep
 from dask.utils import format_bytes, parse_bytes
 
 from arrexpr._containers.call import Call
+from arrexpr._containers.outline import Node, Outline, Read, Shape, Walk
+from arrexpr._containers.program import Program
 from arrexpr._containers.tasks import ChunkTask, CombineTask
 from arrexpr._operands import Placeholder
-from arrexpr._outline import Node, Outline, Program, Read, Shape, Walk
 
 Chunks = tuple[tuple[int, ...], ...]
 

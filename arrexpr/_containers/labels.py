@@ -4,8 +4,8 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from arrexpr._containers.call import Call, Key, placeholder
+from arrexpr._containers.outline import FIXED, Outline, Read, Walk
 from arrexpr._operands import Placeholder
-from arrexpr._outline import FIXED, Outline, Read, Walk
 
 Dimensions = tuple[Hashable, ...]
 

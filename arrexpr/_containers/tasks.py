@@ -4,15 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from arrexpr import _core
-from arrexpr._operands import as_array
-from arrexpr._outline import Shape, Step
-
-
-def space_of(shape: Shape) -> NDArray[Any]:
-    return np.ndarray(shape, bool, b"\0", strides=(0,) * len(shape))
+from arrexpr._containers.outline import Shape
+from arrexpr._containers.program import Step
+from arrexpr._operands import as_array, stand_in
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,7 @@ class ChunkTask:
             np.int64(offset + sum(stride * side.start for stride, side in zip(strides, window)))
             for strides, offset in self.indices
         ]
-        space = space_of(tuple(side.stop - side.start for side in window))
+        space = stand_in(tuple(side.stop - side.start for side in window))
         arrays = [it if type(it) is np.ndarray else as_array(it, "a chunk") for it in inputs]
         results = _core.run_program(self.steps, space, *arrays, *firsts)
         return results if self.gives_tuple else results[0]
@@ -44,4 +40,4 @@ class CombineTask:
 
     def __call__(self, states: list[tuple[Any, ...]], *shared: Any) -> tuple[Any, ...]:
         parts = [np.concatenate(part, self.axis) for part in zip(*states)]
-        return _core.run_program(self.steps, space_of(parts[0].shape), *parts, *shared)
+        return _core.run_program(self.steps, stand_in(parts[0].shape), *parts, *shared)

@@ -1,16 +1,18 @@
-/* What the package's lazy arrays and `fuse` ask of the engine. Python holds the nodes; here a graph
- * is a structure, a tuple of steps (name, keywords, *earlier steps' numbers), and a tuple of the
- * objects that its `operand` and `setting` steps stand for. */
+/* Lazy arrays and `fuse`, as the rest of the module sees them; the work is in lazy/. A graph's
+ * structure becomes a recipe, which is a cached source. Its operands are a tuple of the objects
+ * that its `operand` and `setting` steps stand for. */
 #pragma once
 
 #include "python/request.h"
 
-/* lazy.c */
+/* lazy/arrays.c */
 
-extern PyMethodDef lazy_methods[];
+/* Adds the types and functions to the module. False with an exception. */
+bool lazy_start(PyObject *module);
 
-/* Starts a request for a source that `recipe` returned. As with request_start, end it either way.
- */
+/* lazy/recipes.c */
+
+/* Starts a request for a recipe. As with request_start, end it either way. */
 bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
                   PyObject *out);
 
@@ -19,7 +21,3 @@ bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *oper
 bool recipe_check(const Core *core, PyObject *source, PyObject *operands);
 void recipe_supply(Request *request, PyObject *source, PyObject *operands);
 const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments);
-
-/* traces.c */
-
-extern PyMethodDef trace_methods[];

@@ -104,9 +104,7 @@ static int execute(PyObject *module) {
     Core *core = core_of(module);
     bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
                  tuning_start() && make_objects(module, core) &&
-                 PyModule_AddFunctions(module, settings_methods) == 0 &&
-                 PyModule_AddFunctions(module, lazy_methods) == 0 &&
-                 PyModule_AddFunctions(module, trace_methods) == 0 &&
+                 PyModule_AddFunctions(module, settings_methods) == 0 && lazy_start(module) &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;

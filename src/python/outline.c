@@ -108,7 +108,7 @@ static PyObject *describe_graph(const Graph *graph, const Request *request) {
     for (int32_t index = 0; index < result_count; index++) {
         results[index] = graph->results.items[index].value->id;
     }
-    return call_python("arrexpr._outline", "Outline",
+    return call_python("arrexpr._containers.outline", "Outline",
                        Py_BuildValue("(NNO)", nodes, tuple_of_integers(result_count, results),
                                      graph->gives_tuple ? Py_True : Py_False));
 }

@@ -1,9 +1,11 @@
 """Lazy arrays mean what NumPy's do, know their layout at once, and are computed together."""
 
+import gc
 import operator
 import pickle
 import sys
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -259,7 +261,98 @@ def test_deep_and_doubling_graphs_need_no_stack():
             del deep, doubling
             print("freed")
 
-        threading.stack_size(1 << 20)
+        threading.stack_size(1 << 18)
         threading.Thread(target=work).start()
     """)
     assert output.split("\n")[:2] == ["[100000. 100000. 100000.] [1000. 1000. 1000.] True", "freed"]
+
+
+def test_a_deep_graph_is_freed_on_a_small_stack_however_it_dies():
+    output = run_python("""
+        import gc, threading, weakref
+
+        def work():
+            steps = (lambda x: x + 1, lambda x: 1 - x, lambda x: x * x, lambda x: np.modf(x)[0])
+            for step in steps:
+                for is_in_cycle in (False, True):
+                    data = np.zeros(3)
+                    alive, holder = weakref.ref(data), [ax.lazy(data)]
+                    for _ in range(5000):
+                        holder[0] = step(holder[0])
+                    holder.append(holder if is_in_cycle else None)
+                    del data, holder
+                    assert (alive() is not None) == is_in_cycle
+                    gc.collect()
+                    assert alive() is None
+            print("freed")
+
+        gc.disable()
+        threading.stack_size(1 << 18)
+        threading.Thread(target=work).start()
+    """)
+    assert output.strip() == "freed"
+
+
+def test_freeing_a_graph_leaves_the_part_that_is_still_held():
+    shared = ax.lazy(ROW) + 1
+    larger = (shared * shared - shared) * 2
+    del larger
+    assert_same(shared.compute(), ROW + 1)
+
+
+def test_a_cycle_through_a_graph_is_collected():
+    class Number(np.float64):
+        pass
+
+    number = Number(2)
+    number.owner = -(ax.lazy(ROW) * number)
+    alive = weakref.ref(number)
+    del number
+    gc.collect()
+    assert alive() is None
+
+
+def test_no_reference_is_leaked_by_a_step_or_by_its_failure():
+    data, number, axes = np.ones((2, 3)), 1.5 + len(ROW), (0, 1)
+    x, wrong = ax.lazy(data), np.ones(7)
+    watched = (data, number, axes, wrong, x, x._node, np.hypot, ax.LazyArray, type(x._node))
+
+    def work():
+        y = np.hypot(number * x, data) ** 3 > divmod(-x, number)[1]
+        ax.compute(y.sum(axis=axes), y[1:])
+        ax.einsum("ij,ij", y, x)
+        repr(y)
+        for fails in (lambda: x + wrong, lambda: np.hypot(x, object()), lambda: y.compute(wrong)):
+            with pytest.raises((ValueError, TypeError)):
+                fails()
+
+    def counts_after(calls):
+        for _ in range(calls):
+            work()
+        gc.collect()
+        return [sys.getrefcount(each) for each in watched]
+
+    assert counts_after(1) == counts_after(10)
+
+
+def test_operators_give_way_to_an_operand_that_opts_out():
+    class Own:
+        __array_ufunc__ = None
+
+        def __radd__(self, other):
+            return "own"
+
+        __rpow__ = __gt__ = __radd__
+
+    x = ax.lazy(ROW)
+    assert (x + Own(), x ** Own(), x < Own(), operator.eq(x, None)) == ("own", "own", "own", False)
+    for refused in (lambda: x - Own(), lambda: Own() * x, lambda: pow(x, 2, 3), lambda: hash(x)):
+        with pytest.raises(TypeError):
+            refused()
+
+
+def test_a_ufunc_with_several_results_fills_plain_arrays():
+    parts = np.empty(5), np.empty(5)
+    assert all(map(operator.is_, np.modf(ax.lazy(ROW) * 3, out=parts), parts))
+    assert_same(parts, np.modf(ROW * 3))
+    assert_same(ax.compute(*np.divmod.outer(ax.lazy(ROW), ROW)), np.divmod.outer(ROW, ROW))

@@ -1,6 +1,6 @@
 /* The warm call of a fused function: find the trace that fits the arguments, and run it.
- * arrexpr/_fuse.py makes the traces and arrexpr/_surroundings.py the watches; both are tuples. */
-#include "python/lazy.h"
+ * arrexpr/_fuse makes the traces and the watches, which are tuples. */
+#include "python/lazy/graph.h"
 
 enum {
     TRACE_KEYWORDS,
@@ -174,7 +174,7 @@ static PyObject *replay(PyObject *module, PyObject *const *values, Py_ssize_t co
 }
 
 PyMethodDef trace_methods[] = {
-    {"replay", (PyCFunction)(void (*)(void))replay, METH_FASTCALL,
+    {"replay", AS_C_FUNCTION(replay), METH_FASTCALL,
      "replay($module, watches, traces, arguments, keywords, /)\n--\n\n"
      "Runs the first trace that fits the call; NotImplemented if none does."},
     {"unchanged", unchanged, METH_O,

@@ -13,13 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from arrexpr._lazy import LazyArray, call_function, call_ufunc
-from arrexpr._nodes import NUMBERS, Deferred, Node, apply, operand
+from arrexpr._core import Deferred, apply, bundle, calculated, operand, wrap
+from arrexpr._lazy import LazyArray
+from arrexpr._lazy.inputs import mark_read
+from arrexpr._lazy.protocols import call_function
+
+_NUMBERS = (bool, int, float, complex)
 
 
 class TracedNumber(Deferred):
     __slots__ = ()
-    __array_ufunc__ = call_ufunc
     __array_function__ = call_function
 
     @property  # type: ignore[misc]
@@ -28,7 +31,7 @@ class TracedNumber(Deferred):
         return type(self._node.value)
 
     def _read(self) -> Any:
-        self._node.mark_read()
+        mark_read(self._node)
         return self._node.value
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
@@ -44,20 +47,18 @@ class TracedNumber(Deferred):
 
 def _calculate(symbol: str, function: Callable[..., Any], *terms: Any) -> Any:
     if any(issubclass(type(term), np.ndarray | LazyArray) for term in terms):
-        return LazyArray(apply(symbol, *map(operand, terms)))
+        return wrap(apply(symbol, *map(operand, terms)))
     if not all(
-        type(term) in (TracedNumber, *NUMBERS) or isinstance(term, np.number) for term in terms
+        type(term) in (TracedNumber, *_NUMBERS) or isinstance(term, np.number) for term in terms
     ):
         return _on_values(function)(*terms)
     nodes = [operand(term) for term in terms]
-    step = Node(symbol, None, None, nodes)
     try:
-        step.value = function(*(node.value for node in nodes))
+        value = function(*(node.value for node in nodes))
     except (ArithmeticError, TypeError):
-        step.mark_read()  # the function may catch it, which is a branch
+        mark_read(bundle(*nodes))  # the function may catch it, which is a branch
         raise
-    step.kind = operand(step.value).kind
-    return TracedNumber(step)
+    return TracedNumber(calculated(symbol, value, *nodes))
 
 
 def _on_values(function: Callable[..., Any]) -> Callable[..., Any]:

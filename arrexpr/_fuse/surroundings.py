@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-# (holder, name, contents), as src/python/traces.c reads it.
+# (holder, name, contents), as src/python/lazy/traces.c reads it.
 Watch: TypeAlias = tuple[Any, str | None, tuple[Any, ...]]
 
 MOST_WATCHED = 1000  # beyond this, watching costs about as much as tracing

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrexpr._nodes import ELLIPSIS, Deferred, Node, apply, operand, setting, stand_in
+from arrexpr._core import Deferred, Node, apply, operand, setting
+from arrexpr._operands import stand_in
 
 Builder: TypeAlias = Callable[..., Node | None]
 
@@ -84,7 +85,7 @@ def subscript(node: Node, key: Any) -> Node | None:
     subscripts = []
     for item in items:
         if item is None or item is Ellipsis:
-            subscripts.append(setting(None) if item is None else ELLIPSIS)
+            subscripts.append(setting(item))
         elif isinstance(item, slice):
             subscripts.append(setting(slice(*map(_integer, (item.start, item.stop, item.step)))))
         elif isinstance(item, int | np.integer) and not isinstance(item, bool):
@@ -113,7 +114,7 @@ def _reshape(a: Any, /, shape: Any = None, order: Any = "C", **options: Any) -> 
     node = operand(a)
     if shape is None or order != "C" or options:
         return None
-    shape = stand_in((node.shape, np.dtype(bool))).reshape(_integers(shape)).shape
+    shape = stand_in(node.shape).reshape(_integers(shape)).shape
     if [n for n in shape if n != 1] != [n for n in node.shape if n != 1]:
         return None
     if 1 in node.shape:
@@ -122,7 +123,7 @@ def _reshape(a: Any, /, shape: Any = None, order: Any = "C", **options: Any) -> 
 
 
 def _reshaping(function: Callable[..., Any], a: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    probe = stand_in((operand(a).shape, np.dtype(bool)))
+    probe = stand_in(operand(a).shape)
     return _reshape(a, function(probe, *arguments, **keywords).shape)
 
 
@@ -169,12 +170,6 @@ FUSED: dict[Callable[..., Any], Builder] = {
     np.astype: _astype,
 }
 
-# These need no data.
-INSPECTORS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
-
-# These write into their first argument.
-WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal}
-
 _REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
     np.add: np.sum,
     np.multiply: np.prod,
@@ -186,8 +181,8 @@ _REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
 
 
 def ufunc_step(
-    ufunc: Any, method: str, inputs: tuple[Any, ...], keywords: dict[str, Any]
-) -> Node | None:
+    ufunc: Any, method: str, inputs: list[Any], keywords: dict[str, Any]
+) -> Node | tuple[Node, ...] | None:
     if method == "reduce" and ufunc in _REDUCERS and keywords.get("dtype") is None:
         options = {key: value for key, value in keywords.items() if key != "dtype"}
         return FUSED[_REDUCERS[ufunc]](*inputs, **{"axis": 0, **options})
@@ -197,5 +192,5 @@ def ufunc_step(
         return apply("ufunc", setting(ufunc), *map(operand, inputs))
     # `outer` makes arrays of Python numbers.
     first, second = (apply("copy", operand(each)) for each in inputs)
-    first = apply("subscript", first, ELLIPSIS, *[setting(None)] * len(second.shape))
+    first = apply("subscript", first, setting(...), *[setting(None)] * len(second.shape))
     return apply("ufunc", setting(ufunc), first, second)

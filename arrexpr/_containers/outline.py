@@ -1,8 +1,8 @@
-"""What a call would compute, as the engine's own graph, and the programs that are cut from it.
+"""What a call would compute, as the engine's own graph.
 
 A call with a Placeholder among its operands is parsed, typed and checked as any other, and then
 returns an Outline. Functions such as `var` and all of `reduce` have by then become a few kinds of
-node, so nothing here knows the language. `_core.run_program` runs a Program on one chunk.
+node, so nothing here knows the language.
 """
 
 from collections.abc import Iterable, Iterator
@@ -125,36 +125,3 @@ class Outline:
                 found[read] = self.arguments(read)
                 pending.extend(found[read])
         return iter(sorted(found.items(), key=lambda item: item[0].node))
-
-
-Step: TypeAlias = tuple[str, np.dtype[Any], tuple[int, ...], Any]
-_UNTYPED = np.dtype(bool)
-
-
-class Program:
-    """Builds the steps for `_core.run_program`. Each gives the next value, or values.
-
-    Beside a Node's kinds there are `input` (the argument of that number), `spread` (a value
-    broadcast to the chunk) and, last, `results`. An `index` has no offset.
-    """
-
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.value_count = 0
-
-    def add(self, kind: str, dtype: np.dtype[Any], operands: Iterable[int], detail: Any) -> int:
-        self.steps.append((kind, dtype, tuple(operands), detail))
-        self.value_count += 1
-        return self.value_count - 1
-
-    def spread(self, value: int) -> int:
-        return self.add("spread", _UNTYPED, [value], None)
-
-    def reduce(self, operands: list[int], axes: Iterable[int], flags: Shape) -> list[int]:
-        detail = (sum(1 << axis for axis in axes), *flags)
-        first = self.add("reduction", _UNTYPED, operands, detail)
-        self.value_count = first + len(operands) // 3
-        return list(range(first, self.value_count))
-
-    def finish(self, results: Iterable[int]) -> tuple[Step, ...]:
-        return (*self.steps, ("results", _UNTYPED, tuple(results), None))

@@ -1,0 +1,280 @@
+"""Lazy arrays: NumPy's operators and functions build a graph, which is computed in fused passes.
+
+The graph, the operators and the rules of shapes and dtypes are the engine's; see src/python/lazy.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from arrexpr._core import Deferred, Node, Operators, apply, bundle, operand, run_graph, wrap
+from arrexpr._lazy.inputs import mark_read
+from arrexpr._lazy.protocols import call_function, carry_on, refuse_write
+from arrexpr._lazy.spelling import formula
+from arrexpr._lazy.steps import FUSED, subscript
+from arrexpr._operands import as_array, stand_in
+from arrexpr._types import Casting, Order, Out
+
+_WRITING_METHODS = {"fill", "partition", "put", "resize", "setfield", "setflags", "sort"}
+
+
+def _in_place(symbol: str) -> Callable[[LazyArray, Any], NoReturn]:
+    return lambda self, other: refuse_write(f"{symbol}=")
+
+
+def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: LazyArray, /, *arguments: Any, **keywords: Any) -> Any:
+        return call_function(self, function, (), (self, *arguments), keywords)
+
+    method.__name__ = function.__name__
+    method.__doc__ = f"As `np.{function.__name__}`."
+    return method
+
+
+class LazyArray(Operators):
+    """A formula over arrays, with a shape and a dtype but no data yet. `lazy` makes one.
+
+    >>> x = ax.lazy(np.arange(3.0))
+    >>> y = np.sqrt(x + 1) * x
+    >>> y
+    LazyArray(sqrt(x1 + 1) * x1, shape=(3,), dtype=float64)
+    >>> y[:2].compute()
+    array([0.        , 1.41421356])
+    """
+
+    __slots__ = ()
+    __module__ = "arrexpr"
+    __array_function__ = call_function
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._node.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = self._node.dtype
+        return dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of unsized object")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"LazyArray({formula(self._node)}, shape={self.shape}, dtype={self.dtype})"
+
+    # What reads the data
+
+    def compute(
+        self, out: Out = None, *, order: Order = "K", casting: Casting = "same_kind"
+    ) -> Any:
+        """The value, from the data as it is now; see `arrexpr.compute`."""
+        mark_read(self._node)
+        return run_graph(self._node, False, out, order, casting)
+
+    def _read(self) -> Any:
+        node = self._node
+        mark_read(node)
+        if not node.is_leaf:
+            return run_graph(node)
+        data = node.value
+        if type(data) is np.ndarray and any(each.is_traced for each in node.inputs):
+            # Steps recorded earlier have yet to read it.
+            data = data.view()
+            data.flags.writeable = False
+        return data
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if self._node.is_leaf:
+            return np.array(self._read(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError("a lazy array has no memory to share until it is computed")
+        return np.asarray(self._read(), dtype)
+
+    def __bool__(self) -> bool:
+        if any(each.is_array and each.is_traced for each in self._node.inputs):
+            raise TypeError(
+                "a fused function cannot branch on an array's values, since its trace serves every "
+                "later call; use np.where(condition, x, y), & and |, or branch before the call"
+            )
+        return bool(self._read() if self.size == 1 else stand_in(self.shape, self.dtype))
+
+    def __int__(self) -> int:
+        return int(self._read())
+
+    def __float__(self) -> float:
+        return float(self._read())
+
+    def __complex__(self) -> complex:
+        return complex(self._read())
+
+    def __index__(self) -> int:
+        operator.index(stand_in(self.shape, self.dtype))  # refuses before anything is computed
+        return operator.index(self._read())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._read(), digits)
+
+    def __contains__(self, value: object) -> bool:
+        return bool((self == value).any())
+
+    def __format__(self, specification: str) -> str:
+        return format(self._read(), specification) if specification else repr(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return lazy, (self._read(),)
+
+    def __getattr__(self, name: str) -> Any:
+        """An array's other methods compute it first."""
+        if name.startswith("_") or not callable(
+            getattr(np.ndarray if self.shape else self.dtype.type, name, None)
+        ):
+            raise AttributeError(f"a LazyArray has no attribute {name!r}; compute it first")
+
+        def method(*arguments: Any, **keywords: Any) -> Any:
+            if name in _WRITING_METHODS:
+                refuse_write(f".{name}()")
+            return carry_on(getattr(self._read(), name), arguments, keywords)
+
+        return method
+
+    # What adds to the graph
+
+    def __getitem__(self, key: Any) -> Any:
+        step = subscript(self._node, key)
+        return carry_on(operator.getitem, (self, key), {}) if step is None else wrap(step)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        refuse_write("assigning to a subscript")
+
+    def __iter__(self) -> Iterator[LazyArray]:
+        return (self[index] for index in range(len(self)))
+
+    def astype(self, dtype: DTypeLike, **options: Any) -> Any:
+        """As `ndarray.astype`."""
+        step = FUSED[np.astype](self, dtype, **options)
+        return self.__getattr__("astype")(dtype, **options) if step is None else wrap(step)
+
+    def transpose(self, *axes: Any) -> Any:
+        """As `ndarray.transpose`."""
+        return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
+
+    def reshape(self, *shape: Any, **options: Any) -> Any:
+        """As `ndarray.reshape`. It is fused if only axes of extent 1 come or go."""
+        return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
+
+    def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+        """As `ndarray.clip`."""
+        return np.clip(self, min, max, out, **options)
+
+    def conjugate(self) -> Any:
+        """As `ndarray.conjugate`."""
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
+    T, mT = property(_method(np.transpose)), property(_method(np.matrix_transpose))
+    real, imag = property(_method(np.real)), property(_method(np.imag))
+    sum, prod, mean = _method(np.sum), _method(np.prod), _method(np.mean)
+    min, max, var, std = _method(np.min), _method(np.max), _method(np.var), _method(np.std)
+    any, all = _method(np.any), _method(np.all)
+    argmin, argmax = _method(np.argmin), _method(np.argmax)
+    round, copy = _method(np.round), _method(np.copy)
+    squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
+
+    def __abs__(self) -> Any:
+        return np.absolute(self)
+
+    def __divmod__(self, other: Any) -> Any:
+        return np.divmod(self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return np.divmod(other, self)
+
+    def __matmul__(self, other: Any) -> Any:
+        return np.matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return np.matmul(other, self)
+
+    __iadd__, __isub__, __imul__ = _in_place("+"), _in_place("-"), _in_place("*")
+    __itruediv__, __ifloordiv__, __imod__ = _in_place("/"), _in_place("//"), _in_place("%")
+    __ipow__, __ilshift__, __irshift__ = _in_place("**"), _in_place("<<"), _in_place(">>")
+    __iand__, __ior__, __ixor__ = _in_place("&"), _in_place("|"), _in_place("^")
+    __imatmul__ = _in_place("@")
+
+
+def lazy(array: ArrayLike) -> LazyArray:
+    """Wraps an array, without a copy, so that operations on it are recorded and not run.
+
+    The data is read when a result is computed, not now.
+
+    >>> x = ax.lazy(np.array([[1.0, 2.0], [3.0, 5.0]]))
+    >>> centred = x - x.mean(axis=0)
+    >>> centred.shape, centred.dtype
+    ((2, 2), dtype('float64'))
+    >>> np.asarray(centred)
+    array([[-1. , -1.5],
+           [ 1. ,  1.5]])
+    """
+    if type(array) is np.ndarray and array.dtype.kind in "biufc":
+        return wrap(operand(array))
+    if isinstance(array, LazyArray):
+        return array
+    if isinstance(array, Deferred):
+        return wrap(apply("copy", array._node))
+    return wrap(operand(as_array(array, "array")))
+
+
+def _root(arrays: tuple[ArrayLike, ...]) -> Node:
+    nodes = [lazy(array)._node for array in arrays]
+    return nodes[0] if len(nodes) == 1 else bundle(*nodes)
+
+
+def compute(
+    *arrays: ArrayLike, out: Out = None, order: Order = "K", casting: Casting = "same_kind"
+) -> Any:
+    """Computes lazy arrays together: the result for one, else a tuple of them.
+
+    Results of one shape share a pass, in which a node that they share runs once. `out`, `order`
+    and `casting` are as in `evaluate`.
+
+    >>> d = ax.lazy(np.array([1.0, 2.0, 3.0])) - 2
+    >>> ax.compute(d * d, abs(d).sum())
+    (array([1., 0., 1.]), np.float64(2.0))
+    """
+    root = _root(arrays)
+    mark_read(root)
+    return run_graph(root, False, out, order, casting) if arrays or out is not None else ()
+
+
+def _explain(
+    *arrays: ArrayLike, out: Out = None, order: Order = "K", casting: Casting = "same_kind"
+) -> Any:
+    return run_graph(_root(arrays), True, out, order, casting)
+
+
+vars(compute)["_explain"] = _explain
+# A pickle names this function, so it must do so by its public name.
+lazy.__module__ = "arrexpr"

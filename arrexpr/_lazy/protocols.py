@@ -1,0 +1,99 @@
+"""NumPy's protocols for all that is deferred: a call is fused, refused, or made on plain values.
+
+Operators and plain calls of ufuncs never get here: src/python/lazy/arrays.c records them.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+
+from arrexpr._core import Deferred, Operators, bundle, run_graph, wrap
+from arrexpr._lazy.inputs import mark_read
+from arrexpr._lazy.steps import FUSED, ufunc_step
+from arrexpr._nested import flat, substitute
+from arrexpr._operands import stand_in
+
+# These need no data.
+_INSPECTORS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
+
+# These write into their first argument.
+_WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal}
+
+
+def refuse_write(how: str) -> NoReturn:
+    raise TypeError(
+        f"{how} writes into an array, but a lazy array, as in a fused function, is a formula; "
+        "make a new one instead, as in x = x + y or x = np.where(mask, y, x)"
+    )
+
+
+def _refuse_deferred_out(out: Any) -> None:
+    if any(isinstance(each, Deferred) for each in flat(out)):
+        refuse_write("out=")
+
+
+def _positional_out(function: Callable[..., Any], arguments: Any) -> Any:
+    if not any(isinstance(each, Deferred) for each in arguments[1:]):
+        return None
+    try:
+        return inspect.signature(function).bind_partial(*arguments).arguments.get("out")
+    except (TypeError, ValueError):  # it has no signature, or will itself refuse the call
+        return None
+
+
+def carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
+    """Calls what cannot be fused on plain values, which are computed together."""
+    _refuse_deferred_out(keywords.get("out", _positional_out(function, arguments)))
+    nodes = [each._node for each in flat((arguments, keywords)) if isinstance(each, Operators)]
+    computed = dict.fromkeys(node for node in nodes if not node.is_leaf)
+    if computed:
+        root = bundle(*computed)
+        mark_read(root)
+        computed = dict(zip(computed, run_graph(root)))
+
+    def plain(item: Any) -> Any:
+        if not isinstance(item, Deferred):
+            return item
+        return computed[item._node] if item._node in computed else item._read()
+
+    return function(*substitute(arguments, plain), **substitute(keywords, plain))
+
+
+def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """`__array_ufunc__`, for a call with keywords, a ufunc's method or a generalised ufunc."""
+    ufunc, method, *inputs = arguments
+    if method == "at" and isinstance(inputs[0], Deferred):
+        refuse_write(f"{ufunc.__name__}.at")
+    fills = method == "__call__" and keywords.keys() == {"out"}
+    if fills:
+        _refuse_deferred_out(keywords["out"])
+    step = ufunc_step(ufunc, method, inputs, {} if fills else keywords)
+    if step is None:
+        return carry_on(getattr(ufunc, method), inputs, keywords)
+    if not fills:
+        return tuple(map(wrap, step)) if isinstance(step, tuple) else wrap(step)
+    root = bundle(*step) if isinstance(step, tuple) else step
+    mark_read(root)
+    return run_graph(root, False, keywords["out"])
+
+
+def call_function(
+    self: Deferred, function: Any, types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    """`__array_function__`."""
+    if function in _INSPECTORS and arguments:
+        count = len(arguments) if function is np.result_type else 1
+        arguments = (*substitute(arguments[:count], _without_data), *arguments[count:])
+        return carry_on(function, arguments, keywords)
+    if function in _WRITERS and arguments and isinstance(arguments[0], Deferred):
+        refuse_write(f"np.{function.__name__}")
+    step = FUSED[function](*arguments, **keywords) if function in FUSED and arguments else None
+    return carry_on(function, arguments, keywords) if step is None else wrap(step)
+
+
+def _without_data(item: Any) -> Any:
+    if isinstance(item, Operators):
+        return stand_in(item._node.shape, item._node.dtype)
+    return item._node.value if isinstance(item, Deferred) else item

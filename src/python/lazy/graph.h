@@ -1,0 +1,117 @@
+/* The graph behind lazy arrays. A node is an immutable Python object that owns its arguments.
+ * Functions here borrow what they are given, and return a new reference or NULL with an exception.
+ * None recurses, since a graph may be of any depth. */
+#pragma once
+
+#include "python/lazy.h"
+
+/* The steps of lower/lazy/recipe.h that C makes. An operator's number is its Operator. */
+enum {
+    STEP_OPERAND = OPERATOR_COUNT,
+    STEP_SETTING,
+    STEP_ELLIPSIS,
+    STEP_UFUNC,
+    STEP_SUBSCRIPT,
+    STEP_TUPLE,
+    STEP_COUNT,
+};
+
+static inline PyObject *step_name(const Core *core, int step) {
+    return PyTuple_GET_ITEM(core->step_names, step);
+}
+
+typedef struct LazyNode LazyNode;
+
+struct LazyNode {
+    PyObject_VAR_HEAD PyObject *name;
+    PyObject *keywords; /* the names of the last arguments, or NULL */
+    PyObject *value;    /* a leaf's object, the result of arithmetic on traced numbers, or NULL */
+    /* All that another step's layout can depend on. It is a tuple only for an array, whose shape
+     * and dtype it holds, and NULL for what is no argument of such a step. */
+    PyObject *kind;
+    PyObject *inputs; /* a frozenset of the fused functions' Inputs that it depends on, or NULL */
+    LazyNode *next_to_free;
+    LazyNode *arguments[];
+};
+
+/* What user code holds in place of a value. */
+typedef struct {
+    PyObject_HEAD LazyNode *node;
+} Deferred;
+
+/* nodes.c */
+
+extern PyType_Spec node_spec;
+extern PyMethodDef node_methods[];
+
+static inline bool node_is(const Core *core, const LazyNode *node, int step) {
+    return node->name == step_name(core, step);
+}
+
+static inline bool node_is_leaf(const Core *core, const LazyNode *node) {
+    return node_is(core, node, STEP_OPERAND) || node_is(core, node, STEP_SETTING);
+}
+
+static inline bool node_is_array(const LazyNode *node) {
+    return node->kind && PyTuple_CheckExact(node->kind);
+}
+
+/* False with a TypeError unless all are nodes. */
+bool check_nodes(const Core *core, Py_ssize_t count, PyObject *const *objects);
+
+/* A step with no kind yet. `keywords` may be NULL. */
+LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+                   PyObject *keywords);
+
+/* The node of what is deferred, or else a leaf for a Python number or anything like an array. */
+LazyNode *node_of_operand(const Core *core, PyObject *object);
+
+/* For a ufunc, or an axis, a dtype, a subscript or the like, made of Python's own types. */
+LazyNode *node_of_setting(const Core *core, PyObject *object);
+
+/* 1 while a function that it depends on is being traced, else 0; -1 with an exception. */
+int node_is_traced(const LazyNode *node);
+
+/* steps.c */
+
+enum { MOST_KEPT_BYTES = 1 << 16 }; /* of the arrays that a traced function makes for itself */
+
+extern PyMethodDef step_methods[];
+
+/* A step that knows its layout, a tuple of nodes for a ufunc with several results, or the error
+ * that NumPy would raise. */
+PyObject *step_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+                     PyObject *keywords);
+
+/* walk.c */
+
+typedef struct {
+    LazyNode *node;     /* borrowed from the root */
+    int32_t *arguments; /* the numbers of earlier steps */
+} WalkStep;
+
+/* The steps that a root needs, each once and after its arguments. Leaves that hold one object are
+ * one step, so an array that is used twice is loaded once. */
+typedef struct {
+    Arena arena;
+    LIST(WalkStep) steps;
+    int32_t leaf_count;
+} Walk;
+
+extern PyMethodDef walk_methods[];
+
+/* Fills a zeroed Walk. False with an exception. Free its arena either way. */
+bool walk_graph(Walk *walk, const Core *core, LazyNode *root);
+
+/* recipes.c */
+
+extern PyMethodDef recipe_methods[];
+
+/* A tuple with the shape and dtype of each result. It lowers the graph, but runs nothing. */
+PyObject *describe_layouts(Core *core, LazyNode *root);
+
+/* traces.c */
+
+extern PyMethodDef trace_methods[];
+
+#define AS_C_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))

@@ -1,0 +1,277 @@
+/* The type of a node, and the nodes that need no layout worked out. */
+#include "python/lazy/graph.h"
+
+#include <structmember.h>
+
+/* Drops the node's arguments, but those that only it holds, which go on the list instead. */
+static void release_arguments(LazyNode *node, LazyNode **list) {
+    for (Py_ssize_t index = 0; index < Py_SIZE(node); index++) {
+        LazyNode *argument = node->arguments[index];
+        if (Py_REFCNT(argument) > 1) {
+            Py_DECREF(argument);
+        } else {
+            PyObject_GC_UnTrack(argument);
+            argument->next_to_free = *list;
+            *list = argument;
+        }
+    }
+    Py_SET_SIZE(node, 0);
+}
+
+/* Each node below loses its arguments before it is freed, so this nests only once. CPython's own
+ * guard against deep chains lets thousands of calls nest, which is more than a small stack holds.
+ */
+static void node_dealloc(PyObject *object) {
+    LazyNode *node = (LazyNode *)object;
+    PyTypeObject *type = Py_TYPE(object);
+    PyObject_GC_UnTrack(object);
+    LazyNode *list = NULL;
+    release_arguments(node, &list);
+    while (list) {
+        LazyNode *first = list;
+        list = first->next_to_free;
+        release_arguments(first, &list);
+        Py_DECREF(first);
+    }
+    Py_XDECREF(node->name);
+    Py_XDECREF(node->keywords);
+    Py_XDECREF(node->value);
+    Py_XDECREF(node->kind);
+    Py_XDECREF(node->inputs);
+    type->tp_free(object);
+    Py_DECREF(type);
+}
+
+/* There is no tp_clear: as with a tuple, any cycle passes through something mutable. */
+static int node_traverse(PyObject *object, visitproc visit, void *arg) {
+    LazyNode *node = (LazyNode *)object;
+    Py_VISIT(Py_TYPE(object));
+    Py_VISIT(node->value);
+    Py_VISIT(node->kind);
+    Py_VISIT(node->inputs);
+    for (Py_ssize_t index = 0; index < Py_SIZE(node); index++) {
+        Py_VISIT(node->arguments[index]);
+    }
+    return 0;
+}
+
+bool check_nodes(const Core *core, Py_ssize_t count, PyObject *const *objects) {
+    for (Py_ssize_t index = 0; index < count; index++) {
+        if (!Py_IS_TYPE(objects[index], (PyTypeObject *)core->node_type)) {
+            return PyErr_Format(PyExc_TypeError, "expected a node, not %.100s",
+                                Py_TYPE(objects[index])->tp_name);
+        }
+    }
+    return true;
+}
+
+/* Sets are shared where they can be, so that a long chain holds few. */
+static bool inherit_inputs(LazyNode *node, PyObject *inputs) {
+    if (!inputs || inputs == node->inputs) {
+        return true;
+    }
+    int has_all = node->inputs ? PyObject_RichCompareBool(inputs, node->inputs, Py_LE) : 0;
+    if (has_all == 0) {
+        Py_XSETREF(node->inputs,
+                   node->inputs ? PyNumber_Or(node->inputs, inputs) : Py_NewRef(inputs));
+    }
+    return has_all >= 0 && node->inputs;
+}
+
+LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+                   PyObject *keywords) {
+    LazyNode *node = (LazyNode *)PyType_GenericAlloc((PyTypeObject *)core->node_type, count);
+    if (!node) {
+        return NULL;
+    }
+    node->name = Py_NewRef(name);
+    node->keywords = Py_XNewRef(keywords);
+    for (Py_ssize_t index = 0; index < count; index++) {
+        node->arguments[index] = (LazyNode *)Py_NewRef(arguments[index]);
+    }
+    for (Py_ssize_t index = 0; node && index < count; index++) {
+        if (!inherit_inputs(node, arguments[index]->inputs)) {
+            Py_CLEAR(node);
+        }
+    }
+    return node;
+}
+
+/* Takes over the kind, which may be NULL after an exception. */
+static LazyNode *leaf_new(const Core *core, int step, PyObject *value, PyObject *kind) {
+    LazyNode *leaf = kind ? step_new(core, step_name(core, step), 0, NULL, NULL) : NULL;
+    if (leaf) {
+        leaf->value = Py_NewRef(value);
+        leaf->kind = Py_NewRef(kind);
+    }
+    Py_XDECREF(kind);
+    return leaf;
+}
+
+/* Of an array or a NumPy scalar. */
+static PyObject *layout_of(PyObject *data) {
+    PyArrayObject *array = PyArray_Check(data) ? (PyArrayObject *)data : NULL;
+    PyObject *shape =
+        array ? PyArray_IntTupleFromIntp(PyArray_NDIM(array), PyArray_DIMS(array)) : PyTuple_New(0);
+    PyObject *dtype = !shape  ? NULL
+                      : array ? Py_NewRef(PyArray_DESCR(array))
+                              : (PyObject *)PyArray_DescrFromScalar(data);
+    PyObject *layout = dtype ? PyTuple_Pack(2, shape, dtype) : NULL;
+    Py_XDECREF(shape);
+    Py_XDECREF(dtype);
+    return layout;
+}
+
+LazyNode *node_of_operand(const Core *core, PyObject *object) {
+    if (number_kind(object)) {
+        /* An integer's value matters, since it may be out of another operand's range. */
+        PyObject *kind = PyLong_CheckExact(object) ? object : (PyObject *)Py_TYPE(object);
+        return leaf_new(core, STEP_OPERAND, object, Py_NewRef(kind));
+    }
+    if (PyObject_TypeCheck(object, (PyTypeObject *)core->deferred_type)) {
+        return (LazyNode *)Py_NewRef(((Deferred *)object)->node);
+    }
+    PyObject *data = PyArray_CheckExact(object) || PyArray_IsScalar(object, Generic)
+                         ? Py_NewRef(object)
+                         : call_python("arrexpr._operands", "as_array",
+                                       Py_BuildValue("(Os)", object, "operand"));
+    LazyNode *leaf = data ? leaf_new(core, STEP_OPERAND, data, layout_of(data)) : NULL;
+    Py_XDECREF(data);
+    return leaf;
+}
+
+LazyNode *node_of_setting(const Core *core, PyObject *object) {
+    /* Text can be hashed, as a slice cannot, and tells True from 1. */
+    bool is_own_kind = PyObject_TypeCheck(object, &PyUFunc_Type) || PyArray_DescrCheck(object);
+    return leaf_new(core, object == Py_Ellipsis ? STEP_ELLIPSIS : STEP_SETTING, object,
+                    is_own_kind ? Py_NewRef(object) : PyObject_Repr(object));
+}
+
+int node_is_traced(const LazyNode *node) {
+    if (!node->inputs) {
+        return 0;
+    }
+    PyObject *inputs = PySequence_Tuple(node->inputs);
+    int is_traced = inputs ? 0 : -1;
+    for (Py_ssize_t index = 0; !is_traced && index < PyTuple_GET_SIZE(inputs); index++) {
+        PyObject *flag = PyObject_GetAttrString(PyTuple_GET_ITEM(inputs, index), "is_traced");
+        is_traced = flag ? flag == Py_True : -1;
+        Py_XDECREF(flag);
+    }
+    Py_XDECREF(inputs);
+    return is_traced;
+}
+
+static PyObject *get_shape(LazyNode *node, void *unused) {
+    (void)unused;
+    return node_is_array(node) ? Py_NewRef(PyTuple_GET_ITEM(node->kind, 0)) : PyTuple_New(0);
+}
+
+static PyObject *get_dtype(LazyNode *node, void *unused) {
+    (void)unused;
+    return Py_NewRef(node_is_array(node) ? PyTuple_GET_ITEM(node->kind, 1) : Py_None);
+}
+
+static PyObject *get_keywords(LazyNode *node, void *unused) {
+    (void)unused;
+    return node->keywords ? Py_NewRef(node->keywords) : PyTuple_New(0);
+}
+
+static PyObject *get_inputs(LazyNode *node, void *unused) {
+    (void)unused;
+    return node->inputs ? Py_NewRef(node->inputs) : PyTuple_New(0);
+}
+
+static PyObject *get_is_leaf(LazyNode *node, void *unused) {
+    (void)unused;
+    return PyBool_FromLong(node_is_leaf(PyType_GetModuleState(Py_TYPE(node)), node));
+}
+
+PyType_Spec node_spec = {
+    .name = "arrexpr._core.Node",
+    .basicsize = sizeof(LazyNode),
+    .itemsize = sizeof(LazyNode *),
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION |
+             Py_TPFLAGS_IMMUTABLETYPE,
+    .slots =
+        (PyType_Slot[]){
+            {Py_tp_dealloc, (void *)node_dealloc},
+            {Py_tp_traverse, (void *)node_traverse},
+            {Py_tp_members,
+             (PyMemberDef[]){{"name", T_OBJECT, offsetof(LazyNode, name), READONLY, NULL},
+                             {"value", T_OBJECT, offsetof(LazyNode, value), READONLY, NULL},
+                             {0}}},
+            {Py_tp_getset, (PyGetSetDef[]){{"shape", .get = (getter)get_shape},
+                                           {"dtype", .get = (getter)get_dtype},
+                                           {"keywords", .get = (getter)get_keywords},
+                                           {"inputs", .get = (getter)get_inputs},
+                                           {"is_leaf", .get = (getter)get_is_leaf},
+                                           {0}}},
+            {0, NULL},
+        },
+};
+
+static PyObject *operand(PyObject *module, PyObject *object) {
+    return (PyObject *)node_of_operand(core_of(module), object);
+}
+
+static PyObject *setting(PyObject *module, PyObject *object) {
+    return (PyObject *)node_of_setting(core_of(module), object);
+}
+
+static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    const Core *core = core_of(module);
+    return check_nodes(core, count, values)
+               ? (PyObject *)step_new(core, step_name(core, STEP_TUPLE), count,
+                                      (LazyNode *const *)values, NULL)
+               : NULL;
+}
+
+/* A new node with the value and kind that the object has as an operand. */
+static LazyNode *node_with_value(const Core *core, PyObject *name, PyObject *object,
+                                 Py_ssize_t count, PyObject *const *arguments) {
+    LazyNode *like = check_nodes(core, count, arguments) ? node_of_operand(core, object) : NULL;
+    LazyNode *node = like ? step_new(core, name, count, (LazyNode *const *)arguments, NULL) : NULL;
+    if (node) {
+        node->value = Py_NewRef(like->value ? like->value : object);
+        node->kind = Py_XNewRef(like->kind);
+    }
+    Py_XDECREF(like);
+    return node;
+}
+
+static PyObject *input_leaf(PyObject *module, PyObject *arguments) {
+    const Core *core = core_of(module);
+    PyObject *object = NULL;
+    PyObject *inputs = NULL;
+    LazyNode *leaf = PyArg_ParseTuple(arguments, "OO!", &object, &PyFrozenSet_Type, &inputs)
+                         ? node_with_value(core, step_name(core, STEP_OPERAND), object, 0, NULL)
+                         : NULL;
+    if (leaf) {
+        leaf->inputs = Py_NewRef(inputs);
+    }
+    return (PyObject *)leaf;
+}
+
+static PyObject *calculated(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    if (count < 3 || !PyUnicode_CheckExact(values[0])) {
+        return PyErr_Format(PyExc_TypeError, "calculated takes a symbol, a value and nodes");
+    }
+    return (PyObject *)node_with_value(core_of(module), values[0], values[1], count - 2,
+                                       values + 2);
+}
+
+PyMethodDef node_methods[] = {
+    {"operand", operand, METH_O,
+     "operand($module, value, /)\n--\n\nThe node of what is deferred, or else a new leaf."},
+    {"setting", setting, METH_O,
+     "setting($module, value, /)\n--\n\nA leaf for a ufunc, an axis, a dtype or a subscript."},
+    {"bundle", AS_C_FUNCTION(bundle), METH_FASTCALL,
+     "bundle($module, /, *nodes)\n--\n\nThe root whose value is a tuple of the nodes' values."},
+    {"input_leaf", input_leaf, METH_VARARGS,
+     "input_leaf($module, value, inputs, /)\n--\n\nThe leaf for a fused function's argument."},
+    {"calculated", AS_C_FUNCTION(calculated), METH_FASTCALL,
+     "calculated($module, symbol, value, /, *nodes)\n--\n\n"
+     "An operator on traced numbers, whose value Python has worked out."},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,322 @@
+/* From a graph to its cached recipe, and what is done with one. */
+#include "python/lazy/graph.h"
+
+#include "base/memory.h"
+#include "lower/lazy/recipe.h"
+#include "python/settings.h"
+
+enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };
+
+typedef struct {
+    const char *name;
+    Use use;
+} Slot;
+
+/* A source's detail, in its arena. */
+typedef struct {
+    Recipe recipe;
+    LIST(Slot) slots;
+    int operand_count; /* of the slots that are no settings */
+} Structure;
+
+static bool lower(Graph *graph, Request *request, const Argument *arguments) {
+    const Structure *structure = request->source->detail;
+    Destination destination = request_destination(graph, request, arguments);
+    return deliver(graph, lower_recipe(graph, &structure->recipe, arguments), &destination);
+}
+
+/* A recipe is cached under the bytes of its structure. They hold the number of steps, then for each
+ * its counts of all and of keyword arguments, their numbers, its name and its keywords. Numbers are
+ * int32_t, and a name ends in a null character and is padded to a whole number of them. */
+typedef struct {
+    char *bytes; /* NULL only to measure */
+    size_t size;
+} Cursor;
+
+static void put(Cursor *cursor, const void *bytes, size_t size) {
+    size_t padded = round_up(size, sizeof(int32_t));
+    if (cursor->bytes && size) {
+        memset(cursor->bytes + cursor->size + padded - sizeof(int32_t), 0, sizeof(int32_t));
+        memcpy(cursor->bytes + cursor->size, bytes, size);
+    }
+    cursor->size += padded;
+}
+
+static bool put_name(Cursor *cursor, PyObject *name) {
+    const char *text = PyUnicode_AsUTF8(name);
+    put(cursor, text, text ? strlen(text) + 1 : 0);
+    return text != NULL;
+}
+
+static bool put_steps(Cursor *cursor, const Walk *walk) {
+    put(cursor, &walk->steps.count, sizeof(int32_t));
+    bool fine = true;
+    for (int32_t number = 0; fine && number < walk->steps.count; number++) {
+        const WalkStep *step = &walk->steps.items[number];
+        PyObject *keywords = step->node->keywords;
+        int32_t counts[] = {(int32_t)Py_SIZE(step->node),
+                            keywords ? (int32_t)PyTuple_GET_SIZE(keywords) : 0};
+        put(cursor, counts, sizeof counts);
+        put(cursor, step->arguments, counts[0] * sizeof(int32_t));
+        fine = put_name(cursor, step->node->name);
+        for (int32_t index = 0; fine && index < counts[1]; index++) {
+            fine = put_name(cursor, PyTuple_GET_ITEM(keywords, index));
+        }
+    }
+    return fine;
+}
+
+static PyObject *write_structure(const Walk *walk) {
+    Cursor measure = {0};
+    PyObject *bytes = put_steps(&measure, walk)
+                          ? PyBytes_FromStringAndSize(NULL, (Py_ssize_t)measure.size)
+                          : NULL;
+    if (bytes && !put_steps(&(Cursor){PyBytes_AS_STRING(bytes), 0}, walk)) {
+        Py_CLEAR(bytes);
+    }
+    return bytes;
+}
+
+static const void *take(Cursor *cursor, size_t size) {
+    const char *start = cursor->bytes + cursor->size;
+    cursor->size += round_up(size, sizeof(int32_t));
+    return start;
+}
+
+static const char *take_name(Cursor *cursor) {
+    return take(cursor, strlen(cursor->bytes + cursor->size) + 1);
+}
+
+static bool take_step(Cursor *cursor, Arena *arena, RecipeStep *step) {
+    const int32_t *counts = take(cursor, 2 * sizeof(int32_t));
+    const int32_t *arguments = take(cursor, counts[0] * sizeof(int32_t));
+    const char **keywords = ARENA_NEW(arena, const char *, counts[1]);
+    *step = (RecipeStep){take_name(cursor), counts[0] - counts[1], counts[1], arguments, keywords};
+    for (int32_t index = 0; keywords && index < counts[1]; index++) {
+        keywords[index] = take_name(cursor);
+    }
+    return keywords != NULL;
+}
+
+/* Operands are x1, x2 and so on, as a ufunc's are in NumPy's manual. */
+static bool add_slot(Arena *arena, Structure *structure, const RecipeStep *step) {
+    Slot slot = {"a setting", USE_SETTING};
+    if (strcmp(step->name, "operand") == 0) {
+        char name[NAME_SIZE];
+        int length = snprintf(name, sizeof name, "x%d", ++structure->operand_count);
+        slot = (Slot){arena_string(arena, name, (size_t)length), USE_OPERAND};
+    }
+    return slot.name && LIST_PUSH(arena, structure->slots, slot);
+}
+
+/* False for lack of memory. */
+static bool read_structure(Source *source, PyObject *bytes) {
+    Arena *arena = &source->arena;
+    Cursor cursor = {arena_copy(arena, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes), 1), 0};
+    Structure *structure = cursor.bytes ? ARENA_NEW(arena, Structure, 1) : NULL;
+    int32_t count = structure ? *(const int32_t *)take(&cursor, sizeof count) : 0;
+    RecipeStep *steps = structure ? ARENA_NEW(arena, RecipeStep, count) : NULL;
+    if (!steps) {
+        return false;
+    }
+    structure->recipe = (Recipe){count, steps};
+    source->detail = structure;
+    source->size = (size_t)count * BYTES_PER_STEP;
+    for (RecipeStep *step = steps; step < steps + count; step++) {
+        if (!take_step(&cursor, arena, step) ||
+            (step_takes_argument(step) && !add_slot(arena, structure, step))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Source *make_source(Core *core, PyObject *bytes) {
+    Source *source = source_new(core, lower);
+    if (source && !read_structure(source, bytes)) {
+        Py_CLEAR(source);
+        PyErr_NoMemory();
+    }
+    return source;
+}
+
+/* A graph as the engine takes it. It owns both. */
+typedef struct {
+    PyObject *recipe;
+    PyObject *leaves; /* a tuple of the nodes that are the recipe's operands */
+} Flat;
+
+static PyObject *list_leaves(const Core *core, const Walk *walk) {
+    PyObject *leaves = PyTuple_New(walk->leaf_count);
+    for (int32_t number = 0, place = 0; leaves && number < walk->steps.count; number++) {
+        LazyNode *node = walk->steps.items[number].node;
+        if (node_is_leaf(core, node)) {
+            PyTuple_SET_ITEM(leaves, place, Py_NewRef(node));
+            place++;
+        }
+    }
+    return leaves;
+}
+
+/* Both members are NULL after an exception. */
+static Flat flatten(Core *core, LazyNode *root, bool is_cached) {
+    Walk walk = {0};
+    PyObject *bytes = walk_graph(&walk, core, root) ? write_structure(&walk) : NULL;
+    Source *source = !bytes      ? NULL
+                     : is_cached ? source_cached(core, bytes, make_source)
+                                 : make_source(core, bytes);
+    Flat flat = {(PyObject *)source, source ? list_leaves(core, &walk) : NULL};
+    if (!flat.leaves) {
+        Py_CLEAR(flat.recipe);
+    }
+    Py_XDECREF(bytes);
+    arena_free(&walk.arena);
+    return flat;
+}
+
+bool recipe_check(const Core *core, PyObject *source, PyObject *operands) {
+    const Structure *structure =
+        Py_IS_TYPE(source, (PyTypeObject *)core->source_type) && ((Source *)source)->lower == lower
+            ? ((Source *)source)->detail
+            : NULL;
+    return (structure && PyTuple_Check(operands) &&
+            PyTuple_GET_SIZE(operands) == structure->slots.count) ||
+           PyErr_Format(PyExc_TypeError, "expected a recipe and a tuple of its operands");
+}
+
+void recipe_supply(Request *request, PyObject *source, PyObject *operands) {
+    const Structure *structure = ((Source *)source)->detail;
+    for (int32_t index = 0; index < structure->slots.count; index++) {
+        const Slot *slot = &structure->slots.items[index];
+        given_set(&request->givens.items[index], PyTuple_GET_ITEM(operands, index), slot->name,
+                  slot->use);
+    }
+}
+
+const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments) {
+    return lower_recipe(graph, &((const Structure *)((Source *)source)->detail)->recipe, arguments);
+}
+
+bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
+                  PyObject *out) {
+    if (!recipe_check(core, source, operands)) {
+        (void)request_start(request, core, NULL, 0, NULL);
+        return false;
+    }
+    if (!request_start(request, core, (Source *)Py_NewRef(source), (int)PyTuple_GET_SIZE(operands),
+                       out)) {
+        return false;
+    }
+    recipe_supply(request, source, operands);
+    return true;
+}
+
+/* As recipe_start, for a graph and the values of its leaves. */
+static bool start_graph(Request *request, Core *core, LazyNode *root, bool is_cached,
+                        PyObject *out) {
+    Flat flat = flatten(core, root, is_cached);
+    if (!flat.recipe) {
+        (void)request_start(request, core, NULL, 0, NULL);
+        return false;
+    }
+    bool started = recipe_start(request, core, flat.recipe, flat.leaves, out);
+    /* Each leaf gives way to its value, which spares a second tuple. */
+    for (Py_ssize_t index = 0; started && index < PyTuple_GET_SIZE(flat.leaves); index++) {
+        const LazyNode *leaf = (LazyNode *)PyTuple_GET_ITEM(flat.leaves, index);
+        Py_SETREF(request_setting(request, (int)index)->object, Py_XNewRef(leaf->value));
+    }
+    Py_DECREF(flat.recipe);
+    Py_DECREF(flat.leaves);
+    return started;
+}
+
+static PyObject *describe_value(Graph *graph, const Value *value) {
+    const Tensor *tensor = value_tensor(graph, value);
+    PyObject *shape = tensor ? PyArray_IntTupleFromIntp(tensor->rank, tensor->shape) : NULL;
+    return shape ? Py_BuildValue("(NN)", shape, descriptor_from_type(tensor->type)) : NULL;
+}
+
+static PyObject *describe_results(Graph *graph, const Value *value) {
+    bool several = value->kind == VALUE_TUPLE;
+    int32_t count = several ? value->count : 1;
+    PyObject *results = PyTuple_New(count);
+    for (int32_t index = 0; results && index < count; index++) {
+        PyObject *result = describe_value(graph, several ? value->items[index] : value);
+        PyTuple_SET_ITEM(results, index, result);
+        if (!result) {
+            Py_CLEAR(results);
+        }
+    }
+    return results;
+}
+
+/* Lowers, but neither schedules nor reads any array's elements. */
+static PyObject *describe_request(Request *request, PyObject *kept) {
+    Error error;
+    error_clear(&error);
+    Arena arena = {.error = &error};
+    NumberBook book = {.arena = &arena};
+    Graph graph = {&arena, &arena, &error, .isa = settings_now().isa};
+    PythonHost host;
+    host_start(&host, request->core, &graph, &book, kept);
+    const Structure *structure = request->source->detail;
+    const Argument *arguments = givens_arguments(&request->givens, &host);
+    const Value *value = arguments ? lower_recipe(&graph, &structure->recipe, arguments) : NULL;
+    PyObject *results = value ? describe_results(&graph, value) : NULL;
+    if (!results) {
+        raise_error(request->core, &error);
+    }
+    book_clear(&book);
+    arena_free(&arena);
+    return results;
+}
+
+PyObject *describe_layouts(Core *core, LazyNode *root) {
+    Request request;
+    Key key;
+    key_start(&key);
+    bool ready =
+        start_graph(&request, core, root, false, NULL) && givens_read(&request.givens, &key);
+    PyObject *kept = ready ? PyList_New(0) : NULL;
+    PyObject *results = kept ? describe_request(&request, kept) : NULL;
+    Py_XDECREF(kept);
+    key_clear(&key);
+    request_end(&request);
+    return results;
+}
+
+static PyObject *recipe_of(PyObject *module, PyObject *root) {
+    Core *core = core_of(module);
+    Flat flat = check_nodes(core, 1, &root) ? flatten(core, (LazyNode *)root, true) : (Flat){0};
+    return flat.recipe ? Py_BuildValue("(NN)", flat.recipe, flat.leaves) : NULL;
+}
+
+static PyObject *run_graph(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    enum { ROOT, EXPLAINS, OUT, ORDER, CASTING, MOST };
+    Core *core = core_of(module);
+    if (count <= ROOT || count > MOST) {
+        return PyErr_Format(PyExc_TypeError, "run_graph takes a node and at most four options");
+    }
+    if (!check_nodes(core, 1, values)) {
+        return NULL;
+    }
+    PyObject *given[MOST] = {0};
+    memcpy((void *)given, (const void *)values, count * sizeof(PyObject *));
+    Request request;
+    bool ready = start_graph(&request, core, (LazyNode *)given[ROOT], true, given[OUT]) &&
+                 request_read_layout(&request, given[ORDER], given[CASTING]);
+    request.explains = given[EXPLAINS] == Py_True;
+    PyObject *result = ready ? request_run(&request) : NULL;
+    request_end(&request);
+    return result;
+}
+
+PyMethodDef recipe_methods[] = {
+    {"recipe_of", recipe_of, METH_O,
+     "recipe_of($module, root, /)\n--\n\n"
+     "The cached recipe for a graph, and the leaves whose values are its operands."},
+    {"run_graph", AS_C_FUNCTION(run_graph), METH_FASTCALL,
+     "run_graph($module, root, explains=False, out=None, order='K', casting='same_kind', /)"
+     "\n--\n\nComputes a graph, or says how it would."},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,117 @@
+/* Puts a graph's steps in order. */
+#include "python/lazy/graph.h"
+
+/* What makes two nodes one step. */
+typedef struct {
+    const void *name, *object;
+} Identity;
+
+typedef struct {
+    WalkStep step;
+    int32_t done; /* how many of its arguments have numbers */
+} Visit;
+
+typedef struct {
+    const Core *core;
+    Walk *walk;
+    Dictionary numbers;
+    LIST(Visit) stack;
+} Search;
+
+/* False for a node that cannot be met twice, since one reference is all that it has. Two arguments
+ * of a fused function stay apart, as they may differ in the next call. */
+static bool identify(const Core *core, const LazyNode *node, Identity *identity) {
+    bool is_by_value = node_is_leaf(core, node) && !node->inputs;
+    *identity = (Identity){node->name, is_by_value ? (const void *)node->value : node};
+    return is_by_value || Py_REFCNT(node) > 1;
+}
+
+static bool enter(Search *search, LazyNode *node) {
+    Arena *arena = &search->walk->arena;
+    int32_t *arguments = Py_SIZE(node) ? ARENA_NEW(arena, int32_t, Py_SIZE(node)) : NULL;
+    return (arguments || !Py_SIZE(node)) &&
+           LIST_PUSH(arena, search->stack, (Visit){{node, arguments}, 0});
+}
+
+/* Gives the node on top of the stack the next argument's number. */
+static void supply(Search *search, int32_t number) {
+    Visit *visit = &search->stack.items[search->stack.count - 1];
+    visit->step.arguments[visit->done++] = number;
+}
+
+static bool leave(Search *search) {
+    Walk *walk = search->walk;
+    WalkStep step = search->stack.items[--search->stack.count].step;
+    int32_t number = walk->steps.count;
+    if (search->stack.count) {
+        supply(search, number);
+    }
+    walk->leaf_count += node_is_leaf(search->core, step.node);
+    Identity identity;
+    return LIST_PUSH(&walk->arena, walk->steps, step) &&
+           (!identify(search->core, step.node, &identity) ||
+            dictionary_intern(&search->numbers, &walk->arena, &identity, sizeof identity, number) !=
+                ABSENT);
+}
+
+static bool advance(Search *search) {
+    const Visit *visit = &search->stack.items[search->stack.count - 1];
+    if (visit->done == Py_SIZE(visit->step.node)) {
+        return leave(search);
+    }
+    LazyNode *argument = visit->step.node->arguments[visit->done];
+    Identity identity;
+    int32_t number = identify(search->core, argument, &identity)
+                         ? dictionary_find(&search->numbers, &identity, sizeof identity)
+                         : ABSENT;
+    if (number == ABSENT) {
+        return enter(search, argument);
+    }
+    supply(search, number);
+    return true;
+}
+
+bool walk_graph(Walk *walk, const Core *core, LazyNode *root) {
+    Search search = {core, .walk = walk};
+    bool fine = enter(&search, root);
+    while (fine && search.stack.count) {
+        fine = advance(&search);
+    }
+    return fine || PyErr_NoMemory();
+}
+
+static PyObject *describe_step(const WalkStep *step) {
+    PyObject *numbers = PyTuple_New(Py_SIZE(step->node));
+    for (Py_ssize_t index = 0; numbers && index < Py_SIZE(step->node); index++) {
+        PyObject *number = PyLong_FromLong(step->arguments[index]);
+        PyTuple_SET_ITEM(numbers, index, number);
+        if (!number) {
+            Py_CLEAR(numbers);
+        }
+    }
+    return numbers ? Py_BuildValue("(ON)", step->node, numbers) : NULL;
+}
+
+static PyObject *list_steps(PyObject *module, PyObject *root) {
+    const Core *core = core_of(module);
+    Walk walk = {0};
+    PyObject *steps = check_nodes(core, 1, &root) && walk_graph(&walk, core, (LazyNode *)root)
+                          ? PyTuple_New(walk.steps.count)
+                          : NULL;
+    for (int32_t number = 0; steps && number < walk.steps.count; number++) {
+        PyObject *step = describe_step(&walk.steps.items[number]);
+        PyTuple_SET_ITEM(steps, number, step);
+        if (!step) {
+            Py_CLEAR(steps);
+        }
+    }
+    arena_free(&walk.arena);
+    return steps;
+}
+
+PyMethodDef walk_methods[] = {
+    {"list_steps", list_steps, METH_O,
+     "list_steps($module, root, /)\n--\n\n"
+     "The nodes that the root needs, in order, each with the numbers of its arguments."},
+    {NULL, NULL, 0, NULL},
+};
