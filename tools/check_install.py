@@ -25,7 +25,9 @@ def check_main_job() -> None:
     x, y = np.random.default_rng(0).random((2, 700, 700))
     assert_array_equal(ax.evaluate("2*x + 3*y.T"), 2 * x + 3 * y.T, strict=True)
     assert_array_equal(ax.evaluate("x > y ? x : 0"), np.where(x > y, x, 0), strict=True)
-    assert_allclose(ax.evaluate("exp(-x*x) * arctan(y)"), np.exp(-x * x) * np.arctan(y), rtol=1e-14)
+    assert_allclose(
+        ax.evaluate("exp(-x*x) * arcsinh(y)"), np.exp(-x * x) * np.arcsinh(y), rtol=1e-14
+    )
     assert_allclose(ax.evaluate("sum(x*y, axis=0)"), (x * y).sum(axis=0), rtol=1e-13)
     assert_allclose(ax.reduce("0", "a+b", "x[i]*y[i]"), np.vdot(x, y), rtol=1e-12)
     w = x.ravel()

@@ -126,6 +126,17 @@ def of_square(function: Callable[[mpf], mpf]) -> Callable[[mpf], mpf]:
     return lambda square: function(mpmath.sqrt(square))
 
 
+def odd_series(function: Callable[[mpf], mpf], limit: float, terms: int) -> Series:
+    """function(x) = x + x^3 series(x^2) for |x| up to the limit."""
+    return Series(
+        of_square(lambda x: (function(x) - x) / x**3),
+        of_square(lambda x: x**3 / function(x)),
+        0,
+        limit**2,
+        terms,
+    )
+
+
 def erfc_series(centre: float, limit: float, terms: int) -> Series:
     def argument(t: mpf) -> mpf:
         return centre * (1 + t) / (1 - t)
@@ -144,7 +155,7 @@ def erfc_series(centre: float, limit: float, terms: int) -> Series:
 
 def definitions(bits: int) -> dict[str, list[mpf] | Series]:
     """What each array is. The sources say the same above each, and hold the same limits."""
-    from mpmath import atanh, cos, erf, erfc, expm1, log, log1p, sin
+    from mpmath import asin, atan, atanh, cos, erf, erfc, expm1, log, log1p, sin
 
     def by_width(narrow, wide):
         return narrow if bits == 32 else wide
@@ -159,6 +170,7 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
         "ln2": parts(log(2), precision, precision),
         "short_ln2": parts(log(2), precision - by_width(8, 11), precision),
         "half_pi": parts(mpmath.pi / 2, precision, precision, precision),
+        "quarter_pi": parts(mpmath.pi / 4, precision - 2, precision),
         "twelfth": parts(mpf(1) / 12, precision, precision),
         "exp_series": Series(
             lambda r: (expm1(r) - r) / r**2, exp_weight, -0.347, 0.347, by_width(5, 10)
@@ -174,13 +186,7 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
             0.1178,
             by_width(3, 7),
         ),
-        "sin_series": Series(
-            of_square(lambda r: (sin(r) - r) / r**3),
-            of_square(lambda r: r**3 / sin(r)),
-            0,
-            quarter_turn**2,
-            by_width(3, 6),
-        ),
+        "sin_series": odd_series(sin, quarter_turn, by_width(3, 6)),
         "cos_series": Series(
             of_square(lambda r: (cos(r) - 1) / r**2),
             of_square(lambda r: r**2 / cos(r)),
@@ -188,6 +194,8 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
             quarter_turn**2,
             by_width(4, 7),
         ),
+        "arcsin_series": odd_series(asin, 0.5, by_width(5, 12)),
+        "arctan_series": odd_series(atan, 0.5, by_width(5, 12)),
         "erf_series": Series(
             of_square(lambda x: erf(x) / x - 1),
             of_square(lambda x: x / erf(x)),

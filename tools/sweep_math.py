@@ -13,8 +13,6 @@ from pathlib import Path
 
 from tools import toolchain
 
-FUNCTIONS = ("exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc", "power")
-
 
 def build_driver() -> Path:
     tools = toolchain.find_toolchain()
@@ -30,7 +28,7 @@ def build_driver() -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Measure the errors of the vector math.")
-    parser.add_argument("functions", nargs="*", default=FUNCTIONS, help="all, unless named")
+    parser.add_argument("functions", nargs="*", help="all, unless named")
     parser.add_argument("--stride", type=int, default=1, help="between float32 bit patterns")
     parser.add_argument("--samples", type=int, default=2**22, help="random inputs in each range")
     options = parser.parse_args()
@@ -39,11 +37,8 @@ def main() -> int:
     driver = build_driver()
     status = 0
     print("isa function bits ULP x y digest", flush=True)
-    for name in options.functions:
-        runs = [[options.samples, "best", name]]
-        if name != "power":
-            runs.append(["sweep", name, options.stride])
-        for arguments in runs:
+    for only in [[name] for name in options.functions] or [[]]:
+        for arguments in ([options.samples, "best", *only], ["sweep", options.stride, *only]):
             status |= subprocess.run([driver, *map(str, arguments)], check=False).returncode != 0
     return status
 

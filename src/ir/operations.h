@@ -106,6 +106,10 @@ enum {
     X(LOOKUP,        "lookup",        2, KINDS_ANY,     20,  CAN_FAIL)                             \
     /* the Callee at slots[slot], on any number of arguments of any types */                       \
     X(CALL,          "call",          0, KINDS_ANY,     200, CAN_FAIL)                             \
+    MATH_OPERATIONS(X)
+
+/* Each of these has its MATH_STEP in kernels/math/. */
+#define MATH_OPERATIONS(X)                                                                         \
     X(EXP,           "exp",           1, KINDS_FLOAT,   23,  IS_UFUNC | IS_MATH)                   \
     X(EXPM1,         "expm1",         1, KINDS_FLOAT,   30,  IS_UFUNC | IS_MATH)                   \
     X(LOG,           "log",           1, KINDS_FLOAT,   35,  IS_UFUNC | IS_MATH)                   \
@@ -115,7 +119,16 @@ enum {
     X(TANH,          "tanh",          1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
     X(POWER,         "power",         2, KINDS_FLOAT,   105, IS_UFUNC | IS_MATH)                   \
     X(ERF,           "erf",           1, KINDS_FLOAT,   85,  IS_MATH)                              \
-    X(ERFC,          "erfc",          1, KINDS_FLOAT,   95,  IS_MATH)
+    X(ERFC,          "erfc",          1, KINDS_FLOAT,   95,  IS_MATH)                              \
+    X(ARCSIN,        "arcsin",        1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
+    X(ARCCOS,        "arccos",        1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
+    X(ARCTAN,        "arctan",        1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
+    X(ARCTAN2,       "arctan2",       2, KINDS_FLOAT,   60,  IS_UFUNC | IS_MATH)                   \
+    X(HYPOT,         "hypot",         2, KINDS_FLOAT,   22,  IS_UFUNC | IS_MATH)                   \
+    /* NumPy's fmod, remainder and floor_divide, whose names the integers' rows have */            \
+    X(FLOAT_FMOD,    "float_fmod",    2, KINDS_FLOAT,   15,  IS_MATH)                              \
+    X(FLOAT_REMAINDER, "float_remainder", 2, KINDS_FLOAT, 20, IS_MATH)                             \
+    X(FLOAT_FLOOR_DIVIDE, "float_floor_divide", 2, KINDS_FLOAT, 35, IS_MATH)
 // clang-format on
 
 typedef enum {

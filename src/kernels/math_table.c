@@ -21,27 +21,19 @@ static const MathTable baseline = {
     .functions = {[OP_ERF] = {erf_float32, erf_float64}, [OP_ERFC] = {erfc_float32, erfc_float64}},
 };
 
-// clang-format off
-#define VECTOR_FUNCTIONS(X, isa)                                                                   \
-    X(isa, exp,    functions[OP_EXP])                                                              \
-    X(isa, expm1,  functions[OP_EXPM1])                                                            \
-    X(isa, log,    functions[OP_LOG])                                                              \
-    X(isa, log1p,  functions[OP_LOG1P])                                                            \
-    X(isa, sin,    functions[OP_SIN])                                                              \
-    X(isa, cos,    functions[OP_COS])                                                              \
-    X(isa, sincos, sine_and_cosine)                                                                \
-    X(isa, tanh,   functions[OP_TANH])                                                             \
-    X(isa, pow,    functions[OP_POWER])                                                            \
-    X(isa, erf,    functions[OP_ERF])                                                              \
-    X(isa, erfc,   functions[OP_ERFC])
-// clang-format on
+/* The stubs in kernels/targets/ define the steps, one for each instruction set and width. */
+#define STEPS(name, isa) name##_float32_##isa, name##_float64_##isa
 
-/* The steps are defined by the stubs in kernels/targets/, one for each width. */
-#define DECLARE(isa, name, place) StepFunction name##_float32_##isa, name##_float64_##isa;
-#define ENTRY(isa, name, place) .place = {name##_float32_##isa, name##_float64_##isa},
+#define DECLARE(opcode, ...)                                                                       \
+    StepFunction STEPS(opcode, avx2), STEPS(opcode, avx512), STEPS(opcode, neon);
+MATH_OPERATIONS(DECLARE)
+DECLARE(SINCOS, )
+
+#define ENTRY_avx2(opcode, ...) [OP_##opcode] = {STEPS(opcode, avx2)},
+#define ENTRY_avx512(opcode, ...) [OP_##opcode] = {STEPS(opcode, avx512)},
+#define ENTRY_neon(opcode, ...) [OP_##opcode] = {STEPS(opcode, neon)},
 #define VECTOR_TABLE(isa)                                                                          \
-    VECTOR_FUNCTIONS(DECLARE, isa)                                                                 \
-    static const MathTable isa = {VECTOR_FUNCTIONS(ENTRY, isa)};
+    static const MathTable isa = {{MATH_OPERATIONS(ENTRY_##isa)}, {STEPS(SINCOS, isa)}};
 
 #if defined(__x86_64__)
 VECTOR_TABLE(avx2)

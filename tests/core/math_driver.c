@@ -1,7 +1,7 @@
 /* Checks the math tables that this CPU supports, against the C library at a wider precision.
  *
  *   math_driver [SAMPLES [ISA [FUNCTION]]]   SAMPLES random inputs in each range of each function
- *   math_driver sweep FUNCTION STRIDE        every STRIDEth float32, on the best table
+ *   math_driver sweep STRIDE [FUNCTION]      every STRIDEth float32, on the best table
  *
  * ISA is a name or "best"; without it every table runs.
  * It prints a line a function: instruction set, name, bits, worst error in ULP, its arguments, and
@@ -27,23 +27,57 @@ typedef struct {
     Opcode opcode;
     double (*for_float32)(double);
     long double (*for_float64)(long double);
+    double (*binary_for_float32)(double, double);
+    long double (*binary_for_float64)(long double, long double);
     double bounds[MATH_WIDTHS];
-    Range ranges[RANGES]; /* of the first argument; vector code alone serves them */
+    Range ranges[RANGES]; /* on which all instruction sets give the same bits */
 } Function;
 
+#define UNARY(opcode, function) OP_##opcode, function, function##l, NULL, NULL
+#define BINARY(opcode, function) OP_##opcode, NULL, NULL, function, function##l
+
+/* Python's % and //, which round as the type T does. */
+#define FLOORED_DIVISION(suffix, Wide, T)                                                          \
+    static Wide modulo##suffix(Wide x, Wide y) {                                                   \
+        T rest = (T)fmod##suffix(x, y);                                                            \
+        return rest == 0 ? copysign##suffix(0, y) : (rest < 0) != (y < 0) ? rest + (T)y : rest;    \
+    }                                                                                              \
+    static Wide floored##suffix(Wide x, Wide y) {                                                  \
+        T rest = (T)fmod##suffix(x, y);                                                            \
+        T near = ((T)x - rest) / (T)y - (T)(rest != 0 && (rest < 0) != (y < 0));                   \
+        T whole = (T)floor(near);                                                                  \
+        return y == 0 ? x / y : copysign##suffix(whole + (T)(near - whole > 0.5), x / y);          \
+    }
+FLOORED_DIVISION(, double, float)
+FLOORED_DIVISION(l, long double, double)
+
+#define DIVISION_RANGES {{-1, 1}, {-100, 100}, {-1e7, 1e7}, {-1e16, 1e16}}
+
 static const Function functions[] = {
-    {OP_EXP, exp, expl, {2.5, 1.5}, {{-1, 1}, {-10, 10}, {-110, 110}, {-750, 750}}},
-    {OP_EXPM1, expm1, expm1l, {2.5, 1.5}, {{-0.01, 0.01}, {-1, 1}, {-4, 4}, {-50, 86}}},
-    {OP_LOG, log, logl, {2.5, 1.5}, {{0.99, 1.01}, {0.5, 2}, {0, 8}, {0, 1e6}}},
-    {OP_LOG1P, log1p, log1pl, {2.5, 1.5}, {{-0.01, 0.01}, {-1, 1}, {0, 8}, {0, 1e17}}},
-    {OP_SIN, sin, sinl, {2.5, 1.5}, {{-0.1, 0.1}, {-2, 2}, {-100, 100}, {-1e6, 1e6}}},
-    {OP_COS, cos, cosl, {2.5, 1.5}, {{-0.1, 0.1}, {-2, 2}, {-100, 100}, {-1e6, 1e6}}},
-    {OP_TANH, tanh, tanhl, {2.5, 1.5}, {{-0.05, 0.05}, {-0.6, 0.6}, {-3, 3}, {-25, 25}}},
-    {OP_POWER, NULL, NULL, {3, 3}, {{0.99, 1.01}, {0.6, 1.5}, {0, 10}, {0, 1e6}}},
-    {OP_ERF, erf, erfl, {2.5, 1.5}, {{-0.1, 0.1}, {-1, 1}, {0.9, 1.5}, {-7, 7}}},
-    {OP_ERFC, erfc, erfcl, {3, 3}, {{-1, 1}, {0, 4}, {-7, 11}, {0, 28}}},
+    {UNARY(EXP, exp), {2.5, 1.5}, {{-1, 1}, {-10, 10}, {-110, 110}, {-750, 750}}},
+    {UNARY(EXPM1, expm1), {2.5, 1.5}, {{-0.01, 0.01}, {-1, 1}, {-4, 4}, {-50, 86}}},
+    {UNARY(LOG, log), {2.5, 1.5}, {{0.99, 1.01}, {0.5, 2}, {0, 8}, {0, 1e6}}},
+    {UNARY(LOG1P, log1p), {2.5, 1.5}, {{-0.01, 0.01}, {-1, 1}, {0, 8}, {0, 1e17}}},
+    {UNARY(SIN, sin), {2.5, 1.5}, {{-0.1, 0.1}, {-2, 2}, {-100, 100}, {-1e6, 1e6}}},
+    {UNARY(COS, cos), {2.5, 1.5}, {{-0.1, 0.1}, {-2, 2}, {-100, 100}, {-1e6, 1e6}}},
+    {UNARY(TANH, tanh), {2.5, 1.5}, {{-0.05, 0.05}, {-0.6, 0.6}, {-3, 3}, {-25, 25}}},
+    {BINARY(POWER, pow), {3, 3}, {{0.99, 1.01}, {0.6, 1.5}, {0, 10}, {0, 1e6}}},
+    {UNARY(ERF, erf), {2.5, 1.5}, {{-0.1, 0.1}, {-1, 1}, {0.9, 1.5}, {-7, 7}}},
+    {UNARY(ERFC, erfc), {3, 3}, {{-1, 1}, {0, 4}, {-7, 11}, {0, 28}}},
+    {UNARY(ARCSIN, asin), {2.5, 1.5}, {{-0.1, 0.1}, {0.45, 0.6}, {0.99, 1}, {-1, 1}}},
+    {UNARY(ARCCOS, acos), {2.5, 1.5}, {{-0.1, 0.1}, {0.45, 0.6}, {0.99, 1}, {-1, 1}}},
+    {UNARY(ARCTAN, atan), {2.5, 1.5}, {{-0.1, 0.1}, {0.2, 0.6}, {-3, 3}, {-100, 100}}},
+    {BINARY(ARCTAN2, atan2), {2.5, 1.5}, {{-1, 1}, {0, 1.3}, {-3, 3}, {-100, 100}}},
+    {BINARY(HYPOT, hypot), {2.5, 1.5}, {{-1, 1}, {0, 1.3}, {-3, 3}, {-1e9, 1e9}}},
+    {BINARY(FLOAT_FMOD, fmod), {0, 0}, DIVISION_RANGES},
+    {BINARY(FLOAT_REMAINDER, modulo), {0, 0}, DIVISION_RANGES},
+    {BINARY(FLOAT_FLOOR_DIVIDE, floored), {0, 0}, DIVISION_RANGES},
 };
 enum { FUNCTION_COUNT = sizeof functions / sizeof *functions };
+
+#define ROW(opcode, ...) ROW_##opcode,
+enum { MATH_OPERATIONS(ROW) ROW_COUNT };
+_Static_assert((int)FUNCTION_COUNT == ROW_COUNT, "each math operation needs its reference");
 
 /* Each is also tried negated, and in every pair. */
 static const double special_values[] = {
@@ -136,12 +170,16 @@ static double error_in_ulp(int width, double found, long double exact) {
                           fraction_bits - (exponent > least ? exponent : least));
 }
 
+static bool is_binary(const Trial *trial) {
+    return operations[trial->function->opcode].arity == 2;
+}
+
 static long double reference(const Trial *trial, double x, double y) {
     const Function *function = trial->function;
     if (trial->width == MATH_FLOAT32) {
-        return function->opcode == OP_POWER ? pow(x, y) : function->for_float32(x);
+        return is_binary(trial) ? function->binary_for_float32(x, y) : function->for_float32(x);
     }
-    return function->opcode == OP_POWER ? powl(x, y) : function->for_float64(x);
+    return is_binary(trial) ? function->binary_for_float64(x, y) : function->for_float64(x);
 }
 
 static void record(Trial *trial, int i, long double exact) {
@@ -167,11 +205,17 @@ static double random_exponent(Trial *trial, double x) {
     return random_in(trial, (Range){-reach, reach}) / fmax(logarithm, 1e-9);
 }
 
+static double second_argument(Trial *trial, int i) {
+    if (trial->function->opcode == OP_POWER) {
+        return random_exponent(trial, get(trial, &trial->x, i));
+    }
+    return is_binary(trial) ? random_in(trial, trial->function->ranges[i % RANGES]) : 0;
+}
+
 static void measure_range(Trial *trial, Range range) {
     for (int i = 0; i < BLOCK; i++) {
         put(trial, &trial->x, i, random_in(trial, range));
-        bool binary = trial->function->opcode == OP_POWER;
-        put(trial, &trial->y, i, binary ? random_exponent(trial, get(trial, &trial->x, i)) : 0);
+        put(trial, &trial->y, i, second_argument(trial, i));
     }
     measure(trial, BLOCK);
     for (size_t i = 0; i < BLOCK * element_size(trial); i++) {
@@ -179,15 +223,26 @@ static void measure_range(Trial *trial, Range range) {
     }
 }
 
+static double random_pattern(Trial *trial) {
+    union {
+        uint64_t bits;
+        float narrow;
+        double wide;
+    } pattern = {random_bits(trial)};
+    double value = trial->width == MATH_FLOAT32 ? pattern.narrow : pattern.wide;
+    return isnan(value) ? NAN : value; /* C99 leaves signalling NaNs open */
+}
+
 static void measure_bit_patterns(Trial *trial) {
     for (int i = 0; i < BLOCK; i++) {
-        uint64_t bits = random_bits(trial);
-        memcpy(&trial->x.wide[i], &bits, sizeof bits);
-        if (isnan(get(trial, &trial->x, i))) {
-            put(trial, &trial->x, i, NAN); /* C99 leaves signalling NaNs open */
+        double x = random_pattern(trial);
+        double small = random_in(trial, (Range){-4, 4});
+        put(trial, &trial->x, i, x);
+        if (trial->function->opcode == OP_POWER) {
+            put(trial, &trial->y, i, i % 2 ? small : rint(small));
+        } else {
+            put(trial, &trial->y, i, i % 2 ? small * x : random_pattern(trial));
         }
-        double exponent = random_in(trial, (Range){-4, 4});
-        put(trial, &trial->y, i, i % 2 ? exponent : rint(exponent));
     }
     measure(trial, BLOCK);
 }
@@ -198,7 +253,7 @@ static double special_value(uint64_t index) {
 }
 
 static void measure_special_values(Trial *trial) {
-    for (int row = 0; row < (trial->function->opcode == OP_POWER ? SPECIAL_COUNT : 1); row++) {
+    for (int row = 0; row < (is_binary(trial) ? SPECIAL_COUNT : 1); row++) {
         for (int i = 0; i < SPECIAL_COUNT; i++) {
             put(trial, &trial->x, i, special_value(i));
             put(trial, &trial->y, i, special_value(row));
@@ -328,16 +383,18 @@ static bool is_wanted(const char *wanted, const char *name) {
 }
 
 /* Both return the number of trials. */
-static int sweep_named(char **arguments) {
+static int sweep_named(uint64_t stride, const char *wanted) {
+    int trials = 0;
     for (const Function *function = functions; function < functions + FUNCTION_COUNT; function++) {
         Trial trial = {.isa = cpu_best_isa(), .function = function, .width = MATH_FLOAT32};
-        if (is_wanted(arguments[0], operations[function->opcode].name) && function->for_float32 &&
-            step_of(&trial)) {
-            sweep(&trial, strtoull(arguments[1], NULL, 0));
-            return 1;
+        if (is_wanted(wanted, operations[function->opcode].name) && step_of(&trial)) {
+            trials++;
+            if (!is_binary(&trial)) {
+                sweep(&trial, stride);
+            }
         }
     }
-    return 0;
+    return trials;
 }
 
 static int check_named(long samples, const char *isa_wanted, const char *function_wanted) {
@@ -362,8 +419,8 @@ static int check_named(long samples, const char *isa_wanted, const char *functio
 
 int main(int count, char **arguments) {
     int trials =
-        count == 4 && strcmp(arguments[1], "sweep") == 0
-            ? sweep_named(arguments + 2)
+        count > 2 && strcmp(arguments[1], "sweep") == 0
+            ? sweep_named(strtoull(arguments[2], NULL, 0), count > 3 ? arguments[3] : NULL)
             : check_named(count > 1 ? strtol(arguments[1], NULL, 0) : DEFAULT_SAMPLES,
                           count > 2 ? arguments[2] : NULL, count > 3 ? arguments[3] : NULL);
     if (trials == 0) {

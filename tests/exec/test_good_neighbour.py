@@ -132,7 +132,7 @@ def test_threads_start_only_for_large_work():
     "call",
     [
         'ax.evaluate("sum(sin(p[:,None]*p))")',
-        'ax.evaluate("sum(arctan(p[:,None]*p), axis=0)")',
+        'ax.evaluate("sum(arcsinh(p[:,None]*p), axis=0)")',
         'ax.reduce(0, "b", "i", range=range(10**15))',
         'ax.einsum("ik,jk", *[np.lib.stride_tricks.sliding_window_view(p, 997_000)] * 2)',
     ],
@@ -157,7 +157,7 @@ def test_ctrl_c_stops_the_workers_and_the_next_call_is_right(call):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda x, note: ax.evaluate("d = 2*x + x.T; d*d, arctan(d[1:])" + note),
+        lambda x, note: ax.evaluate("d = 2*x + x.T; d*d, arcsinh(d[1:])" + note),
         lambda x, note: ax.evaluate("e = exp(x); e / sum(e, axis=1, keepdims=True)" + note),
         lambda x, note: ax.evaluate("var(x, axis=0)[argmax(x, axis=1)]" + note),
         lambda x, note: ax.evaluate("y[::-1] + 1" + note, y=(y := x.copy()), out=y),
@@ -217,7 +217,7 @@ def test_working_memory_is_under_a_mebibyte_a_thread():
         assert growth(lambda: np.sum(a + b))[1] > a.nbytes / 2, "the measure sees no temporary"
         calls = [
             lambda: ax.evaluate("2*a + 3*b", out=out),
-            lambda: ax.evaluate("out*a + arctan(small) - b.T", out=out),
+            lambda: ax.evaluate("out*a + arcsinh(small) - b.T", out=out),
             lambda: ax.evaluate("a - max(a*b, axis=1, keepdims=True)", out=out),
             lambda: ax.evaluate("sum((a-b)**2), var(a + b)"),
             lambda: ax.evaluate("sum(a*b, axis=0)"),

@@ -15,7 +15,7 @@ SETTINGS = [
     {"threads": 3, "jit": False},
 ]
 CALLS = {
-    "arithmetic": lambda x, y, axis: ax.evaluate("exp(x) * sin(y) + arctan(x / y) - abs(x)**y"),
+    "arithmetic": lambda x, y, axis: ax.evaluate("exp(x) * sin(y) + arcsinh(x / y) - abs(x)**y"),
     "sum": lambda x, y, axis: ax.evaluate("sum(x*y, axis=axis), var(x + y, axis=axis)"),
     "softmax": lambda x, y, axis: ax.evaluate("e = exp(x); e / sum(e, axis=axis, keepdims=True)"),
     "commuting": lambda x, y, axis: ax.reduce(0, "a + b + a*b", "x*y / 1000", axis=axis),

@@ -11,8 +11,11 @@ import pytest
 import arrexpr as ax
 
 UNARY = ["exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc"]
+UNARY += ["arcsin", "arccos", "arctan"]
+BINARY = ["power", "arctan2", "hypot"]
+DIVISIONS = ["fmod", "remainder", "floor_divide"]
 LN2 = math.log(2)
-INF, NAN = math.inf, math.nan
+INF, NAN, PI = math.inf, math.nan, math.pi
 
 each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 each_function = pytest.mark.parametrize("name", UNARY)
@@ -36,6 +39,10 @@ def bound(name, dtype):
     if name in ("erfc", "power"):
         return 3
     return 2.5 if dtype == np.float32 else 1.5
+
+
+def exact_function(name):
+    return getattr(mpmath, name.replace("arc", "a"))
 
 
 def error_in_ulp(found, exact, info):
@@ -64,7 +71,7 @@ def assert_accurate(name, *arguments):
         return assert_as_numpy(name, *arguments)
     found = apply(name, *arguments)
     assert found.dtype == arguments[0].dtype
-    function, info = getattr(mpmath, name), np.finfo(found.dtype)
+    function, info = exact_function(name), np.finfo(found.dtype)
     with mpmath.workprec(90):
         for result, *point in zip(found.tolist(), *(array.tolist() for array in arguments)):
             error = error_in_ulp(result, function(*point), info)
@@ -83,6 +90,8 @@ def domain(name, dtype):
         "tanh": (-40, 40),
         "erf": (-8, 8),
         "erfc": (-8, 30),
+        "arcsin": (-1, 1),
+        "arccos": (-1, 1),
     }.get(name, (-greatest, greatest))
 
 
@@ -113,6 +122,9 @@ def thresholds(name, dtype):
         "erf": [0.4769, 1, 4, 6],
         "erfc": [0.4769, 2, 2.5, 6]
         + ([9.194, 10.054, 10.125] if narrow else [26.543, 27.226, 27.25]),
+        "arcsin": [0.25, math.sin(0.5), 0.5, math.sin(1), 1],
+        "arccos": [0.5, math.cos(2), math.cos(1), math.cos(0.5), 1],
+        "arctan": [0.25, 0.5, math.tan(0.5), 1, math.tan(1), 2, 2.0**100, greatest],
     }[name] + [tiny]
 
 
@@ -208,6 +220,61 @@ def test_representable_powers_are_exact(dtype, rng):
         assert_same(apply("power", x, y), expected)
 
 
+def all_pairs(values, dtype):
+    values = np.array(values, dtype)
+    return [grid.ravel() for grid in np.meshgrid(*2 * [np.concatenate([values, -values])])]
+
+
+@each_dtype
+@pytest.mark.parametrize("name", ["arctan2", "hypot"])
+def test_polar_coordinates_are_within_their_bounds_at_every_scale(name, dtype, rng):
+    info = np.finfo(dtype)
+    limits = [2.0**50, 2.0**100] if dtype == np.float32 else [2.0**480, 2.0**900]
+    limits += [1 / limit for limit in limits] + [info.tiny, info.tiny / 64, math.sqrt(info.max)]
+    x = np.concatenate([every_magnitude(dtype, 200, rng), around([*limits, info.max], dtype, rng)])
+    slopes = rng.choice(around([1e-9, 0.01, 0.25, 0.5, 0.9], dtype, rng), x.size)
+    y = np.where(rng.random(x.size) < 0.8, x * slopes, rng.permutation(x))
+    x, y = x[y != 0], y[y != 0]  # mpmath has no signed zero
+    assert_accurate(name, x, y)
+    assert_accurate(name, y, x)
+
+
+@each_dtype
+def test_angles_of_axes_and_diagonals_are_c99s(dtype):
+    info = np.finfo(dtype)
+    for size in (info.smallest_subnormal, 1, info.max):
+        y, x = all_pairs([0, size, INF, NAN], dtype)
+        expected = np.array(list(map(math.atan2, y.tolist(), x.tolist())), dtype)
+        assert_same(apply("arctan2", y, x), expected)
+
+
+@each_dtype
+def test_hypot_is_symmetric_and_exact_where_it_should_be(dtype, rng):
+    x, y = rng.normal(size=(2, 1000)).astype(dtype)
+    assert_same(apply("hypot", x, y), apply("hypot", -y, x))
+    x = every_magnitude(dtype, 1000, rng)
+    assert_same(apply("hypot", x, 0 * x), abs(x))
+    m, n = all_pairs(range(40), dtype)
+    assert_same(apply("hypot", m * m - n * n, 2 * m * n), m * m + n * n)
+    assert_as_numpy("hypot", *all_pairs([0, np.finfo(dtype).max, INF, NAN], dtype))
+
+
+@each_dtype
+@pytest.mark.parametrize("name", DIVISIONS)
+def test_divisions_with_a_remainder_give_numpys_bits(name, dtype, rng):
+    info = np.finfo(dtype)
+    edges = [0, info.smallest_subnormal, info.tiny, 0.1, 0.5, 1, 3, 360, info.max, INF, NAN]
+    assert_as_numpy(name, *all_pairs(edges, dtype))
+    y = every_magnitude(dtype, 20_000, rng)
+    assert_as_numpy(name, rng.permutation(y), y)
+    quotients = rng.choice([-1, 1], y.size) * 2 ** rng.uniform(-3, info.nmant + 4, y.size)
+    with np.errstate(over="ignore"):
+        for multiples in (quotients, np.rint(quotients), np.rint(quotients) + 0.5):
+            x = (multiples * y).astype(dtype)
+            for near in (x, np.nextafter(x, dtype(0)), np.nextafter(x, 2 * x)):
+                assert_as_numpy(name, near, y)
+
+
 SPECIAL_CASES = {
     "exp": [(0.0, 1), (-0.0, 1), (INF, INF), (-INF, 0.0), (1e3, INF), (-1e3, 0.0), (-1e30, 0.0)],
     "expm1": [(0.0, 0.0), (-0.0, -0.0), (INF, INF), (-INF, -1), (1e3, INF), (-1e3, -1)],
@@ -218,6 +285,9 @@ SPECIAL_CASES = {
     "tanh": [(0.0, 0.0), (-0.0, -0.0), (INF, 1), (-INF, -1), (20, 1), (-20, -1), (1e30, 1)],
     "erf": [(0.0, 0.0), (-0.0, -0.0), (INF, 1), (-INF, -1), (6, 1), (-6, -1), (1e30, 1)],
     "erfc": [(0.0, 1), (-0.0, 1), (INF, 0.0), (-INF, 2), (28, 0.0), (-6, 2), (1e30, 0.0)],
+    "arcsin": [(0.0, 0.0), (-0.0, -0.0), (1, PI / 2), (-1, -PI / 2), (1.01, NAN), (-INF, NAN)],
+    "arccos": [(0.0, PI / 2), (-0.0, PI / 2), (1, 0.0), (-1, PI), (-1.01, NAN), (INF, NAN)],
+    "arctan": [(0.0, 0.0), (-0.0, -0.0), (1, PI / 4), (INF, PI / 2), (-INF, -PI / 2)],
 }
 
 
@@ -255,9 +325,9 @@ def mixture(dtype, rng):
 
 
 @each_dtype
-@pytest.mark.parametrize("name", [*UNARY, "power"])
+@pytest.mark.parametrize("name", UNARY + BINARY)
 def test_a_result_depends_on_neither_position_nor_neighbours(name, dtype, rng):
-    arguments = [mixture(dtype, rng) for _ in range(2 if name == "power" else 1)]
+    arguments = [mixture(dtype, rng) for _ in range(2 if name in BINARY else 1)]
     whole = apply(name, *arguments)
     parts = [rng.permutation(whole.size), np.argsort(arguments[0]), slice(None, None, -3)]
     parts += [slice(count, 2 * count) for count in range(1, 70)]
@@ -276,7 +346,7 @@ def test_sine_and_cosine_together_equal_each_alone(dtype, rng):
 def test_the_documented_errors_are_the_real_ones():
     manual = (Path(__file__).parents[2] / "docs" / "accuracy.md").read_text(encoding="utf-8")
     rows = re.findall(r"\| `(\w+)` \| (float\d+) \| (\S+) \| (\S+) \| `(.+)` \|", manual)
-    assert len(rows) == 2 * len([*UNARY, "power"])
+    assert len(rows) == 2 * len(UNARY + BINARY)
     for name, dtype, documented_bound, worst, at in rows:
         assert float(documented_bound) == bound(name, np.dtype(dtype))
         point = [float.fromhex(text) for text in at.split(", ")]
@@ -284,12 +354,13 @@ def test_the_documented_errors_are_the_real_ones():
         assert_accurate(name, *arguments)
         if ax.info()["isa"] != "baseline":
             with mpmath.workprec(90):
-                exact = getattr(mpmath, name)(*point)
+                exact = exact_function(name)(*point)
                 error = error_in_ulp(apply(name, *arguments).item(), exact, np.finfo(dtype))
             assert error == pytest.approx(float(worst), abs=0.01), (name, dtype)
 
 
-@each_function
+@pytest.mark.parametrize("name", UNARY + BINARY + DIVISIONS)
 def test_explain_says_whose_code_runs(name):
     owner = "NumPy's" if is_numpys(name) else "arrexpr's"
-    assert f"{name} ({owner}" in ax.explain(f"{name}(x)", x=np.ones(4))
+    call = f"{name}(x)" if name in UNARY else f"{name}(x, x)"
+    assert f"{name} ({owner}" in ax.explain(call, x=np.ones(4))

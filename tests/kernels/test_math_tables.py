@@ -1,10 +1,13 @@
 """The math tables, run from C, so that every instruction set within reach is covered."""
 
+import re
+
 import pytest
 
-from tools import fit_math
+from tools import fit_math, toolchain
 
-ALL_FUNCTIONS = {"exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "power", "erf", "erfc"}
+TABLE = (toolchain.ROOT / "src" / "ir" / "operations.h").read_text(encoding="utf-8")
+ALL_FUNCTIONS = set(re.findall(r'X\(\w+, +"(\w+)",.*IS_MATH', TABLE))
 
 
 def digests(output):

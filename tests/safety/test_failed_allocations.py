@@ -64,7 +64,7 @@ def loop(out):
 
 CALLS = {
     "formula": lambda out: ax.evaluate(new("d = x*s - k; d if k else x[k] + 1/s"), s=2, out=out),
-    "numpy's loops": lambda out: ax.evaluate(new("arctan(x) + (words == 'ab')"), out=out),
+    "numpy's loops": lambda out: ax.evaluate(new("arcsinh(x) + (words == 'ab')"), out=out),
     "statistics": lambda out: ax.evaluate(new("nanstd(m, axis=0) + argmax(m.T, axis=1)"), out=out),
     "slabs": lambda out: ax.evaluate(new("e = exp(wide); e / sum(e, axis=1)[:, None]"), out=out),
     "many operands": lambda out: ax.evaluate(new("+".join(many)), out=out, **many),

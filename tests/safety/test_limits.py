@@ -150,7 +150,7 @@ def test_every_driver_runs_on_a_small_stack():
         def work():
             m, deep = np.ones((300, 300)), np.ones((2,) * 16).T
             assert ax.autotune()
-            assert np.all(ax.evaluate("m + m.T + arctan(m - 1) + modf(m)[0]", m=m) == 2)
+            assert np.all(ax.evaluate("m + m.T + arcsinh(m - 1) + modf(m)[0]", m=m) == 2)
             assert np.all(ax.evaluate("m / sum(m, axis=1)[:, None]", m=m) == 1 / 300)
             assert ax.evaluate("sum(deep + deep.T)", deep=deep) == 2**17
             assert ax.reduce(0, "b", m) == 1

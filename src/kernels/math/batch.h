@@ -152,11 +152,18 @@ SIMD_INLINE bool run_step(BatchLoop *loop, int arguments, int results, char *con
     return true;
 }
 
-/* Exports the BatchFunction name_batch as a StepFunction. */
-#define MATH_STEP(name, arguments, results)                                                        \
-    static void name##_loop(const Streams *streams, ptrdiff_t count) {                             \
-        loop_over_batches(name##_batch, arguments, results, *streams, count);                      \
+#define ARITY(opcode, name, arity, ...) ARITY_##opcode = (arity),
+enum { MATH_OPERATIONS(ARITY) };
+#undef ARITY
+
+/* Exports a BatchFunction as a StepFunction. */
+#define EXPORT_STEP(name, function, arguments, results)                                            \
+    static void function##_loop(const Streams *streams, ptrdiff_t count) {                         \
+        loop_over_batches(function, arguments, results, *streams, count);                          \
     }                                                                                              \
     bool STEP(name)(char *const *slots, ptrdiff_t count, const Step *step) {                       \
-        return run_step(name##_loop, arguments, results, slots, count, step);                      \
+        return run_step(function##_loop, arguments, results, slots, count, step);                  \
     }
+
+/* Makes a BatchFunction the arithmetic of a row of MATH_OPERATIONS. */
+#define MATH_STEP(opcode, function) EXPORT_STEP(opcode, function, ARITY_##opcode, 1)

@@ -84,4 +84,4 @@ SIMD_INLINE void erf_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-MATH_STEP(erf, 1, 1)
+MATH_STEP(ERF, erf_batch)

@@ -67,4 +67,4 @@ SIMD_INLINE void erfc_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-MATH_STEP(erfc, 1, 1)
+MATH_STEP(ERFC, erfc_batch)

@@ -24,4 +24,4 @@ SIMD_INLINE void exp_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-MATH_STEP(exp, 1, 1)
+MATH_STEP(EXP, exp_batch)

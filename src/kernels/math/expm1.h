@@ -27,4 +27,4 @@ SIMD_INLINE void expm1_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-MATH_STEP(expm1, 1, 1)
+MATH_STEP(EXPM1, expm1_batch)

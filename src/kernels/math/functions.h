@@ -5,12 +5,16 @@
  * derives every constant array, and docs/accuracy.md has the measured errors. */
 #pragma once
 
+#include "kernels/math/arcsin.h"
+#include "kernels/math/arctan.h"
 #include "kernels/math/erf.h"
 #include "kernels/math/erfc.h"
 #include "kernels/math/exp.h"
 #include "kernels/math/expm1.h"
+#include "kernels/math/hypot.h"
 #include "kernels/math/log.h"
 #include "kernels/math/log1p.h"
 #include "kernels/math/pow.h"
+#include "kernels/math/remainder.h"
 #include "kernels/math/sincos.h"
 #include "kernels/math/tanh.h"

@@ -32,4 +32,4 @@ SIMD_INLINE void log_batch(Reals y[BATCH], const Reals x[BATCH]) {
     log_of_split(y, k, f);
 }
 
-MATH_STEP(log, 1, 1)
+MATH_STEP(LOG, log_batch)

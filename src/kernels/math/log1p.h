@@ -33,4 +33,4 @@ SIMD_INLINE void log1p_batch(Reals y[BATCH], const Reals x[BATCH]) {
     }
 }
 
-MATH_STEP(log1p, 1, 1)
+MATH_STEP(LOG1P, log1p_batch)

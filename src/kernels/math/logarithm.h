@@ -17,8 +17,6 @@ static const Real log_series[] = {0x1.5555555555775p-1, 0x1.99999998f0ff6p-2, 0x
                                   0x1.3abb5522a276bp-3};
 #endif
 
-#define GREATEST_FINITE BY_WIDTH(FLT_MAX, DBL_MAX)
-
 typedef struct {
     Reals k;
     Words exponent; /* k in the exponent field */

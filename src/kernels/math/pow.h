@@ -125,4 +125,4 @@ SIMD_INLINE void pow_batch(Reals power[BATCH], const Reals x[2 * BATCH]) {
     }
 }
 
-MATH_STEP(pow, 2, 1)
+MATH_STEP(POWER, pow_batch)

@@ -28,6 +28,7 @@ enum {
 
 #define SIGN_BIT ((Word)1 << (REAL_BITS - 1))
 #define LEAST_NORMAL BY_WIDTH(FLT_MIN, DBL_MIN)
+#define GREATEST_FINITE BY_WIDTH(FLT_MAX, DBL_MAX)
 
 /* Adding this rounds a small number to an integer, which the sum then holds in its low bits. */
 #define ROUNDER BY_WIDTH(0x1.8p23F, 0x1.8p52)
@@ -37,6 +38,8 @@ enum {
 #define splat BY_WIDTH(splat_float32, splat_float64)
 #define fused BY_WIDTH(fma_float32, fma_float64)
 #define at_most BY_WIDTH(at_most_float32, at_most_float64)
+#define square_root BY_WIDTH(sqrt_float32, sqrt_float64)
+#define round_down BY_WIDTH(floor_float32, floor_float64)
 #define choose BY_WIDTH(select_float32, select_float64)
 #define any BY_WIDTH(any_int32, any_int64)
 
@@ -65,6 +68,10 @@ SIMD_INLINE Mask is_nan(Reals x) {
 
 SIMD_INLINE Reals zero_where(Mask mask, Reals x) {
     return (Reals)(~mask & (Mask)x);
+}
+
+SIMD_INLINE Reals only_where(Mask mask, Reals x) {
+    return (Reals)(mask & (Mask)x);
 }
 
 /* Sets the sign bit where x is negative, NaN or outside [least, greatest], two positive numbers. */

@@ -125,6 +125,6 @@ SIMD_INLINE void sincos_batch(Reals y[2 * BATCH], const Reals x[BATCH]) {
     sine_and_cosine(y, y + BATCH, x);
 }
 
-MATH_STEP(sin, 1, 1)
-MATH_STEP(cos, 1, 1)
-MATH_STEP(sincos, 1, 2)
+MATH_STEP(SIN, sin_batch)
+MATH_STEP(COS, cos_batch)
+EXPORT_STEP(SINCOS, sincos_batch, 1, 2)

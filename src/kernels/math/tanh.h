@@ -61,4 +61,4 @@ SIMD_INLINE void tanh_batch(Reals y[BATCH], const Reals x[BATCH]) {
 
 #endif
 
-MATH_STEP(tanh, 1, 1)
+MATH_STEP(TANH, tanh_batch)

@@ -53,6 +53,22 @@ SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
     return _mm512_min_pd(bound, x);
 }
 
+SIMD_INLINE Float32s sqrt_float32(Float32s x) {
+    return _mm512_sqrt_ps(x);
+}
+
+SIMD_INLINE Float64s sqrt_float64(Float64s x) {
+    return _mm512_sqrt_pd(x);
+}
+
+SIMD_INLINE Float32s floor_float32(Float32s x) {
+    return _mm512_floor_ps(x);
+}
+
+SIMD_INLINE Float64s floor_float64(Float64s x) {
+    return _mm512_floor_pd(x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return _mm512_movepi32_mask((__m512i)mask) != 0;
 }

@@ -78,6 +78,13 @@ SIMD_INLINE Float64s fma_float64(Float64s a, Float64s b, Float64s c);
 SIMD_INLINE Float32s at_most_float32(Float32s bound, Float32s x);
 SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x);
 
+#if SIMD_FUSES /* only the vector math needs these */
+SIMD_INLINE Float32s sqrt_float32(Float32s x);
+SIMD_INLINE Float64s sqrt_float64(Float64s x);
+SIMD_INLINE Float32s floor_float32(Float32s x);
+SIMD_INLINE Float64s floor_float64(Float64s x);
+#endif
+
 /* mask ? a : b */
 SIMD_INLINE Float32s select_float32(Int32s mask, Float32s a, Float32s b);
 SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b);

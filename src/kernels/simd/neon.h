@@ -25,6 +25,22 @@ SIMD_INLINE Float64s at_most_float64(Float64s bound, Float64s x) {
     return (Float64s)vminq_f64((float64x2_t)bound, (float64x2_t)x);
 }
 
+SIMD_INLINE Float32s sqrt_float32(Float32s x) {
+    return (Float32s)vsqrtq_f32((float32x4_t)x);
+}
+
+SIMD_INLINE Float64s sqrt_float64(Float64s x) {
+    return (Float64s)vsqrtq_f64((float64x2_t)x);
+}
+
+SIMD_INLINE Float32s floor_float32(Float32s x) {
+    return (Float32s)vrndmq_f32((float32x4_t)x);
+}
+
+SIMD_INLINE Float64s floor_float64(Float64s x) {
+    return (Float64s)vrndmq_f64((float64x2_t)x);
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return vminvq_s32((int32x4_t)mask) < 0;
 }

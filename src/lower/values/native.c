@@ -28,6 +28,15 @@ static const Tensor *renamed(const Site *site) {
     return site->b ? BINARY(site->opcode, site->a, site->b) : UNARY(site->opcode, site->a);
 }
 
+/* The operation itself, if it has a kernel for this type on this CPU. */
+static const Tensor *if_available(const Site *site) {
+    Opcode opcode = site->opcode;
+    bool has_kernel =
+        opcode != OP_COUNT && operation_accepts(opcode, site->type) &&
+        (!operation_has(opcode, IS_MATH) || math_kernel(site->graph->isa, opcode, site->type));
+    return has_kernel ? renamed(site) : NULL;
+}
+
 static const Tensor *mirrored(const Site *site) {
     return BINARY(site->opcode, site->b, site->a);
 }
@@ -261,6 +270,9 @@ static const struct {
     {"power", KINDS_INTEGER, whole_power, OP_COUNT},
     {"floor_divide", KINDS_INTEGER, divide_whole, OP_FLOOR_DIVIDE},
     {"remainder", KINDS_INTEGER, divide_whole, OP_REMAINDER},
+    {"floor_divide", KINDS_FLOAT, if_available, OP_FLOAT_FLOOR_DIVIDE},
+    {"remainder", KINDS_FLOAT, if_available, OP_FLOAT_REMAINDER},
+    {"fmod", KINDS_FLOAT, if_available, OP_FLOAT_FMOD},
     {"add", KINDS_COMPLEX, by_parts, OP_ADD},
     {"subtract", KINDS_COMPLEX, by_parts, OP_SUBTRACT},
     {"negative", KINDS_COMPLEX, by_parts, OP_NEGATE},
@@ -271,11 +283,6 @@ static const struct {
     {"exp", KINDS_COMPLEX, complex_exponential, OP_COUNT},
     {"square", KINDS_COMPLEX, complex_product, OP_COUNT},
 };
-
-static bool has_kernel(const Graph *graph, Opcode opcode, Type type) {
-    return opcode != OP_COUNT && operation_accepts(opcode, type) &&
-           (!operation_has(opcode, IS_MATH) || math_kernel(graph->isa, opcode, type));
-}
 
 const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tensor *const *arguments,
                            Type result) {
@@ -295,5 +302,5 @@ const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tenso
             return rules[rule].build(&site);
         }
     }
-    return has_kernel(scope.graph, site.opcode, site.type) ? renamed(&site) : NULL;
+    return if_available(&site);
 }
