@@ -130,7 +130,7 @@ static long limit_by_cgroup(long count) {
                           read_number(root, "cpu/cpu.cfs_period_us"));
 }
 
-int cpu_available_count(void) {
+int cpu_available_count(int processors) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
     cpu_set_t allowed;
@@ -138,6 +138,7 @@ int cpu_available_count(void) {
         count = CPU_COUNT(&allowed);
     }
 #endif
+    count = processors ? processors : count;
     return (int)limit_by_cgroup(count < 1 ? 1 : count);
 }
 

@@ -23,7 +23,8 @@ typedef struct {
 
 Caches cpu_caches(void); /* read once; common sizes stand in for those the system does not tell */
 
-/* The least of this process's affinity and its cgroup's quota. */
-int cpu_available_count(void);
+/* The lesser of this thread's affinity and its cgroup's quota. Unless it is 0, `processors` stands
+ * in for the affinity. */
+int cpu_available_count(int processors);
 
 double clock_seconds(void); /* monotonic */

@@ -294,6 +294,10 @@ int team_openmp_processors(void) {
     return omp_get_num_procs();
 }
 
+int team_bound_processors(void) {
+    return omp_get_proc_bind() == omp_proc_bind_false ? 0 : omp_get_num_procs();
+}
+
 #else
 
 static bool try_region(Team *team, int workers, ptrdiff_t task_count) {
@@ -310,6 +314,10 @@ int team_openmp_limit(void) {
 }
 
 int team_openmp_processors(void) {
+    return 0;
+}
+
+int team_bound_processors(void) {
     return 0;
 }
 

@@ -52,3 +52,7 @@ bool team_has_openmp(void);
  * processors, where it starts unless the environment says otherwise. Both are 0 without OpenMP. */
 int team_openmp_limit(void);
 int team_openmp_processors(void);
+
+/* OMP_PROC_BIND or OMP_PLACES may pin the first thread as OpenMP loads, after which its affinity
+ * says nothing of the process. Then this is the number of processors that it had; else 0. */
+int team_bound_processors(void);

@@ -51,7 +51,7 @@ bool settings_start(void) {
     unlimited = for_openmp ? for_openmp : team_openmp_processors();
     settings.threads = settings.threads ? settings.threads : for_openmp;
     if (!settings.threads) {
-        int available = team_has_openmp() ? cpu_available_count() : 1;
+        int available = team_has_openmp() ? cpu_available_count(team_bound_processors()) : 1;
         settings.threads = available < MAX_THREADS ? available : MAX_THREADS;
     }
     return choose_isa(isa && *isa ? isa : isa_name(cpu_best_isa()), "ARREXPR_ISA");

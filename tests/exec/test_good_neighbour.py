@@ -111,6 +111,11 @@ def test_a_limit_of_one_thread_is_kept(limit):
     )
 
 
+def test_binding_threads_to_places_does_not_lower_their_number():
+    code = "print(ax.get_num_threads())"
+    assert run_python(code, OMP_PROC_BIND="true") == run_python(code)
+
+
 @reads_proc
 def test_threads_start_only_for_large_work():
     run_python(
