@@ -266,6 +266,8 @@ def make_power(rng, pool):
 
 
 def power(base, exponent):
+    if type(exponent) is float and getattr(base, "dtype", None) == np.dtype(bool):
+        return np.power(base, exponent)  # in NumPy 2.0, ** would take 2.0 for the integer 2
     # NumPy squares a bool scalar into int64 and a bool array into int8; 0-d counts as a scalar.
     is_truth = isinstance(base, np.ndarray) and base.shape == () and base.dtype == bool
     return (base[()] if is_truth else base) ** exponent
