@@ -4,7 +4,10 @@
 
 #include <math.h>
 
-enum { LARGEST_MULTIPLIED_EXPONENT = 8 };
+enum {
+    LARGEST_MULTIPLIED_EXPONENT = 8,
+    LONGEST_QUOTED_BITS = 192, /* Python refuses to print a very long integer */
+};
 
 static int64_t clamped(PyObject *integer) {
     int overflow = 0;
@@ -144,8 +147,12 @@ static bool convert_to_integer(PyObject *number, Type type, void *bytes) {
     PyObject *integer = PyNumber_Long(number);
     uint64_t bits = 0;
     bool fits = integer && compare_with_range(integer, type, &bits) == 0;
-    if (integer && !fits) {
-        PyErr_Format(PyExc_OverflowError, "Python integer %.60S out of bounds for %s", integer,
+    int64_t length = integer && !fits ? bit_length(integer) : -1;
+    if (length > LONGEST_QUOTED_BITS) {
+        PyErr_Format(PyExc_OverflowError, "Python integer of %lld bits out of bounds for %s",
+                     (long long)length, type_name(type));
+    } else if (length >= 0) {
+        PyErr_Format(PyExc_OverflowError, "Python integer %S out of bounds for %s", integer,
                      type_name(type));
     }
     Py_XDECREF(integer);

@@ -7,6 +7,7 @@ enum { MOST_OPERANDS = 2 * MAX_ARGUMENTS, SPARE_ELEMENTS = 32, LARGEST_NUMBER = 
 typedef struct {
     Callee callee;
     PyUFuncObject *ufunc; /* NULL for a cast */
+    PyObject *quiet;      /* the module's */
     PyUFuncGenericFunction loop;
     void *data;
     int inputs, operands, output;
@@ -79,8 +80,15 @@ static bool call_on_views(const Loop *loop, char *const *slots, ptrdiff_t count,
 
 /* For what has no inner loop that we may call: NumPy itself works on views of the block. */
 static bool run_through_numpy(char *const *slots, ptrdiff_t count, const Step *step) {
+    const Loop *loop = (const Loop *)slots[step->detail];
     PyGILState_STATE state = PyGILState_Ensure();
-    bool succeeded = call_on_views((const Loop *)slots[step->detail], slots, count, step);
+    PyObject *context = PyContext_Copy(loop->quiet); /* one thread at a time may be in a context */
+    bool succeeded = context && PyContext_Enter(context) == 0;
+    if (succeeded) {
+        succeeded = call_on_views(loop, slots, count, step);
+        succeeded &= PyContext_Exit(context) == 0;
+    }
+    Py_XDECREF(context);
     PyGILState_Release(state);
     return succeeded || report_raised(slots);
 }
@@ -96,10 +104,17 @@ static bool row_matches(const Loop *loop, int row) {
     return loop->ufunc->functions[row] != NULL;
 }
 
-const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, const Type *types,
-                           int output, unsigned uniform) {
+/* Of NumPy's own loops, those on times raise when they overflow, since NumPy 2.5. The only other
+ * that raises is the integer power, and that one is ours. */
+static bool may_raise(const Loop *loop) {
+    return type_is_time(loop->types[loop->operands - 1]);
+}
+
+const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc, bool is_numpy,
+                           const Type *types, int output, unsigned uniform) {
     Loop loop = {{run_through_numpy, ufunc->name, true, true},
                  ufunc,
+                 core->quiet,
                  .inputs = ufunc->nin,
                  .operands = ufunc->nargs,
                  .output = output};
@@ -111,16 +126,18 @@ const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, co
         if (row_matches(&loop, row)) {
             loop.loop = ufunc->functions[row];
             loop.data = ufunc->data ? ufunc->data[row] : NULL;
-            /* Of NumPy's own loops only the integer power raises, and that one is ours. */
-            loop.callee = (Callee){run_loop, ufunc->name, !is_numpy, false};
+            loop.callee = (Callee){run_loop, ufunc->name, !is_numpy || may_raise(&loop), false};
         }
     }
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
-const Callee *cast_callee(Arena *arena, Type from, Type to) {
-    Loop loop = {
-        {run_through_numpy, "astype", true, true}, .inputs = 1, .operands = 2, .types = {from, to}};
+const Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to) {
+    Loop loop = {{run_through_numpy, "astype", true, true},
+                 .quiet = core->quiet,
+                 .inputs = 1,
+                 .operands = 2,
+                 .types = {from, to}};
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
@@ -132,4 +149,17 @@ PyObject *callee_describe(const Callee *callee) {
     }
     return Py_BuildValue("(ONi)", loop->ufunc ? (PyObject *)loop->ufunc : Py_None, dtypes,
                          loop->output);
+}
+
+PyObject *quiet_context(void) {
+    PyObject *set_errors = import_from("numpy", "seterr");
+    PyObject *context = set_errors ? PyContext_New() : NULL;
+    PyObject *previous =
+        context ? PyObject_CallMethod(context, "run", "Os", set_errors, "ignore") : NULL;
+    if (!previous) {
+        Py_CLEAR(context);
+    }
+    Py_XDECREF(set_errors);
+    Py_XDECREF(previous);
+    return context;
 }

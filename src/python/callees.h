@@ -5,9 +5,12 @@
 #include "python/core.h"
 
 /* One output of the ufunc's loop for these types. Bit k of `uniform` says that input k is 0-d. */
-const Callee *ufunc_callee(Arena *arena, PyUFuncObject *ufunc, bool is_numpy, const Type *types,
-                           int output, unsigned uniform);
-const Callee *cast_callee(Arena *arena, Type from, Type to);
+const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc, bool is_numpy,
+                           const Type *types, int output, unsigned uniform);
+const Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to);
 
 /* What either was made from: (the ufunc or None, the dtypes, the output). */
 PyObject *callee_describe(const Callee *callee);
+
+/* A new contextvars.Context in which NumPy ignores floating-point errors, as our own loops do. */
+PyObject *quiet_context(void);

@@ -29,7 +29,7 @@
 /* The objects that the module holds. */
 #define CORE_OBJECTS(X)                                                                            \
     X(numpy) X(expression_error) X(unknown_name_error) X(reduction_warning) X(axis_error)          \
-    X(needs_routing) X(source_type) X(expression_type) X(sources)                               \
+    X(needs_routing) X(source_type) X(expression_type) X(sources) X(quiet)                         \
     X(node_type) X(deferred_type) X(lazy_array_type) X(step_names) X(layouts)
 // clang-format on
 

@@ -1,6 +1,8 @@
 /* Between NumPy's dtypes and the core's types. */
 #include "python/core.h"
 
+_Static_assert(MAX_RANK >= NPY_MAXDIMS, "any array must fit a layout");
+
 static const int type_numbers[KIND_PAIR] = {
     NPY_BOOL,        NPY_INT8,     NPY_UINT8,      NPY_INT16,     NPY_UINT16,
     NPY_INT32,       NPY_UINT32,   NPY_INT64,      NPY_UINT64,    NPY_FLOAT16,

@@ -195,12 +195,19 @@ PyObject *compile_entry(Core *core, const Arguments *arguments) {
 static void expression_dealloc(PyObject *object) {
     Expression *expression = (Expression *)object;
     PyTypeObject *type = Py_TYPE(object);
+    PyObject_GC_UnTrack(object);
     Py_XDECREF(expression->source);
     Py_XDECREF(expression->text);
     Py_XDECREF(expression->names);
     memory_free(expression->positions);
     type->tp_free(object);
     Py_DECREF(type);
+}
+
+static int expression_traverse(PyObject *object, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(object));
+    Py_VISIT(((Expression *)object)->source);
+    return 0;
 }
 
 static PyObject *expression_repr(PyObject *object) {
@@ -232,8 +239,9 @@ PyType_Spec expression_spec = {
     .name = "arrexpr.Expression",
     .basicsize = sizeof(Expression),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE |
-             Py_TPFLAGS_HAVE_VECTORCALL,
+             Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_HAVE_GC,
     .slots = (PyType_Slot[]){{Py_tp_dealloc, (void *)expression_dealloc},
+                             {Py_tp_traverse, (void *)expression_traverse},
                              {Py_tp_repr, (void *)expression_repr},
                              {Py_tp_call, (void *)PyVectorcall_Call},
                              {Py_tp_members, members},

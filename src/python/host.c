@@ -183,8 +183,8 @@ static const Callee *callee(Host *base, const Function *function, const Type *ty
     const void **item =
         item_for(host, &key, offsetof(CalleeKey, types) + ufunc->nargs * sizeof *types);
     if (item && !*item) {
-        *item =
-            ufunc_callee(host->graph->lasting, ufunc, function->is_numpy, types, output, uniform);
+        *item = ufunc_callee(host->core, host->graph->lasting, ufunc, function->is_numpy, types,
+                             output, uniform);
     }
     return item ? *item : NULL;
 }
@@ -193,7 +193,7 @@ static const Callee *find_cast(Host *base, Type from, Type to) {
     PythonHost *host = (PythonHost *)base;
     const void **item = item_for(host, (Type[]){from, to}, 2 * sizeof(Type));
     if (item && !*item) {
-        *item = cast_callee(host->graph->lasting, from, to);
+        *item = cast_callee(host->core, host->graph->lasting, from, to);
     }
     return item ? *item : NULL;
 }

@@ -3,6 +3,7 @@
 #include "python/entries.h"
 
 #include "python/c_kernels.h"
+#include "python/callees.h"
 #include "python/lazy.h"
 #include "python/outline.h"
 #include "python/settings.h"
@@ -92,6 +93,7 @@ static bool make_objects(PyObject *module, Core *core) {
     core->reduction_warning = import_from("arrexpr._errors", "ReductionWarning");
     core->needs_routing = import_from("arrexpr._errors", "ContainerError");
     core->axis_error = import_from("numpy.exceptions", "AxisError");
+    core->quiet = quiet_context();
     core->numpy = PyErr_Occurred() ? NULL : PyImport_ImportModule("numpy");
     core->sources = core->numpy ? PyDict_New() : NULL;
     core->source_type = core->sources ? PyType_FromModuleAndSpec(module, &source_spec, NULL) : NULL;
@@ -102,8 +104,8 @@ static bool make_objects(PyObject *module, Core *core) {
 
 static int execute(PyObject *module) {
     Core *core = core_of(module);
-    bool ready = _import_array() == 0 && _import_umath() == 0 && settings_start() &&
-                 tuning_start() && make_objects(module, core) &&
+    bool ready = PyArray_ImportNumPyAPI() == 0 && PyUFunc_ImportUFuncAPI() == 0 &&
+                 settings_start() && tuning_start() && make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 && lazy_start(module) &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&

@@ -9,7 +9,8 @@
 enum { CELL_OR_FREE = 0x40 | 0x80 };
 
 static PyObject *frame_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssize_t index) {
-    PyObject *value = frame->f_frame->localsplus[index];
+    /* A class's body only passes its free variables on to its methods. */
+    PyObject *value = code->co_flags & CO_OPTIMIZED ? frame->f_frame->localsplus[index] : NULL;
     bool is_shared = PyBytes_AS_STRING(code->co_localspluskinds)[index] & CELL_OR_FREE;
     return Py_XNewRef(value && is_shared && PyCell_Check(value) ? PyCell_GET(value) : value);
 }
@@ -20,6 +21,36 @@ static PyObject *frame_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssi
         PyErr_Clear();
     }
     return value;
+}
+#endif
+
+/* Names come from untrusted text, so they must be freed. Python 3.12 never frees an interned
+ * string, and nor do free-threaded builds. */
+#if (PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION == 12) || defined(Py_GIL_DISABLED)
+PyObject *scope_name(const char *text) {
+    PyObject *name = PyUnicode_FromString(text);
+    if (name) {
+        (void)PyObject_Hash(name);
+    }
+    return name;
+}
+
+/* Both have their hashes already. */
+static bool is_same_name(PyObject *variable, PyObject *name) {
+    return ((PyASCIIObject *)variable)->hash == ((PyASCIIObject *)name)->hash &&
+           (variable == name || PyUnicode_Compare(variable, name) == 0);
+}
+#else
+PyObject *scope_name(const char *text) {
+    PyObject *name = PyUnicode_FromString(text);
+    if (name) {
+        PyUnicode_InternInPlace(&name);
+    }
+    return name;
+}
+
+static bool is_same_name(PyObject *variable, PyObject *name) {
+    return variable == name;
 }
 #endif
 
@@ -43,24 +74,43 @@ static PyFrameObject *frame_of(PyObject *locals) {
                                    : NULL;
 }
 
+/* The first place from `start` on where the code has that variable, or -1. */
+static Py_ssize_t find_variable(const PyCodeObject *code, PyObject *name, Py_ssize_t start) {
+    for (Py_ssize_t index = start; index < PyTuple_GET_SIZE(code->co_localsplusnames); index++) {
+        if (is_same_name(PyTuple_GET_ITEM(code->co_localsplusnames, index), name)) {
+            return index;
+        }
+    }
+    return -1;
+}
+
 static PyObject *local_variable(PyFrameObject *frame, PyObject *name) {
     if (!frame) {
         return NULL;
     }
     PyCodeObject *code = PyFrame_GetCode(frame);
-    PyObject *value = NULL;
-    for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(code->co_localsplusnames); index++) {
-        if (PyTuple_GET_ITEM(code->co_localsplusnames, index) == name) {
-            value = frame_variable(frame, code, index);
-            break;
-        }
-    }
-    if (!value && !(code->co_flags & CO_OPTIMIZED) && !PyErr_Occurred()) {
+    Py_ssize_t index = find_variable(code, name, 0);
+    PyObject *value = index < 0 ? NULL : frame_variable(frame, code, index);
+    /* A comprehension's variable hides a free one of the same name from PyFrame_GetVar, even
+     * outside the comprehension. */
+    bool is_hidden = !value && index >= 0 && find_variable(code, name, index + 1) >= 0;
+    if (!value && (is_hidden || !(code->co_flags & CO_OPTIMIZED)) && !PyErr_Occurred()) {
         PyObject *locals = PyFrame_GetLocals(frame);
         value = locals ? mapping_item(locals, name) : NULL;
         Py_XDECREF(locals);
     }
     Py_DECREF(code);
+    return value;
+}
+
+/* From Python 3.15, a name that `lazy import` binds holds a stand-in until the module uses it. */
+static PyObject *resolve_import(PyObject *value) {
+#if PY_VERSION_HEX >= 0x030F0000
+    if (value && !PyArray_CheckExact(value) &&
+        strcmp(Py_TYPE(value)->tp_name, "lazy_import") == 0) {
+        Py_SETREF(value, PyObject_CallMethod(value, "resolve", NULL));
+    }
+#endif
     return value;
 }
 
@@ -71,6 +121,7 @@ bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **
         globals = !is_none(globals) ? globals : PyEval_GetGlobals();
         *found = globals ? mapping_item(globals, name) : NULL;
     }
+    *found = resolve_import(*found);
     return *found || !PyErr_Occurred();
 }
 

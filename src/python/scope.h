@@ -3,8 +3,11 @@
 
 #include "python/core.h"
 
+/* A name in the form that is quickest to look up: a new reference, or NULL with an exception. */
+PyObject *scope_name(const char *text);
+
 /* Either mapping may be NULL or None, for the caller's own, and `locals` may be a frame. `found`
- * gets a new reference, or NULL if the name, which is interned, is in neither. False with an
+ * gets a new reference, or NULL if the name, from scope_name, is in neither. False with an
  * exception. */
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found);
 

@@ -1,12 +1,18 @@
 #include "python/source.h"
 
 #include "python/prepared.h"
+#include "python/scope.h"
 
 enum { MOST_SOURCES = 512, MOST_SOURCE_BYTES = 2 << 20 };
+
+static void release_object(void *object) {
+    Py_DECREF((PyObject *)object);
+}
 
 static void source_dealloc(PyObject *object) {
     Source *source = (Source *)object;
     PyTypeObject *type = Py_TYPE(object);
+    PyObject_GC_UnTrack(object);
     for (int index = 0; index < source->prepared_count; index++) {
         prepared_release(source->prepared[index]);
     }
@@ -22,11 +28,24 @@ static void source_dealloc(PyObject *object) {
     Py_DECREF(type);
 }
 
+/* The module holds its sources and they hold it, through their type. */
+static int source_traverse(PyObject *object, visitproc visit, void *arg) {
+    const Source *source = (const Source *)object;
+    Py_VISIT(Py_TYPE(object));
+    if (source->free_detail == release_object) {
+        Py_VISIT(source->detail); /* which may hold another source */
+    }
+    return 0;
+}
+
 PyType_Spec source_spec = {
     .name = "arrexpr._core.Source",
     .basicsize = sizeof(Source),
-    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE,
-    .slots = (PyType_Slot[]){{Py_tp_dealloc, (void *)source_dealloc}, {0, NULL}},
+    .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_IMMUTABLETYPE |
+             Py_TPFLAGS_HAVE_GC,
+    .slots = (PyType_Slot[]){{Py_tp_dealloc, (void *)source_dealloc},
+                             {Py_tp_traverse, (void *)source_traverse},
+                             {0, NULL}},
 };
 
 Source *source_new(const Core *core, Lowering *lower) {
@@ -39,10 +58,6 @@ Source *source_new(const Core *core, Lowering *lower) {
         }
     }
     return source;
-}
-
-static void release_object(void *object) {
-    Py_DECREF((PyObject *)object);
 }
 
 void source_keep(Source *source, PyObject *object) {
@@ -75,7 +90,7 @@ static bool is_reserved(const char *name, const char *const *reserved) {
 
 /* The name's position, which a new one gets at the end; -1 after an exception. */
 static int32_t name_position(Source *source, const char *text) {
-    PyObject *name = PyUnicode_InternFromString(text);
+    PyObject *name = scope_name(text);
     PyObject *next = name ? PyLong_FromLong(source->names.count) : NULL;
     PyObject *known = next ? PyDict_SetDefault(source->positions, name, next) : NULL;
     int32_t position = known ? (int32_t)PyLong_AsLong(known) : -1;

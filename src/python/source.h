@@ -16,7 +16,7 @@ typedef bool Lowering(Graph *graph, Request *request, const Argument *arguments)
 enum { MOST_FORMULAS = 4, MOST_PREPARED = 32 };
 
 typedef struct {
-    PyObject *name; /* interned */
+    PyObject *name; /* from scope_name */
     const char *text;
     bool is_read;       /* as a value, not only called or assigned */
     bool needs_keyword; /* never comes from a scope: a called built-in, an index or a target */

@@ -17,9 +17,16 @@ static size_t size_in_use(void) {
     return origin ? tile_size : tune_model(cpu_caches());
 }
 
+/* Borrowed; NULL late in Python's shutdown, when PyImport_GetModuleDict would abort. */
+static PyObject *find_modules(void) {
+    PyObject *modules = PySys_GetObject("modules");
+    return modules && PyDict_Check(modules) ? modules : NULL;
+}
+
 /* A new reference, or NULL without an exception. */
 static PyObject *find_entry(void) {
-    return Py_XNewRef(PyDict_GetItemString(PyImport_GetModuleDict(), ENTRY));
+    PyObject *modules = find_modules();
+    return modules ? Py_XNewRef(PyDict_GetItemString(modules, ENTRY)) : NULL;
 }
 
 /* Updates the entry that is there if it allows that, so that whoever holds it sees the change. */
@@ -30,8 +37,9 @@ static bool publish(size_t size) {
     if (number && !published) {
         PyErr_Clear();
         Py_XSETREF(entry, PyModule_New(ENTRY));
-        published = entry && PyModule_AddObjectRef(entry, "tile_size", number) == 0 &&
-                    PyDict_SetItemString(PyImport_GetModuleDict(), ENTRY, entry) == 0;
+        bool is_made = entry && PyModule_AddObjectRef(entry, "tile_size", number) == 0;
+        PyObject *modules = is_made ? find_modules() : NULL;
+        published = is_made && (!modules || PyDict_SetItemString(modules, ENTRY, entry) == 0);
     }
     Py_XDECREF(entry);
     Py_XDECREF(number);

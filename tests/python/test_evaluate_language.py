@@ -261,6 +261,36 @@ def test_the_default_scope_is_the_callers():
         ax.evaluate("a + 1", {})
 
 
+def test_a_comprehensions_variable_hides_an_enclosing_one_only_inside_it():
+    GLOBAL_OPERAND = 1
+
+    def inner():
+        inside = [ax.evaluate("GLOBAL_OPERAND + 0") for GLOBAL_OPERAND in (2, 3)]
+        return inside, ax.evaluate("GLOBAL_OPERAND + 0"), GLOBAL_OPERAND
+
+    assert inner() == ([2, 3], 1, 1)
+
+
+def test_a_class_body_sees_its_own_variable_before_an_enclosing_one():
+    x = 1
+
+    class Body:
+        x = 2
+        seen = ax.evaluate("x + 0")
+
+        def enclosing(self):
+            return x
+
+    assert (Body.seen, Body().enclosing()) == (2, 1)
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports are new in Python 3.15")
+def test_a_name_that_is_imported_lazily_is_found():
+    scope = {"ax": ax}
+    exec("lazy from math import tau\nfound = ax.evaluate('tau + x', x=1)", scope)
+    assert scope["found"] == 2 * np.pi + 1
+
+
 def test_local_dict_needs_only_getitem():
     class Lengths:
         def __getitem__(self, name):

@@ -331,3 +331,33 @@ def test_the_complex_exponential_agrees_part_by_part(dtype):
     found = ax.evaluate("exp(z)", z=z)
     assert_close(found.real, expected.real)
     assert_close(found.imag, expected.imag)
+
+
+@pytest.mark.parametrize("size", [3, LARGE])
+@pytest.mark.parametrize("text", ["m + m", "3 * m", "t - m - m", "t + m + m", "sum(m)"])
+def test_times_overflow_as_in_numpy_on_any_thread(text, size):
+    """They raise from NumPy 2.5 on, and wrap around before it."""
+    m, t = np.zeros(size, "m8[s]"), np.zeros(size, "M8[s]")
+    m[-2:] = np.timedelta64(2**62 + 5, "s")
+    try:
+        expected = eval(text, {"m": m, "t": t, "sum": np.sum})
+    except OverflowError:
+        with pytest.raises(OverflowError):
+            ax.evaluate(text)
+    else:
+        assert_same(ax.evaluate(text), expected)
+
+
+@pytest.mark.parametrize(("value", "dtype"), [(np.nan, "m8[s]"), ("1e300", "f4")])
+def test_casts_that_numpy_runs_report_no_floating_point_errors(value, dtype):
+    x = np.array([value])
+    with np.errstate(all="ignore"):
+        expected = x.astype(dtype)
+    with np.errstate(all="raise"):
+        assert_same(ax.evaluate(f"x.astype('{dtype}')"), expected)
+        assert np.geterr()["invalid"] == "raise"
+
+
+def test_an_integer_too_long_to_print_is_still_out_of_bounds():
+    with pytest.raises(OverflowError, match="integer of 20001 bits out of bounds for int64"):
+        ax.evaluate("n + k", n=np.arange(3), k=2**20000)

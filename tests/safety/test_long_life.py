@@ -80,6 +80,39 @@ def test_references_memory_and_mappings_stay_flat():
     )
 
 
+@pytest.mark.resources
+def test_the_names_in_a_text_are_freed_with_it():
+    run_python("""
+        import sys
+
+        def measure(numbers):
+            for k in numbers:
+                ax.compile(f"name_{k} + 1")
+            return sys.getallocatedblocks()
+
+        before = measure(range(1000))
+        assert measure(range(1000, 3000)) - before < 200
+    """)
+
+
+def test_the_module_is_freed_with_its_caches():
+    run_with_calls("""
+        import gc, sys, weakref
+        assert all(build_calls(40)[0](1))
+        core = sys.modules["arrexpr._core"]
+        spec = core.__spec__
+        again = spec.loader.create_module(spec)
+        spec.loader.exec_module(again)
+        again.kept = again.compile("x + 1")
+        assert again.kept(1) == again.evaluate("x + 1", x=1) == 2
+        gone = weakref.ref(again)
+        del again
+        gc.collect()
+        assert gone() is None
+        assert all(build_calls(40)[0](2))
+    """)
+
+
 def test_sixteen_threads_share_everything_while_others_change_it():
     run_with_calls("""
         import sys, threading
@@ -209,6 +242,23 @@ def test_a_long_call_finishes_while_python_shuts_down():
         sys.modules["last"] = Last()
     """)
     assert output == "right"
+
+
+def test_the_tile_size_can_be_read_and_set_after_python_has_dropped_its_modules():
+    output = run_python("""
+        import os
+
+        class Last:
+            __call__ = print
+
+            def __del__(self, info=ax.info, set_size=ax.set_tile_size, write=os.write):
+                unknown = info()["tile_size"]
+                set_size(64)
+                write(1, b"%a %a" % (unknown, info()["tile_size"]))
+
+        os.register_at_fork(before=Last())  # which Python keeps for longer than its modules
+    """)
+    assert output == "None 64"
 
 
 def test_ctrl_c_stops_every_driver():
