@@ -1,17 +1,19 @@
 """Times arrexpr beside every installed peer, and prints, writes and draws the scoreboard.
 
-Each library runs in a process of its own, a family at a time, in an order that rotates. Times are
-stored, so `--peers` with no names times only arrexpr, against the peers' last times. The table
-goes to build/benchmarks/; the chart of a whole run goes to docs/images/, of a part to build/.
+Each library runs in a process of its own, and they take several turns at each row. The table goes
+to build/benchmarks/; the chart of a whole run goes to docs/images/, of a part to build/.
 """
 
 import argparse
+import collections
+import contextlib
 import importlib.metadata
 import importlib.util
 import json
 import os
 import platform
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -19,9 +21,10 @@ from pathlib import Path
 
 import arrexpr as ax
 from benchmarks import report
-from benchmarks.case import PEERS
+from benchmarks.case import OURS, PEERS
 from benchmarks.families import FAMILIES, select
 from benchmarks.report import FOLDER, ROOT
+from benchmarks.turns import run_in_turns
 
 THREAD_VARIABLES = ("ARREXPR", "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 
@@ -29,13 +32,14 @@ THREAD_VARIABLES = ("ARREXPR", "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 def parse_arguments():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
+    others = (*PEERS, "unrecycled")
     add("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     add("--cases", default="", metavar="REGEX", help="only rows whose name matches")
     add("--sizes", nargs="+", type=int, choices=(14, 20, 24), default=(), help="as powers of two")
-    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="those to time again")
+    add("--peers", nargs="*", choices=others, default=others, help="what to time beside arrexpr")
+    add("--turns", type=int, default=3, help="that each library takes at a row")
     add("--isa", choices=("avx512", "avx2", "neon", "baseline"), help="sets ARREXPR_ISA")
     add("--threads", type=int, default=ax.get_num_threads(), help="for every library")
-    add("--report", action="store_true", help="time nothing: report the stored times")
     return parser.parse_args()
 
 
@@ -52,36 +56,43 @@ def set_up_children(options):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
 
-def time_family(family, library, options, store):
-    """Runs one pytest process and stores its times. Returns whether every result was right."""
-    labels = {
-        f"{family}: {name}": {label.partition(":")[0] for label in case.jobs(library)}
-        for name, case, _ in select(family, options.cases, options.sizes)
-    }
-    if not any(labels.values()):
-        return True
-    output = FOLDER / "last.json"
+def pytest_job(family, library, options, log):
+    output = FOLDER / f"{library}.json"
     output.write_text("")
     command = [sys.executable, "-m", "pytest", "benchmarks/test_scoreboard.py", "-q", "--tb=short"]
     command += [f"--library={library}", f"--family={family}", f"--cases={options.cases}"]
-    command += [f"--exponent={size}" for size in options.sizes]
+    command += [f"--exponent={size}" for size in options.sizes] + [f"--turns={options.turns}"]
     command += [f"--benchmark-json={output}", "--benchmark-quiet", "-p", "no:hypothesispytest"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        print(done.stdout, done.stderr, file=sys.stderr)
-    # A row that has failed must not keep its old time.
-    for key, stale in labels.items():
-        old = store["rows"].get(key, {})
-        store["rows"][key] = {label: old[label] for label in old.keys() - stale}
-    measured = json.loads(output.read_text() or "{}")
-    for entry in measured.get("benchmarks", ()):
-        about = entry["extra_info"]
-        row, label = store["rows"][entry["group"]], about["label"]
-        seconds = entry["stats"]["min" if "bytes" in about else "median"]
-        row[label] = min(seconds, row.get(label, seconds))
-        row["bytes"] = about.get("bytes")
-    store["pools"] = sorted({*store["pools"], *measured.get("machine_info", {}).get("pools", ())})
-    return done.returncode == 0
+    added = {"ARREXPR_RECYCLE_BYTES": "0"} if library == "unrecycled" else {}
+    return command, dict(cwd=ROOT, env=os.environ | added, stdout=log, stderr=subprocess.STDOUT)
+
+
+def time_family(family, libraries, options):
+    """Returns pytest-benchmark's reports, and whether every result was right."""
+    logs = [FOLDER / f"{library}.log" for library in libraries]
+    with contextlib.ExitStack() as stack:
+        codes = run_in_turns(
+            pytest_job(family, library, options, stack.enter_context(log.open("w")))
+            for library, log in zip(libraries, logs)
+        )
+    for log, code in zip(logs, codes):
+        if code != 0:
+            print(log.read_text(), file=sys.stderr)
+    texts = ((FOLDER / f"{library}.json").read_text() for library in libraries)
+    return [json.loads(text) for text in texts if text], not any(codes)
+
+
+def make_row(name, case, entries):
+    """A library's time is that of its fastest variant, each by the median of its turns."""
+    moved = next((entry["extra_info"].get("bytes") for entry in entries), None)
+    turns = collections.defaultdict(list)
+    for entry in entries:
+        turns[entry["extra_info"]["label"]].append(entry["stats"]["median"])
+    seconds = {}
+    for label, times in turns.items():
+        library, own = label.partition(":")[0], (min if moved else statistics.median)(times)
+        seconds[library] = min(own, seconds.get(library, own))
+    return report.Row(name, seconds, case.yardstick and case.yardstick.label, moved)
 
 
 def processor_name():
@@ -90,50 +101,45 @@ def processor_name():
     return found[1] if found else platform.machine()
 
 
-def collect(options, store):
-    families = {}
-    for family in options.families:
-        for name, case, _ in select(family, options.cases, options.sizes):
-            seconds = dict(store["rows"].get(f"{family}: {name}", {}))
-            moved = seconds.pop("bytes", None)
-            row = report.Row(name, seconds, case.yardstick and case.yardstick.label, moved)
-            families.setdefault(family, []).append(row)
-    return families
+def publish(families, options, peers, pools, is_whole):
+    caption = f"{processor_name()}, threads: {options.threads}, {options.isa or ax.info()['isa']}"
+    versions = (f"{report.TITLES[peer]} {importlib.metadata.version(peer)}" for peer in peers)
+    setting = f"{caption}. {', '.join(versions)}. Thread pools: {', '.join(sorted(pools))}."
+    text = report.markdown(families, setting)
+    (FOLDER / "scoreboard.md").write_text(text, encoding="utf-8")
+    chart = (ROOT / "docs" / "images" if is_whole else FOLDER) / "scoreboard.png"
+    report.draw(families, caption, chart)
+    print(text, f"Wrote {FOLDER / 'scoreboard.md'} and {chart}", sep="\n")
 
 
 def main():
     options = parse_arguments()
-    installed = [peer for peer in PEERS if importlib.util.find_spec(peer)]
-    libraries = ["arrexpr", *(peer for peer in options.peers if peer in installed)]
+    peers = [peer for peer in PEERS if peer in options.peers and importlib.util.find_spec(peer)]
+    libraries = [*(name for name in OURS if name in ("arrexpr", *options.peers)), *peers]
     FOLDER.mkdir(parents=True, exist_ok=True)
-    path = FOLDER / f"times-{options.threads}-threads.json"
-    store = json.loads(path.read_text()) if path.exists() else {"rows": {}, "pools": []}
     set_up_children(options)
 
-    right = True
-    for turn, family in enumerate(() if options.report else options.families):
-        first = turn % len(libraries)
-        for library in libraries[first:] + libraries[:first]:
-            started = time.monotonic()
-            right &= time_family(family, library, options, store)
-            store["isa"] = options.isa or ax.info()["isa"]
-            path.write_text(json.dumps(store, indent=1))
-            print(f"{family}, {library}: {time.monotonic() - started:.0f} s", file=sys.stderr)
+    families, pools, all_right = {}, set(), True
+    for family in options.families:
+        if not (chosen := list(select(family, options.cases, options.sizes))):
+            continue
+        started = time.monotonic()
+        present = [name for name in libraries if any(case.jobs(name) for _, case, _ in chosen)]
+        reports, right = time_family(family, present, options)
+        all_right &= right
+        pools.update(pool for each in reports for pool in each["machine_info"]["pools"])
+        entries = [entry for each in reports for entry in each["benchmarks"]]
+        families[family] = [
+            make_row(name, case, [entry for entry in entries if entry["group"] == name])
+            for name, case, _ in chosen
+        ]
+        print(f"{family}: {time.monotonic() - started:.0f} s", file=sys.stderr)
 
-    if not (families := collect(options, store)):
+    if not families:
         sys.exit("no case matches those options")
-    caption = f"{processor_name()}, threads: {options.threads}, {store.get('isa', 'not timed')}"
-    versions = (f"{report.TITLES[peer]} {importlib.metadata.version(peer)}" for peer in installed)
-    setting = f"{caption}. {', '.join(versions)}. Thread pools: {', '.join(store['pools'])}."
-    if reused := [report.TITLES[peer] for peer in installed if peer not in libraries]:
-        setting += f" Not timed in this run (stored times, if any): {', '.join(reused)}."
-    text = report.markdown(families, setting)
-    (FOLDER / "scoreboard.md").write_text(text, encoding="utf-8")
-    whole = len(families) == len(FAMILIES) and not (options.cases or options.sizes or options.isa)
-    chart = (ROOT / "docs" / "images" if whole and right else FOLDER) / "scoreboard.png"
-    report.draw(families, caption, chart)
-    print(text, f"Wrote {FOLDER / 'scoreboard.md'} and {chart}", sep="\n")
-    if not right:
+    is_part = options.cases or options.sizes or options.isa or len(families) < len(FAMILIES)
+    publish(families, options, peers, pools, all_right and not is_part and len(peers) == len(PEERS))
+    if not all_right:
         sys.exit("some cases failed, and have no time: see above")
 
 

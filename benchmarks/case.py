@@ -17,6 +17,7 @@ try:
 except ImportError:
     numexpr = None
 
+OURS = ("arrexpr", "unrecycled")  # the second runs with ARREXPR_RECYCLE_BYTES=0
 PEERS = ("numpy", "numexpr", "numba", "jax")
 SIZES = (2**14, 2**20, 2**24)
 
@@ -83,13 +84,18 @@ class Case:
     def jobs(self, library):
         """What `library`'s process times, by label."""
         jobs = {}
-        job = self.numpy if library == "jax" and self.jax == "numpy" else getattr(self, library)
+        job = getattr(self, package_of(library))
+        job = self.numpy if library == "jax" and job == "numpy" else job
         if job is not None and (library != "numpy" or self.numpy_competes):
             jobs |= variants(library, job)
         if self.yardstick:
             host = "numba" if isinstance(self.yardstick.job, Loop) else "arrexpr"
             jobs |= variants("yardstick", self.yardstick.job) if library == host else {}
         return jobs
+
+
+def package_of(library):
+    return "arrexpr" if library in OURS else library
 
 
 def variants(label, job):
@@ -108,14 +114,16 @@ def uniform(shape, seed=0, dtype="f8"):
 
 def prepare(library, label, job, inputs, results, into_out):
     """Returns the call to time. `results` holds the (shape, dtype) of each result."""
+    # The limit only moves bytes, so it does not pay for new pages either.
+    into_out |= label.startswith("yardstick") and isinstance(job, Loop)
     outs = tuple(np.zeros(*result) for result in results) if into_out else ()
     options = {"out": outs if len(outs) > 1 else outs[0]} if outs else {}
     if isinstance(job, Loop):
         return prepare_loop(job, label.endswith("parallel"), tuple(inputs.values()), results, outs)
     if isinstance(job, str):
-        return functools.partial(__import__(library).evaluate, job, inputs, **options)
+        return functools.partial(__import__(package_of(library)).evaluate, job, inputs, **options)
     if isinstance(job, Fused):
-        job = __import__(library).fuse(job.function)
+        job = __import__(package_of(library)).fuse(job.function)
     elif isinstance(job, Direct):
         job = job.function
     elif library == "jax":

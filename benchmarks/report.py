@@ -4,7 +4,7 @@ import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.case import PEERS
+from benchmarks.case import OURS, PEERS
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "build" / "benchmarks"
@@ -25,15 +25,15 @@ class Row:
     yardstick: str | None
     bytes: int | None
 
-    def speed_over(self, rival):
+    def speed_over(self, rival, ours="arrexpr"):
         """How many times as fast as `rival` arrexpr is, or None if either was not timed."""
         rivals = PEERS if rival == "best" else (rival,)
         times = [self.seconds[name] for name in rivals if name in self.seconds]
-        return min(times) / self.seconds["arrexpr"] if times and "arrexpr" in self.seconds else None
+        return min(times) / self.seconds[ours] if times and ours in self.seconds else None
 
 
-def mean_speed(rows, rival):
-    ratios = [ratio for row in rows if (ratio := row.speed_over(rival))]
+def mean_speed(rows, rival, ours="arrexpr"):
+    ratios = [ratio for row in rows if (ratio := row.speed_over(rival, ours))]
     return statistics.geometric_mean(ratios) if ratios else None
 
 
@@ -64,10 +64,11 @@ def table(lines):
 
 
 def family_table(rows):
-    lines = [["Case", "arrexpr", *map(TITLES.get, PEERS), *(f"× {TITLES[r]}" for r in RIVALS)]]
+    lines = [["Case", "arrexpr", *map(TITLES.get, PEERS), "× best peer", "unrecycled"]]
     for row in rows:
         times = (format_time(row, library) for library in ("arrexpr", *PEERS))
-        lines.append([f"`{row.name}`", *times, *(format_ratio(row.speed_over(r)) for r in RIVALS)])
+        ratios = (format_ratio(row.speed_over("best", ours)) for ours in OURS)
+        lines.append([f"`{row.name}`", *times, *ratios])
     if any(row.yardstick for row in rows):
         lines[0].append("× yardstick")
         for line, row in zip(lines[1:], rows):
@@ -77,20 +78,25 @@ def family_table(rows):
 
 
 def summary_table(families):
-    rivals = (*RIVALS, "numpy", "jax")
-    lines = [["Family", *(f"× {TITLES[rival]}" for rival in rivals), "worst case"]]
-    for family, rows in families.items():
+    rivals = ("numba", "numexpr", "numpy", "jax")
+    others = (f"× {TITLES[rival]}" for rival in rivals)
+    lines = [["Family", "× best peer", "unrecycled", *others, "worst case"]]
+    everything = [row for rows in families.values() for row in rows]
+    for family, rows in (families | {f"all {len(everything)} cases": everything}).items():
         worst = min(filter(None, (row.speed_over("best") for row in rows)), default=None)
-        means = (format_ratio(mean_speed(rows, rival)) for rival in rivals)
-        lines.append([family, *means, format_ratio(worst)])
+        means = [mean_speed(rows, "best", ours) for ours in OURS]
+        means += [mean_speed(rows, rival) for rival in rivals]
+        lines.append([family, *map(format_ratio, means), format_ratio(worst)])
     return table(lines)
 
 
 def markdown(families, setting):
     parts = [
         "Times are medians in µs; rows in GB/s are the best of 3 from flushed caches. "
-        '"× numba" is how many times as fast as numba arrexpr is. A yardstick is no rival: "the '
-        'limit" is a threaded loop that only moves the same bytes; the others are arrexpr.'
+        '"× best peer" is how many times as fast as the fastest peer arrexpr is, and "unrecycled" '
+        'the same with `ARREXPR_RECYCLE_BYTES=0`. A yardstick is no rival: "the limit" is a '
+        "threaded loop that only moves the same bytes, into existing arrays; the others are "
+        "arrexpr."
     ]
     for family, rows in families.items():
         parts += [f"### {family}", family_table(rows)]

@@ -10,8 +10,9 @@ import numpy as np
 
 from benchmarks.case import prepare
 from benchmarks.report import FOLDER
+from benchmarks.turns import wait_for_turn
 
-SECONDS_A_ROW = 0.12
+SECONDS_A_TURN = 0.06
 SHORTEST_ROUND = 1e-4  # far above the cost of reading the clock
 SAMPLES = 50_000
 
@@ -54,7 +55,7 @@ def check(results, expected, tolerance):
 def warm_up(call):
     """Calls until threads are awake and caches full, and returns the seconds that a call takes."""
     start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < SECONDS_A_ROW / 5 or not count:
+    while (elapsed := time.perf_counter() - start) < SECONDS_A_TURN / 3 or count < 2:
         call()
         count += 1
     return elapsed / count
@@ -74,32 +75,47 @@ def inputs_for(case, size):
     return case.inputs(size)
 
 
-def test_speed(benchmark, request, family, name, case, size, label, job):
+@functools.lru_cache(maxsize=1)
+def calls_for(case, size):
+    """A row's checked calls by label, each with its seconds, which last through the row's turns."""
+    return {}
+
+
+def checked_call(library, name, case, size, label, job):
     inputs = inputs_for(case, size)
-    expected = expected_for(f"{family} {name}", case, inputs)
-    results = [summary[:2] for summary in expected]
-    library = request.config.option.library
-    call = prepare(library, label, job, inputs, results, case.into_out)
+    expected = expected_for(name, case, inputs)
+    call = prepare(library, label, job, inputs, [each[:2] for each in expected], case.into_out)
     started = time.perf_counter()
     first = call()
     seconds = time.perf_counter() - started
     if not label.startswith("yardstick"):
         check(first, expected, case.tolerance)
-    del first
+    return call, seconds
 
-    benchmark.group = f"{family}: {name}"
-    benchmark.extra_info.update(family=family, name=name, label=label.partition(":")[0])
+
+def test_speed(benchmark, request, place, name, case, size, label, job):
+    option = request.config.option
+    if option.turn_pipe:
+        wait_for_turn(option.turn_pipe, place)
+    calls = calls_for(case, size)
+    if label not in calls:
+        calls[label] = checked_call(option.library, name, case, size, label, job)
+    call, seconds = calls[label]
+    # A long first call is warm-up enough, unless it was long for compiling.
+    if seconds < SECONDS_A_TURN or option.library not in ("numpy", "numexpr"):
+        seconds = warm_up(call)
+
+    benchmark.group = name
+    benchmark.extra_info["label"] = label
 
     def timed():
         call()
 
     if case.cold:
-        benchmark.extra_info["bytes"] = 2 * sum(array.nbytes for array in inputs.values())
-        benchmark.pedantic(timed, setup=flush_caches, rounds=3)
+        arrays = inputs_for(case, size).values()
+        benchmark.extra_info["bytes"] = 2 * sum(array.nbytes for array in arrays)
+        benchmark.pedantic(timed, setup=flush_caches)
     else:
-        # A long first call is warm-up enough, unless it was long for compiling.
-        if seconds < SECONDS_A_ROW or library not in ("numpy", "numexpr"):
-            seconds = warm_up(call)
         iterations = max(1, round(SHORTEST_ROUND / seconds))
-        rounds = max(3 if seconds > 0.05 else 7, round(SECONDS_A_ROW / (seconds * iterations)))
-        benchmark.pedantic(call, rounds=rounds, iterations=iterations)
+        rounds = max(1 if seconds > SECONDS_A_TURN else 3, SECONDS_A_TURN / seconds / iterations)
+        benchmark.pedantic(call, rounds=round(rounds), iterations=iterations)

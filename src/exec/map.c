@@ -13,6 +13,7 @@ enum {
     SHORTEST_STREAMED_RUN = 8 * CACHE_LINE, /* bytes */
     ROWS_AHEAD = 2,
     FEW_ROWS = 8,
+    LEAST_SHARE_WRITTEN = 4,
     MOST_CACHED = 64 << 20, /* a larger cache is shared with many other cores */
 };
 
@@ -20,6 +21,7 @@ typedef struct {
     Pass pass;
     Sweep sweep;
     const Kernel *kernel;
+    const Kernel *kernel_for_new_pages;
     ptrdiff_t tile_count, tiles_per_task;
     int64_t tile_cost;
     int workers;
@@ -54,10 +56,12 @@ static void fetch_partial_line(char *end, ptrdiff_t pitch) {
  * slow, and those that bypass the caches impossible. */
 static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, bool overhangs) {
     const Operand *output = first_output(&plan->sweep.work.nest);
+    const Kernel *kernel =
+        cursor->bindings->pages_are_new ? plan->kernel_for_new_pages : plan->kernel;
     ptrdiff_t end = cursor->run_length;
     cursor_aim(cursor, 0);
     if (!plan->streams && end < SHORTEST_ALIGNED_RUN) {
-        return cursor_run(cursor, plan->kernel, end);
+        return cursor_run(cursor, kernel, end);
     }
     char *start = cursor->slots[output->slot];
     if (plan->streams && !follows) {
@@ -67,11 +71,11 @@ static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, boo
         fetch_partial_line(start + end * output->type.size, plan->row_pitch);
     }
     ptrdiff_t head = lesser((ptrdiff_t)(-(uintptr_t)start % CACHE_LINE) / output->type.size, end);
-    if (head && !follows && !cursor_run(cursor, plan->kernel, head)) {
+    if (head && !follows && !cursor_run(cursor, kernel, head)) {
         return false;
     }
     cursor_aim(cursor, head);
-    return cursor_run(cursor, plan->kernel, end - (overhangs ? plan->overhang : head));
+    return cursor_run(cursor, kernel, end - (overhangs ? plan->overhang : head));
 }
 
 static bool compute_tile(const MapPlan *plan, Cursor *cursor) {
@@ -158,22 +162,43 @@ static bool scatters_rows(const Nest *nest) {
     return false;
 }
 
-/* Results too large to stay in the last cache would only push the inputs out of it. A new one is
- * different: the system clears each page into the cache just before it is written, if it is written
- * in order. */
-static bool should_stream(const MapWork *map, const Sweep *sweep, ptrdiff_t elements) {
+/* Whether the results would leave the last cache anyway, and only push the inputs out of it. */
+static bool outgrows_cache(const MapWork *map, const Nest *nest) {
+    double read = 0;
+    double written = 0;
+    for (int32_t index = 0; index < nest->operand_count; index++) {
+        const Operand *operand = &nest->operands[index];
+        bool is_neighbour = index > 0 && operand->buffer == operand[-1].buffer; /* in a stencil */
+        *(index < nest->input_count ? &read : &written) +=
+            is_neighbour ? 0 : nest_bytes(nest, operand);
+    }
+    double room = (double)lesser((ptrdiff_t)cpu_caches().level3, MOST_CACHED) /
+                  (double)greater(map->slabs, 1);
+    return read + written >= room && written >= room / LEAST_SHARE_WRITTEN;
+}
+
+static bool should_stream(const MapWork *map, const Sweep *sweep) {
     const Nest *nest = &sweep->work.nest;
-    double bytes = 0;
     for (int32_t index = nest->input_count; index < nest->operand_count; index++) {
         if (nest->operands[index].packed) {
             return false;
         }
-        bytes += (double)elements * nest->operands[index].type.size;
     }
     ptrdiff_t run = product_of(nest->rank - sweep->run_start, nest->extents + sweep->run_start);
-    return !map->in_place && bytes >= (double)lesser((ptrdiff_t)cpu_caches().level3, MOST_CACHED) &&
+    return !map->in_place && outgrows_cache(map, nest) &&
            run * first_output(nest)->type.size >= SHORTEST_STREAMED_RUN &&
-           (map->outputs_exist || scatters_rows(nest));
+           (map->gives_results || scatters_rows(nest));
+}
+
+/* The system clears a new page into the cache just before it is written. If pages are written in
+ * order, bypassing the cache would then only send them to memory twice. */
+static bool compile_kernels(MapPlan *plan, Planner *planner, const Program *program) {
+    plan->kernel = sweep_compile(&plan->sweep, planner, program, plan->streams);
+    plan->kernel_for_new_pages =
+        plan->kernel && plan->streams && !scatters_rows(&plan->sweep.work.nest)
+            ? sweep_compile(&plan->sweep, planner, program, false)
+            : plan->kernel;
+    return plan->kernel_for_new_pages != NULL;
 }
 
 /* Whether the program only moves bytes, between layouts that need a packer anyway. */
@@ -220,10 +245,9 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     }
     Sweep *sweep = &plan->sweep;
     ptrdiff_t elements = product_of(nest->rank, nest->extents);
-    plan->streams = planner->target.emit && should_stream(map, sweep, elements);
+    plan->streams = planner->target.emit && should_stream(map, sweep);
     plan->copies = !plan->streams && is_packing(map, nest);
-    plan->kernel = sweep_compile(sweep, planner, &map->program, plan->streams);
-    if (!plan->kernel) {
+    if (!compile_kernels(plan, planner, &map->program)) {
         return NULL;
     }
     for (int32_t index = nest->input_count; index < nest->operand_count; index++) {

@@ -176,3 +176,11 @@ bool nest_is_uniform(const Nest *nest, const Operand *operand, int first) {
     }
     return true;
 }
+
+double nest_bytes(const Nest *nest, const Operand *operand) {
+    double bytes = operand->buffer == INDEX_BUFFER ? 0 : operand->type.size;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        bytes *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
+    }
+    return bytes;
+}

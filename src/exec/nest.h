@@ -55,3 +55,6 @@ int nest_fastest_axis(const Nest *nest, const Operand *operand);
 /* Whether, over the axes from `first` on, the operand is one contiguous run, or one element. */
 bool nest_is_contiguous(const Nest *nest, const Operand *operand, int first);
 bool nest_is_uniform(const Nest *nest, const Operand *operand, int first);
+
+/* The bytes that the operand has in the whole nest. */
+double nest_bytes(const Nest *nest, const Operand *operand);

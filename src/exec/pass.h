@@ -10,6 +10,7 @@ typedef struct {
     char *const *buffers; /* base addresses */
     char *scalars;
     ptrdiff_t slab;
+    bool pages_are_new; /* of the results: the system has yet to clear them */
 } Bindings;
 
 typedef struct Pass Pass;

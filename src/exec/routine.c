@@ -11,7 +11,7 @@ enum { SMALL_TEMPORARIES = 1024, HUGE_PAGES_FROM = 4 << 20 };
 typedef struct {
     const Routine *routine;
     char **buffers;
-    char *scalars;
+    Bindings bindings;
     int32_t stage;
     int32_t next_temporary; /* they are listed by their first stage */
     size_t small_used;
@@ -65,7 +65,7 @@ static bool open_stage(Call *call, Error *error) {
     const Stage *stage = &routine->stages.items[call->stage];
     for (int32_t index = stage->first_table; index < stage->end_table; index++) {
         const TableSource *source = &routine->tables.items[index];
-        ((Table *)(call->scalars + source->scalar_offset))->data =
+        ((Table *)(call->bindings.scalars + source->scalar_offset))->data =
             address_plus(call->buffers[source->buffer], source->offset);
     }
     return true;
@@ -106,7 +106,9 @@ static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
     char *scratch = run->scratch + worker->index * run->worker_size;
     char *own = scratch + run->pass_scratch;
     place_slab_buffers(run->call, own);
-    Bindings bindings = {(char **)own, run->call->scalars, slab};
+    Bindings bindings = run->call->bindings;
+    bindings.buffers = (char **)own;
+    bindings.slab = slab;
     const Pass **passes = slab + 1 < stage->slab_count ? stage->passes : stage->last_passes;
     for (int32_t index = 0; index < stage->pass_count; index++) {
         if (!passes[index]->run_alone(passes[index], &bindings, worker, scratch)) {
@@ -132,19 +134,20 @@ static bool run_slabs(const Call *call, const Stage *stage, Runtime *runtime) {
     return succeeded;
 }
 
-bool routine_run(const Routine *routine, char **buffers, char *scalars, Runtime *runtime) {
+bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
+                 Runtime *runtime) {
     Call call;
     call.routine = routine;
     call.buffers = buffers;
-    call.scalars = scalars;
+    call.bindings = (Bindings){buffers, scalars, 0, pages_are_new};
     call.next_temporary = 0;
     call.small_used = 0;
-    Bindings bindings = {buffers, scalars, 0};
     for (call.stage = 0; call.stage < routine->stages.count; call.stage++) {
         const Stage *stage = &routine->stages.items[call.stage];
         if (!open_stage(&call, runtime->error) ||
-            !(stage->slab_count ? run_slabs(&call, stage, runtime)
-                                : stage->passes[0]->run(stage->passes[0], &bindings, runtime))) {
+            !(stage->slab_count
+                  ? run_slabs(&call, stage, runtime)
+                  : stage->passes[0]->run(stage->passes[0], &call.bindings, runtime))) {
             for (int32_t index = 0; index < call.next_temporary; index++) {
                 free_temporary(&call, &routine->temporaries.items[index]);
             }

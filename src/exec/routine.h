@@ -75,5 +75,6 @@ typedef struct {
 
 /* `buffers` has the caller's arrays and the outputs, and room for the rest. `scalars` is the call's
  * own copy, aligned for any type. */
-bool routine_run(const Routine *routine, char **buffers, char *scalars, Runtime *runtime);
+bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
+                 Runtime *runtime);
 void routine_free(Routine *routine);

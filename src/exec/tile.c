@@ -70,15 +70,6 @@ void tile_fill(Sweep *sweep, int first, int end, ptrdiff_t elements) {
     }
 }
 
-/* The bytes that the operand has in the whole nest. */
-static double own_bytes(const Nest *nest, const Operand *operand) {
-    double bytes = operand->buffer == INDEX_BUFFER ? 0 : operand->type.size;
-    for (int axis = 0; axis < nest->rank; axis++) {
-        bytes *= operand->strides[axis] ? (double)nest->extents[axis] : 1;
-    }
-    return bytes;
-}
-
 /* Scratch is best in the first-level cache, but data from beyond the second comes faster in longer
  * stretches. */
 ptrdiff_t tile_packed_elements(const Sweep *sweep) {
@@ -88,7 +79,7 @@ ptrdiff_t tile_packed_elements(const Sweep *sweep) {
     for (int32_t index = 0; index < nest->operand_count; index++) {
         const Operand *operand = &nest->operands[index];
         if (operand->packed) {
-            bytes += own_bytes(nest, operand);
+            bytes += nest_bytes(nest, operand);
             touched += lesser(magnitude(operand->strides[nest->rank - 1]), CACHE_LINE);
         }
     }
@@ -161,7 +152,7 @@ static ptrdiff_t ask_edge(const Nest *nest, Planner *planner) {
     double bytes = 0;
     for (int32_t index = 0; index < nest->operand_count; index++) {
         const Operand *operand = &nest->operands[index];
-        bytes += own_bytes(nest, operand);
+        bytes += nest_bytes(nest, operand);
         widest =
             tile_crossing_axis(nest, operand) < 0 ? widest : greater(widest, operand->type.size);
     }

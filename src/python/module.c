@@ -6,6 +6,7 @@
 #include "python/callees.h"
 #include "python/lazy.h"
 #include "python/outline.h"
+#include "python/recycling.h"
 #include "python/settings.h"
 #include "python/tuning.h"
 
@@ -105,7 +106,8 @@ static bool make_objects(PyObject *module, Core *core) {
 static int execute(PyObject *module) {
     Core *core = core_of(module);
     bool ready = PyArray_ImportNumPyAPI() == 0 && PyUFunc_ImportUFuncAPI() == 0 &&
-                 settings_start() && tuning_start() && make_objects(module, core) &&
+                 settings_start() && recycling_start() && tuning_start() &&
+                 make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 && lazy_start(module) &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&

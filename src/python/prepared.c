@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "lower/schedule/schedule.h"
+#include "python/recycling.h"
 #include "python/settings.h"
 #include "python/tuning.h"
 
@@ -12,6 +13,14 @@ void prepared_release(Prepared *prepared) {
         routine_free(&prepared->routine);
         memory_free(prepared);
     }
+}
+
+static bool is_large(const Output *output) {
+    double bytes = output->is_given ? 0 : output->layout.type.size;
+    for (int axis = 0; axis < output->layout.rank; axis++) {
+        bytes *= (double)output->layout.shape[axis];
+    }
+    return bytes >= SMALLEST_RECYCLED;
 }
 
 static bool describe_outputs(Prepared *prepared, Error *error) {
@@ -25,6 +34,7 @@ static bool describe_outputs(Prepared *prepared, Error *error) {
             return error_from_python(error);
         }
         prepared->descriptors[index] = descriptor;
+        prepared->has_large_result |= is_large(&routine->outputs.items[index]);
     }
     return prepared->descriptors != NULL;
 }

@@ -15,7 +15,8 @@ struct Prepared {
     PyObject *kept;              /* a list of what it borrows */
     PyArray_Descr **descriptors; /* of the outputs */
     bool gives_tuple, has_probe;
-    bool replays; /* it has Python numbers that vary */
+    bool has_large_result; /* which it allocates */
+    bool replays;          /* it has Python numbers that vary */
 };
 
 /* Lowers and plans the request. With `explanation`, a string is made there too. NULL with an

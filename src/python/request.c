@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "python/outline.h"
+#include "python/recycling.h"
 #include "python/unlocked.h"
 
 enum {
@@ -19,6 +20,7 @@ typedef struct {
     char *cells; /* for results that become NumPy scalars */
     char **buffers;
     PyObject **results;
+    bool pages_are_new;
     _Alignas(16) char local[FRAME_BYTES];
 } Frame;
 
@@ -215,9 +217,8 @@ static bool uses_cell(const Output *output) {
 }
 
 /* Each result is a new reference, or NULL where it is to be a scalar. */
-static bool allocate_results(const Request *request, Frame *frame) {
+static bool make_results(const Request *request, Frame *frame, bool allocated) {
     const Prepared *prepared = frame->prepared;
-    bool allocated = true;
     for (int32_t index = 0; index < prepared->routine.outputs.count; index++) {
         const Output *output = &prepared->routine.outputs.items[index];
         PyObject *result = NULL;
@@ -238,6 +239,17 @@ static bool allocate_results(const Request *request, Frame *frame) {
     return allocated;
 }
 
+static bool allocate_results(const Request *request, Frame *frame) {
+    frame->pages_are_new = false;
+    if (!frame->prepared->has_large_result) {
+        recycling_expire();
+        return make_results(request, frame, true);
+    }
+    PyObject *token = recycling_begin();
+    bool allocated = make_results(request, frame, token != NULL);
+    return token && recycling_end(token, &frame->pages_are_new) && allocated;
+}
+
 static bool execute(const Request *request, const Frame *frame, Settings settings) {
     const Routine *routine = &frame->prepared->routine;
     Error error;
@@ -247,7 +259,8 @@ static bool execute(const Request *request, const Frame *frame, Settings setting
     if (releases) {
         unlocked_begin(&unlocked, routine->needs_host_threads);
     }
-    bool succeeded = routine_run(routine, frame->buffers, frame->scalars, &unlocked.runtime);
+    bool succeeded = routine_run(routine, frame->buffers, frame->scalars, frame->pages_are_new,
+                                 &unlocked.runtime);
     if (releases) {
         unlocked_end(&unlocked);
     }

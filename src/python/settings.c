@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "exec/team.h"
+#include "python/recycling.h"
 #include "python/tuning.h"
 
 static Settings settings;
@@ -116,12 +117,13 @@ static PyObject *info(PyObject *module, PyObject *unused) {
                           : !wants_jit              ? "turned off"
                           : now.isa == ISA_BASELINE ? "no encoder for this instruction set"
                                                     : "the system refuses executable memory";
-    return Py_BuildValue("{ss sO sz si sO s{snsnsn} sN sL sL}", "isa", isa_name(now.isa), "jit",
+    return Py_BuildValue("{ss sO sz si sO s{snsnsn} sN sL sL sn}", "isa", isa_name(now.isa), "jit",
                          now.jit ? Py_True : Py_False, "jit_off_because", why_off, "threads",
                          now.threads, "openmp", team_has_openmp() ? Py_True : Py_False, "caches",
                          "l1", caches.level1, "l2", caches.level2, "l3", caches.level3, "tile_size",
                          tuning_known_size(), "plans_made", (long long)core->lowered,
-                         "kernels_compiled", (long long)core->kernels.compiled);
+                         "kernels_compiled", (long long)core->kernels.compiled, "recycled_bytes",
+                         recycling_kept_bytes());
 }
 
 static PyObject *fail_allocation(PyObject *module, PyObject *count) {

@@ -275,7 +275,7 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
     if (!outputs_may_overlap(routine, trial->buffers)) {
         Runtime runtime = {planner.threads, graph.isa, .error = &trial->error};
         char *scalars = arena_copy(&trial->arena, routine->scalars, routine->scalars_size, 1);
-        trial->has_run = routine_run(routine, trial->buffers, scalars, &runtime);
+        trial->has_run = routine_run(routine, trial->buffers, scalars, false, &runtime);
         require(trial->has_run == !trial->error.kind);
     }
     return OVERLAP_NONE;

@@ -60,11 +60,10 @@ static const Pass *plan_job(Scheduler *scheduler, const Job *job, JobGroup group
                                    job->programs[ROLE_ADVANCE], job_slot(job, SLOTS_EARLIER, 0),
                                    job_slot(job, SLOTS_LATER, 0), job->key.commutes});
     }
-    bool given = job->outputs.items[0].place->is_given;
-    return map_plan(
-        planner,
-        &(MapWork){work, job->programs[ROLE_MAP],
-                   job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_IDENTICAL, given});
+    bool in_place = job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_IDENTICAL;
+    return map_plan(planner,
+                    &(MapWork){work, job->programs[ROLE_MAP], in_place, job->key.kind == JOB_RESULT,
+                               rows ? job->key.shape[job->row_axis] / group.rows : 0});
 }
 
 static bool plan_passes(Scheduler *scheduler, JobGroup group, int32_t index, Stage *stage) {

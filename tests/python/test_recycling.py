@@ -1,0 +1,140 @@
+"""The memory of large results is used again in loops, and given back otherwise."""
+
+import gc
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import assert_close, assert_same, random_array, run_python
+
+import arrexpr as ax
+
+SIZE = 2**17
+
+
+def kept():
+    return ax.info()["recycled_bytes"]
+
+
+def repeat(text, times=3, **operands):
+    """The last of several results, whose memory held other values before."""
+    for _ in range(times - 1):
+        results = ax.evaluate(text, **operands)
+        for result in results if isinstance(results, tuple) else (results,):
+            result.fill(7)
+        del results, result
+    return ax.evaluate(text, **operands)
+
+
+@pytest.fixture(autouse=True)
+def nothing_kept():
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+def test_only_a_size_that_recurs_is_kept_and_a_collection_frees_it():
+    a = np.ones(SIZE + 11)
+    ax.evaluate("a + 1")
+    assert kept() == 0
+    address = ax.evaluate("a + 1").ctypes.data
+    assert kept() == a.nbytes
+    result = ax.evaluate("a + 2")
+    assert (result.ctypes.data, kept()) == (address, 0)
+    assert_same(result, a + 2)
+    del result
+    gc.collect(0)
+    assert kept() == a.nbytes
+    gc.collect()
+    assert kept() == 0
+
+
+def test_memory_that_a_view_still_holds_is_not_lent_again():
+    a = np.arange(float(SIZE))
+    views = [repeat("a + k", a=a, k=k)[::2] for k in range(40)]
+    for k, view in enumerate(views):
+        assert_same(view, a[::2] + k)
+
+
+def test_a_result_is_an_ordinary_array_that_can_be_resized():
+    a = np.arange(float(SIZE))
+    result = repeat("2*a", a=a)
+    assert result.flags.owndata
+    assert result.base is None
+    result.resize(SIZE // 2, refcheck=False)
+    assert_same(result, 2 * a[: SIZE // 2])
+    del result
+    assert kept() == 0
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
+
+
+def test_tracemalloc_sees_results_come_and_go():
+    a = np.ones(SIZE)
+    repeat("a + 1", a=a)
+    tracemalloc.start()
+    try:
+        result = ax.evaluate("a + 1")
+        assert tracemalloc.get_traced_memory()[0] >= a.nbytes
+        del result
+        assert tracemalloc.get_traced_memory()[0] < a.nbytes / 10
+    finally:
+        tracemalloc.stop()
+
+
+# Each is larger than a last-level cache, so its stores bypass the caches.
+@pytest.mark.parametrize(
+    ("text", "formula"),
+    [
+        ("a + 1, a*a, int32(a)", lambda a: (a + 1, a * a, a.astype("i4"))),
+        ("a[1:, 1:] - a[:-1, :-1]", lambda a: a[1:, 1:] - a[:-1, :-1]),
+        ("a.T + a", lambda a: a.T + a),
+        ("a[:, ::-1] * 2", lambda a: a[:, ::-1] * 2),
+        ("a - max(a, axis=1, keepdims=True)", lambda a: a - a.max(axis=1, keepdims=True)),
+    ],
+)
+def test_every_element_of_a_recycled_result_is_written(text, formula):
+    a = random_array((2203, 2203))
+    assert_same(repeat(text, a=a), formula(a))
+
+
+def test_a_contraction_does_not_read_what_its_memory_held():
+    a = random_array((400, 300))
+    for _ in range(3):
+        result = ax.einsum("ik,jk->ij", a, a)
+        assert_close(result, a @ a.T, scale=300)
+        result.fill(np.nan)
+        del result
+
+
+REPEATED = """
+    a = np.ones(2**17)
+    for _ in range(3):
+        ax.evaluate("a + 1, a + 2")
+    print(ax.info()["recycled_bytes"] // a.nbytes)
+"""
+
+
+@pytest.mark.parametrize(("limit", "blocks"), [("", 2), (str(2**20), 1), ("0", 0)])
+def test_the_environment_bounds_what_is_kept(limit, blocks):
+    assert int(run_python(REPEATED, ARREXPR_RECYCLE_BYTES=limit)) == blocks
+
+
+def test_a_bad_bound_is_refused_by_name():
+    with pytest.raises(AssertionError, match="ARREXPR_RECYCLE_BYTES must be a whole number"):
+        run_python("", ARREXPR_RECYCLE_BYTES="1G")
+
+
+def test_nothing_is_kept_under_a_limit_on_address_space():
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_AS, (2**60, 2**60))"
+    assert int(run_python(REPEATED, before_import=limit)) == 0
+
+
+def test_an_idle_block_is_freed_by_a_later_call():
+    waited = """
+    import time
+    time.sleep(2.1)
+    ax.evaluate("1 + 1")
+    print(ax.info()["recycled_bytes"])
+"""
+    assert run_python(REPEATED + waited).split() == ["2", "0"]
