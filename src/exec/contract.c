@@ -23,43 +23,43 @@ typedef struct {
 typedef struct {
     ptrdiff_t first[GROUP_COUNT], end[GROUP_COUNT], at[GROUP_COUNT];
     ptrdiff_t slice;
-} Cursor;
+} Task;
 
-static void set_range(Cursor *cursor, GroupName name, ptrdiff_t boxes, ptrdiff_t part,
+static void set_range(Task *task, GroupName name, ptrdiff_t boxes, ptrdiff_t part,
                       ptrdiff_t parts) {
     ptrdiff_t least = boxes / parts, longer = boxes % parts;
-    cursor->first[name] = cursor->at[name] = part * least + lesser(part, longer);
-    cursor->end[name] = cursor->first[name] + least + (part < longer);
+    task->first[name] = task->at[name] = part * least + lesser(part, longer);
+    task->end[name] = task->first[name] + least + (part < longer);
 }
 
-static void cursor_start(const Run *run, ptrdiff_t task, Cursor *cursor) {
+static void task_start(const Run *run, ptrdiff_t number, Task *task) {
     const ContractPlan *plan = run->plan;
     for (int side = 0; side < 2; side++) {
-        set_range(cursor, side, plan->groups[side].boxes, task % run->division->parts[side],
+        set_range(task, side, plan->groups[side].boxes, number % run->division->parts[side],
                   run->division->parts[side]);
-        task /= run->division->parts[side];
+        number /= run->division->parts[side];
     }
-    cursor->slice = task % plan->slices;
-    set_range(cursor, GROUP_DEPTH, plan->groups[GROUP_DEPTH].boxes, cursor->slice, plan->slices);
-    set_range(cursor, GROUP_BATCH, plan->groups[GROUP_BATCH].boxes, task / plan->slices,
+    task->slice = number % plan->slices;
+    set_range(task, GROUP_DEPTH, plan->groups[GROUP_DEPTH].boxes, task->slice, plan->slices);
+    set_range(task, GROUP_BATCH, plan->groups[GROUP_BATCH].boxes, number / plan->slices,
               run->division->batch_parts);
 }
 
-static bool cursor_advance(Cursor *cursor) {
+static bool task_advance(Task *task) {
     static const GroupName loops[] = {GROUP_COLUMNS, GROUP_ROWS, GROUP_DEPTH, GROUP_BATCH};
     for (int loop = 0; loop < COUNT_OF(loops); loop++) {
         GroupName name = loops[loop];
-        if (++cursor->at[name] < cursor->end[name]) {
+        if (++task->at[name] < task->end[name]) {
             return true;
         }
-        cursor->at[name] = cursor->first[name];
+        task->at[name] = task->first[name];
     }
     return false;
 }
 
-static void move_to(const ContractPlan *plan, Position *position, const Cursor *cursor) {
+static void move_to(const ContractPlan *plan, Position *position, const Task *task) {
     for (int name = 0; name < GROUP_COUNT; name++) {
-        position_move(plan, position, name, cursor->at[name]);
+        position_move(plan, position, name, task->at[name]);
     }
 }
 
@@ -72,14 +72,14 @@ static const Scatter *scatter_of(const ContractPlan *plan, const Position *posit
     return &known->scatter;
 }
 
-static ptrdiff_t slot_of(const Cursor *cursor, int side) {
-    return side == PARTY_LEFT ? 0 : cursor->at[side] - cursor->first[side];
+static ptrdiff_t slot_of(const Task *task, int side) {
+    return side == PARTY_LEFT ? 0 : task->at[side] - task->first[side];
 }
 
-static bool is_packed(const Workspace *space, const Cursor *cursor, int side) {
-    BoxName name = space->names[side][slot_of(cursor, side)];
-    return name.index == cursor->at[side] && name.depth == cursor->at[GROUP_DEPTH] &&
-           name.batch == cursor->at[GROUP_BATCH];
+static bool is_packed(const Workspace *space, const Task *task, int side) {
+    BoxName name = space->names[side][slot_of(task, side)];
+    return name.index == task->at[side] && name.depth == task->at[GROUP_DEPTH] &&
+           name.batch == task->at[GROUP_BATCH];
 }
 
 static bool fill_stage(const Run *run, Worker *worker, Workspace *space, int side) {
@@ -104,12 +104,12 @@ static bool fill_stage(const Run *run, Worker *worker, Workspace *space, int sid
 }
 
 /* The panels of an operand's box at this step, or NULL after an error. */
-static const char *packed_box(const Run *run, Worker *worker, Workspace *space,
-                              const Cursor *cursor, int side) {
+static const char *packed_box(const Run *run, Worker *worker, Workspace *space, const Task *task,
+                              int side) {
     const ContractPlan *plan = run->plan;
     const Position *position = &space->positions[space->turn];
-    char *panels = space->panels[side] + slot_of(cursor, side) * run->division->box_bytes[side];
-    if (is_packed(space, cursor, side)) {
+    char *panels = space->panels[side] + slot_of(task, side) * run->division->box_bytes[side];
+    if (is_packed(space, task, side)) {
         return panels;
     }
     if (plan->computed[side] && !fill_stage(run, worker, space, side)) {
@@ -125,8 +125,8 @@ static const char *packed_box(const Run *run, Worker *worker, Workspace *space,
         .depths = scatter_of(plan, position, GROUP_DEPTH, side, &space->depths[side]),
     };
     (side == PARTY_LEFT ? plan->kernel->pack_rows : plan->kernel->pack_columns)(&packing);
-    space->names[side][slot_of(cursor, side)] =
-        (BoxName){cursor->at[GROUP_BATCH], cursor->at[GROUP_DEPTH], cursor->at[side]};
+    space->names[side][slot_of(task, side)] =
+        (BoxName){task->at[GROUP_BATCH], task->at[GROUP_DEPTH], task->at[side]};
     return panels;
 }
 
@@ -205,7 +205,7 @@ static Scaling scaling_of(const Run *run, bool first) {
 }
 
 /* The output's box at this step as one large tile, or its place among a slice's sums. */
-static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cursor) {
+static ProductTile output_box(const Run *run, Workspace *space, const Task *task) {
     const ContractPlan *plan = run->plan;
     const Position *position = &space->positions[space->turn];
     for (int side = 0; side < 2; side++) {
@@ -222,10 +222,10 @@ static ProductTile output_box(const Run *run, Workspace *space, const Cursor *cu
             mark_whole_vectors(plan, &known->scatter, space->whole_vectors);
         }
     }
-    bool first = cursor->at[GROUP_DEPTH] == cursor->first[GROUP_DEPTH];
+    bool first = task->at[GROUP_DEPTH] == task->first[GROUP_DEPTH];
     return (ProductTile){
         .depth = scatter_of(plan, position, GROUP_DEPTH, PARTY_LEFT, &space->depths[0])->count,
-        .output = plan->slices > 1 ? partial_box(run, cursor->at, cursor->slice)
+        .output = plan->slices > 1 ? partial_box(run, task->at, task->slice)
                                    : run->data->output + position_origin(position, PARTY_OUTPUT),
         .row_offsets = space->outputs[GROUP_ROWS].scatter.offsets,
         .column_offsets = space->outputs[GROUP_COLUMNS].scatter.offsets,
@@ -266,13 +266,13 @@ static void multiply_box(const ContractPlan *plan, const ProductTile *box,
     }
 }
 
-static bool run_step(const Run *run, Worker *worker, Workspace *space, const Cursor *cursor,
-                     const Cursor *next) {
+static bool run_step(const Run *run, Worker *worker, Workspace *space, const Task *task,
+                     const Task *next) {
     const ContractPlan *plan = run->plan;
-    move_to(plan, &space->positions[space->turn], cursor);
-    ProductTile box = output_box(run, space, cursor);
-    box.column_panel = packed_box(run, worker, space, cursor, PARTY_RIGHT);
-    box.row_panel = box.column_panel ? packed_box(run, worker, space, cursor, PARTY_LEFT) : NULL;
+    move_to(plan, &space->positions[space->turn], task);
+    ProductTile box = output_box(run, space, task);
+    box.column_panel = packed_box(run, worker, space, task, PARTY_RIGHT);
+    box.row_panel = box.column_panel ? packed_box(run, worker, space, task, PARTY_LEFT) : NULL;
     if (!box.row_panel) {
         return false;
     }
@@ -292,20 +292,20 @@ static bool run_step(const Run *run, Worker *worker, Workspace *space, const Cur
     return worker_continues(worker, tiles * box.depth * plan->kernel->cost);
 }
 
-static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
+static bool run_task(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
     Workspace *space = workspace_open(run->plan, run->workspaces, worker->index);
-    Cursor next;
-    cursor_start(run, task, &next);
+    Task next;
+    task_start(run, number, &next);
     for (bool more = true; more;) {
-        Cursor cursor = next;
-        more = cursor_advance(&next);
+        Task task = next;
+        more = task_advance(&next);
         /* A worker's next task is nearly always the one after this. */
-        bool follows = !more && task + 1 < run->division->task_count;
+        bool follows = !more && number + 1 < run->division->task_count;
         if (follows) {
-            cursor_start(run, task + 1, &next);
+            task_start(run, number + 1, &next);
         }
-        if (!run_step(run, worker, space, &cursor, more || follows ? &next : NULL)) {
+        if (!run_step(run, worker, space, &task, more || follows ? &next : NULL)) {
             return false;
         }
     }
@@ -313,16 +313,16 @@ static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
 }
 
 /* Adds the slices' sums for one box of the output, in order. */
-static bool add_slices(void *context, Worker *worker, ptrdiff_t task) {
+static bool add_slices(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
     const ContractPlan *plan = run->plan;
     const Group *groups = plan->groups;
     Workspace *space = workspace_open(run->plan, run->workspaces, worker->index);
     Position *position = &space->positions[0];
-    Cursor cursor = {.at[GROUP_ROWS] = task % groups[GROUP_ROWS].boxes};
-    cursor.at[GROUP_COLUMNS] = task / groups[GROUP_ROWS].boxes % groups[GROUP_COLUMNS].boxes;
-    cursor.at[GROUP_BATCH] = task / groups[GROUP_ROWS].boxes / groups[GROUP_COLUMNS].boxes;
-    move_to(plan, position, &cursor);
+    Task task = {.at[GROUP_ROWS] = number % groups[GROUP_ROWS].boxes};
+    task.at[GROUP_COLUMNS] = number / groups[GROUP_ROWS].boxes % groups[GROUP_COLUMNS].boxes;
+    task.at[GROUP_BATCH] = number / groups[GROUP_ROWS].boxes / groups[GROUP_COLUMNS].boxes;
+    move_to(plan, position, &task);
     Scatter *rows = &space->outputs[GROUP_ROWS].scatter;
     Scatter *columns = &space->outputs[GROUP_COLUMNS].scatter;
     box_scatter(plan, position, GROUP_ROWS, PARTY_OUTPUT, rows);
@@ -336,7 +336,7 @@ static bool add_slices(void *context, Worker *worker, ptrdiff_t task) {
                        .context = plan->kernel->context};
     for (ptrdiff_t slice = 0; slice < plan->slices; slice++) {
         box.scaling = scaling_of(run, slice == 0);
-        plan->kernel->update(&box, partial_box(run, cursor.at, slice),
+        plan->kernel->update(&box, partial_box(run, task.at, slice),
                              groups[GROUP_ROWS].block * plan->size);
     }
     return true;
