@@ -59,7 +59,7 @@ const Tensor *c_literal(Graph *graph, const Node *node) {
 
 /* Whether the tensor is a constant int or long. */
 static bool known_integer(const Graph *graph, const Tensor *tensor, int64_t *value) {
-    if (tensor->kind != TENSOR_SCALAR ||
+    if (tensor->kind != TENSOR_SCALAR || tensor->flags & TENSOR_VARIES ||
         (tensor->type.kind != KIND_INT32 && tensor->type.kind != KIND_INT64)) {
         return false;
     }
@@ -70,7 +70,7 @@ static bool known_integer(const Graph *graph, const Tensor *tensor, int64_t *val
     if (tensor->type.kind == KIND_INT64) {
         memcpy(value, bytes, sizeof *value);
     }
-    return dictionary_find(&graph->constants, bytes, tensor->type.size) == tensor->offset;
+    return true;
 }
 
 bool c_index_within(const Tensor *index, ptrdiff_t high) {

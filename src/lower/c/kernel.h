@@ -17,6 +17,9 @@ typedef struct {
     Destination destination; /* of a reduction */
 } KernelCall;
 
+/* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
+bool c_read_arguments(Graph *graph, const KernelCall *call, const Tensor **tensors);
+
 /* Adds a reduction's result to the graph, or one for each array that the operation writes. */
 bool lower_c_kernel(Graph *graph, const KernelCall *call);
 

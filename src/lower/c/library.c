@@ -277,7 +277,7 @@ const Tensor *c_library_call(Graph *graph, const char *name, int count,
         error_set(graph->error, ERROR_TYPE, "%s takes real numbers; use creal(z) or cabs(z)", name);
         return NULL;
     }
-    const Tensor *converted[3] = {0};
+    const Tensor *converted[MOST_LIBRARY_ARGUMENTS] = {0};
     for (int index = 0; index < count; index++) {
         converted[index] = c_convert(graph, arguments[index], kind);
     }

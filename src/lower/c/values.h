@@ -20,6 +20,8 @@ const Tensor *c_binary(Graph *graph, Operator operator, const Tensor * a, const 
 /* Whether a 1-D index stays within [0, high]. */
 bool c_index_within(const Tensor *index, ptrdiff_t high);
 
+enum { MOST_LIBRARY_ARGUMENTS = 3 };
+
 /* library.c. These two give NULL without an error if the library has no such name. */
 
 const Tensor *c_library_constant(Graph *graph, const char *name);

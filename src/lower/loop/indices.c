@@ -3,15 +3,15 @@
 
 #include <string.h>
 
-typedef LIST(Site) Sites;
+typedef LIST(LoopSite) LoopSites;
 
 /* Parents come first; `parent` is a position in the same list. */
-static bool list_nodes(Arena *arena, const Node *root, Sites *sites) {
-    bool listed = LIST_PUSH(arena, *sites, (Site){root, .parent = -1});
+static bool list_nodes(Arena *arena, const Node *root, LoopSites *sites) {
+    bool listed = LIST_PUSH(arena, *sites, (LoopSite){root, .parent = -1});
     for (int32_t next = 0; listed && next < sites->count; next++) {
         const Node *node = sites->items[next].node;
         for (int32_t child = 0; listed && child < node->count; child++) {
-            listed = LIST_PUSH(arena, *sites, (Site){node->children[child], .parent = next});
+            listed = LIST_PUSH(arena, *sites, (LoopSite){node->children[child], .parent = next});
         }
     }
     return listed;
@@ -21,14 +21,14 @@ static bool is_over(const Node *node) {
     return node->kind == NODE_KEYWORD && strcmp(node->text, "over") == 0;
 }
 
-static bool is_left_side(const Site *sites, const Site *site) {
+static bool is_left_side(const LoopSite *sites, const LoopSite *site) {
     const Node *parent = site->parent < 0 ? NULL : sites[site->parent].node;
     return parent && parent->kind == NODE_ASSIGN && parent->children[0] == site->node;
 }
 
 /* Whether a name here would be an index for being on the left, or in an `over=`. */
-static bool declares(const Site *sites, const Site *site) {
-    const Site *parent = &sites[site->parent];
+static bool declares(const LoopSite *sites, const LoopSite *site) {
+    const LoopSite *parent = &sites[site->parent];
     const Node *above = parent->node;
     if (above->kind == NODE_SUBSCRIPT) {
         return above->children[0] != site->node && is_left_side(sites, parent);
@@ -40,11 +40,11 @@ static bool declares(const Site *sites, const Site *site) {
 }
 
 bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
-    Sites sites = {0};
+    LoopSites sites = {0};
     if (!list_nodes(arena, syntax->root, &sites)) {
         return false;
     }
-    for (Site *site = sites.items + 1; site < sites.items + sites.count; site++) {
+    for (LoopSite *site = sites.items + 1; site < sites.items + sites.count; site++) {
         const Node *node = site->node;
         const Node *above = sites.items[site->parent].node;
         site->declares = declares(sites.items, site);
@@ -98,7 +98,7 @@ static bool number_indices(Loop *loop) {
     return numbered;
 }
 
-Site *loop_site(const Loop *loop, const Node *node) {
+LoopSite *loop_site(const Loop *loop, const Node *node) {
     return &loop->sites
                 .items[dictionary_find(&loop->site_numbers, (const void *)&node, sizeof(Node *))];
 }
@@ -126,12 +126,12 @@ static bool read_over(Loop *loop, const Node *keyword, IndexSet *over) {
 /* One sweep from the leaves up. Until `settled`, a reduction without `over=` hides all that is in
  * it. */
 static void gather_indices(Loop *loop, int32_t first, const Dependence *temporaries, bool settled) {
-    Site *sites = loop->sites.items;
+    LoopSite *sites = loop->sites.items;
     for (int32_t at = first; at < loop->sites.count; at++) {
         sites[at].open = 0;
     }
     for (int32_t at = loop->sites.count - 1; at > first; at--) {
-        Site *site = &sites[at];
+        LoopSite *site = &sites[at];
         const Node *node = site->node;
         if (node->kind == NODE_NAME && !is_left_side(sites, site)) {
             int number = loop->numbers[node->symbol];
@@ -149,13 +149,13 @@ static void gather_indices(Loop *loop, int32_t first, const Dependence *temporar
 
 static bool list_statement(Loop *loop, const Node *statement) {
     Arena *arena = loop->graph->arena;
-    Sites own = {0};
+    LoopSites own = {0};
     int32_t first = loop->sites.count;
     if (!list_nodes(arena, statement, &own)) {
         return false;
     }
     for (int32_t at = 0; at < own.count; at++) {
-        Site site = own.items[at];
+        LoopSite site = own.items[at];
         const Node *node = site.node;
         const Node *base = node->count ? node->children[0] : node;
         site.is_reduction = node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
@@ -182,9 +182,9 @@ static bool list_statement(Loop *loop, const Node *statement) {
 }
 
 static bool settle_reductions(Loop *loop, int32_t first, IndexSet outside) {
-    Site *sites = loop->sites.items;
+    LoopSite *sites = loop->sites.items;
     sites[first].outside = outside | sites[first].open;
-    for (Site *site = sites + first + 1; site < sites + loop->sites.count; site++) {
+    for (LoopSite *site = sites + first + 1; site < sites + loop->sites.count; site++) {
         site->outside = sites[site->parent].outside;
         if (site->is_reduction) {
             site->over = site->over ? site->over : site->open & ~site->outside;
@@ -205,7 +205,7 @@ static bool settle_reductions(Loop *loop, int32_t first, IndexSet outside) {
 /* The indices that a temporary's reductions leave for later statements: those on a left side or in
  * an `over=` outside temporaries. */
 static IndexSet declared_indices(const Loop *loop) {
-    Sites sites = {0};
+    LoopSites sites = {0};
     IndexSet declared = 0;
     const Node *root = loop->syntax->root;
     for (int32_t number = 0; number < root->count; number++) {
@@ -214,7 +214,7 @@ static IndexSet declared_indices(const Loop *loop) {
         sites.count = 0;
         counts = counts && list_nodes(loop->graph->arena, statement, &sites);
         for (int32_t at = 1; counts && at < sites.count; at++) {
-            Site *site = &sites.items[at];
+            LoopSite *site = &sites.items[at];
             site->declares = declares(sites.items, site);
             if (site->declares && site->node->kind == NODE_NAME &&
                 loop->numbers[site->node->symbol] != NOT_AN_INDEX) {
@@ -239,7 +239,7 @@ static bool analyse_statement(Loop *loop, const Node *statement, Dependence *tem
         return false;
     }
     gather_indices(loop, first, temporaries, true);
-    const Site *right = loop_site(loop, statement->children[1]);
+    const LoopSite *right = loop_site(loop, statement->children[1]);
     IndexSet free = right->open & ~right->over;
     IndexSet stray = left->kind == NODE_SUBSCRIPT ? free & ~loop_site(loop, left)->open : free;
     if (is_result && stray) {

@@ -44,7 +44,7 @@ typedef struct {
     bool reads_data;       /* so as a subscript it is no affine one */
     const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
     Subscript *subscripts; /* of an element, unless it is a lookup */
-} Site;
+} LoopSite;
 
 typedef struct {
     Graph *graph;
@@ -53,7 +53,7 @@ typedef struct {
     int count;
     Index indices[MAX_INDICES];
     int *numbers; /* by symbol: its place among the indices, or NOT_AN_INDEX */
-    LIST(Site) sites;
+    LIST(LoopSite) sites;
     Dictionary site_numbers;
     IndexSet reduced; /* by some reduction */
 } Loop;
@@ -66,13 +66,17 @@ static inline IndexSet only_index(int number) {
     return (IndexSet)1 << number;
 }
 
+static inline bool is_single(IndexSet set) {
+    return set && !(set & (set - 1));
+}
+
 static inline int first_index(IndexSet set) {
     return __builtin_ctzll(set);
 }
 
 /* indices.c: lists the sites, and finds what each reduction runs over. */
 bool loop_analyse(Loop *loop);
-Site *loop_site(const Loop *loop, const Node *node);
+LoopSite *loop_site(const Loop *loop, const Node *node);
 
 /* subscripts.c */
 bool loop_read_subscripts(Loop *loop);

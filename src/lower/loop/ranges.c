@@ -1,5 +1,4 @@
-/* Finds each index's range: the axes where it stands alone, shrunk until every access is in bounds.
- */
+/* Finds each index's range: the axes where it stands alone, shrunk to keep accesses in bounds. */
 #include "lower/loop/parts.h"
 
 #include "base/numbers.h"
@@ -24,7 +23,7 @@ static bool read_given(Loop *loop, Index *index) {
 }
 
 static bool list_limits(Loop *loop, Limits *limits) {
-    for (const Site *site = loop->sites.items; site < loop->sites.items + loop->sites.count;
+    for (const LoopSite *site = loop->sites.items; site < loop->sites.items + loop->sites.count;
          site++) {
         for (int axis = 0; site->array && site->subscripts && axis < site->array->rank; axis++) {
             const char *name = loop->syntax->symbols.items[site->node->children[0]->symbol].name;
@@ -71,10 +70,6 @@ static IndexSet with_origin(const Loop *loop, IndexSet set, RangeOrigin origin) 
             loop->indices[first_index(set)].origin == origin ? only_index(first_index(set)) : 0;
     }
     return found;
-}
-
-static bool is_single(IndexSet set) {
-    return set && !(set & (set - 1));
 }
 
 /* False if one of the subscript's indices has no values, so that it reads nothing. */

@@ -100,7 +100,7 @@ static bool read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
     return read;
 }
 
-static bool find_array(Loop *loop, Site *site) {
+static bool find_array(Loop *loop, LoopSite *site) {
     const Node *base = site->node->children[0];
     const Symbol *symbol = &loop->syntax->symbols.items[base->symbol];
     if (symbol->flags & SYMBOL_TARGET && !walker_argument(&loop->walker, base->symbol)) {
@@ -123,7 +123,7 @@ static bool find_array(Loop *loop, Site *site) {
                                site->node->count - 1, site->node->count == 2 ? "" : "s"));
 }
 
-static bool read_element(Loop *loop, Site *site) {
+static bool read_element(Loop *loop, LoopSite *site) {
     const Node *node = site->node;
     if (!find_array(loop, site)) {
         return false;
@@ -144,7 +144,7 @@ static bool read_element(Loop *loop, Site *site) {
 }
 
 /* A temporary that is a plain number may stand in a later subscript. */
-static bool bind_constant(Loop *loop, const Site *statement) {
+static bool bind_constant(Loop *loop, const LoopSite *statement) {
     const Node *node = statement->node;
     return node->children[0]->kind == NODE_SUBSCRIPT || statement->reads_data || node->operator ||
            statement->uses_indices || walk(&loop->walker, node);
@@ -152,7 +152,7 @@ static bool bind_constant(Loop *loop, const Site *statement) {
 
 bool loop_read_subscripts(Loop *loop) {
     bool read = true;
-    for (Site *site = loop->sites.items; read && site < loop->sites.items + loop->sites.count;
+    for (LoopSite *site = loop->sites.items; read && site < loop->sites.items + loop->sites.count;
          site++) {
         read = site->parent < 0 ? bind_constant(loop, site)
                                 : !site->is_element || read_element(loop, site);

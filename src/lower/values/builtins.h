@@ -42,6 +42,7 @@ void offer_builtins(Suggestion *suggestion, bool called);
 /* statistics.c: the named reductions */
 
 bool is_reduction(const char *name);
+bool reduction_finds_position(const char *name); /* as argmin does */
 Builtin apply_reduction;
 void offer_reductions(Suggestion *suggestion);
 

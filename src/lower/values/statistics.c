@@ -342,6 +342,11 @@ bool is_reduction(const char *name) {
     return find_row(name) != NULL;
 }
 
+bool reduction_finds_position(const char *name) {
+    const Row *row = find_row(name);
+    return row && row->build == position_of_extreme;
+}
+
 void offer_reductions(Suggestion *suggestion) {
     for (int index = 0; index < COUNT_OF(rows); index++) {
         suggestion_offer(suggestion, rows[index].name);
