@@ -100,6 +100,30 @@ def test_a_subscript_may_come_from_data_and_is_then_checked():
         ax.loop("v[i] = table[picks[i]]", table=table, picks=picks)
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("p, q = x[i], z[j]; s = sum(p)", lambda x, z: x.sum()),
+        ("p, q = x[i], z[j]; y[i] = p + sum(q)", lambda x, z: x + z.sum()),
+        ("p, q = x[i], z[j]; p, q = q, p; y[j] = p * max(q)", lambda x, z: z * x.max()),
+        ("p, q = sum(x[i]), z[j]; y[j] = q - p", lambda x, z: z - x.sum()),
+        ("p = x[i]; p, q = sum(x[i] * z[j]), 2; s = p * q", lambda x, z: 2 * x.sum() * z.sum()),
+        ("t = x[i]; t += sum(x[i] * z[j]); s = max(t)", lambda x, z: (x + x * z.sum()).max()),
+        ("t = x[i]; t = t + sum(x[i] * z[j]); s = max(t)", lambda x, z: (x + x * z.sum()).max()),
+        ("t = x[i]; t *= z[j]; y[j] = sum(t)", lambda x, z: x.sum() * z),
+    ],
+)
+def test_a_temporary_has_the_indices_of_its_own_value(text, expected):
+    x, z = np.array([1.0, 2.0, 4.0, 8.0]), np.array([10.0, 20.0, 30.0])
+    assert_same(ax.loop(text, x=x, z=z), expected(x, z))
+
+
+def test_a_reductions_options_may_depend_on_the_indices_that_it_keeps():
+    x, z = whole_numbers(5), whole_numbers(3, seed=1)
+    found = ax.loop("y[j] = sum(x[i], where=x[i] > z[j], initial=z[j]) / x.size", x=x, z=z)
+    assert_same(found, np.array([x.sum(where=x > each, initial=each) / 5 for each in z]))
+
+
 def test_empty_axes_give_empty_targets():
     a = np.empty((0, 3))
     assert_same(ax.loop("v[j,i] = a[i,j] + 1", a=a), np.empty((3, 0)))
@@ -117,6 +141,13 @@ def test_empty_axes_give_empty_targets():
         ("v[i] = sum(a[i+k] * b[k])", None, ValueError, "i has size 6.* k has size 4.*ambiguous"),
         ("v[i] = sum(a[i+k], over=k) + a[i+0]; w[j] = j", None, ValueError, "index j is ambiguous"),
         ("v[i] = a[i] * b[k]", None, ax.ExpressionError, "k is neither on the left nor reduced"),
+        ("s = v[i]; s += 1", None, ax.ExpressionError, "i is neither on the left nor reduced"),
+        ("v[i] = a[(i+1) % 6] * i.size", None, ax.ExpressionError, "one element"),
+        ("t = a[i]; v[i] = t / t.shape[0]", None, ax.ExpressionError, "one element"),
+        ("s = sum(v[i], initial=b[j])", None, ax.ExpressionError, "initial= .* index j"),
+        ("s = var(v[i], ddof=i)", None, ax.ExpressionError, "ddof= .* index i"),
+        ("v[0] = sum(over=i)", {"i": range(3)}, TypeError, "needs its terms first"),
+        ("s = sum(where=v[i] > 0)", None, TypeError, "needs its terms first"),
         ("v[i] = sum(a[i])", None, ax.ExpressionError, "sum has no index"),
         ("v[i] = a[i*i]", None, ax.ExpressionError, "sum of indices times integers"),
         ("v[i] = a[i/2]", None, ax.ExpressionError, "sum of indices times integers"),

@@ -84,17 +84,46 @@ static const Value *axes_value(Graph *graph, IndexSet set) {
     return count == 1 ? axes[0] : value_of_tuple(graph, count, axes);
 }
 
+/* Only the terms and their mask may depend on an index that is reduced. */
+static bool check_option(const Loop *loop, const LoopSite *site, const char *name,
+                         const Node *option) {
+    const char *keyword = option->kind == NODE_KEYWORD ? option->text : "axis";
+    if (strcmp(keyword, "axis") == 0 || strcmp(keyword, "keepdims") == 0) {
+        return LOOP_FAIL(loop, ERROR_TYPE, option,
+                         "in a loop, %s takes indices with over=, not axes", name);
+    }
+    IndexSet reduced = loop_site(loop, option)->open & site->over;
+    return !reduced || strcmp(keyword, "where") == 0 || strcmp(keyword, "over") == 0 ||
+           LOOP_FAIL(loop, ERROR_EXPRESSION, option,
+                     "%.100s= cannot depend on the index %.100s, which %s runs over", keyword,
+                     loop->indices[first_index(reduced)].name, name);
+}
+
+static bool check_reduction(const Loop *loop, const LoopSite *site, const char *name) {
+    const Node *node = site->node, *terms = node->children[1];
+    if (terms->kind == NODE_KEYWORD && strcmp(terms->text, "a") != 0) {
+        return LOOP_FAIL(loop, ERROR_TYPE, terms, "%s needs its terms first, before %.100s=", name,
+                         terms->text);
+    }
+    for (int32_t child = 2; child < node->count; child++) {
+        if (!check_option(loop, site, name, node->children[child])) {
+            return false;
+        }
+    }
+    return !reduction_finds_position(name) || is_single(site->over) ||
+           LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s can run over only one index", name);
+}
+
 static const Value *reduction(const Piece *piece, const LoopSite *site,
                               const Value *const *children) {
     Loop *loop = piece->loop;
     Graph *graph = loop->graph;
     const Node *node = site->node;
     const char *name = walker_callee(&loop->walker, node);
-    bool finds_position = reduction_finds_position(name);
     const Value **arguments = ARENA_NEW(graph->arena, const Value *, node->count + 2);
     const char **keywords = ARENA_NEW(graph->arena, const char *, node->count + 2);
     ptrdiff_t shape[MAX_INDICES];
-    if (!arguments || !keywords) {
+    if (!arguments || !keywords || !check_reduction(loop, site, name)) {
         return NULL;
     }
     Call call = {loop->walker.scope, name,          1,   2, arguments, keywords,
@@ -107,21 +136,14 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
     keywords[0] = "axis";
     keywords[1] = "keepdims";
     for (int32_t child = 2; child < node->count; child++) {
-        const char *keyword =
-            node->children[child]->kind == NODE_KEYWORD ? node->children[child]->text : "axis";
-        if (strcmp(keyword, "axis") == 0 || strcmp(keyword, "keepdims") == 0) {
-            LOOP_FAIL(loop, ERROR_TYPE, node->children[child],
-                      "in a loop, %s takes indices with over=, not axes", name);
-        } else if (strcmp(keyword, "over") != 0) {
+        const char *keyword = node->children[child]->text;
+        if (strcmp(keyword, "over") != 0) {
             arguments[1 + call.keyword_count] = children[child - 1];
             keywords[call.keyword_count++] = keyword;
         }
     }
-    if (finds_position && !is_single(site->over)) {
-        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s can run over only one index", name);
-    }
     const Value *result = graph->error->kind ? NULL : apply_reduction(&call);
-    return finds_position && result ? index_at(piece, site, result) : result;
+    return reduction_finds_position(name) && result ? index_at(piece, site, result) : result;
 }
 
 static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
@@ -131,7 +153,11 @@ static const Value *leave(Walker *walker, const Node *node, const Value *const *
         (node->kind == NODE_SUBSCRIPT && !site->is_element && children[0]->kind == VALUE_TENSOR) ||
         (node->kind == NODE_ATTRIBUTE && node->text[0] == 'T') ||
         (node->kind == NODE_CALL && strcmp(walker_callee(walker, node), "transpose") == 0);
-    if (reshapes) {
+    /* The tensor of what depends on an index has its piece's shape, which is no part of its
+     * meaning. */
+    bool measures =
+        node->kind == NODE_ATTRIBUTE && site->open && node_is_whole(node->children[0], node);
+    if (reshapes || measures) {
         LOOP_FAIL(piece->loop, ERROR_EXPRESSION, node,
                   "in a loop this is one element, which has no axes");
     }

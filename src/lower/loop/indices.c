@@ -26,6 +26,13 @@ static bool is_left_side(const LoopSite *sites, const LoopSite *site) {
     return parent && parent->kind == NODE_ASSIGN && parent->children[0] == site->node;
 }
 
+/* Whether a name here only receives a value: `t += x` also reads it. */
+static bool is_overwritten(const LoopSite *sites, const LoopSite *site) {
+    const LoopSite *parent = &sites[site->parent];
+    return parent->node->kind == NODE_TUPLE ? is_left_side(sites, parent)
+                                            : is_left_side(sites, site) && !parent->node->operator;
+}
+
 /* Whether a name here would be an index for being on the left, or in an `over=`. */
 static bool declares(const LoopSite *sites, const LoopSite *site) {
     const LoopSite *parent = &sites[site->parent];
@@ -133,7 +140,7 @@ static void gather_indices(Loop *loop, int32_t first, const Dependence *temporar
     for (int32_t at = loop->sites.count - 1; at > first; at--) {
         LoopSite *site = &sites[at];
         const Node *node = site->node;
-        if (node->kind == NODE_NAME && !is_left_side(sites, site)) {
+        if (node->kind == NODE_NAME && !is_overwritten(sites, site)) {
             int number = loop->numbers[node->symbol];
             site->open =
                 number == NOT_AN_INDEX ? temporaries[node->symbol].indices : only_index(number);
@@ -225,6 +232,25 @@ static IndexSet declared_indices(const Loop *loop) {
     return declared;
 }
 
+static IndexSet free_indices(const Loop *loop, const Node *node) {
+    const LoopSite *site = loop_site(loop, node);
+    return site->open & ~site->over;
+}
+
+/* Each name that a written-out tuple is unpacked into gets only its own item's indices. */
+static void note_temporaries(const Loop *loop, const Node *statement, Dependence *temporaries) {
+    const Node *left = statement->children[0], *right = statement->children[1];
+    const LoopSite *site = loop_site(loop, statement);
+    bool unpacks = left->kind == NODE_TUPLE;
+    bool pairs_up = unpacks && right->kind == NODE_TUPLE && right->count == left->count;
+    for (int32_t item = 0; item < (unpacks ? left->count : 1); item++) {
+        Dependence *temporary = &temporaries[(unpacks ? left->children[item] : left)->symbol];
+        temporary->indices = free_indices(loop, pairs_up ? right->children[item] : statement);
+        temporary->reads_data |=
+            loop_site(loop, right)->reads_data || site->uses_indices || statement->operator;
+    }
+}
+
 static bool analyse_statement(Loop *loop, const Node *statement, Dependence *temporaries,
                               IndexSet declared) {
     const Node *left = statement->children[0];
@@ -239,9 +265,8 @@ static bool analyse_statement(Loop *loop, const Node *statement, Dependence *tem
         return false;
     }
     gather_indices(loop, first, temporaries, true);
-    const LoopSite *right = loop_site(loop, statement->children[1]);
-    IndexSet free = right->open & ~right->over;
-    IndexSet stray = left->kind == NODE_SUBSCRIPT ? free & ~loop_site(loop, left)->open : free;
+    IndexSet kept = left->kind == NODE_SUBSCRIPT ? free_indices(loop, left) : 0;
+    IndexSet stray = free_indices(loop, statement) & ~kept;
     if (is_result && stray) {
         return LOOP_FAIL(
             loop, ERROR_EXPRESSION, statement,
@@ -249,13 +274,8 @@ static bool analyse_statement(Loop *loop, const Node *statement, Dependence *tem
             "wrap the right side in sum(...)",
             loop->indices[first_index(stray)].name);
     }
-    for (int32_t item = 0; !is_result && item < (left->kind == NODE_TUPLE ? left->count : 1);
-         item++) {
-        Dependence *temporary =
-            &temporaries[(left->kind == NODE_TUPLE ? left->children[item] : left)->symbol];
-        temporary->indices = free | (statement->operator ? temporary->indices : 0);
-        temporary->reads_data |=
-            right->reads_data || loop->sites.items[first].uses_indices || statement->operator;
+    if (!is_result) {
+        note_temporaries(loop, statement, temporaries);
     }
     return true;
 }
