@@ -22,6 +22,17 @@ CONFINED_HEADERS = {
     r"\w*intrin\.h|arm_neon\.h": "src/kernels/simd/",
     r"omp\.h": "src/exec/team.c",
 }
+# Each folder of src/lower/, and the others there whose headers it may include.
+LOWERING_LAYERS = {
+    "graph": (),
+    "schedule": ("graph",),
+    "values": ("graph",),
+    "c": ("graph", "values"),
+    "einsum": ("graph", "values"),
+    "formula": ("graph", "values"),
+    "lazy": ("graph", "values", "formula"),
+    "loop": ("graph", "values", "formula"),
+}
 ARCHITECTURE_BY_SUFFIX = {"_neon": "aarch64", "_avx2": "x86_64", "_avx512": "x86_64"}
 
 
@@ -43,6 +54,10 @@ def include_faults(path: Path, text: str) -> Iterator[str]:
         target = name.split("/")[0]
         if target in LAYERS and target not in (layer, *LAYERS[layer]):
             yield f"{path}:{number}: {layer} may not include {target}"
+        elif layer == target == "lower":
+            own, other = path.parts[2], name.split("/")[1]
+            if other not in (own, *LOWERING_LAYERS.get(own, ())):
+                yield f"{path}:{number}: lower/{own} may not include lower/{other}"
 
 
 def run_linter(name: str, arguments: Sequence[str]) -> list[str]:
@@ -79,7 +94,7 @@ def tidy_faults(sources: Sequence[Path]) -> list[str]:
         arguments = ["--quiet", str(source), "--", *tidy_flags(tools, source), *common]
         return run_linter("clang-tidy", arguments)
 
-    queue = sorted(sources, key=lambda source: source.parent.name != "targets")
+    queue = toolchain.longest_first(sources)
     with ThreadPoolExecutor(toolchain.job_count()) as pool:
         return [fault for faults in pool.map(tidy, queue) for fault in faults]
 

@@ -85,8 +85,7 @@ class Toolchain:
 
     def compile(self, sources: Sequence[Path], python_flags: Sequence[str] = ()) -> list[Path]:
         """Brings the objects of `sources` up to date, in parallel, and returns them in order."""
-        # Starting with the instruction-set stubs keeps the longest jobs from running last, alone.
-        queue = sorted(sources, key=lambda source: source.parent.name != "targets")
+        queue = longest_first(sources)
         with ThreadPoolExecutor(job_count()) as pool:
             jobs = {source: pool.submit(self._compile, source, python_flags) for source in queue}
             try:
@@ -197,6 +196,11 @@ def find_openmp(
 
 def environment_flags(*names: str) -> list[str]:
     return [flag for name in names for flag in shlex.split(os.environ.get(name, ""))]
+
+
+def longest_first(sources: Iterable[Path]) -> list[Path]:
+    """Starting with the instruction-set stubs keeps the longest jobs from running last, alone."""
+    return sorted(sources, key=lambda source: source.parent.name != "targets")
 
 
 def job_count() -> int:

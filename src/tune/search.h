@@ -4,11 +4,7 @@
 
 #include "base/cpu.h"
 
-enum {
-    SMALLEST_TILE = 64,
-    TILE_CANDIDATES = 8,
-    LARGEST_TILE = SMALLEST_TILE << (TILE_CANDIDATES - 1)
-};
+enum { SMALLEST_TILE = 64, TILE_CANDIDATES = 8 };
 
 /* The size that the caches suggest, which is one of the candidates. */
 size_t tune_model(Caches caches);

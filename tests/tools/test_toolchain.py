@@ -48,6 +48,8 @@ def test_only_files_whose_inputs_changed_are_compiled_again(tmp_path, monkeypatc
         ("src/exec/map.c", '#include "jit/jit.h"', True),
         ("src/ir/program.c", '#include "exec/team.h"', False),
         ("src/exec/map.c", '#include "../lower/graph/graph.h"', False),
+        ("src/lower/loop/loop.c", '#include "lower/formula/walker.h"', True),
+        ("src/lower/graph/unroll.c", '#include "lower/schedule/job.h"', False),
         ("src/exec/map.c", "#include <Python.h>", False),
         ("src/python/module.c", "#include <numpy/arrayobject.h>", True),
         ("src/kernels/pack.c", "#include <immintrin.h>", False),
