@@ -280,9 +280,11 @@ static void share_out(Choice *choice) {
     plan->result_tiles = product_of(rank, sweep->tile_counts) / plan->leaves;
     plan->leaf_cost = choice->cost * product_of(rank, sweep->tile);
     plan->workers = planner_workers(choice->planner, &sweep->work, plan->pass.cost);
-    ptrdiff_t groups = plan->workers > 1 ? divide_up((ptrdiff_t)TASKS_PER_WORKER * plan->workers,
-                                                     plan->result_tiles)
-                                         : 1;
+    bool splits_evenly = plan->leaves == power_of_two_within(plan->leaves) &&
+                         plan->workers == power_of_two_within(plan->workers);
+    ptrdiff_t tasks_each = plan->pass.cost < BRIEF_COST && splits_evenly ? 1 : TASKS_PER_WORKER;
+    ptrdiff_t groups =
+        plan->workers > 1 ? divide_up(tasks_each * plan->workers, plan->result_tiles) : 1;
     plan->leaves_per_group = groups > 1 ? power_of_two_within(plan->leaves / groups) : plan->leaves;
     plan->groups = divide_up(plan->leaves, plan->leaves_per_group);
     plan->tiles_per_task =

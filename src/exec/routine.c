@@ -142,6 +142,12 @@ bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pag
     call.bindings = (Bindings){buffers, scalars, 0, pages_are_new};
     call.next_temporary = 0;
     call.small_used = 0;
+    const void *wanted[MOST_WANTED] = {
+        &call.bindings, (const void *)buffers,
+        (const void *)(buffers + lesser(routine->buffer_count, CACHE_LINE / sizeof *buffers)),
+        scalars};
+    memcpy((void *)runtime->wanted, (const void *)wanted, sizeof wanted);
+    runtime->is_brief = routine->cost < BRIEF_COST && !routine->needs_host_threads;
     for (call.stage = 0; call.stage < routine->stages.count; call.stage++) {
         const Stage *stage = &routine->stages.items[call.stage];
         if (!open_stage(&call, runtime->error) ||

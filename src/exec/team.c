@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -83,11 +84,15 @@ static bool run_task(Worker *worker, ptrdiff_t task) {
     return false;
 }
 
+static void run_range(Worker *worker, ptrdiff_t first, ptrdiff_t end) {
+    for (ptrdiff_t task = first; task < end && run_task(worker, task); task++) {
+    }
+}
+
 static void run_alone(Team *team, ptrdiff_t first, ptrdiff_t end) {
     Worker worker;
     worker_start(&worker, team, 0);
-    for (ptrdiff_t task = first; task < end && run_task(&worker, task); task++) {
-    }
+    run_range(&worker, first, end);
 }
 
 #ifdef _OPENMP
@@ -139,31 +144,6 @@ static int obtainable_workers(int wanted) {
     return pool_size;
 }
 
-static void take_tasks(Worker *worker, Share *shares, int share_count) {
-    for (int offset = 0; offset < share_count; offset++) {
-        Share *share = &shares[(worker->index + offset) % share_count];
-        while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
-            ptrdiff_t task = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
-            if (task < share->end && !run_task(worker, task)) {
-                return;
-            }
-        }
-    }
-}
-
-/* Only the calling thread can hear an interrupt, so it listens until the others are done. */
-static void await_others(Worker *worker, atomic_int *finished) {
-    int others = omp_get_num_threads() - 1;
-    for (int64_t spin = 0; atomic_load(finished) < others; spin++) {
-        if (spin >= SPINS_BEFORE_YIELD) {
-            sched_yield();
-            if (!atomic_load(&worker->team->stopped) && !poll_host(worker)) {
-                stop(worker);
-            }
-        }
-    }
-}
-
 #ifdef FE_DFL_MODE /* only the control words, which is several times quicker */
 typedef femode_t FloatMode;
 #define get_float_mode fegetmode
@@ -174,18 +154,94 @@ typedef fenv_t FloatMode;
 #define set_float_mode fesetenv
 #endif
 
+/* What the calling thread tells the others. A cache line takes 0.1 to 0.3 microseconds to reach
+ * another core, so this is close together and names what they will want next. */
+typedef struct {
+    _Alignas(CACHE_LINE) Team *team;
+    const void *wanted[MOST_WANTED + 1];
+    ptrdiff_t first, end; /* tasks */
+    int workers;
+    bool is_brief, has_host;
+    FloatMode mode;
+    _Alignas(CACHE_LINE) atomic_int finished;
+    Share shares[MAX_THREADS]; /* unless it is brief */
+} Region;
+
+static ptrdiff_t share_start(const Region *region, int index, int count) {
+    return region->first + (region->end - region->first) * index / count;
+}
+
+static void take_own_tasks(Worker *worker, const Region *region) {
+    int count = omp_get_num_threads();
+    run_range(worker, share_start(region, worker->index, count),
+              share_start(region, worker->index + 1, count));
+}
+
+static void take_any_tasks(Worker *worker, Region *region) {
+    for (int offset = 0; offset < region->workers; offset++) {
+        Share *share = &region->shares[(worker->index + offset) % region->workers];
+        while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
+            ptrdiff_t task = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
+            if (task < share->end && !run_task(worker, task)) {
+                return;
+            }
+        }
+    }
+}
+
+static void take_tasks(Worker *worker, Region *region) {
+    if (region->is_brief) {
+        take_own_tasks(worker, region);
+    } else {
+        take_any_tasks(worker, region);
+    }
+}
+
+/* Only the calling thread can hear an interrupt, so it listens until the others are done. */
+static void await_others(Worker *worker, Region *region) {
+    int others = omp_get_num_threads() - 1;
+    for (int64_t spin = 0; atomic_load(&region->finished) < others; spin++) {
+        if (spin >= SPINS_BEFORE_YIELD) {
+            sched_yield();
+            if (!atomic_load(&worker->team->stopped) && !poll_host(worker)) {
+                stop(worker);
+            }
+        }
+    }
+}
+
 /* A helper rounds and flushes as the caller does, or results would depend on who ran a task. */
-static void help(Worker *worker, Share *shares, int share_count, const FloatMode *mode) {
-    Runtime *runtime = worker->team->runtime;
+static void help(Worker *worker, Region *region) {
+    __builtin_prefetch(&region->mode);
+    __builtin_prefetch(region->team);
+    for (int index = 0; index < COUNT_OF(region->wanted); index++) {
+        __builtin_prefetch(region->wanted[index]);
+    }
     FloatMode own;
     get_float_mode(&own);
-    set_float_mode(mode);
-    void *token = runtime->enter_thread ? runtime->enter_thread(runtime) : NULL;
-    take_tasks(worker, shares, share_count);
-    if (runtime->enter_thread) {
+    set_float_mode(&region->mode);
+    Runtime *runtime = region->has_host ? region->team->runtime : NULL;
+    void *token = runtime ? runtime->enter_thread(runtime) : NULL;
+    take_tasks(worker, region);
+    if (runtime) {
         runtime->leave_thread(runtime, token);
     }
     set_float_mode(&own);
+    if (!region->is_brief) {
+        atomic_fetch_add(&region->finished, 1);
+    }
+}
+
+/* Returns how long the calling thread worked. */
+static double lead(Worker *worker, Region *region) {
+    double start = region->is_brief ? 0 : clock_seconds();
+    take_tasks(worker, region);
+    if (region->is_brief) {
+        return 0;
+    }
+    double worked = clock_seconds() - start;
+    await_others(worker, region);
+    return worked;
 }
 
 /* A host that is shutting down may end a thread that calls back into it. The others still use the
@@ -197,41 +253,39 @@ static void stay_for_ever(void *team) {
     }
 }
 
-/* Returns how long the thread worked, if it is the calling one. */
-static double take_part(Team *team, Share *shares, int workers, const FloatMode *mode,
-                        atomic_int *finished) {
-    Worker worker;
-    worker_start(&worker, team, omp_get_thread_num());
-    if (worker.index > 0) {
-        help(&worker, shares, workers, mode);
-        atomic_fetch_add(finished, 1);
-        return 0;
+static void region_start(Region *region, Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
+    const Runtime *runtime = team->runtime;
+    region->team = team;
+    memcpy((void *)region->wanted, (const void *)runtime->wanted, sizeof runtime->wanted);
+    region->wanted[MOST_WANTED] = team->context;
+    region->first = first;
+    region->end = end;
+    region->workers = workers;
+    region->has_host = runtime->enter_thread != NULL;
+    region->is_brief = runtime->is_brief;
+    get_float_mode(&region->mode);
+    atomic_init(&region->finished, 0);
+    for (int index = 0; !region->is_brief && index < workers; index++) {
+        atomic_init(&region->shares[index].next, share_start(region, index, workers));
+        region->shares[index].end = share_start(region, index + 1, workers);
     }
-    double start = clock_seconds();
-    take_tasks(&worker, shares, workers);
-    double worked = clock_seconds() - start;
-    await_others(&worker, finished);
-    return worked;
 }
 
 /* Returns how much longer the calling thread waited for the others than it worked, in seconds. */
 static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
-    Share shares[MAX_THREADS];
-    for (int index = 0; index < workers; index++) {
-        atomic_init(&shares[index].next, first + (end - first) * index / workers);
-        shares[index].end = first + (end - first) * (index + 1) / workers;
-    }
-    FloatMode mode;
-    get_float_mode(&mode);
-    atomic_int finished = 0;
+    Region region;
+    region_start(&region, team, workers, first, end);
     double start = clock_seconds();
     double worked = 0;
-#pragma omp parallel num_threads(workers)
+#pragma omp parallel num_threads(workers) firstprivate(team)
     {
+        Worker worker;
+        worker_start(&worker, team, omp_get_thread_num());
         pthread_cleanup_push(stay_for_ever, team);
-        double own = take_part(team, shares, workers, &mode, &finished);
-        if (omp_get_thread_num() == 0) {
-            worked = own;
+        if (worker.index == 0) {
+            worked = lead(&worker, &region);
+        } else {
+            help(&worker, &region);
         }
         pthread_cleanup_pop(0);
     }

@@ -5,7 +5,10 @@
 #include "base/cpu.h"
 #include "base/error.h"
 
-enum { MAX_THREADS = 256 };
+enum { MAX_THREADS = 256, MOST_WANTED = 4 };
+
+/* Work of this cost takes some tens of microseconds. */
+enum { BRIEF_COST = 2000000 };
 
 typedef struct Runtime Runtime;
 
@@ -18,6 +21,10 @@ struct Runtime {
     /* Where set, these bracket the work of every thread but the calling one. */
     void *(*enter_thread)(Runtime *runtime);
     void (*leave_thread)(Runtime *runtime, void *token);
+    /* Optional: what every worker will read, and whether the run is too short to repay sharing out
+     * tasks as it goes or listening for an interrupt. */
+    const void *wanted[MOST_WANTED];
+    bool is_brief;
     /* These start at 0, and last through all of a call's passes, since each may be short. */
     double next_poll;
     int64_t unpolled;
