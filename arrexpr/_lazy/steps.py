@@ -27,8 +27,13 @@ def _integers(value: Any) -> tuple[int, ...]:
     return tuple(map(operator.index, value)) if np.iterable(value) else (operator.index(value),)
 
 
-def _axes(value: Any) -> int | tuple[int, ...] | None:
-    return _integers(value) if isinstance(value, tuple) else _integer(value)
+def _axis(value: Any) -> int | None:
+    """A bool stays one, to be refused."""
+    return value if isinstance(value, bool) else _integer(value)
+
+
+def _axes(value: Any) -> tuple[int | None, ...] | int | None:
+    return tuple(map(_axis, value)) if isinstance(value, tuple) else _axis(value)
 
 
 def _limit(value: Any) -> Node:

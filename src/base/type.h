@@ -62,6 +62,10 @@ static inline bool type_is_complex(Type type) {
     return type.kind >= KIND_COMPLEX64 && type.kind <= KIND_CLONGDOUBLE;
 }
 
+static inline bool type_is_inexact(Type type) {
+    return type_is_float(type) || type_is_complex(type);
+}
+
 static inline bool type_is_number(Type type) {
     return type.kind <= KIND_CLONGDOUBLE;
 }

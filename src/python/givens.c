@@ -126,6 +126,10 @@ static bool could_be_axes(const Given *given) {
            (type_is_integer(given->type) || PyArray_SIZE(given->array) == 0);
 }
 
+static bool is_ndarray(const Given *given) {
+    return given->object == (PyObject *)given->array;
+}
+
 static bool is_constant_operand(PyObject *object) {
     return object == Py_None || is_text(object) || PySlice_Check(object) ||
            PyObject_TypeCheck(object, &PyUFunc_Type) || is_type(object);
@@ -181,7 +185,8 @@ static bool key_add_given(Key *key, const Given *given) {
     }
     PyArrayObject *array = given->array;
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
-                     could_be_axes(given) << 8 | PyArray_NDIM(array) << 9);
+                     could_be_axes(given) << 8 | is_ndarray(given) << 9 |
+                     PyArray_NDIM(array) << 10);
     key_add_type(key, given->type);
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
@@ -264,7 +269,8 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
         error_set(host->graph->error, ERROR_VALUE,
                   "%s overlaps itself, so its elements cannot each get a result", given->name);
     }
-    Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name)};
+    Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name),
+                   .is_array = is_ndarray(given)};
     if (given_is_placeholder(given)) {
         /* As something computed, its views stay views rather than becoming strides. */
         return value_of_tensor(host->graph, graph_stored(host->graph, value.tensor, false));

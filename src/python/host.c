@@ -63,9 +63,9 @@ const Function *host_function(PythonHost *host, PyObject *object) {
     return item ? *item : NULL;
 }
 
-/* np.strings.find is a Python function around this ufunc. */
-static const Function *string_search(PythonHost *host) {
-    PyObject *ufunc = import_from("numpy._core.umath", "find");
+/* np.clip and np.strings.find are Python functions around ufuncs of their names. */
+static const Function *inner_function(PythonHost *host, const char *name) {
+    PyObject *ufunc = import_from("numpy._core.umath", name);
     const Function *function =
         ufunc && PyObject_TypeCheck(ufunc, &PyUFunc_Type) ? host_function(host, ufunc) : NULL;
     Py_XDECREF(ufunc);
@@ -75,8 +75,9 @@ static const Function *string_search(PythonHost *host) {
 
 static const Function *find_function(Host *base, const char *name) {
     PythonHost *host = (PythonHost *)base;
-    if (strcmp(name, "strings.find") == 0) {
-        return string_search(host);
+    static const char INNER[] = "umath.";
+    if (strncmp(name, INNER, strlen(INNER)) == 0) {
+        return inner_function(host, name + strlen(INNER));
     }
     PyObject *ufunc = numpy_ufunc(host->core, name);
     return ufunc ? host_function(host, ufunc) : NULL;

@@ -209,6 +209,9 @@ static State close_bracket(Parser *parser) {
     default:
         node = finish(parser, NODE_SUBSCRIPT);
         is_valid = node != NULL;
+        if (node && bracket.has_comma) {
+            node->flags |= NODE_HAS_COMMA;
+        }
     }
     if (is_valid) {
         node->end = (int32_t)greater(node->end, parser->token++->end);

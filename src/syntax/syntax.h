@@ -84,6 +84,7 @@ enum {
     NODE_POINTER = 16,        /* declared with a * */
     NODE_CONSTANT = 32,       /* declared const; of a pointer, its elements */
     NODE_VOID = 64,           /* a function without a result */
+    NODE_HAS_COMMA = 128,     /* a subscript with one, so that x[t,] is not x[t] */
 };
 
 typedef struct Node Node;

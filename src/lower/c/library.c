@@ -320,6 +320,6 @@ void c_library_offer(Suggestion *suggestion, bool functions) {
         suggestion_offer(suggestion, FUNCTIONS[index].name);
     }
     if (!functions) {
-        offer_builtins(suggestion, false);
+        offer_constants(suggestion);
     }
 }

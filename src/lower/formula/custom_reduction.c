@@ -43,9 +43,10 @@ static const Value *walk_stage2(const Custom *custom, const Formula *formula, co
 static bool check_parts(const Custom *custom, const Value *value, const char *what) {
     return value &&
            (part_count(value) == custom->count ||
-            error_set(custom->graph->error, ERROR_VALUE,
-                      "%s gives %d value%s, but the neutral has %d", what, part_count(value),
-                      part_count(value) == 1 ? "" : "s", custom->count));
+            error_set(
+                custom->graph->error, ERROR_VALUE, "%s gives %d value%s, but the neutral has %d%s",
+                what, part_count(value), part_count(value) == 1 ? "" : "s", custom->count,
+                part_count(value) == 1 || custom->count == 1 ? "; " DECIMAL_COMMA_ADVICE : ""));
 }
 
 static const Value *apply_combiner(const Custom *custom, const Tensor *const *a,

@@ -72,9 +72,11 @@ static const Value *report_unknown(const Walker *walker, const Node *node, bool 
         }
     }
     graph->host->offer_names(graph->host, &suggestion, called);
-    offer_builtins(&suggestion, called);
     if (called) {
+        offer_builtins(&suggestion);
         offer_reductions(&suggestion);
+    } else {
+        offer_constants(&suggestion);
     }
     Text hint = {.arena = graph->arena};
     if (!called && is_builtin_function(graph->host, suggestion.name)) {

@@ -189,13 +189,6 @@ static const Value *attribute(Walk *walk, const char *name, const Value *value) 
     return value_of_tuple(graph, tensor->rank, extents);
 }
 
-static const Value *convert(Graph *graph, const Value *value, const Value *dtype) {
-    Type type;
-    return value_type(graph, dtype, &type)
-               ? value_of_tensor(graph, graph_cast(graph, value_tensor(graph, value), type))
-               : NULL;
-}
-
 static const Value *assign(Walk *walk, const Node *target, const Value *value) {
     if (target->kind == NODE_NAME) {
         walk->walker->bound[target->symbol] = value;
@@ -217,6 +210,15 @@ static const Value *sequence(Graph *graph, ValueKind kind, int32_t count,
                              const Value *const *items) {
     const Value *tuple = value_of_tuple(graph, count, items);
     return tuple ? value_new(graph, (Value){kind, .count = count, .items = tuple->items}) : NULL;
+}
+
+static const Value *subscript(Walk *walk, const Node *node, const Value *const *children) {
+    const Value *index = node->flags & NODE_HAS_COMMA
+                             ? value_of_tuple(walk->graph, node->count - 1, children + 1)
+                             : children[1];
+    return index ? apply_subscript(walk->walker->scope, children[0], 1, &index,
+                                   walker_quote(walk->walker, node->children[0]))
+                 : NULL;
 }
 
 /* `children` lacks a call's function and an assignment's target. */
@@ -252,10 +254,9 @@ static const Value *finish(Walk *walk, const Frame *frame, const Value *const *c
     case NODE_ATTRIBUTE:
         return attribute(walk, node->text, children[0]);
     case NODE_ASTYPE:
-        return convert(graph, children[0], children[1]);
+        return value_astype(graph, children[0], children[1]);
     case NODE_SUBSCRIPT:
-        return apply_subscript(walk->walker->scope, children[0], node->count - 1, children + 1,
-                               walker_quote(walk->walker, node->children[0]));
+        return subscript(walk, node, children);
     case NODE_SLICE:
     case NODE_TUPLE:
         return sequence(graph, node->kind == NODE_SLICE ? VALUE_SLICE : VALUE_TUPLE, node->count,

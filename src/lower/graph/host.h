@@ -43,7 +43,7 @@ typedef enum { CASTING_NO, CASTING_EQUIV, CASTING_SAFE, CASTING_SAME_KIND, CASTI
 
 struct Host {
     /* NumPy's elementwise ufunc of this name; NULL, without an error, if there is none.
-     * "strings.find" is one. */
+     * "umath.find" is one that only a Python function of NumPy's calls. */
     const Function *(*find_function)(Host *host, const char *name);
     /* Offers what a misspelt name may have meant: the ufuncs, or else the caller's variables. */
     void (*offer_names)(Host *host, Suggestion *suggestion, bool called);

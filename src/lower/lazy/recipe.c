@@ -19,12 +19,7 @@ static const Value *subscript(const Call *call) {
 }
 
 static const Value *astype(const Call *call) {
-    Graph *graph = call->scope.graph;
-    Type type;
-    return value_type(graph, call->arguments[1], &type)
-               ? value_of_tensor(graph,
-                                 graph_cast(graph, value_tensor(graph, call->arguments[0]), type))
-               : NULL;
+    return value_astype(call->scope.graph, call->arguments[0], call->arguments[1]);
 }
 
 static const Value *broadcast_to(const Call *call) {

@@ -62,31 +62,54 @@ static bool limits(Graph *graph, const Value *x, const Value *bound, int side) {
              graph->host->ask(graph->host, bound->number, ASK_RANGE, x->tensor->type) == side);
 }
 
+static const Value *by_ufunc(const Call *call, const char *name, int count,
+                             const Value *const *arguments) {
+    Graph *graph = call->scope.graph;
+    const Function *function = graph->host->find_function(graph->host, name);
+    if (!function) {
+        error_set(graph->error, ERROR_TYPE, "this NumPy has no loop for %s", call->name);
+    }
+    return apply_function(call->scope, function, count, arguments);
+}
+
+static const Value *clip_between(const Call *call, const Value *const *arguments) {
+    Graph *graph = call->scope.graph;
+    Type type;
+    if (!value_common_type(graph, 3, arguments, &type)) {
+        return NULL;
+    }
+    if (!type_is_number(type) || type_is_complex(type)) {
+        /* Its own loop orders complex NaNs otherwise than maximum and minimum do. */
+        return by_ufunc(call, "umath.clip", 3, arguments);
+    }
+    const Tensor *x = value_as(graph, arguments[0], type);
+    x = apply_ufunc(graph, "maximum", x, value_as(graph, arguments[1], type));
+    return value_of_tensor(graph,
+                           apply_ufunc(graph, "minimum", x, value_as(graph, arguments[2], type)));
+}
+
 static const Value *clip(const Call *call) {
     Graph *graph = call->scope.graph;
     const Value *bound[5];
     if (!call_bind(call, PARAMETERS("a", "a_min", "a_max", "min", "max"), 1, 3, bound)) {
         return NULL;
     }
-    const Value *used[3] = {value_of_tensor(graph, value_tensor(graph, bound[0]))};
-    const char *names[3] = {0};
-    int count = 1;
-    for (int side = 0; used[0] && side < 2; side++) {
-        const Value *limit = bound[1 + side] ? bound[1 + side] : bound[3 + side];
-        if (limits(graph, used[0], limit, side ? 1 : -1)) {
-            names[count] = side ? "minimum" : "maximum";
-            used[count++] = limit;
-        }
-    }
-    Type type;
-    if (!value_common_type(graph, count, used, &type)) {
+    if ((bound[1] && bound[3]) || (bound[2] && bound[4])) {
+        error_set(graph->error, ERROR_VALUE, "clip got two values for its %s limit",
+                  bound[1] && bound[3] ? "lower" : "upper");
         return NULL;
     }
-    const Tensor *result = value_as(graph, used[0], type);
-    for (int index = 1; index < count; index++) {
-        result = apply_ufunc(graph, names[index], result, value_as(graph, used[index], type));
+    const Value *x = value_of_tensor(graph, value_tensor(graph, bound[0]));
+    const Value *low = bound[1] ? bound[1] : bound[3];
+    const Value *high = bound[2] ? bound[2] : bound[4];
+    bool has_low = x && limits(graph, x, low, -1);
+    bool has_high = x && limits(graph, x, high, 1);
+    if (has_low && has_high) {
+        return clip_between(call, (const Value *[]){x, low, high});
     }
-    return value_of_tensor(graph, result);
+    return has_low || has_high ? by_ufunc(call, has_low ? "maximum" : "minimum", 2,
+                                          (const Value *[]){x, has_low ? low : high})
+                               : x;
 }
 
 /* NumPy scales by a power of ten, rounds to a whole number, and scales back. */
@@ -299,14 +322,9 @@ static const Value *contains(const Call *call) {
     if (!call_bind(call, PARAMETERS("text", "part"), 2, 2, bound)) {
         return NULL;
     }
-    const Function *find = graph->host->find_function(graph->host, "strings.find");
-    if (!find) {
-        error_set(graph->error, ERROR_TYPE, "this NumPy has no loop for contains");
-        return NULL;
-    }
     bound[2] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), 0));
     bound[3] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), INT64_MAX));
-    const Value *place = bound[2] && bound[3] ? apply_function(call->scope, find, 4, bound) : NULL;
+    const Value *place = bound[2] && bound[3] ? by_ufunc(call, "umath.find", 4, bound) : NULL;
     return place ? apply_operator(call->scope, OPERATOR_GREATER_EQUAL, place, bound[2]) : NULL;
 }
 
@@ -372,87 +390,8 @@ const Function *find_ufunc(Host *host, const char *name) {
     return is_c_function(stem) ? host->find_function(host, stem) : NULL;
 }
 
-typedef enum { ANYWHERE, AFTER_NUMPY, BARE } Spelling;
-
-static const struct {
-    const char *name, *digits;
-    Spelling spelling;
-} constants[] = {
-    {"pi", "3.141592653589793", ANYWHERE},
-    {"inf", "inf", ANYWHERE},
-    {"nan", "nan", ANYWHERE},
-    {"e", "2.718281828459045", AFTER_NUMPY},
-    {"euler_gamma", "0.5772156649015329", AFTER_NUMPY},
-    {"INFINITY", "inf", BARE},
-    {"HUGE_VAL", "inf", BARE},
-    {"HUGE_VALF", "inf", BARE},
-    {"NAN", "nan", BARE},
-    {"M_E", "2.718281828459045", BARE},
-    {"M_LOG2E", "1.4426950408889634", BARE},
-    {"M_LOG10E", "0.4342944819032518", BARE},
-    {"M_LN2", "0.6931471805599453", BARE},
-    {"M_LN10", "2.302585092994046", BARE},
-    {"M_PI", "3.141592653589793", BARE},
-    {"M_PI_2", "1.5707963267948966", BARE},
-    {"M_PI_4", "0.7853981633974483", BARE},
-    {"M_1_PI", "0.3183098861837907", BARE},
-    {"M_2_PI", "0.6366197723675814", BARE},
-    {"M_2_SQRTPI", "1.1283791670955126", BARE},
-    {"M_SQRT2", "1.4142135623730951", BARE},
-    {"M_SQRT1_2", "0.7071067811865476", BARE},
-    {"FLT_MAX", "3.4028234663852886e+38", BARE},
-    {"FLT_MIN", "1.1754943508222875e-38", BARE},
-    {"FLT_EPSILON", "1.1920928955078125e-07", BARE},
-    {"DBL_MAX", "1.7976931348623157e+308", BARE},
-    {"DBL_MIN", "2.2250738585072014e-308", BARE},
-    {"DBL_EPSILON", "2.220446049250313e-16", BARE},
-    {"CHAR_BIT", "8", BARE},
-    {"SCHAR_MIN", "-128", BARE},
-    {"SCHAR_MAX", "127", BARE},
-    {"UCHAR_MAX", "255", BARE},
-    {"SHRT_MIN", "-32768", BARE},
-    {"SHRT_MAX", "32767", BARE},
-    {"USHRT_MAX", "65535", BARE},
-    {"INT_MIN", "-2147483648", BARE},
-    {"INT_MAX", "2147483647", BARE},
-    {"UINT_MAX", "4294967295", BARE},
-    {"LONG_MIN", "-9223372036854775808", BARE},
-    {"LONG_MAX", "9223372036854775807", BARE},
-    {"ULONG_MAX", "18446744073709551615", BARE},
-    {"LLONG_MIN", "-9223372036854775808", BARE},
-    {"LLONG_MAX", "9223372036854775807", BARE},
-    {"ULLONG_MAX", "18446744073709551615", BARE},
-};
-
-const Value *find_constant(Graph *graph, const char *name, bool qualified) {
-    for (int index = 0; index < COUNT_OF(constants); index++) {
-        const char *digits = constants[index].digits;
-        if (strcmp(constants[index].name, name) == 0 &&
-            constants[index].spelling != (qualified ? BARE : AFTER_NUMPY)) {
-            NodeKind kind = strpbrk(digits, ".n") ? NODE_FLOAT : NODE_INTEGER;
-            return value_of_number(graph, graph->host->literal(graph->host, kind, digits));
-        }
-    }
-    return qualified && strcmp(name, "newaxis") == 0 ? value_new(graph, (Value){.kind = VALUE_NONE})
-                                                     : NULL;
-}
-
-bool is_constant(const char *name) {
-    for (int index = 0; index < COUNT_OF(constants); index++) {
-        if (constants[index].spelling != AFTER_NUMPY && strcmp(constants[index].name, name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-void offer_builtins(Suggestion *suggestion, bool called) {
-    for (int index = 0; called && index < COUNT_OF(builtins); index++) {
+void offer_builtins(Suggestion *suggestion) {
+    for (int index = 0; index < COUNT_OF(builtins); index++) {
         suggestion_offer(suggestion, builtins[index].name);
-    }
-    for (int index = 0; !called && index < COUNT_OF(constants); index++) {
-        if (constants[index].spelling != AFTER_NUMPY) {
-            suggestion_offer(suggestion, constants[index].name);
-        }
     }
 }

@@ -32,12 +32,16 @@ Builtin *find_builtin(const char *name); /* elementwise ones; NULL if there is n
 /* The ufunc for NumPy's name or C's; NULL, without an error, if there is none. */
 const Function *find_ufunc(Host *host, const char *name);
 
+void offer_builtins(Suggestion *suggestion);
+
+/* constants.c */
+
 /* NULL, without an error, if there is none. `qualified` says that it came after `np.`. */
 const Value *find_constant(Graph *graph, const char *name, bool qualified);
 
 bool is_constant(const char *name); /* without `np.` */
 
-void offer_builtins(Suggestion *suggestion, bool called);
+void offer_constants(Suggestion *suggestion);
 
 /* statistics.c: the named reductions */
 

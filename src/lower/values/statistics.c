@@ -81,22 +81,19 @@ const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes) {
 static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc, const Tensor *x,
                                   Type type) {
     Graph *graph = statistic->graph;
-    if (!type_is_number(type) && type.kind != KIND_TIMEDELTA) {
+    bool multiplies = strcmp(ufunc, "multiply") == 0;
+    if (!type_is_number(type) && (type.kind != KIND_TIMEDELTA || multiplies)) {
         error_set(graph->error, ERROR_TYPE, "%s does not take %s", statistic->name,
                   type_name(type));
         return NULL;
     }
     Type working = working_type(type);
     return fold(statistic, ufunc, graph_cast(graph, graph_cast(graph, x, type), working),
-                graph_integer(graph, working, strcmp(ufunc, "multiply") == 0));
+                graph_integer(graph, working, multiplies));
 }
 
 static const Tensor *is_not_nan(Graph *graph, const Tensor *x) {
     return apply_ufunc(graph, "equal", x, x);
-}
-
-static bool can_be_nan(Type type) {
-    return type_is_float(type) || type_is_complex(type);
 }
 
 static const Tensor *total(const Statistic *statistic) {
@@ -230,7 +227,7 @@ static const Tensor *variance(const Statistic *statistic) {
 static const Tensor *keeps(const Statistic *statistic, const Tensor *earlier, const Tensor *later) {
     Graph *graph = statistic->graph;
     const Tensor *no_better = apply_ufunc(graph, statistic->ufunc, later, earlier);
-    if (!can_be_nan(statistic->x->type) && !type_is_time(statistic->x->type)) {
+    if (!type_is_inexact(statistic->x->type) && !type_is_time(statistic->x->type)) {
         return no_better;
     }
     return graph_binary(graph, OP_OR, no_better, apply_ufunc(graph, "not_equal", earlier, earlier));
@@ -371,7 +368,16 @@ static bool read_options(Statistic *statistic, const Row *row, const Value *cons
     statistic->has_type = type != NULL;
     statistic->initial = option(row, bound, "initial");
     statistic->ddof = option(row, bound, option(row, bound, "ddof") ? "ddof" : "correction");
-    statistic->skips_nan = row->skips_nan && can_be_nan(x->type);
+    statistic->skips_nan = row->skips_nan && type_is_inexact(x->type);
+    if (option(row, bound, "ddof") && option(row, bound, "correction")) {
+        return error_set(graph->error, ERROR_VALUE, "%s takes ddof or correction, not both",
+                         row->name);
+    }
+    const Value *number = statistic->initial ? statistic->initial : statistic->ddof;
+    if (number && number->tensor && number->tensor->rank) {
+        return error_set(graph->error, ERROR_VALUE, "%s of %s must be one number, not an array",
+                         statistic->initial ? "initial" : "ddof", row->name);
+    }
     if (row->build == position_of_extreme && bound[1] && bound[1]->items) {
         return error_set(graph->error, ERROR_TYPE, "%s takes one axis, not a tuple", row->name);
     }

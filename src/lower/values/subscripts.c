@@ -253,7 +253,7 @@ static bool may_be_skipped(Scope scope, const Tensor *tensor, const Value *subsc
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
-    if (count == 1 && subscripts[0]->kind == VALUE_TUPLE) {
+    if (count == 1 && value_is_tuple(subscripts[0])) {
         count = subscripts[0]->count;
         subscripts = subscripts[0]->items;
     }

@@ -1,37 +1,10 @@
-/* NumPy's meaning for ufuncs and operators: its types, its treatment of Python numbers, and its own
- * loop wherever we have nothing better. */
+/* NumPy's meaning for ufuncs: its types, its treatment of Python numbers, and its own loop
+ * wherever we have nothing better. */
 #include "lower/values/value.h"
 
 #include "base/numbers.h"
 
 #include <string.h>
-
-static const char *const operator_ufuncs[OPERATOR_COUNT] = {
-    [OPERATOR_ADD] = "add",
-    [OPERATOR_SUBTRACT] = "subtract",
-    [OPERATOR_MULTIPLY] = "multiply",
-    [OPERATOR_DIVIDE] = "divide",
-    [OPERATOR_FLOOR_DIVIDE] = "floor_divide",
-    [OPERATOR_REMAINDER] = "remainder",
-    [OPERATOR_POWER] = "power",
-    [OPERATOR_SHIFT_LEFT] = "left_shift",
-    [OPERATOR_SHIFT_RIGHT] = "right_shift",
-    [OPERATOR_BIT_AND] = "bitwise_and",
-    [OPERATOR_BIT_OR] = "bitwise_or",
-    [OPERATOR_BIT_XOR] = "bitwise_xor",
-    [OPERATOR_LESS] = "less",
-    [OPERATOR_LESS_EQUAL] = "less_equal",
-    [OPERATOR_GREATER] = "greater",
-    [OPERATOR_GREATER_EQUAL] = "greater_equal",
-    [OPERATOR_EQUAL] = "equal",
-    [OPERATOR_NOT_EQUAL] = "not_equal",
-    [OPERATOR_AND] = "logical_and",
-    [OPERATOR_OR] = "logical_or",
-    [OPERATOR_NOT] = "logical_not",
-    [OPERATOR_NEGATE] = "negative",
-    [OPERATOR_PLUS] = "positive",
-    [OPERATOR_INVERT] = "invert",
-};
 
 static bool is_named(const Function *function, const char *name) {
     return function->is_numpy && strcmp(function->name, name) == 0;
@@ -39,19 +12,11 @@ static bool is_named(const Function *function, const char *name) {
 
 static Operator comparison_of(const Function *function) {
     for (Operator each = OPERATOR_LESS; each <= OPERATOR_NOT_EQUAL; each++) {
-        if (is_named(function, operator_ufuncs[each])) {
+        if (is_named(function, operator_ufunc(each))) {
             return each;
         }
     }
     return OPERATOR_NONE;
-}
-
-static const Value *all_equal_to(Graph *graph, bool truth, int count, const Tensor *const *like) {
-    ptrdiff_t shape[MAX_RANK];
-    int rank = graph_common_shape(graph, count, like, shape);
-    return rank < 0 ? NULL
-                    : value_of_tensor(
-                          graph, graph_broadcast(graph, graph_truth(graph, truth), rank, shape));
 }
 
 /* `uint8 < 300` is true everywhere, though 300 is no uint8. NULL if it is no such case. */
@@ -69,7 +34,14 @@ static const Value *compare_out_of_range(Graph *graph, Operator comparison,
     bool truth =
         comparison == OPERATOR_NOT_EQUAL ||
         (comparison != OPERATOR_EQUAL && left_is_less == (comparison <= OPERATOR_LESS_EQUAL));
-    return beyond ? all_equal_to(graph, truth, 1, &other->tensor) : NULL;
+    return beyond ? value_all(graph, truth, 1, &other->tensor) : NULL;
+}
+
+const char *power_ufunc(int64_t twice_exponent) {
+    return twice_exponent == 4    ? "square"
+           : twice_exponent == 1  ? "sqrt"
+           : twice_exponent == -2 ? "reciprocal"
+                                  : NULL;
 }
 
 static const Tensor *multiply_out(Graph *graph, const Tensor *base, int64_t exponent) {
@@ -81,21 +53,9 @@ static const Tensor *multiply_out(Graph *graph, const Tensor *base, int64_t expo
     return power;
 }
 
-static const Value *general_function(Scope scope, const Function *function, const Type *types,
-                                     const Value *const *arguments);
-
-static const Value *unary_function(Scope scope, const char *name, const Tensor *argument) {
-    const Function *function = scope.graph->host->find_function(scope.graph->host, name);
-    const Value *value = value_of_tensor(scope.graph, argument);
-    return function && function->inputs == 1 && value
-               ? general_function(scope, function, (Type[]){argument->type, argument->type}, &value)
-               : NULL;
-}
-
-/* The powers that NumPy, or a few products, get without pow. NULL if it is none of them. */
-static const Value *special_power(Scope scope, Type type, const Value *const *arguments) {
-    Graph *graph = scope.graph;
-    bool is_inexact = type_is_float(type) || type_is_complex(type);
+/* The powers that a few products give, or for which NumPy's float32 and float64 loops do without
+ * pow. NULL if it is none of them. */
+static const Value *special_power(Graph *graph, Type type, const Value *const *arguments) {
     if (arguments[1]->kind != VALUE_NUMBER || !type_is_number(type)) {
         return NULL;
     }
@@ -104,12 +64,12 @@ static const Value *special_power(Scope scope, Type type, const Value *const *ar
         return value_of_tensor(graph,
                                multiply_out(graph, value_as(graph, arguments[0], type), twice / 2));
     }
-    const char *name = twice == 4    ? "square"
-                       : twice == 1  ? "sqrt"
-                       : twice == -2 ? "reciprocal"
-                                     : NULL;
-    return name && is_inexact ? unary_function(scope, name, value_as(graph, arguments[0], type))
-                              : NULL;
+    const char *name = power_ufunc(twice);
+    bool has_shortcut = type.kind == KIND_FLOAT32 || type.kind == KIND_FLOAT64;
+    return name && has_shortcut
+               ? value_of_tensor(
+                     graph, apply_ufunc(graph, name, value_as(graph, arguments[0], type), NULL))
+               : NULL;
 }
 
 /* A Python number's exponent has been asked about; a NumPy scalar's is left to NumPy's loop, which
@@ -217,7 +177,7 @@ const Value *apply_function(Scope scope, const Function *function, int count,
     if (special || graph->error->kind || !resolve(graph, function, arguments, inputs, types)) {
         return special;
     }
-    special = count == 2 && is_named(function, "power") ? special_power(scope, types[2], arguments)
+    special = count == 2 && is_named(function, "power") ? special_power(graph, types[2], arguments)
                                                         : NULL;
     return special || graph->error->kind ? special
                                          : general_function(scope, function, types, arguments);
@@ -229,78 +189,4 @@ const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const
     return function ? value_tensor(graph, apply_function((Scope){.graph = graph}, function,
                                                          function->inputs > 1 ? 2 : 1, arguments))
                     : NULL;
-}
-
-static bool is_inexact(const Value *value) {
-    return value->kind == VALUE_NUMBER
-               ? value->number.kind >= NUMBER_FLOAT
-               : value->kind == VALUE_TENSOR &&
-                     (type_is_float(value->tensor->type) || type_is_complex(value->tensor->type));
-}
-
-static bool is_text(const Value *value) {
-    return value->kind == VALUE_STRING || value->kind == VALUE_BYTES ||
-           (value->kind == VALUE_TENSOR && value->tensor->type.kind >= KIND_BYTES);
-}
-
-/* An array of bools squared is int8, as `square` has it, and not `power`'s int64. */
-static bool squares_bools(Graph *graph, const Value *base, const Value *exponent) {
-    return base->kind == VALUE_TENSOR && base->tensor->type.kind == KIND_BOOL &&
-           base->tensor->rank && exponent->kind == VALUE_NUMBER &&
-           exponent->number.kind == NUMBER_INTEGER &&
-           graph->host->ask(graph->host, exponent->number, ASK_EXPONENT, (Type){0}) == 4;
-}
-
-const Value *apply_operator(Scope scope, Operator operator, const Value *a, const Value *b) {
-    Graph *graph = scope.graph;
-    Host *host = graph->host;
-    if (graph->error->kind != ERROR_NONE) {
-        return NULL;
-    }
-    if (operator == OPERATOR_BIT_XOR && b && (is_inexact(a) || is_inexact(b))) {
-        error_set(graph->error, ERROR_TYPE,
-                  "^ is exclusive or, which floats do not have; for a power write **");
-        return NULL;
-    }
-    if (a->kind == VALUE_NUMBER && (!b || b->kind == VALUE_NUMBER)) {
-        return value_of_number(graph, host->combine(host, operator, a->number,
-                                                    b ? b->number : (Number){0}, scope.deferred));
-    }
-    bool compares = operator >= OPERATOR_LESS && operator <= OPERATOR_NOT_EQUAL;
-    if (!compares && operator != OPERATOR_ADD && (is_text(a) || (b && is_text(b)))) {
-        error_set(graph->error, ERROR_TYPE, "strings can be compared and joined, but have no %s",
-                  operator_spelling(operator));
-        return NULL;
-    }
-    if (operator == OPERATOR_POWER && b && squares_bools(graph, a, b)) {
-        return value_of_tensor(graph, graph_cast(graph, a->tensor, type_of(KIND_INT8)));
-    }
-    return apply_function(scope, host->find_function(host, operator_ufuncs[operator]), b ? 2 : 1,
-                          (const Value *[]){a, b});
-}
-
-static const Value *choose(Graph *graph, const Tensor *truth, const Value *a, const Value *b) {
-    Type type;
-    if (!truth || !value_common_type(graph, 2, (const Value *[]){a, b}, &type)) {
-        return NULL;
-    }
-    const Tensor *first = value_as(graph, a, type);
-    return value_of_tensor(graph, graph_select(graph, truth, first, value_as(graph, b, type)));
-}
-
-const Value *apply_where(Graph *graph, const Value *condition, const Value *a, const Value *b) {
-    const Tensor *truth = value_truth(graph, condition);
-    if (!truth || a->kind != VALUE_TUPLE || b->kind != VALUE_TUPLE) {
-        return choose(graph, truth, a, b);
-    }
-    if (a->count != b->count) {
-        error_set(graph->error, ERROR_VALUE, "cannot choose between tuples of %d and %d values",
-                  a->count, b->count);
-        return NULL;
-    }
-    const Value **items = ARENA_NEW(graph->arena, const Value *, a->count);
-    for (int32_t index = 0; items && index < a->count; index++) {
-        items[index] = choose(graph, truth, a->items[index], b->items[index]);
-    }
-    return value_new(graph, (Value){VALUE_TUPLE, .count = a->count, .items = items});
 }

@@ -38,6 +38,14 @@ const Value *value_of_tuple(Graph *graph, int32_t count, const Value *const *ite
     return value_new(graph, (Value){VALUE_TUPLE, .count = count, .items = copy});
 }
 
+const Value *value_all(Graph *graph, bool truth, int count, const Tensor *const *like) {
+    ptrdiff_t shape[MAX_RANK];
+    int rank = graph_common_shape(graph, count, like, shape);
+    return rank < 0 ? NULL
+                    : value_of_tensor(
+                          graph, graph_broadcast(graph, graph_truth(graph, truth), rank, shape));
+}
+
 static const Tensor *number_as(Graph *graph, Number number, Type type) {
     _Alignas(16) char bytes[LARGEST_NUMBER] = {0};
     if (!type_is_number(type) && !type_is_time(type)) {
@@ -117,8 +125,8 @@ const Tensor *value_tensor(Graph *graph, const Value *value) {
     case VALUE_BYTES:
         return string_constant(graph, value);
     default:
-        error_set(graph->error, ERROR_TYPE, "expected an array or a number, not %s",
-                  describe(value));
+        error_set(graph->error, ERROR_TYPE, "expected an array or a number, not %s%s",
+                  describe(value), value->kind == VALUE_TUPLE ? "; " DECIMAL_COMMA_ADVICE : "");
         return NULL;
     }
 }
@@ -132,6 +140,19 @@ const Tensor *value_as(Graph *graph, const Value *value, Type type) {
 
 const Tensor *value_truth(Graph *graph, const Value *value) {
     return value_as(graph, value, type_of(KIND_BOOL));
+}
+
+const Value *value_astype(Graph *graph, const Value *value, const Value *dtype) {
+    const Tensor *tensor = value_tensor(graph, value);
+    Type type;
+    if (!tensor || !value_type(graph, dtype, &type)) {
+        return NULL;
+    }
+    Type unitless;
+    bool keeps_unit = type_is_time(type) && type.kind == tensor->type.kind &&
+                      graph->host->find_type(graph->host, type_name(type), &unitless) &&
+                      type_equal(type, unitless);
+    return value_of_tensor(graph, keeps_unit ? tensor : graph_cast(graph, tensor, type));
 }
 
 bool value_promotable(Graph *graph, const Value *value, Promotable *promotable) {
@@ -190,6 +211,9 @@ bool value_type(Graph *graph, const Value *value, Type *type) {
 
 bool value_axis(Graph *graph, const Value *value, int rank, int *axis) {
     int64_t given = 0;
+    if (value && value->number.kind == NUMBER_BOOL) {
+        return error_set(graph->error, ERROR_TYPE, "an axis must be an integer, not a bool");
+    }
     if (!value_integer(graph, value, "an axis", &given)) {
         return false;
     }
@@ -207,7 +231,7 @@ bool value_axes(Graph *graph, const Value *value, int rank, uint64_t *axes) {
     if (value_is_none(value)) {
         return true;
     }
-    bool several = value->items && value->kind != VALUE_SLICE;
+    bool several = value_is_tuple(value);
     for (int32_t index = 0; index < (several ? value->count : 1); index++) {
         int axis = 0;
         /* NumPy lets 0 and -1 name the axis that a scalar does not have. */

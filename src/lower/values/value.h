@@ -27,6 +27,7 @@ struct Value {
     /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
      * an array also has items, so that either can name an axis. */
     Number number;
+    bool is_array; /* an operand that is an ndarray: without axes, its ** is not a scalar's */
     int32_t count; /* of items, or of a string's bytes */
     const Value *const *items;
     const char *text; /* UTF-8 */
@@ -41,6 +42,8 @@ typedef struct {
     const Check **deferred; /* under a mask, gets the failure of arithmetic on Python numbers */
 } Scope;
 
+#define DECIMAL_COMMA_ADVICE "a comma parts values, so write a decimal number with a point"
+
 /* value.c */
 
 const Value *value_new(Graph *graph, Value value);
@@ -48,12 +51,15 @@ const Value *value_of_tensor(Graph *graph, const Tensor *tensor);
 const Value *value_of_number(Graph *graph, Number number);
 const Value *value_of_integer(Graph *graph, int64_t integer);
 const Value *value_of_tuple(Graph *graph, int32_t count, const Value *const *items);
+/* The one truth, in the shape that the tensors broadcast to. */
+const Value *value_all(Graph *graph, bool truth, int count, const Tensor *const *like);
 
 /* As np.asarray: a number gets its default type. */
 const Tensor *value_tensor(Graph *graph, const Value *value);
 /* A number is converted and checked against the type's range; a tensor is cast. */
 const Tensor *value_as(Graph *graph, const Value *value, Type type);
 const Tensor *value_truth(Graph *graph, const Value *value);
+const Value *value_astype(Graph *graph, const Value *value, const Value *dtype);
 
 bool value_promotable(Graph *graph, const Value *value, Promotable *promotable);
 bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type);
@@ -70,6 +76,11 @@ static inline bool value_is_none(const Value *value) {
     return !value || value->kind == VALUE_NONE;
 }
 
+/* Written as one, or an operand that is a tuple of integers. */
+static inline bool value_is_tuple(const Value *value) {
+    return value->kind == VALUE_TUPLE || (value->kind == VALUE_TENSOR && value->items);
+}
+
 /* ufuncs.c */
 
 /* A tuple for a function with several outputs. */
@@ -78,6 +89,13 @@ const Value *apply_function(Scope scope, const Function *function, int count,
 
 /* NumPy's ufunc of that name on one or two tensors; `b` is NULL for one. */
 const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const Tensor *b);
+
+/* The ufunc that is a power, for an answer to ASK_EXPONENT; NULL if none is. */
+const char *power_ufunc(int64_t twice_exponent);
+
+/* operators.c */
+
+const char *operator_ufunc(Operator operator);
 
 /* `b` is NULL for a unary operator. */
 const Value *apply_operator(Scope scope, Operator operator, const Value * a, const Value *b);

@@ -2,12 +2,24 @@
  * new kind of step alone, and its answer is remembered. */
 #include "python/lazy/graph.h"
 
+#include <numpy/arrayscalars.h>
+
 enum { MOST_LAYOUTS = 4096 };
+
+/* Only here does a layout depend on whether it is a scalar or a 0-d array: when it is squared. */
+static bool is_scalar_bool(const LazyNode *node) {
+    return node_is_array(node) && PyTuple_GET_SIZE(PyTuple_GET_ITEM(node->kind, 0)) == 0 &&
+           PyDataType_ISBOOL((PyArray_Descr *)PyTuple_GET_ITEM(node->kind, 1)) &&
+           !(node->value && PyArray_Check(node->value));
+}
 
 /* A leaf of the same kind, with no data to read. */
 static LazyNode *stand_in(const Core *core, LazyNode *node) {
     if (!node_is_array(node)) {
         return Py_SIZE(node) ? node_of_operand(core, node->value) : (LazyNode *)Py_NewRef(node);
+    }
+    if (is_scalar_bool(node)) {
+        return node_of_operand(core, PyArrayScalar_False);
     }
     PyObject *array = call_python("arrexpr._operands", "stand_in", Py_NewRef(node->kind));
     LazyNode *leaf = array ? node_of_operand(core, array) : NULL;
@@ -57,7 +69,9 @@ static PyObject *layout_key(const LazyNode *step) {
     PyTuple_SET_ITEM(key, 0, Py_NewRef(step->name));
     PyTuple_SET_ITEM(key, 1, Py_NewRef(step->keywords ? step->keywords : Py_None));
     for (Py_ssize_t index = 0; index < Py_SIZE(step); index++) {
-        PyObject *kind = step->arguments[index]->kind;
+        const LazyNode *argument = step->arguments[index];
+        PyObject *kind =
+            is_scalar_bool(argument) ? (PyObject *)&PyBoolArrType_Type : argument->kind;
         if (!kind) {
             Py_DECREF(key);
             return PyErr_Format(PyExc_TypeError, "a bundle cannot be an argument of a step");
