@@ -28,7 +28,7 @@ class UnknownNameError(ExpressionError, KeyError):
 
 
 class ReductionWarning(UserWarning):
-    """The combiner given to `reduce` is plainly not associative.
+    """The combiner given to `reduce` or `ReductionKernel` is plainly not associative.
 
     >>> import warnings
     >>> with warnings.catch_warnings(record=True) as caught:

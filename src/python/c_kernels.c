@@ -3,7 +3,7 @@
 #include "lower/c/kernel.h"
 #include "python/prepared.h"
 
-enum { RANGE_IS_SLICE = 1 };
+enum { RANGE_IS_SLICE = 1, WANTS_PROBE = 2 };
 
 /* A call's givens: the range, then the arguments. Those that are written come last, where a request
  * keeps its outputs. */
@@ -32,8 +32,9 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
                        values,
                        setting_value(request, arguments, SETTING_RANGE),
                        request->mode & RANGE_IS_SLICE,
-                       request_destination(graph, request, arguments)};
-    return values && lower_c_kernel(graph, &call);
+                       request_destination(graph, request, arguments),
+                       request->mode & WANTS_PROBE};
+    return values && lower_c_kernel(graph, &call, &request->has_probe);
 }
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
@@ -184,8 +185,10 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
         request_start(&request, core, source, FIRST_ARGUMENT + detail->count, values[CALL_OUT]) &&
         supply(&request, detail, values[CALL_ARGUMENTS]) &&
         given_set_range(request_setting(&request, SETTING_RANGE), values[CALL_RANGE]);
-    request.mode = PySlice_Check(values[CALL_RANGE]) ? RANGE_IS_SLICE : 0;
+    request.is_wrapped = true;
     request.explains = values[CALL_EXPLAINS] == Py_True;
+    request.mode = (PySlice_Check(values[CALL_RANGE]) ? RANGE_IS_SLICE : 0) |
+                   (source->has_probed || request.explains ? 0 : WANTS_PROBE);
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;

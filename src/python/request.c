@@ -34,6 +34,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->mode = 0;
     request->explains = false;
     request->is_serial = false;
+    request->is_wrapped = false;
     request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
@@ -273,10 +274,10 @@ static bool heed_probe(const Request *request, const Frame *frame) {
     return !*frame->buffers[routine->outputs.items[routine->outputs.count - 1].buffer] ||
            PyErr_WarnEx(
                request->core->reduction_warning,
-               "expr is not associative: regrouping the first few values changes its answer, "
+               "the combiner is not associative: regrouping a few values changes its answer, "
                "so the result depends on how the work is split. Do in map_expr whatever "
                "concerns one element, as in reduce(0, 'a + b', 'x*x')",
-               1) == 0;
+               1 + request->is_wrapped) == 0;
 }
 
 static PyObject *take_result(const Frame *frame, int32_t index) {

@@ -1,6 +1,8 @@
 /* The parts of a kernel in C syntax: argument lists, statements, and the preamble's definitions. */
 #include "syntax/parser.h"
 
+#include "syntax/unicode.h"
+
 #include "base/numbers.h"
 
 /* A block or an `if` whose statements are still being read. */
@@ -30,9 +32,10 @@ static bool expect(Parser *parser, TokenKind kind, const char *spelling) {
     if (parser_accept(parser, kind)) {
         return true;
     }
-    bool is_stray = token->kind == TOKEN_OPERATOR || token->kind == TOKEN_ASSIGN ||
-                    token->kind == TOKEN_DOT || token->kind == TOKEN_STEP ||
-                    token_is_word(token, "and") || token_is_word(token, "or");
+    bool is_stray =
+        token->kind == TOKEN_OPERATOR || token->kind == TOKEN_ASSIGN || token->kind == TOKEN_DOT ||
+        token->kind == TOKEN_STEP || token_is_among(token, "and or") ||
+        (token > parser->first_token && token->kind == TOKEN_COLON && token[1].kind == TOKEN_COLON);
     return is_stray ? refuse_after_value(parser, NULL)
                     : PARSER_FAIL(parser, token->start, "'%s' is missing here", spelling);
 }
@@ -170,6 +173,11 @@ static Node *parse_assignments(Parser *parser, Node *node) {
     return node;
 }
 
+static bool follows_digit_and_comma(const Parser *parser, const Node *node) {
+    const char *start = parser->syntax->text + node->start;
+    return node->start >= 2 && is_digit(start[0]) && start[-1] == ',' && is_digit(start[-2]);
+}
+
 static Node *parse_effect(Parser *parser) {
     const Token *sign = parser->token;
     if (parser_accept(parser, TOKEN_STEP)) {
@@ -182,8 +190,10 @@ static Node *parse_effect(Parser *parser) {
     }
     node = parse_assignments(parser, node);
     if (node && node->kind != NODE_ASSIGN && node->kind != NODE_CALL && end_statement(parser)) {
-        PARSER_FAIL(parser, node->position,
-                    "this value is never used; assign it, as in z[i] = ...");
+        PARSER_FAIL(parser, node->position, "this value is never used; %s",
+                    follows_digit_and_comma(parser, node)
+                        ? "for a decimal number, write a point, not a comma"
+                        : "assign it, as in z[i] = ...");
     }
     return node && (node->kind == NODE_ASSIGN || node->kind == NODE_CALL) ? node : NULL;
 }

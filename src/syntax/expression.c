@@ -80,8 +80,16 @@ static bool finish_chain(Parser *parser) {
             return false;
         }
     }
-    const Node *chain = link ? gather(parser, NODE_CHAIN, link->token, link->first) : NULL;
-    return chain && check_chain(parser, chain);
+    return link && gather(parser, NODE_CHAIN, link->token, link->first);
+}
+
+static bool finish_comparison(Parser *parser) {
+    const Pending *pending = innermost(parser);
+    Operator operator = pending->token->operator;
+    bool finished = pending[-1].priority == PRIORITY_CHAIN
+                        ? finish_chain(parser)
+                        : set_operator(finish(parser, NODE_BINARY), operator);
+    return finished && check_comparison(parser, last_value(parser));
 }
 
 static bool finish_operator(Parser *parser) {
@@ -100,10 +108,9 @@ static bool finish_operator(Parser *parser) {
         return cast != NULL;
     }
     case PENDING_INFIX:
-        if (pending->priority == PRIORITY_CHAIN && pending[-1].priority == PRIORITY_CHAIN) {
-            return finish_chain(parser);
-        }
-        return set_operator(finish(parser, NODE_BINARY), token->operator);
+        return pending->priority == PRIORITY_CHAIN
+                   ? finish_comparison(parser)
+                   : set_operator(finish(parser, NODE_BINARY), token->operator);
     case PENDING_KEYWORD:
         return set_text(parser, finish(parser, NODE_KEYWORD), token);
     case PENDING_ELSE: {
@@ -372,13 +379,7 @@ static State before_value(Parser *parser) {
 }
 
 static bool is_attribute(const Token *name) {
-    static const char *const ATTRIBUTES[] = {"real", "imag", "T", "size", "shape"};
-    for (int index = 0; index < COUNT_OF(ATTRIBUTES); index++) {
-        if (token_is_word(name, ATTRIBUTES[index])) {
-            return name[1].kind != TOKEN_OPEN_ROUND;
-        }
-    }
-    return false;
+    return token_is_among(name, "real imag T size shape") && name[1].kind != TOKEN_OPEN_ROUND;
 }
 
 static State read_attribute(Parser *parser) {

@@ -33,8 +33,10 @@ static bool is_element(const Node *target) {
 
 static bool check_target(Parser *parser, Grammar grammar, const Node *target, const Token *sign) {
     if (!is_names(target) && !is_element(target)) {
-        return PARSER_FAIL(parser, sign->start, "cannot assign to %s; to compare, write ==",
-                           node_excerpt(parser, target));
+        return PARSER_FAIL(parser, sign->start, "cannot assign to %s; %s",
+                           node_excerpt(parser, target),
+                           grammar == GRAMMAR_LOOP ? "write an element as y[i] or y[i, j]"
+                                                   : "to compare, write ==");
     }
     if (grammar == GRAMMAR_FORMULA && is_element(target)) {
         return PARSER_FAIL(parser, sign->start,
@@ -150,8 +152,10 @@ static bool check_no_bare_number(Parser *parser, const Node *result) {
 static bool check_statement(Parser *parser, const ParseOptions *options, const Node *statement) {
     bool assigns = statement->kind == NODE_ASSIGN;
     if (options->grammar == GRAMMAR_LOOP) {
-        return assigns || PARSER_FAIL(parser, statement->start,
-                                      "a loop's statements are assignments, such as y[i] = 2*x[i]");
+        return assigns ? !is_element(statement->children[0]) ||
+                             check_no_bare_number(parser, statement->children[1])
+                       : PARSER_FAIL(parser, statement->start,
+                                     "a loop's statements are assignments, such as y[i] = 2*x[i]");
     }
     if (parser->token->kind != TOKEN_END) {
         return assigns || PARSER_FAIL(parser, statement->start,
@@ -167,6 +171,30 @@ static bool check_statement(Parser *parser, const ParseOptions *options, const N
     return !options->refuse_bare_numbers || check_no_bare_number(parser, statement);
 }
 
+static bool mentions(const Token *first, const Token *end, const char *name) {
+    while (first < end && !token_is_word(first, name)) {
+        first++;
+    }
+    return first < end;
+}
+
+/* "d = a" and then "- b" on a line of its own would give -b, and drop d. The statement's tokens
+ * start at `first`. */
+static bool check_continuation(Parser *parser, const Node *previous, const Token *first) {
+    const Node *target = previous ? previous->children[0] : NULL;
+    bool has_sign =
+        token_is_operator(first, OPERATOR_ADD) || token_is_operator(first, OPERATOR_SUBTRACT);
+    if (!target || !has_sign || first[-1].kind != TOKEN_LINE_BREAK ||
+        (!is_element(target) &&
+         (target->kind != NODE_NAME || mentions(first, parser->token, target->text)))) {
+        return true;
+    }
+    return PARSER_FAIL(parser, first->start,
+                       "this line starts a new statement, which does not use %s; to continue the "
+                       "one before, put its formula in brackets",
+                       node_excerpt(parser, target));
+}
+
 static Node *parse_statements(Parser *parser, const ParseOptions *options) {
     Nodes statements = {0};
     skip_separators(parser);
@@ -176,8 +204,11 @@ static Node *parse_statements(Parser *parser, const ParseOptions *options) {
         return NULL;
     }
     while (parser->token->kind != TOKEN_END) {
+        const Token *start = parser->token;
+        const Node *previous = statements.count ? statements.items[statements.count - 1] : NULL;
         Node *statement = parse_statement(parser, options->grammar);
         if (!statement || !(skip_separators(parser) || refuse_after_value(parser, NULL)) ||
+            !check_continuation(parser, previous, start) ||
             !check_statement(parser, options, statement) ||
             !LIST_PUSH(&parser->scratch, statements, statement)) {
             return NULL;

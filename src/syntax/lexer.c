@@ -55,6 +55,8 @@ static const char *const RESERVED_WORDS[] = {
     "lambda", "nonlocal", "pass",    "raise", "return", "try",    "while",    "with", "yield",
 };
 
+static const char INVISIBLE[] = "it is invisible: delete it";
+
 /* Characters that arrive by pasting, or from other languages. */
 static const struct {
     uint32_t first, last;
@@ -65,16 +67,24 @@ static const struct {
     {'}', '}', "group with round brackets"},
     {'`', '`', "pass the operand under a plain name"},
     {'\\', '\\', "it continues a line only as that line's last character"},
+    {0x85, 0x85, "write a plain line break"},
     {0xac, 0xac, "write !"},
+    {0xad, 0xad, INVISIBLE},
+    {0xb0, 0xb0, "angles are in radians, so write radians(x)"},
+    {0xb1, 0xb1, "write one result with + and one with -"},
     {0xb2, 0xb2, "write a power as x**2"},
     {0xb3, 0xb3, "write a power as x**3"},
     {0xb9, 0xb9, "write a power with **"},
+    {0xbc, 0xbe, "write a fraction with /"},
     {0xf7, 0xf7, "write /"},
-    {0x200b, 0x200f, "it is invisible: delete it"},
+    {0x200b, 0x200f, INVISIBLE},
     {0x2010, 0x2015, "write -"},
     {0x2018, 0x201f, "use straight quotes, ' or \""},
     {0x2026, 0x2026, "write three dots"},
+    {0x2028, 0x2029, "write a plain line break"},
+    {0x202a, 0x202e, INVISIBLE},
     {0x2044, 0x2044, "write /"},
+    {0x2060, 0x2069, INVISIBLE},
     {0x2070, 0x2070, "write a power with **"},
     {0x2074, 0x207e, "write a power with **"},
     {0x2080, 0x2089, "write a plain digit, or a subscript as x[1]"},
@@ -96,8 +106,23 @@ bool check_text_length(size_t length, Error *error) {
                      MAX_TEXT_BYTES);
 }
 
+bool is_among_words(const char *word, const char *words) {
+    size_t length = strlen(word);
+    for (const char *found = length ? strstr(words, word) : NULL; found;
+         found = strstr(found + 1, word)) {
+        if ((found == words || found[-1] == ' ') && (found[length] == ' ' || !found[length])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool token_is_word(const Token *token, const char *word) {
     return token->kind != TOKEN_LITERAL && strcmp(token->text, word) == 0;
+}
+
+bool token_is_among(const Token *token, const char *words) {
+    return token->kind != TOKEN_LITERAL && is_among_words(token->text, words);
 }
 
 const char *excerpt(Arena *arena, const char *text, int32_t start, int32_t end) {
@@ -215,8 +240,9 @@ static bool lex_word(Lexer *lexer, int32_t end, Token *token) {
                       ? lexer->normalise(lexer->arena, word, length)
                       : arena_string(lexer->arena, word, length);
     if (!token->text) {
-        return LEXER_FAIL(lexer, token->start, "'%s' is not a valid name",
-                          excerpt(lexer->arena, lexer->text, token->start, end));
+        const char *name = excerpt(lexer->arena, lexer->text, token->start, end);
+        return LEXER_FAIL(lexer, token->start, "'%s' is not a valid name%s", name,
+                          strstr(name, UNICODE_DOT) ? "; to multiply, write *" : "");
     }
     token->length = (int32_t)strlen(token->text);
     lexer->position = end;

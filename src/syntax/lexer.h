@@ -59,6 +59,11 @@ bool lexer_run(Lexer *lexer, int32_t length, Tokens *tokens);
 bool check_text_length(size_t length, Error *error);
 
 bool token_is_word(const Token *token, const char *word);
+bool token_is_among(const Token *token, const char *words); /* parted by spaces */
+
+static inline bool token_is_operator(const Token *token, Operator operator) {
+    return token->kind == TOKEN_OPERATOR && token->operator== operator;
+}
 
 /* A stretch of text for a message: on one line, and shortened if long. */
 const char *excerpt(Arena *arena, const char *text, int32_t start, int32_t end);

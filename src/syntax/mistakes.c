@@ -12,11 +12,6 @@ bool refuse_token(Parser *parser, const char *advice) {
                        token_excerpt(parser, parser->token), advice);
 }
 
-static int depth_change(const Token *token) {
-    return (token->kind == TOKEN_OPEN_ROUND || token->kind == TOKEN_OPEN_SQUARE) -
-           (token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE);
-}
-
 /* The bracket that closes this one, or the end. */
 static const Token *closing_bracket(const Token *token) {
     for (int depth = 0; token->kind != TOKEN_END && (depth += depth_change(token)) > 0;) {
@@ -61,23 +56,19 @@ static bool refuse_list(Parser *parser) {
                        excerpt_between(parser, open, close));
 }
 
-static bool is_operator(const Token *token, Operator operator) {
-    return token->kind == TOKEN_OPERATOR && token->operator == operator;
-}
-
 /* What two symbols in a row mean in other languages, or NULL. */
 static const char *respelling(const Token *first, const Token *second) {
     bool first_assigns = first->kind == TOKEN_ASSIGN && first->operator == OPERATOR_NONE;
     if (first->end != second->start) {
         return NULL;
     }
-    if (is_operator(first, OPERATOR_LESS) && is_operator(second, OPERATOR_GREATER)) {
+    if (token_is_operator(first, OPERATOR_LESS) && token_is_operator(second, OPERATOR_GREATER)) {
         return "!=";
     }
-    if (first_assigns && is_operator(second, OPERATOR_LESS)) {
+    if (first_assigns && token_is_operator(second, OPERATOR_LESS)) {
         return "<=";
     }
-    if (first_assigns && is_operator(second, OPERATOR_GREATER)) {
+    if (first_assigns && token_is_operator(second, OPERATOR_GREATER)) {
         return ">=";
     }
     if (second->kind == TOKEN_ASSIGN && first->kind == TOKEN_OPERATOR &&
@@ -97,7 +88,7 @@ static bool refuse_respelling(Parser *parser, const Token *first) {
 static bool refuse_c_value(Parser *parser) {
     const Token *token = parser->token;
     const char *advice = NULL;
-    if (is_operator(token, OPERATOR_MULTIPLY) || is_operator(token, OPERATOR_BIT_AND)) {
+    if (token_is_operator(token, OPERATOR_MULTIPLY) || token_is_operator(token, OPERATOR_BIT_AND)) {
         advice = "a pointer can only be subscripted, as in x[i] or x[0]";
     } else if (token->kind == TOKEN_STEP) {
         advice = STEP_ADVICE;
@@ -111,16 +102,16 @@ static bool refuse_c_value(Parser *parser) {
 static bool refuse_c_operator(Parser *parser) {
     const Token *token = parser->token;
     const char *advice = NULL;
-    if (is_operator(token, OPERATOR_POWER)) {
+    if (token_is_operator(token, OPERATOR_POWER)) {
         advice = "C has no such operator, so write pow(x, y)";
     } else if (token->kind == TOKEN_STEP) {
         advice = STEP_ADVICE;
     } else if (token->kind == TOKEN_DOT) {
-        advice = STRUCT_ADVICE;
+        advice = token_is_among(token - 1, "np numpy math") ? "C's functions need no prefix"
+                                                            : STRUCT_ADVICE;
     } else if (token->kind == TOKEN_ASSIGN) {
         advice = "an assignment must be a statement of its own, and a comparison is written ==";
-    } else if (token_is_word(token, "and") || token_is_word(token, "or") ||
-               token_is_word(token, "if")) {
+    } else if (token_is_among(token, "and or if")) {
         advice = "write &&, || and c ? x : y, as in C";
     }
     return advice && !refuse_token(parser, advice);
@@ -140,6 +131,11 @@ bool refuse_as_value(Parser *parser) {
     }
     if (token->kind == TOKEN_OPEN_SQUARE && parser->dialect == DIALECT_PYTHON) {
         return refuse_list(parser);
+    }
+    if (is_first &&
+        (token->kind == TOKEN_ASSIGN || token_is_operator(token, OPERATOR_SHIFT_RIGHT))) {
+        return PARSER_FAIL(parser, token->start, "leave out the '%s' before the formula",
+                           token->kind == TOKEN_ASSIGN ? token_excerpt(parser, token) : ">>>");
     }
     if (token->kind == TOKEN_NOT) {
         return PARSER_FAIL(parser, token->start, "'not' needs brackets here: write (not x)");
@@ -164,18 +160,6 @@ static bool starts_value(const Token *token) {
            token->kind == TOKEN_OPEN_ROUND;
 }
 
-static bool refuse_missing_operator(Parser *parser) {
-    const Token *token = parser->token;
-    const char *word = token_excerpt(parser, token);
-    if (token_is_word(token, "AND") || token_is_word(token, "OR")) {
-        return PARSER_FAIL(parser, token->start, "'%s' is not an operator; write %s", word,
-                           token_is_word(token, "OR") ? "||" : "&&");
-    }
-    return PARSER_FAIL(parser, token->start,
-                       "an operator or a comma is missing before '%s'; to multiply, write %s*%s",
-                       word, token_excerpt(parser, token - 1), word);
-}
-
 static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
     const Token *token = parser->token;
     const Token *open = enclosure ? enclosure->token + (enclosure->kind == PENDING_ASTYPE) : token;
@@ -194,6 +178,10 @@ static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
     if (closes) {
         return PARSER_FAIL(parser, token->start, "'%s' does not match the '%s' before it",
                            token_excerpt(parser, token), token_excerpt(parser, open));
+    }
+    if (token->kind == TOKEN_SEMICOLON && closing_bracket(open)->kind != TOKEN_END) {
+        return PARSER_FAIL(parser, token->start, "';' ends a statement; part %s with commas",
+                           open->kind == TOKEN_OPEN_SQUARE ? "subscripts" : "arguments");
     }
     if (token->kind == TOKEN_END || token->kind == TOKEN_SEMICOLON) {
         return PARSER_FAIL(parser, open->start, "this '%s' is never closed",
@@ -221,8 +209,12 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure) {
     if (token->kind == TOKEN_ASSIGN && token->operator == OPERATOR_NONE) {
         return PARSER_FAIL(parser, token->start, "'=' cannot assign here; to compare, write ==");
     }
-    if (is_operator(token, OPERATOR_INVERT) && token[1].kind == TOKEN_ASSIGN) {
+    if (token_is_operator(token, OPERATOR_INVERT) && token[1].kind == TOKEN_ASSIGN) {
         return PARSER_FAIL(parser, token->start, "'~=' is not an operator; write !=");
+    }
+    if (token->kind == TOKEN_COLON && token[1].kind == TOKEN_COLON) {
+        return PARSER_FAIL(parser, token->start, "functions need no namespace; leave out '%s::'",
+                           token_excerpt(parser, token - 1));
     }
     if (token->kind == TOKEN_COLON && token[1].kind == TOKEN_ASSIGN && !token[1].operator) {
         return PARSER_FAIL(parser, token->start,
@@ -232,14 +224,8 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure) {
 }
 
 static bool is_module(const Node *node) {
-    static const char *const MODULES[] = {"math", "cmath", "scipy", "special",
-                                          "sp",   "jnp",   "torch"};
-    for (int index = 0; node->kind == NODE_NAME && index < COUNT_OF(MODULES); index++) {
-        if (strcmp(node->text, MODULES[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
+    return node->kind == NODE_NAME &&
+           is_among_words(node->text, "math Math cmath scipy special sp jnp torch");
 }
 
 bool refuse_attribute(Parser *parser, const Node *operand) {
@@ -269,53 +255,4 @@ bool refuse_attribute(Parser *parser, const Node *operand) {
                        "the attribute '%s' is not supported; there are only .real, .imag, .T, "
                        ".size, .shape[k] and .astype(t), so pass any other value as an operand",
                        word);
-}
-
-static const Node *bare_bit_operator(const Node *chain) {
-    for (int32_t index = 0; index < chain->count; index++) {
-        const Node *operand = index ? chain->children[index]->children[0] : chain->children[0];
-        if (operand->kind == NODE_BINARY && operator_is_bitwise(operand->operator) &&
-            !(operand->flags & NODE_IN_BRACKETS)) {
-            return operand;
-        }
-    }
-    return NULL;
-}
-
-/* The tokens from `first` to before `end`, with each comparison between bit operators bracketed. */
-static const char *bracket_comparisons(Parser *parser, const Token *first, const Token *end) {
-    Text text = {.arena = &parser->scratch};
-    int depth = 0;
-    bool compares = false;
-    for (const Token *token = first; token <= end && text.length < ERROR_MESSAGE_SIZE; token++) {
-        bool is_bare = token < end && depth == 0 && token->kind == TOKEN_OPERATOR;
-        if (token == end || (is_bare && operator_is_bitwise(token->operator))) {
-            text_append(
-                &text, compares ? "(%s)" : "%s",
-                excerpt(&parser->scratch, parser->syntax->text, first->start, token[-1].end));
-            if (token < end) {
-                text_append(&text, " %s ", operator_spelling(token->operator));
-            }
-            first = token + 1;
-            compares = false;
-        }
-        compares |= is_bare && operator_is_comparison(token->operator);
-        depth += depth_change(token);
-    }
-    return text_string(&text);
-}
-
-bool check_chain(Parser *parser, const Node *chain) {
-    const Node *culprit = bare_bit_operator(chain);
-    if (!culprit) {
-        return true;
-    }
-    const Token *first = parser->token;
-    while (first->start > chain->start) {
-        first--;
-    }
-    return PARSER_FAIL(
-        parser, culprit->position,
-        "'%s' binds more tightly than a comparison, so this needs brackets: write %s",
-        operator_spelling(culprit->operator), bracket_comparisons(parser, first, parser->token));
 }

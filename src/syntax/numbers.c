@@ -186,17 +186,8 @@ static void read_suffix(Lexer *lexer, Token *token) {
     }
 }
 
-static bool is_one_of(const char *word, const char *const *choices) {
-    while (*choices && strcmp(word, *choices) != 0) {
-        choices++;
-    }
-    return *choices != NULL;
-}
-
 /* Only a keyword may touch the end of a number. */
 static bool check_ending(const Number *number) {
-    static const char *const KEYWORDS[] = {"and", "or", "if", "else", NULL};
-    static const char *const SUFFIXES[] = {"u", "U", "l", "L", "ul", "UL", "ll", "LL", "ULL", NULL};
     const Lexer *lexer = number->lexer;
     int32_t end = name_end(lexer, lexer->position);
     if (end == lexer->position) {
@@ -204,15 +195,18 @@ static bool check_ending(const Number *number) {
     }
     const char *word = excerpt(lexer->arena, lexer->text, lexer->position, end);
     const char *value = spelling(number, lexer->position);
-    if (lexer->dialect == DIALECT_PYTHON && is_one_of(word, KEYWORDS)) {
+    if (lexer->dialect == DIALECT_PYTHON && is_among_words(word, "and or if else")) {
         return true;
     }
     if (number->base != 10 || *word == '_' || is_digit(*word)) {
         return LEXER_FAIL(lexer, lexer->position, "%s%s is not a valid number", value, word);
     }
-    const char *other = is_one_of(word, SUFFIXES) ? ", or drop the suffix" : "";
+    const char *other =
+        is_among_words(word, "u U l L ul UL ll LL ULL") ? ", or drop the suffix" : "";
     if (strcmp(word, "f") == 0) {
         other = ", or give the number a decimal point";
+    } else if (lower_case(*word) == 'd' && (!word[1] || is_digit(word[1]))) {
+        other = ", or write an exponent with e";
     } else if (strcmp(word, "i") == 0 && lexer->dialect == DIALECT_PYTHON) {
         other = ", or end an imaginary number with j";
     }

@@ -67,6 +67,11 @@ static inline const char *node_excerpt(Parser *parser, const Node *node) {
     return excerpt(&parser->scratch, parser->syntax->text, node->start, node->end);
 }
 
+static inline int depth_change(const Token *token) {
+    return (token->kind == TOKEN_OPEN_ROUND || token->kind == TOKEN_OPEN_SQUARE) -
+           (token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE);
+}
+
 /* A node at the token, with a copy of the children and an extent that covers them. */
 Node *node_new(Parser *parser, NodeKind kind, const Token *token, Node *const *children,
                int32_t count);
@@ -97,6 +102,7 @@ bool parse_c_pointer(Parser *parser, Declared *type);
  * false. */
 bool refuse_as_value(Parser *parser);
 bool refuse_after_value(Parser *parser, const Pending *enclosure); /* NULL outside any */
+bool refuse_missing_operator(Parser *parser);                      /* a value follows a value */
 bool refuse_token(Parser *parser, const char *advice);
 bool refuse_attribute(Parser *parser, const Node *operand);
 
@@ -104,5 +110,6 @@ bool refuse_attribute(Parser *parser, const Node *operand);
     "a kernel has no structs, so pass each field as an array, and for a state of several values "  \
     "use arrexpr.reduce with a tuple"
 
-/* Refuses a chain of comparisons with a bare & | or ^ in it. The parser has just passed it. */
-bool check_chain(Parser *parser, const Node *chain);
+/* Refuses a comparison, or a chain of them, in which a bare & | or ^ was probably meant to come
+ * last. The parser has just passed it. */
+bool check_comparison(Parser *parser, const Node *comparison);

@@ -158,3 +158,9 @@ typedef struct {
 } Suggestion;
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate);
+
+/* `words` are parted by spaces. */
+bool is_among_words(const char *word, const char *words);
+
+/* Python allows it inside a name, where it is more often a pasted product. */
+#define UNICODE_DOT "\u00b7"

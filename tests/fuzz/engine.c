@@ -178,7 +178,7 @@ static bool lower_kernel(Trial *trial, Graph *graph, const Input *input) {
         }
     }
     return survey_c_kernel(graph, &call, ARENA_NEW(graph->arena, bool, count)) &&
-           lower_c_kernel(graph, &call);
+           lower_c_kernel(graph, &call, &(bool){false});
 }
 
 static bool lower(Trial *trial, Graph *graph, const Input *input) {

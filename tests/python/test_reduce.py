@@ -365,6 +365,8 @@ def test_a_bad_call_leaves_out_untouched(arguments, options, error):
         ("a + b*b", np.arange(2.0, LARGE)),
         ("a - b", np.arange(1, 9)),
         ("(a + b) / 2", random_array(50)),
+        ("a + (b > .5)", np.linspace(0, 1, LARGE)),
+        ("a + (b > 0.5)", np.array([0.1, 0.9, 0.2, 0.8])),
     ],
 )
 def test_a_combiner_that_is_not_associative_warns_once(text, x):

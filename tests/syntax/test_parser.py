@@ -86,6 +86,18 @@ def random_text(rng, depth):
     return re.sub("_", lambda _: random_text(rng, rng.randrange(depth)), rng.choice(forms))
 
 
+def is_doubtful_comparison(node):
+    """A chain with a bit operator in it, or the like of a > 0 & (b > 0)."""
+    match node:
+        case ast.Compare(_, [_, _, *_]):
+            return bool(re.search("[&|^]", ast.unparse(node)))
+        case ast.Compare(_, _, [ast.BinOp(ast.Constant(), _, ast.Compare())]):
+            return True
+        case ast.Compare(ast.BinOp(ast.Compare(), _, ast.Constant())):
+            return True
+    return False
+
+
 def test_random_text_parses_as_in_python_or_is_refused_as_in_python(parse_all):
     rng = random.Random(1)
     texts = [random_text(rng, 6) for _ in range(4000)]
@@ -97,8 +109,7 @@ def test_random_text_parses_as_in_python_or_is_refused_as_in_python(parse_all):
             assert ours.startswith("error"), text
             continue
         if "binds more tightly" in ours:
-            chains = [node for node in ast.walk(theirs) if isinstance(node, ast.Compare)]
-            assert re.search("[&|^]", text) and any(len(node.ops) > 1 for node in chains), text
+            assert any(map(is_doubtful_comparison, ast.walk(theirs))), text
         else:
             assert ours == form("block", tree(theirs)), text
             agreed += 1
@@ -240,6 +251,32 @@ REFUSED = {
     "f(k=1, ‸k=2)": "given twice",
     "x.‸astype(a, b)": "one argument",
     "a ‸/* b */": "starts with #",
+    "a // add ‸them": "starts with #",
+    "sin ‸x": "write sin(x)",
+    "np.sqrt ‸2*x": "write sqrt(2...)",
+    "sin^2‸(x)": "sin(x)**2",
+    "(a + 1)‸(a - 1)": "write * between them",
+    "1 ‸000*a": "without spaces",
+    "1\u202f‸000.5": "without spaces",
+    "a ‸mod 2": "write %",
+    "a ‸Or b": "write ||",
+    "‸NOT a": "write !",
+    "(float)‸a": "float32(x)",
+    "double ‸d = a; d": "needs no type",
+    "std‸::sin(a)": "leave out 'std::'",
+    "Math.‸sin(a)": "need no prefix",
+    "maximum(a‸; b)": "part arguments with commas",
+    "a[1‸; 2]": "part subscripts with commas",
+    "‸=a + 1": "leave out the '='",
+    "‸>>> a + 1": "leave out the '>>>'",
+    "1‸d0": "exponent with e",
+    "90‸°": "radians(x)",
+    "‸½*a": "fraction",
+    "a‸\u2060 + b": "invisible",
+    "a‸\xad + b": "invisible",
+    "a‸\u2028+ b": "plain line break",
+    "a > 0 ‸& (b > 0)": "write (a > 0) & (b > 0)",
+    "(a > 0) ‸| 1 < b": "write (a > 0) | (1 < b)",
 }
 
 

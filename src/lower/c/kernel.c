@@ -1,6 +1,7 @@
 #include "lower/c/kernel.h"
 
 #include "lower/c/variables.h"
+#include "lower/values/associativity.h"
 #include "lower/values/builtins.h"
 
 #include <string.h>
@@ -14,6 +15,7 @@ typedef struct {
     Variable **variables;
     int32_t first_pointer; /* or ABSENT */
     Environment environment;
+    const Tensor *probe; /* probe_associativity's, or NULL */
 } Builder;
 
 static bool start(Builder *builder, Graph *graph, const KernelCall *call) {
@@ -142,6 +144,12 @@ static const Tensor *combine(Builder *builder, const Tensor *a, const Tensor *b)
     return combined;
 }
 
+static bool combine_states(void *builder, const Tensor *const *a, const Tensor *const *b,
+                           const Tensor **combined) {
+    *combined = combine(builder, *a, *b);
+    return *combined != NULL;
+}
+
 static const Tensor *fold(Builder *builder) {
     Graph *graph = builder->graph;
     Type type = working_type(builder->call->result);
@@ -153,6 +161,12 @@ static const Tensor *fold(Builder *builder) {
     const Tensor *combined = combine(builder, earlier, graph_parameter(graph, type, 0, true));
     if (!combined || !mapped || mapped->shape[0] == 0) {
         return combined ? neutral : NULL;
+    }
+    /* Trying the combiner must not take a kernel past the limit. */
+    if (builder->call->wants_probe &&
+        builder->environment.expansion < MAX_EXPANSION / (MOST_PROBE_COMBINES + 2)) {
+        builder->probe = probe_associativity(
+            graph, &(Probe){1, &neutral, &mapped, &combined, all_axes(1), combine_states, builder});
     }
     const Tensor *total = NULL;
     return graph_reduce(graph, &(Reduction){1, &mapped, &combined, .axes = all_axes(1)}, &total)
@@ -169,7 +183,8 @@ static bool add_total(Builder *builder) {
     }
     return deliver(graph,
                    value_of_tensor(graph, graph_cast(graph, fold(builder), builder->call->result)),
-                   destination);
+                   destination) &&
+           (!builder->probe || graph_add_result(graph, (Result){builder->probe, .order = 'C'}));
 }
 
 static bool read_span(const Builder *builder, Span *span) {
@@ -187,7 +202,7 @@ static bool read_span(const Builder *builder, Span *span) {
                      "with no pointer argument to give its length, this kernel needs range=");
 }
 
-bool lower_c_kernel(Graph *graph, const KernelCall *call) {
+bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed) {
     Builder builder;
     Span span = {0};
     if (!start(&builder, graph, call) || !c_read_arguments(graph, call, builder.tensors) ||
@@ -195,8 +210,10 @@ bool lower_c_kernel(Graph *graph, const KernelCall *call) {
         return false;
     }
     const Node *operation = builder.parts[C_OPERATION];
-    return operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
-                     : add_total(&builder);
+    bool lowered = operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
+                             : add_total(&builder);
+    *probed = builder.probe != NULL;
+    return lowered;
 }
 
 bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written) {

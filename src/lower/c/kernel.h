@@ -15,13 +15,15 @@ typedef struct {
     const Value *range; /* a VALUE_SLICE, or NULL */
     bool range_is_slice;
     Destination destination; /* of a reduction */
+    bool wants_probe;
 } KernelCall;
 
 /* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
 bool c_read_arguments(Graph *graph, const KernelCall *call, const Tensor **tensors);
 
-/* Adds a reduction's result to the graph, or one for each array that the operation writes. */
-bool lower_c_kernel(Graph *graph, const KernelCall *call);
+/* Adds a reduction's result to the graph, or one for each array that the operation writes. If
+ * `probed` is set, there is one more: probe_associativity's. */
+bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed);
 
 /* Finds every error in the text, and sets written[k] if it assigns to argument k. It needs only
  * the call's `kernel` and `result`, and adds no results. */

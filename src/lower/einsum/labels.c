@@ -1,6 +1,7 @@
 #include "lower/einsum/labels.h"
 
 #include "base/numbers.h"
+#include "syntax/unicode.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -46,18 +47,32 @@ static Phrase symbol_name(int symbol) {
     return phrase;
 }
 
-static bool refuse_character(Reader *reader, int32_t operand) {
-    const char *at = reader->next;
-    int length = 1;
-    while ((unsigned char)at[length] >> 6 == 2) {
-        length++;
+static const char *rule_for(uint32_t code) {
+    enum {
+        FIRST_DASH = 0x2010,
+        LAST_DASH = 0x2015,
+        ELLIPSIS = 0x2026,
+        ARROW = 0x2192,
+        MINUS = 0x2212
+    };
+    if (code == '.' || code == ELLIPSIS) {
+        return "a term may have one ellipsis, '...'";
     }
-    const char *rule = *at == '.'                 ? "a term may have one ellipsis, '...'"
-                       : *at == '-' || *at == '>' ? "one '->' comes before the output"
-                                                  : "labels are the letters a to z and A to Z";
+    bool is_part_of_arrow = code == '-' || code == '>' || code == '=' || code == ARROW ||
+                            code == MINUS || (code >= FIRST_DASH && code <= LAST_DASH);
+    return is_part_of_arrow ? "one '->' comes before the output"
+                            : "labels are the letters a to z and A to Z";
+}
+
+static bool refuse_character(Reader *reader, int32_t operand) {
+    Character character = utf8_decode(reader->next);
+    Phrase code = {""};
+    if (character.code < ' ' || character.code >= LAST_ASCII) {
+        (void)snprintf(code.text, sizeof code.text, " (U+%04X)", character.code);
+    }
     return error_set(reader->graph->error, ERROR_VALUE,
-                     "invalid '%.*s' in the einsum subscripts of %s: %s", length, at,
-                     owner_name(operand).text, rule);
+                     "invalid '%.*s'%s in the einsum subscripts of %s: %s", character.size,
+                     reader->next, code.text, owner_name(operand).text, rule_for(character.code));
 }
 
 static bool at_arrow(const Reader *reader) {
@@ -80,7 +95,9 @@ static bool read_term(Reader *reader, int32_t operand, Term *term) {
                                  MAX_RANK);
             }
             term->letters[term->count++] = next;
-        } else if (next != ' ') {
+        } else if (character_is_space(utf8_decode(reader->next).code) || is_line_break(next)) {
+            reader->next += utf8_decode(reader->next).size - 1;
+        } else {
             return refuse_character(reader, operand);
         }
     }
@@ -204,8 +221,9 @@ static bool check_term_count(Graph *graph, const char *subscripts, int32_t count
     }
     return terms == count ||
            error_set(graph->error, ERROR_VALUE,
-                     "the einsum subscripts have %d term%s, but %d operand%s given", terms,
-                     terms == 1 ? "" : "s", count, count == 1 ? " is" : "s are");
+                     "the einsum subscripts have %d term%s, but %d operand%s given%s", terms,
+                     terms == 1 ? "" : "s", count, count == 1 ? " is" : "s are",
+                     terms < count ? "; part terms with ','" : "");
 }
 
 bool einsum_read_labels(Graph *graph, const char *subscripts, int32_t count,

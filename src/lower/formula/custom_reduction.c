@@ -1,6 +1,8 @@
 /* `reduce`: finds the state's types, then folds the neutral, the total and `post` together. */
 #include "lower/formula/elements.h"
 
+#include "lower/values/associativity.h"
+
 /* Each round widens some component, and no type can widen more often than this. */
 enum { MOST_PROMOTIONS = 8 };
 
@@ -174,25 +176,6 @@ static bool convert_inputs(const Custom *custom, const Tensor **neutral, const T
     return check_scalars(custom, neutral, "the neutral");
 }
 
-static bool add_probe(Custom *custom, const Probe *probe, const Tensor *const *combined,
-                      const Tensor **warning) {
-    bool is_plain = true;
-    for (int32_t part = 0; part < custom->count; part++) {
-        const Tensor *tensor = combined[part];
-        if (tensor->can_fail) {
-            return true; /* values that it was never meant for might be out of bounds */
-        }
-        is_plain &= tensor->kind == TENSOR_OPERATION && operation_has(tensor->opcode, COMMUTES) &&
-                    tensor->arguments[0]->kind == TENSOR_PARAMETER &&
-                    tensor->arguments[1]->kind == TENSOR_PARAMETER &&
-                    tensor->arguments[0]->component == part &&
-                    tensor->arguments[1]->component == part &&
-                    tensor->arguments[0] != tensor->arguments[1];
-    }
-    *warning = is_plain ? NULL : probe_associativity(custom->graph, probe);
-    return custom->graph->error->kind == ERROR_NONE;
-}
-
 /* The state after every element, with the reduced axes kept. */
 static const Tensor **fold_all(Custom *custom, uint64_t axes, const Tensor **warning) {
     Graph *graph = custom->graph;
@@ -209,13 +192,12 @@ static const Tensor **fold_all(Custom *custom, uint64_t axes, const Tensor **war
     if (term_count(mapped[0], axes) == 0) {
         return neutral;
     }
-    Probe probe = {custom->count, neutral, mapped, axes, combine, custom};
-    bool folded =
-        graph_reduce(graph,
-                     &(Reduction){custom->count, mapped, combined, NULL, axes, .commutes = false},
-                     total) &&
-        (!custom->reduction->wants_probe || add_probe(custom, &probe, combined, warning));
-    return folded && combine(custom, neutral, total, combined) ? combined : NULL;
+    Reduction reduction = {custom->count, mapped, combined, NULL, axes, .commutes = false};
+    if (graph_reduce(graph, &reduction, total) && custom->reduction->wants_probe) {
+        *warning = probe_associativity(
+            graph, &(Probe){custom->count, neutral, mapped, combined, axes, combine, custom});
+    }
+    return !graph->error->kind && combine(custom, neutral, total, combined) ? combined : NULL;
 }
 
 static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {

@@ -24,23 +24,5 @@ typedef struct {
     Destination destination;
 } CustomReduction;
 
-/* If `probed` is set, there is one more result after the others: a bool that is true if regrouping
- * the first few elements plainly changes the combiner's answer. */
+/* If `probed` is set, there is one more result after the others: probe_associativity's. */
 bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool *probed);
-
-/* associativity.c */
-
-/* A combiner applied to two states, each a list of `count` tensors. */
-typedef bool Combiner(void *context, const Tensor *const *a, const Tensor *const *b,
-                      const Tensor **combined);
-
-typedef struct {
-    int32_t count;
-    const Tensor *const *neutral, *const *mapped;
-    uint64_t axes;
-    Combiner *combine;
-    void *context;
-} Probe;
-
-/* That bool; NULL, without an error, if there are too few elements to tell. */
-const Tensor *probe_associativity(Graph *graph, const Probe *probe);

@@ -62,6 +62,23 @@ bool is_builtin_function(Host *host, const char *name) {
            find_named_type(host, name, &type);
 }
 
+/* What other languages and print mean by a name that we lack, or NULL. */
+static const char *foreign_advice(const char *name) {
+    static const char *const ADVICE[][2] = {
+        {"e", "for Euler's number write np.e"},
+        {"\u03c0", "write pi"},
+        {"true TRUE false FALSE", "write True or False"},
+        {"IF If iif IIF ifelse", "write where(c, x, y)"},
+        {"len length numel", "write x.size, or x.shape[0]"},
+    };
+    for (int index = 0; index < COUNT_OF(ADVICE); index++) {
+        if (is_among_words(name, ADVICE[index][0])) {
+            return ADVICE[index][1];
+        }
+    }
+    return strstr(name, UNICODE_DOT) ? "to multiply, write *" : NULL;
+}
+
 static const Value *report_unknown(const Walker *walker, const Node *node, bool called) {
     Graph *graph = walker->scope.graph;
     const Syntax *syntax = &walker->formula->syntax;
@@ -81,10 +98,14 @@ static const Value *report_unknown(const Walker *walker, const Node *node, bool 
     Text hint = {.arena = graph->arena};
     if (!called && is_builtin_function(graph->host, suggestion.name)) {
         text_append(&hint, "; the function of that name needs arguments in brackets");
-    } else if (!called && strcmp(suggestion.name, "e") == 0) {
-        text_append(&hint, "; for Euler's number write np.e");
+    } else if (foreign_advice(suggestion.name)) {
+        text_append(&hint, "; %s", foreign_advice(suggestion.name));
     } else if (suggestion.best) {
         text_append(&hint, "; did you mean '%.100s'?", suggestion.best);
+    }
+    if (called && node->kind == NODE_NUMPY_NAME) {
+        text_append(&hint, " (Of NumPy's functions that are not ufuncs or plain reductions, most "
+                           "must be called outside the formula.)");
     }
     error_at(graph->error, ERROR_NAME, syntax->text, node->position, "unknown %s '%s%.100s'%s",
              called ? "function" : "name", node->kind == NODE_NAME ? "" : "np.", suggestion.name,

@@ -364,18 +364,10 @@ Builtin *find_builtin(const char *name) {
 
 /* The functions of <math.h> that mean what NumPy's of the same name do. */
 static bool is_c_function(const char *name) {
-    static const char names[] =
-        " acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh "
-        "exp exp2 expm1 fabs floor fmax fmin fmod hypot ldexp log log10 log1p "
-        "log2 nextafter pow rint sin sinh sqrt tan tanh trunc ";
-    size_t length = strlen(name);
-    for (const char *found = strstr(names, name); length && found;
-         found = strstr(found + 1, name)) {
-        if (found[-1] == ' ' && found[length] == ' ') {
-            return true;
-        }
-    }
-    return false;
+    return is_among_words(name,
+                          "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh "
+                          "exp exp2 expm1 fabs floor fmax fmin fmod hypot ldexp log log10 "
+                          "log1p log2 nextafter pow rint sin sinh sqrt tan tanh trunc");
 }
 
 const Function *find_ufunc(Host *host, const char *name) {

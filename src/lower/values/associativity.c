@@ -1,10 +1,12 @@
-/* Tries a combiner on the neutral and the first few mapped values, grouped both ways. */
-#include "lower/formula/formulas.h"
+#include "lower/values/associativity.h"
 
-#include "base/numbers.h"
 #include "lower/graph/unroll.h"
+#include "lower/values/builtins.h"
 
-enum { MOST_ELEMENTS = 8 };
+/* Data is often sorted, so some values are taken from further on. */
+enum { FIRST_SAMPLES = 4, LATER_SAMPLES = 4, SAMPLES = FIRST_SAMPLES + LATER_SAMPLES };
+
+_Static_assert(4 * (SAMPLES + FIRST_SAMPLES - 2) <= MOST_PROBE_COMBINES, "four for each triple");
 
 /* Relative to the largest value involved. Rounding stays far below it. */
 static const double PLAIN_DIFFERENCE = 0.01;
@@ -20,17 +22,13 @@ static const Tensor *element(Graph *graph, const Tensor *tensor, uint64_t axes, 
     return graph_view(graph, terms, 0, NULL, graph_new_map(graph, terms, 0));
 }
 
-static bool is_inexact(const Tensor *tensor) {
-    return type_is_float(tensor->type) || type_is_complex(tensor->type);
-}
-
 static const Tensor *size_of(Graph *graph, const Tensor *tensor) {
     return graph_cast(graph, apply_ufunc(graph, "absolute", tensor, NULL), type_of(KIND_FLOAT64));
 }
 
 static void widen_scale(Trial *trial, const Tensor *const *state) {
     for (int32_t part = 0; state && part < trial->probe->count; part++) {
-        if (is_inexact(state[part])) {
+        if (type_is_inexact(state[part]->type)) {
             trial->scale = graph_binary(trial->graph, OP_MAXIMUM, trial->scale,
                                         size_of(trial->graph, state[part]));
         }
@@ -60,7 +58,7 @@ static const Tensor *regrouping_differs(Trial *trial, const Tensor *const *const
                      graph_real(graph, type_of(KIND_FLOAT64), PLAIN_DIFFERENCE));
     for (int32_t part = 0; left && right && part < trial->probe->count; part++) {
         const Tensor *unlike =
-            is_inexact(left[part])
+            type_is_inexact(left[part]->type)
                 ? graph_binary(
                       graph, OP_LESS, allowed,
                       size_of(graph, apply_ufunc(graph, "subtract", left[part], right[part])))
@@ -70,23 +68,57 @@ static const Tensor *regrouping_differs(Trial *trial, const Tensor *const *const
     return graph_binary(graph, OP_AND, differs, graph_binary(graph, OP_EQUAL, allowed, allowed));
 }
 
+static bool is_plain_operation(const Tensor *tensor, int32_t part) {
+    if (tensor->kind != TENSOR_OPERATION || !operation_has(tensor->opcode, COMMUTES)) {
+        return false;
+    }
+    const Tensor *a = tensor->arguments[0];
+    const Tensor *b = tensor->arguments[1];
+    return a != b && a->kind == TENSOR_PARAMETER && b->kind == TENSOR_PARAMETER &&
+           a->component == part && b->component == part;
+}
+
+static bool is_worth_trying(const Probe *probe) {
+    bool is_plain = true;
+    for (int32_t part = 0; part < probe->count; part++) {
+        if (probe->combined[part]->can_fail) {
+            return false; /* values that it was never meant for might be out of bounds */
+        }
+        is_plain &= is_plain_operation(probe->combined[part], part);
+    }
+    return !is_plain && term_count(probe->mapped[0], probe->axes) > 1 &&
+           tensor_size(probe->mapped[0]) > 0;
+}
+
+static const Tensor *const *sample(Graph *graph, const Probe *probe, ptrdiff_t number) {
+    ptrdiff_t terms = term_count(probe->mapped[0], probe->axes);
+    if (number >= FIRST_SAMPLES && terms > SAMPLES) {
+        number = terms - 1 - (SAMPLES - 1 - number) * ((terms - FIRST_SAMPLES) / LATER_SAMPLES);
+    }
+    const Tensor **state = ARENA_NEW(graph->arena, const Tensor *, probe->count);
+    for (int32_t part = 0; state && part < probe->count; part++) {
+        state[part] = element(graph, probe->mapped[part], probe->axes, number);
+    }
+    return graph->error->kind == ERROR_NONE ? state : NULL;
+}
+
 const Tensor *probe_associativity(Graph *graph, const Probe *probe) {
-    ptrdiff_t elements = lesser(term_count(probe->mapped[0], probe->axes), MOST_ELEMENTS);
-    if (elements < 2 || tensor_size(probe->mapped[0]) == 0) {
+    if (!is_worth_trying(probe)) {
         return NULL;
     }
-    const Tensor *const *states[MOST_ELEMENTS + 1] = {probe->neutral};
-    for (ptrdiff_t number = 0; number < elements; number++) {
-        const Tensor **state = ARENA_NEW(graph->arena, const Tensor *, probe->count);
-        for (int32_t part = 0; state && part < probe->count; part++) {
-            state[part] = element(graph, probe->mapped[part], probe->axes, number);
-        }
-        states[number + 1] = state;
-    }
+    ptrdiff_t terms = term_count(probe->mapped[0], probe->axes);
+    const Tensor *const *states[SAMPLES + 1] = {probe->neutral};
     Trial trial = {graph, .probe = probe};
     const Tensor *differs = graph_truth(graph, false);
-    for (ptrdiff_t first = 0; graph->error->kind == ERROR_NONE && first + 2 <= elements; first++) {
-        differs = graph_binary(graph, OP_OR, differs, regrouping_differs(&trial, states + first));
+    for (ptrdiff_t last = 1; last <= SAMPLES && last <= terms; last++) {
+        states[last] = sample(graph, probe, last - 1);
+        /* Taken twice, one value that passes the test in a + (b > 0.5) is enough. */
+        const Tensor *const *repeated[] = {states[last - 1], states[last], states[last]};
+        differs = graph_binary(graph, OP_OR, differs, regrouping_differs(&trial, repeated));
+        if (last >= 2 && last < FIRST_SAMPLES) {
+            differs =
+                graph_binary(graph, OP_OR, differs, regrouping_differs(&trial, states + last - 2));
+        }
     }
     return differs;
 }
