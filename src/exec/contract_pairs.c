@@ -182,6 +182,7 @@ PairKernel *pair_kernel_new(Planner *planner, const PairWork *work) {
     const FoldPackers *packers = fold_packers(planner->target.isa, work->type.size);
     int64_t cost = 1 + work_cost(&work->map) + work_cost(&work->combine);
     pairs->work = *work;
+    pairs->work.may_fuse = planner->target.isa != ISA_BASELINE;
     pairs->kernel = (ProductKernel){
         .rows = FOLD_LANES,
         .columns = FOLD_COLUMNS,
@@ -199,6 +200,21 @@ PairKernel *pair_kernel_new(Planner *planner, const PairWork *work) {
 }
 
 typedef enum { FORM_FOLD, FORM_FIRST, FORM_ADVANCE } Form;
+
+/* Where a sum's term is a square, makes its next state with one rounding rather than two. Squares
+ * cannot cancel, so that only makes the sum more accurate. */
+static int32_t fused(ProgramBuilder *builder, int32_t next, int32_t earlier, int32_t term) {
+    Instruction sum = builder->instructions.items[next];
+    Instruction product = builder->instructions.items[term];
+    int32_t root = product.arguments[0];
+    bool adds_term =
+        sum.opcode == OP_ADD && ((sum.arguments[0] == earlier && sum.arguments[1] == term) ||
+                                 (sum.arguments[0] == term && sum.arguments[1] == earlier));
+    return adds_term && type_is_float(sum.type) && product.opcode == OP_MULTIPLY &&
+                   product.arguments[1] == root
+               ? program_add(builder, (Instruction){OP_FMA, 3, sum.type, 0, {root, root, earlier}})
+               : next;
+}
 
 /* Adds the work of one column of the tile. */
 static bool add_column(ProgramBuilder *builder, const PairWork *work, bool exchanged, Form form,
@@ -222,6 +238,10 @@ static bool add_column(ProgramBuilder *builder, const PairWork *work, bool excha
         if (by_slot[PAIR_EARLIER] == NO_VALUE ||
             !program_inline(builder, &work->combine, by_slot)) {
             return false;
+        }
+        if (work->may_fuse) {
+            by_slot[PAIR_RESULT] =
+                fused(builder, by_slot[PAIR_RESULT], by_slot[PAIR_EARLIER], by_slot[PAIR_LATER]);
         }
     }
     return program_unary(builder, OP_STORE, type, result, by_slot[PAIR_RESULT]) != NO_VALUE;

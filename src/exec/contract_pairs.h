@@ -19,6 +19,7 @@ typedef struct {
     Type type; /* of the factors and the state: 4 or 8 bytes */
     Program map, combine;
     bool from_zero; /* a sum that starts from +0 */
+    bool may_fuse;  /* set by pair_kernel_new: the CPU has a fused multiply-add */
 } PairWork;
 
 typedef struct {

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+enum { FEWEST_ANCHORED = 9, MOST_ANCHORED = 256 };
 enum { PACKING_COST = 8, SHORTEST_PADDED_ROW = 8 * CACHE_LINE };
 
 /* Where one operand's current row is, and how to reach the others. */
@@ -55,6 +56,55 @@ static Opcode reading(const Operand *operand) {
     return operand->buffer == INDEX_BUFFER && !operand->packed ? OP_INDEX : OP_LOAD;
 }
 
+/* Whether `later` is the same view as `first`, moved on by a few elements. */
+static bool trails(const Nest *nest, const Operand *first, const Operand *later) {
+    return later->buffer == first->buffer && type_equal(later->type, first->type) &&
+           later->slab_stride == first->slab_stride && later->offset >= first->offset &&
+           later->offset - first->offset <= FARTHEST_FROM_ANCHOR &&
+           memcmp(later->strides, first->strides, nest->rank * sizeof(ptrdiff_t)) == 0;
+}
+
+/* A filter reads more views than there are registers, so those that lie close share a pointer. */
+static void anchor_neighbours(const Nest *nest, const Operand **inputs, Instruction **reads,
+                              int count) {
+    while (count > 0) {
+        const Operand *anchor = inputs[reads[0]->slot];
+        for (int index = 1; index < count; index++) {
+            const Operand *operand = inputs[reads[index]->slot];
+            anchor = operand->offset < anchor->offset ? operand : anchor;
+        }
+        for (int index = count - 1; index >= 0; index--) {
+            const Operand *operand = inputs[reads[index]->slot];
+            if (trails(nest, anchor, operand)) {
+                reads[index]->arguments[ANCHOR_SLOT] = anchor->slot;
+                reads[index]->arguments[ANCHOR_OFFSET] =
+                    (int32_t)(operand->offset - anchor->offset);
+                reads[index] = reads[--count];
+            }
+        }
+    }
+}
+
+/* `inputs` are by slot. */
+static void adapt_reads(const Nest *nest, const Operand **inputs, Instruction *instructions,
+                        int32_t length) {
+    Instruction *direct[MOST_ANCHORED];
+    int count = 0;
+    for (Instruction *each = instructions; each < instructions + length; each++) {
+        const Operand *operand = each->opcode == OP_LOAD ? inputs[each->slot] : NULL;
+        if (operand) {
+            each->opcode = (uint16_t)reading(operand);
+        }
+        if (operand && !operand->packed && operand->buffer != INDEX_BUFFER &&
+            count < MOST_ANCHORED) {
+            direct[count++] = each;
+        }
+    }
+    if (count >= FEWEST_ANCHORED) {
+        anchor_neighbours(nest, inputs, direct, count);
+    }
+}
+
 const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *program,
                             bool streaming) {
     const Nest *nest = &sweep->work.nest;
@@ -67,11 +117,7 @@ const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *progr
         for (int32_t index = 0; index < nest->input_count; index++) {
             inputs[nest->operands[index].slot] = &nest->operands[index];
         }
-        for (Instruction *each = instructions; each < instructions + program->length; each++) {
-            if (each->opcode == OP_LOAD && inputs[each->slot]) {
-                each->opcode = (uint16_t)reading(inputs[each->slot]);
-            }
-        }
+        adapt_reads(nest, inputs, instructions, program->length);
         Program adapted = {instructions, program->length, program->slot_count};
         kernel = planner_compile(planner, &adapted, streaming);
     }

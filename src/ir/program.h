@@ -24,6 +24,10 @@ enum { FOLD_LANES = 32, FOLD_DEPTH = 16, FOLD_LEAF = FOLD_LANES * FOLD_DEPTH };
 /* A state for each of so many COLUMNs, two vectors wide, takes half of AVX2's registers. */
 enum { FOLD_COLUMNS = 4 };
 
+/* A LOAD or UNIFORM takes no arguments, so these two of them can give a hint: its slot always holds
+ * the address in the anchor's slot plus so many bytes. Without a hint both are 0. */
+enum { ANCHOR_SLOT = MAX_ARGUMENTS - 2, ANCHOR_OFFSET, FARTHEST_FROM_ANCHOR = 512 };
+
 /* Without padding, and unused fields are zero, so it can be hashed as bytes. */
 typedef struct {
     uint16_t opcode;

@@ -84,6 +84,7 @@ static Move stream_access(Allocator *allocator, Value value, Pass pass, int copy
         access.address.offset = (pass.first + copy) * lanes * stream->size;
         access.address.offset += node->immediate * access.bytes;
     }
+    access.address.offset += node->role == ROLE_LOAD ? node->form : 0;
     return access;
 }
 

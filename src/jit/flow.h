@@ -38,7 +38,7 @@ enum {
 };
 
 typedef struct {
-    uint32_t form; /* the encoder's own */
+    uint32_t form; /* the encoder's own; for a LOAD, bytes to add to its stream's address */
     int32_t immediate;
     int32_t slot;
     Value arguments[MAX_OPERANDS];

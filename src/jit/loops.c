@@ -225,7 +225,22 @@ static void advance_columns(Loops *loops, int general, int rows) {
     }
 }
 
+/* A micro-kernel reads its panel from the second-level cache in strips, which are too short for the
+ * processor's prefetcher, so each row asks for its place in the next leaf. */
+static void prefetch_next_leaf(Loops *loops) {
+    const Allocator *allocator = loops->allocator;
+    for (int at = 0; loops->job->flow.column_width && at < allocator->stream_count; at++) {
+        const Stream *stream = &allocator->streams[at];
+        int bytes =
+            stream->pointer == NO_REGISTER ? 0 : loops->budget.strip * loops->lanes * stream->size;
+        for (int offset = 0; offset < bytes; offset += CACHE_LINE) {
+            scalar(loops, SCALAR_PREFETCH, stream->pointer, 0, FOLD_LEAF * stream->size + offset);
+        }
+    }
+}
+
 static void write_row(Loops *loops, const Schedule *schedule) {
+    prefetch_next_leaf(loops);
     write_strip(loops, schedule);
     advance(loops, FOLD_LANES, NO_REGISTER);
     advance_columns(loops, loops->allocator->columns, 1);

@@ -12,6 +12,7 @@ enum {
     NUMBER_BITS = 12,
     LARGEST_NUMBER = (1 << NUMBER_BITS) - 1,
     LARGEST_STEP = 1 << NUMBER_BITS,
+    LARGEST_UNSCALED = 255,
 };
 
 #define ADD_NUMBER 0x91000000U
@@ -22,9 +23,11 @@ enum {
 #define SET_NUMBER 0xd2800000U
 #define ADDRESS_OF 0x10000000U
 #define LOAD_GENERAL 0xf9400000U
+#define PREFETCH 0xf9800000U
 #define STORE_VECTOR 0x3d000000U
 #define STORE_DOUBLES 0x6d000000U
 #define LOADS (1U << 22)
+#define SCALES_OFFSET (1U << 24)
 #define WHOLE_REGISTER (1U << 23)
 #define LOAD_REPEATED 0x4d40c000U
 #define COPY_VECTOR 0x4ea01c00U
@@ -103,7 +106,14 @@ static void move(Writer *writer, int vector, Move move) {
                                          : (uint32_t)__builtin_ctz((unsigned)move.bytes) << 30;
     }
     int reach = move.direction == MOVE_BROADCAST ? 0 : LARGEST_NUMBER;
-    put(writer, word | addressing(writer, move.address, move.bytes, reach));
+    Address address = move.address;
+    if (reach && address.base >= 0 && address.offset % move.bytes &&
+        address.offset <= LARGEST_UNSCALED) {
+        put(writer,
+            (word & ~SCALES_OFFSET) | (uint32_t)address.offset << 12 | fields(0, address.base, 0));
+        return;
+    }
+    put(writer, word | addressing(writer, address, move.bytes, reach));
 }
 
 static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
@@ -132,6 +142,9 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         break;
     case SCALAR_COMPARE:
         put(writer, with_number(STACK, to, -number) | SETS_FLAGS);
+        break;
+    case SCALAR_PREFETCH:
+        put(writer, PREFETCH | addressing(writer, (Address){to, number}, 8, LARGEST_NUMBER));
         break;
     case SCALAR_SPLAT:
         put(writer, REPEAT_GENERAL | fields(vector_named(to), from, 0));

@@ -103,11 +103,13 @@ static Value count_up(Flow *flow, int32_t slot) {
 
 /* A source's element, or where that is a pair, its vector or half number `part`. */
 static Value read_source(Flow *flow, const Instruction *source, int width, int part) {
-    Node node = {.role = ROLE_BROADCAST, .slot = source->slot, .width = (uint8_t)width};
-    node.immediate = part * width;
+    Node node = {.role = ROLE_BROADCAST, .width = (uint8_t)width};
+    node.slot = source->arguments[ANCHOR_SLOT] ? source->arguments[ANCHOR_SLOT] : source->slot;
+    node.immediate = source->arguments[ANCHOR_OFFSET] + part * width;
     if (source->opcode == OP_LOAD) {
         node.role = ROLE_LOAD;
         node.immediate = part;
+        node.form = (uint32_t)source->arguments[ANCHOR_OFFSET];
         node.flags = is_pair(source->type) ? OF_PAIRS : 0;
     } else if (source->opcode == OP_SCALAR) {
         node.slot = SLOT_SCALARS;
@@ -407,7 +409,7 @@ static void finish_fold(Translation *translation, const Program *program) {
 static bool is_supported(const Program *program, const Instruction *instruction) {
     const Instruction *first =
         instruction->count ? &program->instructions[instruction->arguments[0]] : instruction;
-    if (instruction->slot > MAX_SLOT) {
+    if (instruction->slot > MAX_SLOT || instruction->arguments[ANCHOR_SLOT] > MAX_SLOT) {
         return false;
     }
     if (is_pair(instruction->type) &&

@@ -297,6 +297,15 @@ static void test_bits(Writer *writer, int number, int64_t bits) {
     put(writer, &code);
 }
 
+static void prefetch(Writer *writer, int base, int64_t offset) {
+    Bytes code = {0};
+    add_rex(&code, false, 0, base);
+    add_byte(&code, 0x0f);
+    add_byte(&code, 0x18);
+    add_operands(writer, &code, 1, (Operand){base, true, offset}, 1); /* prefetcht0 */
+    put(writer, &code);
+}
+
 static void mask_lanes(Writer *writer, int count) {
     set(writer, RAX, 0);
     put_general(writer, BIT_SET, count, direct(RAX));
@@ -368,6 +377,9 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         break;
     case SCALAR_SPLAT:
         splat(writer, target, source);
+        break;
+    case SCALAR_PREFETCH:
+        prefetch(writer, target, number);
         break;
     case SCALAR_ALIGN:
         align_loop(writer);

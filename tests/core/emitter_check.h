@@ -246,6 +246,9 @@ static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_
         }
         // NOLINTNEXTLINE(performance-no-int-to-ptr): such a slot holds a number
         slots[slot] = use->opcode == OP_INDEX ? (char *)(intptr_t)FIRST_INDEX : start;
+        if (sample->slots[slot - 1].opcode == OP_COUNT) {
+            slots[slot - 1] = start - use->offset;
+        }
     }
     bool agrees = step(slots, count, NULL);
     for (int32_t slot = SLOT_FIRST_FREE; agrees && slot < sample->slot_count; slot++) {

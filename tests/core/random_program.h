@@ -31,10 +31,11 @@ static inline int choose(Chooser *chooser, int count) {
 }
 
 typedef struct {
-    Opcode opcode; /* LOAD, UNIFORM, COLUMN, INDEX, STORE or ACCUMULATOR */
+    Opcode opcode; /* LOAD, UNIFORM, COLUMN, INDEX, STORE or ACCUMULATOR; OP_COUNT for an anchor */
     Type type;
     Type part;      /* the type itself, unless that is a pair */
     int32_t shares; /* the slot of the input whose memory an output has, or 0 */
+    int32_t offset; /* of an input, from the anchor in the slot before */
 } SlotUse;
 
 typedef struct {
@@ -75,7 +76,7 @@ static inline int32_t apply(Sample *sample, Opcode opcode, Type type, int32_t a,
 }
 
 static inline int32_t add_slot(Sample *sample, Opcode opcode, Type type, Type part) {
-    sample->slots[sample->slot_count] = (SlotUse){opcode, type, part, 0};
+    sample->slots[sample->slot_count] = (SlotUse){opcode, type, part, 0, 0};
     return sample->slot_count++;
 }
 
@@ -85,6 +86,17 @@ static inline int32_t add_source(Sample *sample, Opcode opcode, Type type) {
     }
     sample->scalars[sample->scalar_count] = type;
     return add_instruction(sample, opcode, type, SCALAR_SIZE * sample->scalar_count++, NULL);
+}
+
+/* A source that is reached through another slot, which nothing else reads. */
+static inline int32_t add_anchored(Sample *sample, Opcode opcode, Type type) {
+    int32_t anchor = add_slot(sample, OP_COUNT, type, type);
+    int32_t value = add_source(sample, opcode, type);
+    int32_t offset = type.size * choose(sample->chooser, FARTHEST_FROM_ANCHOR / 8);
+    sample->instructions[value].arguments[ANCHOR_SLOT] = anchor;
+    sample->instructions[value].arguments[ANCHOR_OFFSET] = sample->slots[anchor + 1].offset =
+        offset;
+    return value;
 }
 
 static inline int32_t add_store(Sample *sample, int32_t value) {
@@ -140,6 +152,9 @@ static inline int32_t any_source(Sample *sample, Type type, bool invariant) {
     if (choice == 2 && type.size >= 4) {
         Opcode source = choose(sample->chooser, 8) ? OP_LOAD : OP_UNIFORM;
         return add_halves(sample, source, type) + choose(sample->chooser, 2);
+    }
+    if (choice == 4) {
+        return add_anchored(sample, choose(sample->chooser, 4) ? OP_LOAD : OP_UNIFORM, type);
     }
     return add_source(sample, choice == 3 && type.kind == KIND_INT64 ? OP_INDEX : OP_LOAD, type);
 }

@@ -69,8 +69,10 @@ static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlie
     }
 }
 
+/* Terms are taken in a few chains, which are as accurate as a fold's and need fewer registers than
+ * a tree does. */
 bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
-    enum { LEVELS = 8 };
+    enum { LEVELS = 3 }; /* the total, the chain and the term */
     ptrdiff_t count = component_count(reduction);
     ptrdiff_t terms = term_count(reduction->arguments[0], reduction->axes);
     const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
@@ -79,10 +81,10 @@ bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **comp
         for (int32_t part = 0; part < count; part++) {
             top[part] = graph_term(graph, reduction->arguments[part], reduction->axes, term);
         }
-        /* As in a binary counter, and after the last term until one state is left. */
-        for (ptrdiff_t carry = term; top > stack && (carry % 2 || term == terms - 1); carry /= 2) {
+        bool ends_chain = (term + 1) % FOLD_DEPTH == 0 || term + 1 == terms;
+        for (const Tensor **rest = stack + (ends_chain || term < FOLD_DEPTH ? 0 : count);
+             top > rest; top -= count) {
             combine(graph, reduction, top - count, top, components);
-            top -= count;
         }
     }
     for (int32_t part = 0; stack && part < count; part++) {
