@@ -21,6 +21,9 @@ typedef struct {
     bool uniform; /* the same along a run */
     bool packed;  /* goes through scratch */
     size_t scratch;
+    /* Views such as x[:, 0] and x[:, 1] are packed in one go, by the first. The others have 0. */
+    int32_t channels;
+    ptrdiff_t channel_pitch; /* in scratch */
 } Operand;
 
 typedef struct {
@@ -58,3 +61,6 @@ bool nest_is_uniform(const Nest *nest, const Operand *operand, int first);
 
 /* The bytes that the operand has in the whole nest. */
 double nest_bytes(const Nest *nest, const Operand *operand);
+
+/* Whether two operands differ in nothing but their offsets. */
+bool nest_same_view(const Nest *nest, const Operand *a, const Operand *b);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { FEWEST_ANCHORED = 9, MOST_ANCHORED = 256 };
+enum { FEWEST_ANCHORED = 9, MOST_ANCHORED = 256, MOST_CHANNELLED = 64 };
 enum { PACKING_COST = 8, SHORTEST_PADDED_ROW = 8 * CACHE_LINE };
 
 /* Where one operand's current row is, and how to reach the others. */
@@ -22,6 +22,7 @@ struct Track {
 
 static void classify(const Sweep *sweep, Operand *operand, bool is_output) {
     const Nest *nest = &sweep->work.nest;
+    operand->channel_pitch = operand->channels = 0;
     operand->uniform = !is_output && nest_is_uniform(nest, operand, sweep->run_start);
     bool is_index = operand->buffer == INDEX_BUFFER;
     operand->packed =
@@ -56,12 +57,9 @@ static Opcode reading(const Operand *operand) {
     return operand->buffer == INDEX_BUFFER && !operand->packed ? OP_INDEX : OP_LOAD;
 }
 
-/* Whether `later` is the same view as `first`, moved on by a few elements. */
 static bool trails(const Nest *nest, const Operand *first, const Operand *later) {
-    return later->buffer == first->buffer && type_equal(later->type, first->type) &&
-           later->slab_stride == first->slab_stride && later->offset >= first->offset &&
-           later->offset - first->offset <= FARTHEST_FROM_ANCHOR &&
-           memcmp(later->strides, first->strides, nest->rank * sizeof(ptrdiff_t)) == 0;
+    return nest_same_view(nest, first, later) && later->offset >= first->offset &&
+           later->offset - first->offset <= FARTHEST_FROM_ANCHOR;
 }
 
 /* A filter reads more views than there are registers, so those that lie close share a pointer. */
@@ -170,6 +168,49 @@ static size_t bookkeeping_size(const Sweep *sweep) {
                     CACHE_LINE);
 }
 
+static size_t packed_bytes(const Sweep *sweep, const Operand *operand) {
+    const Nest *nest = &sweep->work.nest;
+    ptrdiff_t size = operand->type.size;
+    for (int axis = nest->rank - 1; axis >= 0; axis--) {
+        ptrdiff_t longest = lesser(sweep->tile[axis] + sweep->slack[axis], nest->extents[axis]);
+        size *= spans(sweep, operand, axis) ? longest : 1;
+        size += axis == sweep->run_start ? row_padding(sweep, operand, size) : 0;
+    }
+    return round_up(size, CACHE_LINE) + CACHE_LINE;
+}
+
+/* The input that lies so many elements after this one and has no scratch yet, or NULL. */
+static Operand *find_channel(const Nest *nest, const Operand *first, ptrdiff_t elements) {
+    int fastest = nest_fastest_axis(nest, first);
+    if (nest->input_count > MOST_CHANNELLED || first >= nest->operands + nest->input_count ||
+        first->buffer == INDEX_BUFFER || first->swapped || fastest < 0 ||
+        magnitude(elements) * first->type.size >= magnitude(first->strides[fastest])) {
+        return NULL;
+    }
+    for (Operand *other = nest->operands; other < nest->operands + nest->input_count; other++) {
+        if (other->packed && !other->channel_pitch && nest_same_view(nest, first, other) &&
+            other->offset == first->offset + elements * first->type.size) {
+            return other;
+        }
+    }
+    return NULL;
+}
+
+/* Gives scratch to the operand, or to the lowest of its neighbouring channels and those after. */
+static void place_channels(Sweep *sweep, Operand *operand) {
+    const Nest *nest = &sweep->work.nest;
+    Operand *first = operand;
+    for (Operand *earlier = first; earlier; earlier = find_channel(nest, first, -1)) {
+        first = earlier;
+    }
+    size_t bytes = packed_bytes(sweep, first);
+    for (Operand *each = first; each; each = find_channel(nest, first, ++first->channels)) {
+        each->scratch = sweep->packed_scratch;
+        each->channel_pitch = (ptrdiff_t)bytes;
+        sweep->packed_scratch += bytes;
+    }
+}
+
 size_t sweep_finish(Sweep *sweep) {
     const Nest *nest = &sweep->work.nest;
     for (int axis = 0; axis < nest->rank; axis++) {
@@ -177,18 +218,9 @@ size_t sweep_finish(Sweep *sweep) {
         sweep->tile_counts[axis] =
             divide_up(greater(nest->extents[axis] - sweep->slack[axis], 1), sweep->tile[axis]);
     }
-    for (int32_t index = 0; index < sweep->streamed; index++) {
-        Operand *operand = &nest->operands[index];
-        if (operand->packed) {
-            ptrdiff_t size = operand->type.size;
-            for (int axis = nest->rank - 1; axis >= 0; axis--) {
-                ptrdiff_t longest =
-                    lesser(sweep->tile[axis] + sweep->slack[axis], nest->extents[axis]);
-                size *= spans(sweep, operand, axis) ? longest : 1;
-                size += axis == sweep->run_start ? row_padding(sweep, operand, size) : 0;
-            }
-            operand->scratch = sweep->packed_scratch;
-            sweep->packed_scratch += round_up(size, CACHE_LINE) + CACHE_LINE;
+    for (Operand *operand = nest->operands; operand < nest->operands + sweep->streamed; operand++) {
+        while (operand->packed && !operand->channel_pitch) {
+            place_channels(sweep, operand);
         }
     }
     return bookkeeping_size(sweep) + sweep->kernel_scratch + sweep->packed_scratch;
@@ -315,9 +347,26 @@ static bool is_one_run(const Cursor *cursor, const Operand *operand, ptrdiff_t s
            cursor->sweep->run_start == cursor->sweep->work.nest.rank - 1;
 }
 
+/* `extents` has room for one more axis, along which the channels lie. */
+static void copy_in(const Cursor *cursor, const Operand *operand, const Track *track,
+                    const char *source, ptrdiff_t *extents) {
+    int rank = cursor->sweep->work.nest.rank;
+    BoxCopy copy = {rank,         extents, operand->type.size, track->row,
+                    track->dense, source,  operand->strides};
+    ptrdiff_t strides[2][MAX_RANK + 2];
+    if (operand->channels > 1) {
+        copy.target_strides = memcpy(strides[0], track->dense, rank * sizeof(ptrdiff_t));
+        copy.source_strides = memcpy(strides[1], operand->strides, rank * sizeof(ptrdiff_t));
+        strides[0][rank] = operand->channel_pitch;
+        strides[1][rank] = operand->type.size;
+        extents[copy.rank++] = operand->channels;
+    }
+    pack_copy(cursor->sweep->packers, &copy);
+}
+
 static void pack(const Cursor *cursor, const Operand *operand, Track *track, bool is_input) {
     int rank = cursor->sweep->work.nest.rank;
-    ptrdiff_t extents[MAX_RANK + 1];
+    ptrdiff_t extents[MAX_RANK + 2];
     const char *source = track->row;
     bool changed = !track->is_packed || source != track->packed_from;
     ptrdiff_t size = lay_out(cursor, operand, track, extents, &changed);
@@ -327,7 +376,7 @@ static void pack(const Cursor *cursor, const Operand *operand, Track *track, boo
     track->packed_size = size;
     track->packed_run = cursor->run_length;
     track->is_packed = true;
-    if (!is_input || !changed) {
+    if (!is_input || !changed || !operand->channels) {
         return;
     }
     if (operand->buffer == INDEX_BUFFER) {
@@ -338,8 +387,7 @@ static void pack(const Cursor *cursor, const Operand *operand, Track *track, boo
         swap(cursor, operand, source, size);
         return;
     }
-    pack_copy(cursor->sweep->packers, &(BoxCopy){rank, extents, operand->type.size, track->row,
-                                                 track->dense, source, operand->strides});
+    copy_in(cursor, operand, track, source, extents);
     if (operand->swapped) {
         swap(cursor, operand, track->row, size);
     }

@@ -106,11 +106,11 @@ SIMD_INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, 
 SIMD_INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.inner.count * size;
-    for (ptrdiff_t done = 0; done < bytes; done += BLOCK_BYTES) {
-        ptrdiff_t at = lesser(done, bytes - BLOCK_BYTES);
-        split_block(p.target + at, p.outer.target, p.source + at * channels, size, channels,
-                    channels);
-    }
+    FOR_EACH_BLOCK(bytes, split_block(p.target + at, p.outer.target, p.source + at * channels, size,
+                                      channels, channels));
+    ptrdiff_t last = bytes - BLOCK_BYTES;
+    split_block(p.target + last, p.outer.target, p.source + last * channels, size, channels,
+                channels);
 }
 
 SIMD_INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
