@@ -126,7 +126,7 @@ def _hashable(optimize: Any) -> Any:
 def _factor(name: str, value: Any, neutral: int) -> Any:
     """A Python number, so that it is weak: a factor never widens the arithmetic."""
     value = value._read() if isinstance(value, Deferred) else value
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if (isinstance(value, np.generic) or type(value) is np.ndarray) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex | np.number):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")

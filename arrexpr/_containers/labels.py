@@ -75,7 +75,9 @@ def _axes(outline: Outline, result: int, sizes: dict[Hashable, int], plain: str)
     left = [dimension for dimension in sizes if dimension not in traced.values()]
     untraced = [axis for axis in range(len(shape)) if axis not in traced]
     if len(left) > len(untraced):
-        left = [dimension for dimension in left if sizes[dimension] == 1]
+        # A reduction over an empty axis reads nothing at all.
+        is_empty = 0 in sizes.values() and 0 not in shape
+        left = [each for each in left if (sizes[each] > 0 if is_empty else sizes[each] == 1)]
     fits = len(left) == len(untraced) and all(
         shape[axis] in (1, sizes[dimension]) for axis, dimension in zip(untraced, left)
     )

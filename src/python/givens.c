@@ -119,10 +119,14 @@ static bool key_add_constant(Key *key, PyObject *object, const char *name) {
     return true;
 }
 
+static bool is_tuple(const Given *given) {
+    return PyTuple_Check(given->object);
+}
+
 /* Such a tuple may be meant as an array or as axes, so it is both. */
 static bool could_be_axes(const Given *given) {
-    return PyTuple_Check(given->object) && PyArray_NDIM(given->array) == 1 &&
-           given->use == USE_OPERAND && PyArray_SIZE(given->array) <= MAX_RANK &&
+    return is_tuple(given) && PyArray_NDIM(given->array) == 1 && given->use == USE_OPERAND &&
+           PyArray_SIZE(given->array) <= MAX_RANK &&
            (type_is_integer(given->type) || PyArray_SIZE(given->array) == 0);
 }
 
@@ -185,8 +189,8 @@ static bool key_add_given(Key *key, const Given *given) {
     }
     PyArrayObject *array = given->array;
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
-                     could_be_axes(given) << 8 | is_ndarray(given) << 9 |
-                     PyArray_NDIM(array) << 10);
+                     could_be_axes(given) << 8 | is_ndarray(given) << 9 | is_tuple(given) << 10 |
+                     PyArray_NDIM(array) << 11);
     key_add_type(key, given->type);
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
@@ -270,7 +274,7 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
                   "%s overlaps itself, so its elements cannot each get a result", given->name);
     }
     Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name),
-                   .is_array = is_ndarray(given)};
+                   .is_array = is_ndarray(given), .was_tuple = is_tuple(given)};
     if (given_is_placeholder(given)) {
         /* As something computed, its views stay views rather than becoming strides. */
         return value_of_tensor(host->graph, graph_stored(host->graph, value.tensor, false));

@@ -140,3 +140,10 @@ def test_data_arrays_over_dask_stay_lazy():
     assert isinstance(result.data, da.Array)
     assert_identical(result.compute(), (u * w - u.max()).compute())
     assert_allclose(ax.reduce(0, "a + b", u, axis=1).compute(), u.sum("y").compute())
+
+
+def test_a_sum_over_no_rows_keeps_the_columns():
+    none = SQUARE[:0]
+    assert_series_equal(ax.evaluate("sum(none, axis=0)"), none.sum(axis=0))
+    empty = xr.DataArray(np.empty((0, 3)), dims=("t", "x"))
+    assert_identical(ax.evaluate("sum(empty, axis=0)"), empty.sum("t"))

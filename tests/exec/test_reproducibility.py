@@ -101,6 +101,7 @@ def test_a_transposed_operand_around_a_power_of_two(edge):
     a = np.arange(edge * edge, dtype="i4").reshape(edge, edge)
     line = np.arange(edge, dtype="i4") * (edge + 1)
     assert np.array_equal(ax.evaluate("a+a.T"), line[:, None] + line)
+    assert np.array_equal(ax.ascontiguousarray(a.T), a.T)
 
 
 @pytest.mark.parametrize("shape", [(10**6, 3), (10**7, 1)])

@@ -2,10 +2,14 @@
 
 import re
 
+import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
+import xarray as xr
 
 import arrexpr as ax
+import arrexpr.numexpr as ne
 
 from support import LAYOUTS, assert_close, assert_same, random_array, small_and_large, tile
 
@@ -44,8 +48,25 @@ def through_fuse(text, operands):
     return ax.fuse(eval(f"lambda {', '.join(operands)}: {text}", {"np": np}))(*operands.values())
 
 
-TEXT_FRONT_ENDS = [through_compile, through_post, through_loop]
-FRONT_ENDS = [*TEXT_FRONT_ENDS, through_lazy, through_fuse]
+def through_numexpr(text, operands):
+    return ne.evaluate(text, operands)
+
+
+def through_dask(text, operands):
+    chunked = {k: da.from_array(v, chunks=len(v) // 2 + 1) for k, v in operands.items()}
+    return ax.evaluate(text, chunked).compute(scheduler="sync")
+
+
+def through_pandas(text, operands):
+    return ax.evaluate(text, {k: pd.Series(v) for k, v in operands.items()}).to_numpy()
+
+
+def through_xarray(text, operands):
+    return ax.evaluate(text, {k: xr.DataArray(v) for k, v in operands.items()}).data
+
+
+TEXT_FRONT_ENDS = [through_compile, through_post, through_loop, through_numexpr, through_dask]
+FRONT_ENDS = [*TEXT_FRONT_ENDS, through_lazy, through_fuse, through_xarray]
 
 FORMULAS = [
     ("p*2.0", ([1, 3], "f4")),
@@ -66,6 +87,7 @@ FORMULAS = [
     ("p+1", ([1, 2], ">f4")),
     ("p<q", (["2020-01-01", "NaT"], "M8[D]"), (["2021-01-01T00"] * 2, "M8[h]")),
     ("p=='ab'", (["ab", "c"], "U2")),
+    ("p==1", (["ab", "1"], "U2")),
     ("p*2", ([], "f8")),
 ]
 
@@ -115,6 +137,7 @@ WRITERS = {
     "einsum": lambda x, out: ax.einsum("i->i", x, alpha=2, out=out),
     "loop": lambda x, out: ax.loop("y[i] = 2*x[i]", x=x, y=out),
     "lazy": lambda x, out: (2 * ax.lazy(x)).compute(out=out),
+    "numexpr": lambda x, out: ne.evaluate("2*x", out=out),
 }
 
 
@@ -178,3 +201,42 @@ def test_a_batch_of_matrix_products_is_matmuls(shape):
     expected, scale = x @ y, shape[-1]
     assert_close(ax.einsum("bij,bjk->bik", x, y), expected, scale=scale)
     assert_close(ax.loop("z[b,i,k] = sum(x[b,i,j] * y[b,j,k])"), expected, scale=scale)
+
+
+@pytest.mark.parametrize("front_end", [*FRONT_ENDS, through_pandas])
+def test_a_thousand_operands(front_end):
+    operands = {name: np.ones(3) for name in ("p", *(f"v{k}" for k in range(999)))}
+    assert_same(front_end("+".join(operands), operands), np.full(3, 1000.0))
+
+
+def test_sixty_four_dimensions():
+    x = np.arange(2.0).reshape((2,) + (1,) * 63) + np.arange(3.0)
+    for total in (
+        ax.lazy(x).sum(0).compute(),
+        ax.fuse(lambda x: x.sum(0))(x),
+        ax.reduce(0, "a + b", x, axis=0),
+        ax.einsum("i...->...", x),
+        ne.evaluate("sum(x, 0)"),
+        ax.evaluate("sum(x, axis=0)", x=xr.DataArray(x)).data,
+    ):
+        assert_same(total, x.sum(0))
+    with pytest.raises(IndexError):
+        ax.lazy(x)[None]
+
+
+def test_positions_go_past_two_to_the_31():
+    around = range(2**31 - 5, 2**31 + 5)
+    last = ax.ReductionKernel(np.int64, "0", "max(a, b)", "i", "")
+    assert last(range=around) == ax.reduce(0, "max(a, b)", "i", range=around) == around[-1]
+
+
+def test_a_masked_scalar_is_refused():
+    x, masked = np.ones(2), np.ma.masked
+    for call in (
+        lambda: ax.evaluate("x + s", x=x, s=masked),
+        lambda: ax.reduce(masked, "a + b", x),
+        lambda: ax.einsum("i", x, alpha=masked),
+        lambda: ax.ElementwiseKernel("double s, double *x", "x[i] = s")(masked, x),
+    ):
+        with pytest.raises(TypeError, match=r"(?i)mask"):
+            call()

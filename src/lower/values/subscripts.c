@@ -250,9 +250,25 @@ static bool may_be_skipped(Scope scope, const Tensor *tensor, const Value *subsc
            (index < -tensor->shape[0] || index >= tensor->shape[0]);
 }
 
+/* A tuple, as np.nonzero gives, holds an index for each axis. */
+static const Tensor *only_index(Graph *graph, const Tensor *indices, const char *name) {
+    if (indices->shape[0] == 1) {
+        return graph_squeeze(graph, indices, 1);
+    }
+    error_set(graph->error, ERROR_INDEX,
+              "a tuple of %td indices would index as many axes of %s, but only the first takes an "
+              "array; for several, index a flat array with np.ravel_multi_index",
+              indices->shape[0], name);
+    return NULL;
+}
+
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
+    if (count == 1 && subscripts[0]->was_tuple && !subscripts[0]->items && base->tensor) {
+        const Tensor *index = only_index(graph, subscripts[0]->tensor, name);
+        return value_of_tensor(graph, look_up(scope, base->tensor, index, name));
+    }
     if (count == 1 && value_is_tuple(subscripts[0])) {
         count = subscripts[0]->count;
         subscripts = subscripts[0]->items;

@@ -27,8 +27,9 @@ struct Value {
     /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
      * an array also has items, so that either can name an axis. */
     Number number;
-    bool is_array; /* an operand that is an ndarray: without axes, its ** is not a scalar's */
-    int32_t count; /* of items, or of a string's bytes */
+    bool is_array;  /* an operand that is an ndarray: without axes, its ** is not a scalar's */
+    bool was_tuple; /* an operand that has been read as an array */
+    int32_t count;  /* of items, or of a string's bytes */
     const Value *const *items;
     const char *text; /* UTF-8 */
     Type type;
