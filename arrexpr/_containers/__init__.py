@@ -8,8 +8,18 @@ from arrexpr._containers.call import Call
 from arrexpr._operands import library_of
 
 
-def dispatch(call: Call) -> Any:
-    """Takes off the outermost kind of container, and makes the call again without it."""
+def route(
+    function: str,
+    parameters: dict[str, Any],
+    keywords: dict[str, Any],
+    found: dict[str, Any],
+    explains: bool,
+) -> Any:
+    """The engine's way out of `evaluate` or `reduce` when it meets a container.
+
+    Takes off the outermost kind of container, and makes the call again without it.
+    """
+    call = Call.of_front_end(getattr(_core, function), parameters, keywords, found, explains)
     libraries = {library_of(operand) for operand in call.operands.values()}
     if {"pandas", "xarray"} <= libraries:
         raise TypeError(
@@ -19,16 +29,3 @@ def dispatch(call: Call) -> Any:
         if library in libraries:
             return import_module(f"{__name__}.{library}").run(call)
     raise TypeError("a setting such as axis cannot be a labelled or chunked container")
-
-
-def route(
-    function: str,
-    parameters: dict[str, Any],
-    keywords: dict[str, Any],
-    found: dict[str, Any],
-    explains: bool,
-) -> Any:
-    """The engine's way out of `evaluate` or `reduce` when it meets a container."""
-    return dispatch(
-        Call.of_front_end(getattr(_core, function), parameters, keywords, found, explains)
-    )

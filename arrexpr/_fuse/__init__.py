@@ -75,9 +75,8 @@ class Tracer:
         from arrexpr._containers.outline import Outline
 
         def plain(item: Any) -> Any:
-            return (
-                placeholder(item, item, "argument") if library_of(item) == "dask" else _plain(item)
-            )
+            is_chunked = library_of(item) == "dask"
+            return placeholder(item, item, "argument") if is_chunked else _plain(item)
 
         recording = Recording(self.function, *substitute(call, plain))
         results = recording.run(explains=explains)

@@ -7,11 +7,7 @@
 static PyObject *tuple_of_integers(int count, const ptrdiff_t *integers) {
     PyObject *tuple = PyTuple_New(count);
     for (int index = 0; tuple && index < count; index++) {
-        PyObject *item = PyLong_FromSsize_t(integers[index]);
-        PyTuple_SET_ITEM(tuple, index, item);
-        if (!item) {
-            Py_CLEAR(tuple);
-        }
+        tuple_fill(&tuple, index, PyLong_FromSsize_t(integers[index]));
     }
     return tuple;
 }
@@ -96,11 +92,7 @@ static PyObject *describe_graph(const Graph *graph, const Request *request) {
     ptrdiff_t *results = ARENA_NEW(graph->arena, ptrdiff_t, result_count);
     PyObject *nodes = results ? PyTuple_New(graph->tensors.count) : PyErr_NoMemory();
     for (int32_t id = 0; nodes && id < graph->tensors.count; id++) {
-        PyObject *node = describe_tensor(graph, &request->givens, graph->tensors.items[id]);
-        PyTuple_SET_ITEM(nodes, id, node);
-        if (!node) {
-            Py_CLEAR(nodes);
-        }
+        tuple_fill(&nodes, id, describe_tensor(graph, &request->givens, graph->tensors.items[id]));
     }
     if (!nodes) {
         return NULL;
@@ -113,7 +105,7 @@ static PyObject *describe_graph(const Graph *graph, const Request *request) {
                                      graph->gives_tuple ? Py_True : Py_False));
 }
 
-PyObject *outline_make(Request *request) {
+PyObject *describe_request(Request *request, Describer *describe) {
     PyObject *kept = PyList_New(0);
     if (!kept) {
         return NULL;
@@ -128,17 +120,30 @@ PyObject *outline_make(Request *request) {
     host.variables = request->variables;
     host.globals = request->globals;
     const Argument *arguments = givens_arguments(&request->givens, &host);
-    request->has_probe = false;
-    PyObject *outline = NULL;
-    if (!arguments || !request->source->lower(&graph, request, arguments) || error.kind) {
+    PyObject *description = arguments ? describe(&host, request, arguments) : NULL;
+    if (!description) {
         raise_error(request->core, &error);
-    } else if (book_replay(&book, givens_number, &request->givens, graph.scalars.items)) {
-        outline = describe_graph(&graph, request);
-    } else if (!PyErr_Occurred()) {
-        PyErr_NoMemory(); /* the numbers are this call's, so nothing else can stop the replay */
     }
     book_clear(&book);
     arena_free(&arena);
     Py_DECREF(kept);
-    return outline;
+    return description;
+}
+
+static PyObject *describe_outline(const PythonHost *host, Request *request,
+                                  const Argument *arguments) {
+    Graph *graph = host->graph;
+    request->has_probe = false;
+    if (!request->source->lower(graph, request, arguments) || graph->error->kind) {
+        return NULL;
+    }
+    if (!book_replay(host->book, givens_number, &request->givens, graph->scalars.items)) {
+        /* The numbers are this call's, so nothing else can stop the replay. */
+        return PyErr_Occurred() ? NULL : PyErr_NoMemory();
+    }
+    return describe_graph(graph, request);
+}
+
+PyObject *outline_make(Request *request) {
+    return describe_request(request, describe_outline);
 }

@@ -8,6 +8,14 @@
 
 /* outline.c */
 
+/* Lowers into the host's graph and returns what Python is to know of it. NULL after an exception,
+ * or an error in the graph. */
+typedef PyObject *Describer(const PythonHost *host, Request *request, const Argument *arguments);
+
+/* Calls `describe` with a graph that is never scheduled, so no array's elements are read. The
+ * request's givens have been read. NULL with an exception. */
+PyObject *describe_request(Request *request, Describer *describe);
+
 /* An Outline of the request, whose givens have been read; NULL with an exception. */
 PyObject *outline_make(Request *request);
 

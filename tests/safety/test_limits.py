@@ -145,8 +145,6 @@ def test_deep_and_long_text_within_the_limits_runs():
 
 def test_every_driver_runs_on_a_small_stack():
     run_cramped("""
-        kept = []  # CPython 3.13 needs more stack than this to free any long chain of objects.
-
         def work():
             m, deep = np.ones((300, 300)), np.ones((2,) * 16).T
             assert ax.autotune()
@@ -160,6 +158,5 @@ def test_every_driver_runs_on_a_small_stack():
             chain = ax.lazy(x)
             for _ in range(5000):
                 chain = chain + 1
-            kept.append(chain)
             assert np.all(chain.compute() == 5001)
     """)

@@ -47,9 +47,7 @@ static PyObject *deferred_new(PyTypeObject *type, PyObject *arguments, PyObject 
 /* Borrowed. It is written in Python, and loaded on first use. */
 static PyTypeObject *lazy_array_type(Core *core) {
     if (!core->lazy_array_type) {
-        PyObject *module = PyImport_ImportModule("arrexpr._lazy");
-        PyObject *type = module ? PyObject_GetAttrString(module, "LazyArray") : NULL;
-        Py_XDECREF(module);
+        PyObject *type = import_from("arrexpr._lazy", "LazyArray");
         if (type && !(PyType_Check(type) && core_of_type((PyTypeObject *)type))) {
             PyErr_SetString(PyExc_TypeError, "arrexpr._lazy.LazyArray has been replaced");
             Py_CLEAR(type);
@@ -67,11 +65,7 @@ static PyObject *wrap_results(Core *core, PyObject *results) {
     }
     PyObject *arrays = PyTuple_New(PyTuple_GET_SIZE(results));
     for (Py_ssize_t index = 0; arrays && index < PyTuple_GET_SIZE(results); index++) {
-        PyObject *array = defer(type, PyTuple_GET_ITEM(results, index));
-        PyTuple_SET_ITEM(arrays, index, array);
-        if (!array) {
-            Py_CLEAR(arrays);
-        }
+        tuple_fill(&arrays, index, defer(type, PyTuple_GET_ITEM(results, index)));
     }
     return arrays;
 }
@@ -244,12 +238,8 @@ static PyObject *make_step_names(void) {
     };
     PyObject *tuple = PyTuple_New(STEP_COUNT);
     for (int step = 0; tuple && step < STEP_COUNT; step++) {
-        PyObject *name =
-            PyUnicode_InternFromString(names[step] ? names[step] : operator_spelling(step));
-        PyTuple_SET_ITEM(tuple, step, name);
-        if (!name) {
-            Py_CLEAR(tuple);
-        }
+        tuple_fill(&tuple, step,
+                   PyUnicode_InternFromString(names[step] ? names[step] : operator_spelling(step)));
     }
     return tuple;
 }

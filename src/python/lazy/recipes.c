@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "lower/lazy/recipe.h"
-#include "python/settings.h"
+#include "python/outline.h"
 
 enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };
 
@@ -236,38 +236,19 @@ static PyObject *describe_value(Graph *graph, const Value *value) {
     return shape ? Py_BuildValue("(NN)", shape, descriptor_from_type(tensor->type)) : NULL;
 }
 
-static PyObject *describe_results(Graph *graph, const Value *value) {
+static PyObject *describe_results(const PythonHost *host, Request *request,
+                                  const Argument *arguments) {
+    Graph *graph = host->graph;
+    const Value *value = recipe_value(graph, (PyObject *)request->source, arguments);
+    if (!value) {
+        return NULL;
+    }
     bool several = value->kind == VALUE_TUPLE;
     int32_t count = several ? value->count : 1;
     PyObject *results = PyTuple_New(count);
     for (int32_t index = 0; results && index < count; index++) {
-        PyObject *result = describe_value(graph, several ? value->items[index] : value);
-        PyTuple_SET_ITEM(results, index, result);
-        if (!result) {
-            Py_CLEAR(results);
-        }
+        tuple_fill(&results, index, describe_value(graph, several ? value->items[index] : value));
     }
-    return results;
-}
-
-/* Lowers, but neither schedules nor reads any array's elements. */
-static PyObject *describe_request(Request *request, PyObject *kept) {
-    Error error;
-    error_clear(&error);
-    Arena arena = {.error = &error};
-    NumberBook book = {.arena = &arena};
-    Graph graph = {&arena, &arena, &error, .isa = settings_now().isa};
-    PythonHost host;
-    host_start(&host, request->core, &graph, &book, kept);
-    const Structure *structure = request->source->detail;
-    const Argument *arguments = givens_arguments(&request->givens, &host);
-    const Value *value = arguments ? lower_recipe(&graph, &structure->recipe, arguments) : NULL;
-    PyObject *results = value ? describe_results(&graph, value) : NULL;
-    if (!results) {
-        raise_error(request->core, &error);
-    }
-    book_clear(&book);
-    arena_free(&arena);
     return results;
 }
 
@@ -277,9 +258,7 @@ PyObject *describe_layouts(Core *core, LazyNode *root) {
     key_start(&key);
     bool ready =
         start_graph(&request, core, root, false, NULL) && givens_read(&request.givens, &key);
-    PyObject *kept = ready ? PyList_New(0) : NULL;
-    PyObject *results = kept ? describe_request(&request, kept) : NULL;
-    Py_XDECREF(kept);
+    PyObject *results = ready ? describe_request(&request, describe_results) : NULL;
     key_clear(&key);
     request_end(&request);
     return results;

@@ -118,11 +118,8 @@ static PyObject *results_of(const Core *core, LazyNode *step, PyObject *layouts)
     }
     PyObject *results = PyTuple_New(count);
     for (Py_ssize_t index = 0; results && index < count; index++) {
-        PyObject *result = pick_result(core, step, index, PyTuple_GET_ITEM(layouts, index));
-        PyTuple_SET_ITEM(results, index, result);
-        if (!result) {
-            Py_CLEAR(results);
-        }
+        tuple_fill(&results, index,
+                   pick_result(core, step, index, PyTuple_GET_ITEM(layouts, index)));
     }
     return results;
 }

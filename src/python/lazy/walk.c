@@ -83,11 +83,7 @@ bool walk_graph(Walk *walk, const Core *core, LazyNode *root) {
 static PyObject *describe_step(const WalkStep *step) {
     PyObject *numbers = PyTuple_New(Py_SIZE(step->node));
     for (Py_ssize_t index = 0; numbers && index < Py_SIZE(step->node); index++) {
-        PyObject *number = PyLong_FromLong(step->arguments[index]);
-        PyTuple_SET_ITEM(numbers, index, number);
-        if (!number) {
-            Py_CLEAR(numbers);
-        }
+        tuple_fill(&numbers, index, PyLong_FromLong(step->arguments[index]));
     }
     return numbers ? Py_BuildValue("(ON)", step->node, numbers) : NULL;
 }
@@ -99,11 +95,7 @@ static PyObject *list_steps(PyObject *module, PyObject *root) {
                           ? PyTuple_New(walk.steps.count)
                           : NULL;
     for (int32_t number = 0; steps && number < walk.steps.count; number++) {
-        PyObject *step = describe_step(&walk.steps.items[number]);
-        PyTuple_SET_ITEM(steps, number, step);
-        if (!step) {
-            Py_CLEAR(steps);
-        }
+        tuple_fill(&steps, number, describe_step(&walk.steps.items[number]));
     }
     arena_free(&walk.arena);
     return steps;
