@@ -14,7 +14,6 @@ import os
 import platform
 import re
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -64,7 +63,7 @@ def pytest_job(family, library, options, log):
     command += [f"--exponent={size}" for size in options.sizes] + [f"--turns={options.turns}"]
     command += [f"--benchmark-json={output}", "--benchmark-quiet", "-p", "no:hypothesispytest"]
     added = {"ARREXPR_RECYCLE_BYTES": "0"} if library == "unrecycled" else {}
-    return command, dict(cwd=ROOT, env=os.environ | added, stdout=log, stderr=subprocess.STDOUT)
+    return command, {"cwd": ROOT, "env": os.environ | added, "stdout": log, "stderr": log}
 
 
 def time_family(family, libraries, options):

@@ -1,9 +1,13 @@
 #include "base/memory.h"
 
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 
+enum { SPARE_BITS = 2, LARGEST_SPARE = 4 << 20 };
+
 static atomic_long countdown = -1;
+static _Atomic(size_t *) spares[1 << SPARE_BITS]; /* each starts with its size */
 
 bool memory_must_fail(void) {
     return atomic_load_explicit(&countdown, memory_order_relaxed) >= 0 &&
@@ -14,17 +18,36 @@ void *memory_allocate(size_t size) {
     return memory_must_fail() ? NULL : malloc(size ? size : 1);
 }
 
-void *memory_allocate_aligned(size_t size) {
-    void *block = NULL;
-    return memory_must_fail() || posix_memalign(&block, CACHE_LINE, size ? size : 1) ? NULL : block;
-}
-
 void *memory_resize(void *block, size_t size) {
     return memory_must_fail() ? NULL : realloc(block, size ? size : 1);
 }
 
 void memory_free(void *block) {
     free(block);
+}
+
+static _Atomic(size_t *) *spare_for(size_t size) {
+    return &spares[(uint64_t)size * 0x9e3779b97f4a7c15U >> (64 - SPARE_BITS)];
+}
+
+void *memory_borrow(size_t size) {
+    if (memory_must_fail() || size > SIZE_MAX - CACHE_LINE) {
+        return NULL;
+    }
+    size_t *header = size <= LARGEST_SPARE ? atomic_exchange(spare_for(size), NULL) : NULL;
+    if (!header || *header != size) {
+        free(header);
+        if (posix_memalign((void **)&header, CACHE_LINE, CACHE_LINE + size) != 0) {
+            return NULL;
+        }
+        *header = size;
+    }
+    return (char *)header + CACHE_LINE;
+}
+
+void memory_give_back(void *block) {
+    size_t *header = block ? (size_t *)((char *)block - CACHE_LINE) : NULL;
+    free(header && *header <= LARGEST_SPARE ? atomic_exchange(spare_for(*header), header) : header);
 }
 
 long memory_fail_after(long count) {

@@ -8,9 +8,14 @@ enum { CACHE_LINE = 64, PAGE = 4096 /* the smallest on any system */ };
 
 /* All return NULL when memory is short. Release with memory_free. */
 void *memory_allocate(size_t size);
-void *memory_allocate_aligned(size_t size); /* starts on a cache line */
+
 void *memory_resize(void *block, size_t size);
 void memory_free(void *block);
+
+/* A call's working memory, which starts on a cache line. A few blocks are kept for the next call
+ * that wants their size, since the C library may return so large a one to the system each time. */
+void *memory_borrow(size_t size);
+void memory_give_back(void *block); /* NULL is allowed */
 
 /* Makes the allocation after `count` more fail, once; a negative count disarms. Returns the
  * previous count, which is negative if that failure has happened. */

@@ -347,7 +347,7 @@ bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *r
     _Alignas(CACHE_LINE) char small[STACK_WORKSPACE];
     char *memory = division->workspace_bytes <= STACK_WORKSPACE
                        ? small
-                       : memory_allocate_aligned((size_t)division->workspace_bytes);
+                       : memory_borrow((size_t)division->workspace_bytes);
     if (!memory) {
         return error_no_memory(runtime->error);
     }
@@ -357,7 +357,7 @@ bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *r
                 (plan->slices == 1 ||
                  team_run(runtime, division->workers, output_boxes(plan), add_slices, &run));
     if (memory != small) {
-        memory_free(memory);
+        memory_give_back(memory);
     }
     return done;
 }

@@ -18,19 +18,12 @@ int planner_workers(const Planner *planner, const Work *work, double cost) {
 }
 
 bool scratch_acquire(Scratch *scratch, size_t size, Error *error) {
-    /* Aligned here, because glibc maps a large aligned block afresh for every call. */
-    bool is_small = size <= STACK_SCRATCH;
-    scratch->block = is_small ? NULL : memory_allocate(size + CACHE_LINE);
-    if (!is_small && !scratch->block) {
-        return error_no_memory(error);
-    }
-    scratch->start =
-        is_small ? scratch->local : scratch->block + -(uintptr_t)scratch->block % CACHE_LINE;
-    return true;
+    scratch->start = size <= STACK_SCRATCH ? scratch->local : memory_borrow(size);
+    return scratch->start || error_no_memory(error);
 }
 
 void scratch_release(Scratch *scratch) {
-    if (scratch->block) {
-        memory_free(scratch->block);
+    if (scratch->start != scratch->local) {
+        memory_give_back(scratch->start);
     }
 }

@@ -66,7 +66,7 @@ enum { STACK_SCRATCH = 32 << 10 };
 /* Memory for one call: on the stack if it is small. */
 typedef struct {
     char *start;
-    char *block; /* from the heap, or NULL */
+
     _Alignas(64) char local[STACK_SCRATCH];
 } Scratch;
 

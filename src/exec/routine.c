@@ -30,7 +30,7 @@ static char *allocate_temporary(Call *call, size_t size) {
         call->small_used += size;
         return call->small + call->small_used - size;
     }
-    char *start = memory_allocate_aligned(size);
+    char *start = memory_borrow(size);
 #ifdef MADV_HUGEPAGE
     if (start && size >= HUGE_PAGES_FROM) {
         size_t head = -(uintptr_t)start % PAGE;
@@ -43,7 +43,7 @@ static char *allocate_temporary(Call *call, size_t size) {
 static void free_temporary(Call *call, const Temporary *temporary) {
     char *start = call->buffers[temporary->buffer];
     if ((uintptr_t)start - (uintptr_t)call->small >= SMALL_TEMPORARIES) {
-        memory_free(start);
+        memory_give_back(start);
     }
     call->buffers[temporary->buffer] = NULL;
 }
@@ -126,11 +126,11 @@ static bool run_slabs(const Call *call, const Stage *stage, Runtime *runtime) {
         run.pass_scratch = greater((ptrdiff_t)run.pass_scratch, needed);
     }
     run.worker_size = run.pass_scratch + place_slab_buffers(call, NULL);
-    run.scratch = memory_allocate_aligned(stage->workers * run.worker_size);
+    run.scratch = memory_borrow(stage->workers * run.worker_size);
     bool succeeded = run.scratch
                          ? team_run(runtime, stage->workers, stage->slab_count, run_slab, &run)
                          : error_no_memory(runtime->error);
-    memory_free(run.scratch);
+    memory_give_back(run.scratch);
     return succeeded;
 }
 

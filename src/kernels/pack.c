@@ -234,14 +234,16 @@ static Packer *scalar_packer(Plane *plane) {
     return crosses ? pack_in_strips : pack_strided;
 }
 
-/* Moves the plane to the next position in the box; false after the last. */
+/* Finds the plane that follows in the box; false after the last. */
 static bool advance(const Box *box, ptrdiff_t *position, Plane *plane) {
+    plane->next_target = plane->target;
+    plane->next_source = plane->source;
     for (int index = 0; index < box->rank; index++) {
         const PackAxis *axis = &box->axes[index];
         bool wraps = ++position[index] == axis->count;
         ptrdiff_t steps = wraps ? 1 - axis->count : 1;
-        plane->target += steps * axis->target;
-        plane->source += steps * axis->source;
+        plane->next_target += steps * axis->target;
+        plane->next_source += steps * axis->source;
         if (!wraps) {
             return true;
         }
@@ -250,18 +252,19 @@ static bool advance(const Box *box, ptrdiff_t *position, Plane *plane) {
     return false;
 }
 
-static void pack_planes(Packer *packer, const Box *box, Plane next) {
+static void pack_planes(Packer *packer, const Box *box, Plane *plane) {
     ptrdiff_t position[MAX_RANK];
     for (int index = 0; index < box->rank; index++) {
         position[index] = 0;
     }
-    for (bool more = true; more;) {
-        Plane plane = next;
-        more = advance(box, position, &next);
-        plane.next_target = more ? next.target : NULL;
-        plane.next_source = more ? next.source : NULL;
-        packer(&plane);
+    while (advance(box, position, plane)) {
+        packer(plane);
+        plane->target = plane->next_target;
+        plane->source = plane->next_source;
     }
+    plane->next_target = NULL;
+    plane->next_source = NULL;
+    packer(plane);
 }
 
 static void extend_list(PackOffsets *list, ptrdiff_t *count, PackAxis axis) {
@@ -287,12 +290,15 @@ __attribute__((noinline)) static void pack_by_list(Box *box, Plane plane) {
     plane.list = list;
     plane.inner.count = count;
     plane.outer = take_axis(box, 0);
-    pack_planes(pack_listed, box, plane);
+    pack_planes(pack_listed, box, &plane);
 }
 
 void pack_copy(const PackTable *table, const BoxCopy *copy) {
     Box box;
-    Plane plane = {.size = copy->size, .target = copy->target, .source = copy->source};
+    Plane plane; /* not cleared, which would take as long as a small copy */
+    plane.size = copy->size;
+    plane.target = copy->target;
+    plane.source = copy->source;
     gather_axes(&box, &plane, copy);
     merge_axes(&box, &plane);
     if (box.rank == 0) {
@@ -312,7 +318,7 @@ void pack_copy(const PackTable *table, const BoxCopy *copy) {
     }
     Packer *packer = vector_packer(table, &box, &plane);
     packer = packer ? packer : scalar_packer(&plane);
-    pack_planes(packer, &box, plane);
+    pack_planes(packer, &box, &plane);
 }
 
 void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff_t count,

@@ -80,7 +80,7 @@ Destination request_destination(Graph *graph, const Request *request, const Argu
 
 static void frame_close(Frame *frame) {
     if (frame->scalars != frame->local) {
-        memory_free(frame->scalars);
+        memory_give_back(frame->scalars);
     }
     prepared_release(frame->prepared);
     frame->prepared = NULL;
@@ -94,7 +94,7 @@ static bool frame_open(Frame *frame, const Request *request, Prepared *prepared)
     size_t cells = (size_t)routine->outputs.count * LARGEST_SCALAR;
     size_t size =
         scalars + cells + (routine->buffer_count + routine->outputs.count) * sizeof(void *);
-    frame->scalars = size <= FRAME_BYTES ? frame->local : memory_allocate_aligned(size);
+    frame->scalars = size <= FRAME_BYTES ? frame->local : memory_borrow(size);
     if (!frame->scalars) {
         return PyErr_NoMemory();
     }

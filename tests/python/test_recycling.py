@@ -5,9 +5,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support import assert_close, assert_same, random_array, run_python
 
 import arrexpr as ax
+
+from support import assert_close, assert_same, random_array, run_python
 
 SIZE = 2**17
 

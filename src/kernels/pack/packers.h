@@ -9,23 +9,14 @@
 #include "base/numbers.h"
 #include "kernels/pack/transpose.h"
 
-enum { STREAMS = 4, SHORTEST_STREAM = 1024, BLOCK_BYTES = 2 * VECTOR_BYTES };
+enum { BLOCK_BYTES = 2 * VECTOR_BYTES, READ_AHEAD = 1024 };
 
-/* Runs a statement with `at` at each whole block of a row of `bytes`. A long row is read at several
- * places at once, because one stream alone does not keep main memory busy. */
-#define FOR_EACH_BLOCK(bytes, statement)                                                           \
-    do {                                                                                           \
-        ptrdiff_t part =                                                                           \
-            (bytes) < STREAMS * SHORTEST_STREAM ? 0 : (bytes) / STREAMS & -BLOCK_BYTES;            \
-        for (ptrdiff_t first = 0; first < part; first += BLOCK_BYTES) {                            \
-            for (ptrdiff_t at = first; at < STREAMS * part; at += part) {                          \
-                statement;                                                                         \
-            }                                                                                      \
-        }                                                                                          \
-        for (ptrdiff_t at = STREAMS * part; at + BLOCK_BYTES <= (bytes); at += BLOCK_BYTES) {      \
-            statement;                                                                             \
-        }                                                                                          \
-    } while (0)
+/* Asks for what a block of so many channels will read later, perhaps in the next box. */
+SIMD_INLINE void read_ahead(const char *source, ptrdiff_t distance, int channels) {
+    UNROLLED for (int at = 0; at < channels * BLOCK_BYTES; at += CACHE_LINE) {
+        prefetch(address_plus(source, distance + at));
+    }
+}
 
 SIMD_INLINE void reverse_vector(char *target, const char *source, ptrdiff_t size) {
     store_uint64(target,
@@ -43,7 +34,10 @@ SIMD_INLINE void reverse(const Plane *plane, ptrdiff_t size) {
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         const char *source = p.source + row * p.outer.source + size - SEGMENT_BYTES;
-        FOR_EACH_BLOCK(bytes, reverse_block(target + at, source - at, size));
+        for (ptrdiff_t at = 0; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES) {
+            read_ahead(source - at, -READ_AHEAD, 1);
+            reverse_block(target + at, source - at, size);
+        }
         for (ptrdiff_t done = bytes & -BLOCK_BYTES; done < bytes; done += VECTOR_BYTES) {
             ptrdiff_t at = lesser(done, bytes - VECTOR_BYTES);
             reverse_vector(target + at, source - at, size);
@@ -87,6 +81,7 @@ SIMD_INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, 
                              int channels, int kept) {
     const ptrdiff_t segment_span = (ptrdiff_t)channels * SEGMENT_BYTES;
     Vector deck[2 * MAX_CHANNELS];
+    read_ahead(source, READ_AHEAD, channels);
     UNROLLED for (int index = 0; index < 2 * channels; index++) {
         ptrdiff_t at = index / channels * segment_span * SEGMENTS +
                        (ptrdiff_t)(index % channels) * SEGMENT_BYTES;
@@ -106,11 +101,11 @@ SIMD_INLINE void split_block(char *target, ptrdiff_t pitch, const char *source, 
 SIMD_INLINE void split(const Plane *plane, ptrdiff_t size, int channels) {
     const Plane p = *plane;
     const ptrdiff_t bytes = p.inner.count * size;
-    FOR_EACH_BLOCK(bytes, split_block(p.target + at, p.outer.target, p.source + at * channels, size,
-                                      channels, channels));
-    ptrdiff_t last = bytes - BLOCK_BYTES;
-    split_block(p.target + last, p.outer.target, p.source + last * channels, size, channels,
-                channels);
+    for (ptrdiff_t done = 0; done < bytes; done += BLOCK_BYTES) {
+        ptrdiff_t at = lesser(done, bytes - BLOCK_BYTES);
+        split_block(p.target + at, p.outer.target, p.source + at * channels, size, channels,
+                    channels);
+    }
 }
 
 SIMD_INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
@@ -120,10 +115,10 @@ SIMD_INLINE void step(const Plane *plane, ptrdiff_t size, int channels) {
     for (ptrdiff_t row = 0; row < p.outer.count; row++) {
         char *target = p.target + row * p.outer.target;
         const char *source = p.source + row * p.outer.source;
-        FOR_EACH_BLOCK(bytes,
-                       split_block(target + at, 0, source + at * channels, size, channels, 1));
-        ptrdiff_t last = bytes - BLOCK_BYTES;
-        split_block(target + last, 0, source + last * channels, size, channels, 1);
+        for (ptrdiff_t done = 0; done < bytes; done += BLOCK_BYTES) {
+            ptrdiff_t at = lesser(done, bytes - BLOCK_BYTES);
+            split_block(target + at, 0, source + at * channels, size, channels, 1);
+        }
         memcpy(target + bytes, source + bytes * channels, (size_t)size);
     }
 }
@@ -166,7 +161,10 @@ SIMD_INLINE void swap_block(char *target, const char *source, ptrdiff_t size) {
 
 SIMD_INLINE ptrdiff_t swap_words(char *target, const char *source, ptrdiff_t bytes,
                                  ptrdiff_t size) {
-    FOR_EACH_BLOCK(bytes, swap_block(target + at, source + at, size));
+    for (ptrdiff_t at = 0; at + BLOCK_BYTES <= bytes; at += BLOCK_BYTES) {
+        read_ahead(source + at, READ_AHEAD, 1);
+        swap_block(target + at, source + at, size);
+    }
     return bytes & -BLOCK_BYTES;
 }
 

@@ -27,7 +27,8 @@ typedef struct {
     ptrdiff_t size;
     char *target;
     const char *source;
-    const char *next_target, *next_source; /* of the plane that follows, or NULL */
+    char *next_target; /* of the plane that follows, or NULL */
+    const char *next_source;
     /* Only for transposing. */
     bool scatters;           /* the target, rather than the source, is the side in main memory */
     PackAxis layers;         /* a third axis, along which that side's rows continue */

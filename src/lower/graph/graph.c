@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { MOST_COST = 1 << 20, SCALAR_ALIGNMENT = 16, LARGEST_NUMBER = 32 };
+enum { GATHERING_COST = 30, MOST_COST = 1 << 20, SCALAR_ALIGNMENT = 16, LARGEST_NUMBER = 32 };
 
 bool graph_may_grow(Graph *graph) {
     enum { BASE_ALLOWANCE = 512 << 20, ALLOWANCE_PER_BYTE = 2048 };
@@ -44,6 +44,7 @@ static void derive(Tensor *tensor) {
                     : is_in_memory               ? tensor_size(tensor)
                                                  : 0;
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
+    cost += tensor->flags & TENSOR_GATHERS ? GATHERING_COST : 0;
     bool fuses = tensor->kind == TENSOR_OPERATION || tensor->kind == TENSOR_VIEW;
     tensor->has_parameter = tensor->kind == TENSOR_PARAMETER;
     tensor->can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;

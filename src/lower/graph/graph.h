@@ -37,6 +37,7 @@ enum {
     TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
     TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
     TENSOR_NEW = 256,       /* an array that the host allocates for results */
+    TENSOR_GATHERS = 512,   /* a short reduction written out, whose terms cost packing to read */
 };
 
 struct Tensor {

@@ -6,21 +6,32 @@
 
 enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
 
+/* Rows of coordinates or colours, which the packers split in one go. A costly term is better
+ * computed along the rows, where another pass can share it. */
+enum { MOST_CHANNELS = 4, MOST_CHANNEL_COST = 19 };
+
+static bool reuses_data(const Tensor *reduction) {
+    ptrdiff_t reach = 0;
+    for (int32_t part = 0; part < component_count(reduction); part++) {
+        reach = greater(reach, reduction->arguments[part]->reach);
+    }
+    return tensor_size(reduction->arguments[0]) / LEAST_REUSE >= reach;
+}
+
 bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
     ptrdiff_t terms = term_count(space, reduction->axes);
     int32_t count = component_count(reduction);
     ptrdiff_t cost = 0;
-    ptrdiff_t reach = 0;
     for (int32_t part = 0; part < count; part++) {
         cost += reduction->arguments[part]->cost;
-        reach = greater(reach, reduction->arguments[part]->reach);
         if (reduction->arguments[ROLE_ADVANCE * count + part]->cost > MOST_COMBINER_COST) {
             return false;
         }
     }
     return terms <= MOST_TERMS && terms * cost <= MOST_COPIES &&
-           tensor_size(reduction) >= LEAST_RESULTS && tensor_size(space) / LEAST_REUSE >= reach &&
+           tensor_size(reduction) >= LEAST_RESULTS &&
+           ((terms <= MOST_CHANNELS && cost <= MOST_CHANNEL_COST) || reuses_data(reduction)) &&
            !is_contraction(graph, reduction) && !pairs_beat_unrolling(graph, reduction);
 }
 
@@ -69,6 +80,16 @@ static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlie
     }
 }
 
+/* So that it is stored rather than computed again for each element of its row. */
+static const Tensor *priced(Graph *graph, const Tensor *total) {
+    if (!total || total->kind != TENSOR_OPERATION) {
+        return total;
+    }
+    Tensor marked = *total;
+    marked.flags |= TENSOR_GATHERS;
+    return graph_add(graph, marked);
+}
+
 /* Terms are taken in a few chains, which are as accurate as a fold's and need fewer registers than
  * a tree does. */
 bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
@@ -92,6 +113,8 @@ bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **comp
                                ? graph_binary(graph, OP_ADD, stack[part],
                                               graph_integer(graph, stack[part]->type, 0))
                                : stack[part];
+        components[part] =
+            reuses_data(reduction) ? components[part] : priced(graph, components[part]);
     }
     return graph->error->kind == ERROR_NONE;
 }
