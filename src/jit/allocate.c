@@ -215,7 +215,7 @@ static int count_up(Allocator *allocator, const Site *site, Pass pass) {
         slot_to_scratch(allocator, site->node->slot);
         scalar(allocator, SCALAR_ADD_SHIFTED, GENERAL_SCRATCH, allocator->position, 0);
         scalar(allocator, SCALAR_ADD, GENERAL_SCRATCH, 0, pass.first * allocator->flow->lanes);
-        scalar(allocator, SCALAR_SPLAT, result, GENERAL_SCRATCH, 0);
+        scalar(allocator, SCALAR_SPLAT, result, GENERAL_SCRATCH, site->node->width);
         allocator_forget(allocator);
     } else {
         addends[0] = allocator->registers[site->task.value][site->copy - 1];

@@ -54,7 +54,7 @@ typedef enum {
     SCALAR_COMPARE,     /* a branch may compare to - number with 0 */
     SCALAR_TEST,        /* a branch may ask if to & number is 0; only where `streams` */
     SCALAR_MASK_LANES,  /* chooses the first `from` lanes; only with mask registers */
-    SCALAR_SPLAT,       /* every int64 lane of vector `to` = from */
+    SCALAR_SPLAT,       /* every lane of vector `to`, of `number` bytes, = from */
     SCALAR_PREFETCH,    /* asks for the line at to + number, a multiple of 8 under 2^15 */
     SCALAR_ALIGN,       /* pads so that a loop starts well */
 } ScalarOperation;

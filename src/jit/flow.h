@@ -25,10 +25,10 @@ typedef enum {
     ROLE_LOAD,      /* vector number `immediate` of the elements, which only pairs have two of */
     ROLE_STORE,     /* likewise */
     ROLE_COLUMN,    /* element `immediate` of the fold's row, in every lane of every copy */
-    ROLE_INDEX,     /* from the lane numbers and the lane count; the form adds int64 */
-    ROLE_STATE,     /* accumulator number `immediate` */
-    ROLE_SEED,      /* sets that accumulator in a leaf's first row */
-    ROLE_UPDATE,    /* and in later rows */
+    ROLE_INDEX,  /* from the lane numbers and the lane count; the form adds integers of `width` */
+    ROLE_STATE,  /* accumulator number `immediate` */
+    ROLE_SEED,   /* sets that accumulator in a leaf's first row */
+    ROLE_UPDATE, /* and in later rows */
 } Role;
 
 enum {

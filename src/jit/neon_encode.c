@@ -31,7 +31,7 @@ enum {
 #define WHOLE_REGISTER (1U << 23)
 #define LOAD_REPEATED 0x4d40c000U
 #define COPY_VECTOR 0x4ea01c00U
-#define REPEAT_GENERAL 0x4e080c00U
+#define REPEAT_GENERAL 0x4e000c00U
 #define BRANCH_IF 0x54000000U
 #define RETURN 0xd65f03c0U
 
@@ -147,7 +147,7 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         put(writer, PREFETCH | addressing(writer, (Address){to, number}, 8, LARGEST_NUMBER));
         break;
     case SCALAR_SPLAT:
-        put(writer, REPEAT_GENERAL | fields(vector_named(to), from, 0));
+        put(writer, REPEAT_GENERAL | fields(vector_named(to), from, (int)number));
         break;
     default: /* loops are not aligned, and there are no masks or streaming stores */
         break;

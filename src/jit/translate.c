@@ -87,15 +87,17 @@ static Value number_of(Flow *flow, Kind kind, Lanes truth) {
                : flow_binary(flow, OP_AND, kind, chosen, one);
 }
 
-static Value count_up(Flow *flow, int32_t slot) {
+static Value count_up(Flow *flow, int32_t slot, int width) {
+    Kind kind = signed_kind(width);
     unsigned char numbers[WIDEST_VECTOR] = {0};
     for (int lane = 0; lane < flow->lanes; lane++) {
-        numbers[lane * sizeof(int64_t)] = (unsigned char)lane;
+        numbers[lane * width] = (unsigned char)lane;
     }
     Value first = flow_table(flow, numbers);
-    Value step = flow_constant(flow, KIND_INT64, (uint64_t)flow->lanes);
-    Node node = flow->nodes[flow_binary(flow, OP_ADD, KIND_INT64, first, step)];
+    Value step = flow_constant(flow, kind, (uint64_t)flow->lanes);
+    Node node = flow->nodes[flow_binary(flow, OP_ADD, kind, first, step)];
     node.role = ROLE_INDEX;
+    node.width = (uint8_t)width;
     node.slot = slot;
     node.reach = 0;
     return flow_add(flow, node);
@@ -118,7 +120,7 @@ static Value read_source(Flow *flow, const Instruction *source, int width, int p
         node = (Node){.role = ROLE_COLUMN, .immediate = source->slot, .width = (uint8_t)width};
         flow->column_width = width;
     } else if (source->opcode != OP_UNIFORM) {
-        return source->opcode == OP_INDEX ? count_up(flow, source->slot) : flow_fail(flow);
+        return source->opcode == OP_INDEX ? count_up(flow, source->slot, width) : flow_fail(flow);
     }
     return flow_add(flow, node);
 }
@@ -302,8 +304,18 @@ static Value add_by_multiplying(Translation *translation, Opcode opcode, Kind ki
         flow, (Request){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
 }
 
+/* An index that is cut to 32 bits is counted in those, and leaves room for twice the lanes. */
+static bool narrows_index(const Instruction *instructions, const Instruction *instruction) {
+    return instruction->opcode == OP_CAST && instruction->type.kind == KIND_INT32 &&
+           instructions[instruction->arguments[0]].opcode == OP_INDEX;
+}
+
 static Lanes translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
+    if (narrows_index(translation->instructions, instruction)) {
+        return (Lanes){count_up(flow, translation->instructions[instruction->arguments[0]].slot, 4),
+                       4};
+    }
     Lanes given[MAX_OPERANDS] = {0};
     for (int index = 0; index < instruction->count; index++) {
         given[index] = argument(translation, instruction, index);
@@ -422,6 +434,14 @@ static bool is_supported(const Program *program, const Instruction *instruction)
 /* The widest lane that an instruction needs. */
 static int lane_width(const Program *program, const Instruction *instruction) {
     Type type = instruction->type;
+    if (instruction->opcode == OP_INDEX || narrows_index(program->instructions, instruction)) {
+        return 4;
+    }
+    for (int index = 0; index < instruction->count; index++) {
+        if (program->instructions[instruction->arguments[index]].opcode == OP_INDEX) {
+            return 8;
+        }
+    }
     if (instruction->opcode == OP_CAST && type.kind != KIND_BOOL &&
         type_is_float(program->instructions[instruction->arguments[0]].type)) {
         return type.kind == KIND_UINT32 ? 8 : (int)greater(type.size, 4);

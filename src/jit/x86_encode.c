@@ -313,10 +313,10 @@ static void mask_lanes(Writer *writer, int count) {
     put_vector(writer, &(Vector){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
 }
 
-static void splat(Writer *writer, int vector, int from) {
+static void splat(Writer *writer, int vector, int from, int width) {
     put_vector(writer, &(Vector){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
-    put_vector(writer,
-               &(Vector){broadcasts[3], full_size(writer), .reg = vector, .rm = direct(vector)});
+    put_vector(writer, &(Vector){broadcasts[__builtin_ctz((unsigned)width)], full_size(writer),
+                                 .reg = vector, .rm = direct(vector)});
 }
 
 static void align_loop(Writer *writer) {
@@ -376,7 +376,7 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         mask_lanes(writer, source);
         break;
     case SCALAR_SPLAT:
-        splat(writer, target, source);
+        splat(writer, target, source, (int)number);
         break;
     case SCALAR_PREFETCH:
         prefetch(writer, target, number);

@@ -153,6 +153,10 @@ static inline int32_t any_source(Sample *sample, Type type, bool invariant) {
         Opcode source = choose(sample->chooser, 8) ? OP_LOAD : OP_UNIFORM;
         return add_halves(sample, source, type) + choose(sample->chooser, 2);
     }
+    if (choice == 3 && type.kind == KIND_INT32) {
+        return apply(sample, OP_CAST, type, add_source(sample, OP_INDEX, type_of(KIND_INT64)), 0,
+                     0);
+    }
     if (choice == 4) {
         return add_anchored(sample, choose(sample->chooser, 4) ? OP_LOAD : OP_UNIFORM, type);
     }

@@ -235,12 +235,16 @@ static const Tensor *keeps(const Statistic *statistic, const Tensor *earlier, co
 
 static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) {
     Graph *graph = statistic->graph;
-    const Tensor *mapped[] = {x, graph_position(graph, x->rank, x->shape, statistic->axes)};
+    /* Positions that are no wider than the values let a vector hold more of both. */
+    bool is_narrow = x->type.size <= 4 && term_count(x, statistic->axes) <= INT32_MAX;
+    Type place = type_of(is_narrow ? KIND_INT32 : KIND_INT64);
+    const Tensor *mapped[] = {
+        x, graph_cast(graph, graph_position(graph, x->rank, x->shape, statistic->axes), place)};
     const Tensor *a[2];
     const Tensor *b[2];
     for (int part = 0; part < 2; part++) {
-        a[part] = graph_parameter(graph, part ? type_of(KIND_INT64) : x->type, part, false);
-        b[part] = graph_parameter(graph, part ? type_of(KIND_INT64) : x->type, part, true);
+        a[part] = graph_parameter(graph, part ? place : x->type, part, false);
+        b[part] = graph_parameter(graph, part ? place : x->type, part, true);
     }
     const Tensor *in_order = keeps(statistic, a[0], b[0]);
     const Tensor *reversed = graph_unary(graph, OP_NOT, keeps(statistic, b[0], a[0]));
@@ -257,7 +261,7 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
                graph,
                &(Reduction){2, mapped, combined, advanced, statistic->axes, .commutes = true},
                found)
-               ? found[1]
+               ? graph_cast(graph, found[1], type_of(KIND_INT64))
                : NULL;
 }
 
