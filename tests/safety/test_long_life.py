@@ -66,6 +66,8 @@ def test_references_memory_and_mappings_stay_flat():
             for k in rounds:
                 assert all(right(k))
             gc.collect()
+            # Python's cache of attributes keeps up to 4,096 of the names that C code looks up.
+            (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
             pages = int(open("/proc/self/statm").read().split()[1])
             mappings = len(open("/proc/self/maps").readlines())
             return [pages, mappings, sys.getallocatedblocks(), *map(sys.getrefcount, watched)]
