@@ -12,7 +12,10 @@
 #include <string.h>
 
 #ifdef _OPENMP
+#include <ctype.h>
 #include <omp.h>
+#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #endif
 
@@ -129,18 +132,38 @@ static void *do_nothing(void *argument) {
     return argument;
 }
 
+static size_t worker_stack_size; /* as OpenMP read it when it loaded; 0 for the system's default */
+
+/* A number and then B, K, M or G, where K is the default. */
+__attribute__((constructor)) static void read_stack_size(void) {
+    static const char units[] = "BKMG";
+    const char *text = getenv("OMP_STACKSIZE");
+    text = text ? text : getenv("GOMP_STACKSIZE");
+    char *end = NULL;
+    size_t size = text ? strtoul(text, &end, 10) : 0;
+    const char *unit = size ? strchr(units, toupper((unsigned char)end[strspn(end, " \t")])) : NULL;
+    worker_stack_size = unit ? size << (*unit ? 10 * (unit - units) : 10) : 0;
+}
+
 /* Finds out with threads of our own, whose failure is harmless, how many the system allows. */
 static int obtainable_workers(int wanted) {
+    pthread_attr_t attributes;
+    if (pool_size >= wanted || pthread_attr_init(&attributes) != 0) {
+        pool_size = (int)lesser(wanted, pool_size);
+        return pool_size;
+    }
+    (void)pthread_attr_setstacksize(&attributes, worker_stack_size); /* 0 is refused */
     pthread_t trials[MAX_THREADS];
     int made = 0;
     while (pool_size + made < wanted &&
-           pthread_create(&trials[made], NULL, do_nothing, NULL) == 0) {
+           pthread_create(&trials[made], &attributes, do_nothing, NULL) == 0) {
         made++;
     }
     for (int trial = 0; trial < made; trial++) {
         pthread_join(trials[trial], NULL);
     }
-    pool_size = (int)lesser(wanted, pool_size + made);
+    pthread_attr_destroy(&attributes);
+    pool_size += made;
     return pool_size;
 }
 

@@ -111,6 +111,12 @@ def test_a_limit_of_one_thread_is_kept(limit):
     )
 
 
+@pytest.mark.parametrize("size", ["1000000G", "1000000000 m", "1000000000000"])
+def test_a_stack_size_that_no_thread_can_get_leaves_the_work_to_the_caller(size):
+    code = "ax.set_num_threads(2); assert ax.evaluate('sum(x*x)', x=np.ones(10**7)) == 1e7"
+    run_python(code, OMP_STACKSIZE=size)
+
+
 def test_binding_threads_to_places_does_not_lower_their_number():
     code = "print(ax.get_num_threads())"
     assert run_python(code, OMP_PROC_BIND="true") == run_python(code)
