@@ -12,7 +12,6 @@
 #include <string.h>
 
 #ifdef _OPENMP
-#include <ctype.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -136,13 +135,13 @@ static size_t worker_stack_size; /* as OpenMP read it when it loaded; 0 for the 
 
 /* A number and then B, K, M or G, where K is the default. */
 __attribute__((constructor)) static void read_stack_size(void) {
-    static const char units[] = "BKMG";
+    static const char units[] = "BKMGbkmg";
     const char *text = getenv("OMP_STACKSIZE");
     text = text ? text : getenv("GOMP_STACKSIZE");
     char *end = NULL;
     size_t size = text ? strtoul(text, &end, 10) : 0;
-    const char *unit = size ? strchr(units, toupper((unsigned char)end[strspn(end, " \t")])) : NULL;
-    worker_stack_size = unit ? size << (*unit ? 10 * (unit - units) : 10) : 0;
+    const char *unit = size ? strchr(units, end[strspn(end, " \t")]) : NULL;
+    worker_stack_size = unit ? size << (*unit ? 10 * ((unit - units) % 4) : 10) : 0;
 }
 
 /* Finds out with threads of our own, whose failure is harmless, how many the system allows. */
@@ -403,7 +402,8 @@ int team_bound_processors(void) {
 bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
               void *context) {
     Team team = {runtime, function, context, false};
-    if (!try_region(&team, (int)lesser(workers, task_count), task_count)) {
+    if (!try_region(&team, (int)lesser(lesser(workers, runtime->threads), task_count),
+                    task_count)) {
         run_alone(&team, 0, task_count);
     }
     return !atomic_load(&team.stopped);

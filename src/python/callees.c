@@ -1,6 +1,7 @@
 #include "python/callees.h"
 
 #include "base/numbers.h"
+#include "python/unlocked.h"
 
 enum { MOST_OPERANDS = 2 * MAX_ARGUMENTS, SPARE_ELEMENTS = 32, LARGEST_NUMBER = 32 };
 
@@ -14,16 +15,6 @@ typedef struct {
     npy_intp strides[MOST_OPERANDS];
     Type types[MOST_OPERANDS];
 } Loop;
-
-/* Needs no GIL: only this thread sets its own state's exception. */
-static bool has_raised(void) {
-    const PyThreadState *state = PyGILState_GetThisThreadState();
-#if PY_VERSION_HEX < 0x030C0000
-    return state && state->curexc_type;
-#else
-    return state && state->current_exception;
-#endif
-}
 
 static bool report_raised(char *const *slots) {
     return error_set((Error *)slots[SLOT_ERROR], ERROR_HOST, "a Python exception");
@@ -46,7 +37,7 @@ static bool run_loop(char *const *slots, ptrdiff_t count, const Step *step) {
         npy_intp length = lesser(piece, count - first);
         loop->loop(pointers, &length, loop->strides, loop->data);
     }
-    return !(loop->callee.needs_host_thread && has_raised()) || report_raised(slots);
+    return !(loop->callee.needs_host_thread && unlocked_must_stop()) || report_raised(slots);
 }
 
 static PyObject *view_block(Type type, char *data, npy_intp count) {
@@ -104,12 +95,6 @@ static bool row_matches(const Loop *loop, int row) {
     return loop->ufunc->functions[row] != NULL;
 }
 
-/* Of NumPy's own loops, those on times raise when they overflow, since NumPy 2.5. The only other
- * that raises is the integer power, and that one is ours. */
-static bool may_raise(const Loop *loop) {
-    return type_is_time(loop->types[loop->operands - 1]);
-}
-
 const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc, bool is_numpy,
                            const Type *types, int output, unsigned uniform) {
     Loop loop = {{run_through_numpy, ufunc->name, true, true},
@@ -126,7 +111,10 @@ const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc,
         if (row_matches(&loop, row)) {
             loop.loop = ufunc->functions[row];
             loop.data = ufunc->data ? ufunc->data[row] : NULL;
-            loop.callee = (Callee){run_loop, ufunc->name, !is_numpy || may_raise(&loop), false};
+            /* Of NumPy's own loops, those that give times raise on overflow, since NumPy 2.5. The
+             * only other that raises is the integer power, and that one is ours. */
+            bool may_raise = !is_numpy || type_is_time(types[loop.inputs + output]);
+            loop.callee = (Callee){run_loop, ufunc->name, may_raise, false};
         }
     }
     return arena_copy(arena, &loop, 1, sizeof loop);

@@ -4,6 +4,21 @@
 #define Py_IsFinalizing _Py_IsFinalizing
 #endif
 
+static _Thread_local bool performs_shutdown;
+
+bool unlocked_must_stop(void) {
+    if (Py_IsFinalizing() && !performs_shutdown) {
+        return true;
+    }
+    /* Needs no GIL: only this thread sets its own state's exception. */
+    const PyThreadState *state = PyGILState_GetThisThreadState();
+#if PY_VERSION_HEX < 0x030C0000
+    return state && state->curexc_type;
+#else
+    return state && state->current_exception;
+#endif
+}
+
 /* Asking for the GIL while Python shuts down would end this thread inside a parallel region. */
 static bool is_interrupted(Runtime *runtime) {
     Unlocked *unlocked = (Unlocked *)runtime;
@@ -39,8 +54,14 @@ static void leave_thread(Runtime *runtime, void *token) {
 }
 
 void unlocked_begin(Unlocked *unlocked, bool needs_threads) {
-    /* A thread that holds the GIL during shutdown is the one that performs it, and must finish. */
-    unlocked->runtime.interrupted = Py_IsFinalizing() ? NULL : is_interrupted;
+    unlocked->runtime.interrupted = is_interrupted;
+    /* A thread that holds the GIL during shutdown is the one that performs it, and must finish. No
+     * other can take the GIL any more, so none could raise. */
+    if (Py_IsFinalizing()) {
+        performs_shutdown = true;
+        unlocked->runtime.interrupted = NULL;
+        unlocked->runtime.threads = 1;
+    }
     unlocked->runtime.enter_thread = needs_threads ? enter_thread : NULL;
     unlocked->runtime.leave_thread = leave_thread;
     unlocked->caller = PyEval_SaveThread();

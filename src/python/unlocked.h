@@ -16,5 +16,10 @@ typedef struct {
  * can raise. */
 void unlocked_begin(Unlocked *unlocked, bool needs_threads);
 
+/* For any thread of a run, after a loop that may raise: whether it did, or Python is shutting down
+ * under the run. That frees the thread's state, and soon what the loop's library owns. From Python
+ * 3.14 the calling thread may by then be held for ever, and so cannot stop the others. */
+bool unlocked_must_stop(void);
+
 /* Takes the GIL again, and raises what another thread did. */
 void unlocked_end(Unlocked *unlocked);

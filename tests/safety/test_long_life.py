@@ -246,6 +246,28 @@ def test_a_long_call_finishes_while_python_shuts_down():
     assert output == "right"
 
 
+def test_a_loop_that_may_raise_finishes_while_python_shuts_down():
+    output = run_python("""
+        import os, sys
+        ax.set_num_threads(2)
+        m = np.zeros(10**6, "m8[s]")
+        m[-1] = np.timedelta64(2**62 + 5, "s")
+
+        def double(f=ax.compile("m + m"), m=m, overflow=OverflowError):
+            try:
+                return b"%d" % f(m).view("i8")[-1]
+            except overflow:
+                return b"overflow"
+
+        class Last:
+            def __del__(self, double=double, usual=double(), write=os.write):
+                write(1, b"same" if double() == usual else b"different")
+
+        sys.modules["last"] = Last()
+    """)
+    assert output == "same"
+
+
 def test_the_tile_size_can_be_read_and_set_after_python_has_dropped_its_modules():
     output = run_python("""
         import os
