@@ -13,7 +13,8 @@ enum {
     SHORTEST_STREAMED_RUN = 8 * CACHE_LINE, /* bytes */
     ROWS_AHEAD = 2,
     FEW_ROWS = 8,
-    LEAST_SHARE_WRITTEN = 4,
+    MOST_STREAMED = 6,      /* outputs; a core has few buffers to gather their lines in */
+    HARMLESS_LEAD = 1024,   /* bytes */
     MOST_CACHED = 64 << 20, /* a larger cache is shared with many other cores */
 };
 
@@ -21,12 +22,12 @@ typedef struct {
     Pass pass;
     Sweep sweep;
     const Kernel *kernel;
-    const Kernel *kernel_for_new_pages;
+    const Kernel *streaming_kernel; /* whose stores bypass the caches, or NULL */
     ptrdiff_t tile_count, tiles_per_task;
     int64_t tile_cost;
     int workers;
-    bool streams; /* stores bypass the caches */
-    bool copies;  /* the packers do it all, from array to array */
+    bool streams_to_new_pages;
+    bool copies; /* the packers do it all, from array to array */
     /* Where stores stream, boxes reach this far into their neighbours along the run, and each row
      * passes from one box to the next at a cache line of the output. */
     ptrdiff_t overhang;
@@ -52,22 +53,45 @@ static void fetch_partial_line(char *end, ptrdiff_t pitch) {
     }
 }
 
+/* A load waits for a streaming store that has the same place in its page. With several such
+ * stores just ahead of it, Zen 3 takes up to ten times as long. */
+static bool outputs_lead_inputs(const Nest *nest, char *const *slots) {
+    const Operand *outputs = first_output(nest);
+    for (const Operand *output = outputs; output < nest->operands + nest->operand_count; output++) {
+        for (const Operand *input = nest->operands; input < outputs; input++) {
+            size_t lead = ((uintptr_t)slots[output->slot] - (uintptr_t)slots[input->slot]) % PAGE;
+            if (!input->uniform && lead > 0 && lead < HARMLESS_LEAD) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool may_stream(const MapPlan *plan, const Cursor *cursor) {
+    const Nest *nest = &plan->sweep.work.nest;
+    return plan->streaming_kernel &&
+           (plan->streams_to_new_pages || !cursor->bindings->pages_are_new) &&
+           (nest->operand_count == nest->input_count + 1 ||
+            !outputs_lead_inputs(nest, cursor->slots));
+}
+
 /* Cuts the row where the first output reaches a cache line: vector stores that straddle lines are
  * slow, and those that bypass the caches impossible. */
 static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, bool overhangs) {
     const Operand *output = first_output(&plan->sweep.work.nest);
-    const Kernel *kernel =
-        cursor->bindings->pages_are_new ? plan->kernel_for_new_pages : plan->kernel;
+
     ptrdiff_t end = cursor->run_length;
     cursor_aim(cursor, 0);
-    if (!plan->streams && end < SHORTEST_ALIGNED_RUN) {
+    const Kernel *kernel = may_stream(plan, cursor) ? plan->streaming_kernel : plan->kernel;
+    if (!plan->streaming_kernel && end < SHORTEST_ALIGNED_RUN) {
         return cursor_run(cursor, kernel, end);
     }
     char *start = cursor->slots[output->slot];
-    if (plan->streams && !follows) {
+    if (plan->streaming_kernel && !follows) {
         fetch_partial_line(start, plan->row_pitch);
     }
-    if (plan->streams && !overhangs) {
+    if (plan->streaming_kernel && !overhangs) {
         fetch_partial_line(start + end * output->type.size, plan->row_pitch);
     }
     ptrdiff_t head = lesser((ptrdiff_t)(-(uintptr_t)start % CACHE_LINE) / output->type.size, end);
@@ -113,7 +137,7 @@ static bool run_tiles(const MapPlan *plan, Cursor *cursor, Worker *worker, ptrdi
         succeeded = (plan->copies ? copy_tile(plan, cursor) : compute_tile(plan, cursor)) &&
                     worker_continues(worker, plan->tile_cost);
     }
-    if (plan->streams) {
+    if (plan->streaming_kernel) {
         atomic_thread_fence(memory_order_seq_cst); /* once, since it takes as long as a row */
     }
     return succeeded;
@@ -174,7 +198,7 @@ static bool outgrows_cache(const MapWork *map, const Nest *nest) {
     }
     double room = (double)lesser((ptrdiff_t)cpu_caches().level3, MOST_CACHED) /
                   (double)greater(map->slabs, 1);
-    return read + written >= room && written >= room / LEAST_SHARE_WRITTEN;
+    return written >= room || (read + written > 1.25 * room && written >= 0.25 * room);
 }
 
 static bool should_stream(const MapWork *map, const Sweep *sweep) {
@@ -185,20 +209,22 @@ static bool should_stream(const MapWork *map, const Sweep *sweep) {
         }
     }
     ptrdiff_t run = product_of(nest->rank - sweep->run_start, nest->extents + sweep->run_start);
-    return !map->in_place && outgrows_cache(map, nest) &&
+    return !map->in_place && nest->operand_count - nest->input_count <= MOST_STREAMED &&
+           outgrows_cache(map, nest) &&
            run * first_output(nest)->type.size >= SHORTEST_STREAMED_RUN &&
            (map->gives_results || scatters_rows(nest));
 }
 
-/* The system clears a new page into the cache just before it is written. If pages are written in
- * order, bypassing the cache would then only send them to memory twice. */
-static bool compile_kernels(MapPlan *plan, Planner *planner, const Program *program) {
-    plan->kernel = sweep_compile(&plan->sweep, planner, program, plan->streams);
-    plan->kernel_for_new_pages =
-        plan->kernel && plan->streams && !scatters_rows(&plan->sweep.work.nest)
-            ? sweep_compile(&plan->sweep, planner, program, false)
-            : plan->kernel;
-    return plan->kernel_for_new_pages != NULL;
+/* With several steps, the last reads temporaries, which several outputs might lead. */
+static bool compile_kernels(MapPlan *plan, Planner *planner, const MapWork *map) {
+    Sweep *sweep = &plan->sweep;
+    const Nest *nest = &sweep->work.nest;
+    plan->kernel = sweep_compile(sweep, planner, &map->program, false);
+    if (plan->kernel && planner->target.emit && should_stream(map, sweep) &&
+        (nest->operand_count == nest->input_count + 1 || plan->kernel->steps.count == 1)) {
+        plan->streaming_kernel = sweep_compile(sweep, planner, &map->program, true);
+    }
+    return planner->arena->error->kind == ERROR_NONE;
 }
 
 /* Whether the program only moves bytes, between layouts that need a packer anyway. */
@@ -219,6 +245,9 @@ static void plan_streaming(MapPlan *plan) {
     const Nest *nest = &sweep->work.nest;
     const Operand *output = first_output(nest);
     int last = nest->rank - 1;
+    /* The system clears a new page into the cache just before it is written. If pages are written
+     * in order, bypassing the cache would then only send them to memory twice. */
+    plan->streams_to_new_pages = scatters_rows(nest);
     for (int axis = 0; axis < sweep->run_start; axis++) {
         plan->row_pitch = sweep->tile[axis] > 1 ? output->strides[axis] : plan->row_pitch;
     }
@@ -245,11 +274,10 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     }
     Sweep *sweep = &plan->sweep;
     ptrdiff_t elements = product_of(nest->rank, nest->extents);
-    plan->streams = planner->target.emit && should_stream(map, sweep);
-    plan->copies = !plan->streams && is_packing(map, nest);
-    if (!compile_kernels(plan, planner, &map->program)) {
+    if (!compile_kernels(plan, planner, map)) {
         return NULL;
     }
+    plan->copies = !plan->streaming_kernel && is_packing(map, nest);
     for (int32_t index = nest->input_count; index < nest->operand_count; index++) {
         nest->operands[index].packed |= map->in_place && !plan->kernel->runs_in_place;
     }
@@ -260,7 +288,7 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     if (planner->arena->error->kind != ERROR_NONE) {
         return NULL;
     }
-    if (plan->streams) {
+    if (plan->streaming_kernel) {
         plan_streaming(plan);
     }
     plan->pass = (Pass){run, run_alone, sweep_finish(sweep), (double)cost * (double)elements};

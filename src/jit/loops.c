@@ -162,8 +162,20 @@ static void write_loop(Loops *loops, Pass pass, int *debt) {
     *debt = elements;
 }
 
+/* The most copies with which a turn writes only whole cache lines, or 0. A line that is left half
+ * written can be flushed by the next turn's loads, which is several times slower. */
+static int copies_in_whole_lines(const Loops *loops) {
+    int narrowest = CACHE_LINE;
+    for (int at = 0; at < loops->allocator->stream_count; at++) {
+        const Stream *stream = &loops->allocator->streams[at];
+        narrowest =
+            stream->is_written ? (int)lesser(narrowest, loops->lanes * stream->size) : narrowest;
+    }
+    return loops->budget.copies - loops->budget.copies % (CACHE_LINE / narrowest);
+}
+
 /* Takes the bulk of the elements if every output starts on a cache line. */
-static void write_streaming_loop(Loops *loops) {
+static void write_streaming_loop(Loops *loops, int copies) {
     Allocator *allocator = loops->allocator;
     size_t skips[MAX_STREAMS];
     int count = 0;
@@ -175,7 +187,7 @@ static void write_streaming_loop(Loops *loops) {
         }
     }
     int debt = 0;
-    Pass pass = {.copies = loops->budget.copies, .elements = loops->lanes, .streaming = true};
+    Pass pass = {.copies = copies, .elements = loops->lanes, .streaming = true};
     write_loop(loops, pass, &debt);
     scalar(loops, SCALAR_ADD, GENERAL_COUNT, 0, debt);
     while (count) {
@@ -200,8 +212,9 @@ static void write_tail(Loops *loops, int debt) {
 }
 
 static void write_map(Loops *loops) {
-    if (loops->allocator->writer.assembly->streaming && loops->encoder->streams) {
-        write_streaming_loop(loops);
+    if (loops->allocator->writer.assembly->streaming && loops->encoder->streams &&
+        copies_in_whole_lines(loops)) {
+        write_streaming_loop(loops, copies_in_whole_lines(loops));
     }
     int debt = 0;
     write_loop(loops, (Pass){.copies = loops->budget.copies, .elements = loops->lanes}, &debt);

@@ -1,6 +1,7 @@
 #include "python/recycling.h"
 
 #include "base/cpu.h"
+#include "base/memory.h"
 #include "base/numbers.h"
 
 #include <sys/mman.h>
@@ -16,40 +17,47 @@ enum {
 };
 static const double IDLE_SECONDS = 2;
 
-typedef enum {
-    BLOCK_UNUSED,
-    BLOCK_LENT,     /* an array has it, and it will be freed */
-    BLOCK_FREED,    /* only its size is remembered */
-    BLOCK_RECURRED, /* an array has it, and it will be kept */
-    BLOCK_KEPT,
-} BlockState;
-
+/* Lies just before an array's data, which starts on a page. Several results can then bypass the
+ * caches together, and no store shares its low address bits with a load that comes just after it.
+ */
 typedef struct {
-    BlockState state;
-    void *start;
+    void *allocation;
+    size_t size; /* of the data; what NumPy passes with a pointer is only its best guess */
+    bool recurs; /* a block of this size was freed before this one was asked for */
+} Header;
+
+enum { OVERHEAD = sizeof(Header) + PAGE };
+
+/* A block that an array has given up. */
+typedef struct {
     size_t size;
-    double changed_at;
-} Block;
+    Header *kept; /* NULL if only its size is remembered */
+    double freed_at;
+} Freed;
 
 /* Global, because arrays may outlive the module. NumPy calls a handler with the GIL held. */
-static Block blocks[BLOCK_COUNT];
+static Freed freed[BLOCK_COUNT];
 static size_t kept_bytes, limit;
-static int64_t new_blocks, new_blocks_at_begin;
+static bool has_allocated; /* since recycling_begin */
 static PyDataMemAllocator *usual;
 static PyObject *handler_capsule;
 
-static void forget(Block *block) {
-    if (block->state == BLOCK_KEPT) {
-        usual->free(usual->ctx, block->start, block->size);
-        kept_bytes -= block->size;
+static void free_block(const Header *header) {
+    usual->free(usual->ctx, header->allocation, header->size + OVERHEAD);
+}
+
+static void forget(Freed *entry) {
+    if (entry->kept) {
+        kept_bytes -= entry->size;
+        free_block(entry->kept);
     }
-    *block = (Block){0};
+    *entry = (Freed){0};
 }
 
 static void free_kept_before(double time) {
-    for (Block *block = blocks; block < blocks + BLOCK_COUNT; block++) {
-        if (block->state == BLOCK_KEPT && block->changed_at < time) {
-            forget(block);
+    for (Freed *entry = freed; entry < freed + BLOCK_COUNT; entry++) {
+        if (entry->kept && entry->freed_at < time) {
+            forget(entry);
         }
     }
 }
@@ -64,75 +72,52 @@ size_t recycling_kept_bytes(void) {
     return kept_bytes;
 }
 
-/* The latest, which is likeliest to be in a cache still. */
-static Block *find_size(BlockState state, size_t size) {
-    Block *found = NULL;
-    for (Block *block = blocks; block < blocks + BLOCK_COUNT; block++) {
-        if (block->state == state && block->size == size &&
-            (!found || block->changed_at > found->changed_at)) {
-            found = block;
-        }
+/* A kept block if there is one, and of those the latest, which may be in a cache still. */
+static Freed *find_size(size_t size) {
+    Freed *found = NULL;
+    for (Freed *entry = freed; entry < freed + BLOCK_COUNT; entry++) {
+        bool is_better =
+            !found || (entry->kept && (!found->kept || entry->freed_at > found->freed_at));
+        found = entry->size == size && is_better ? entry : found;
     }
     return found;
 }
 
-static Block *find_lent(const void *start) {
-    for (Block *block = blocks; block < blocks + BLOCK_COUNT; block++) {
-        if ((block->state == BLOCK_LENT || block->state == BLOCK_RECURRED) &&
-            block->start == start) {
-            return block;
-        }
-    }
-    return NULL;
-}
-
-static Block *vacate_oldest(void) {
-    Block *oldest = blocks;
-    for (Block *block = blocks; block < blocks + BLOCK_COUNT; block++) {
-        oldest = block->changed_at < oldest->changed_at ? block : oldest;
+static Freed *vacate_oldest(void) {
+    Freed *oldest = freed;
+    for (Freed *entry = freed; entry < freed + BLOCK_COUNT; entry++) {
+        oldest = entry->freed_at < oldest->freed_at ? entry : oldest;
     }
     forget(oldest);
     return oldest;
 }
 
-static void *allocate_new(size_t size) {
-    void *start = usual->malloc(usual->ctx, size);
-    if (!start && kept_bytes) {
+static Header *allocate_new(size_t size, bool recurs) {
+    char *allocation = usual->malloc(usual->ctx, size + OVERHEAD);
+    if (!allocation && kept_bytes) {
         free_kept_before(INFINITY);
-        start = usual->malloc(usual->ctx, size);
+        allocation = usual->malloc(usual->ctx, size + OVERHEAD);
     }
-    new_blocks++;
-    return start;
+    if (!allocation) {
+        return NULL;
+    }
+    char *data = allocation + sizeof(Header);
+    Header *header = (Header *)(data + -(uintptr_t)data % PAGE) - 1;
+    *header = (Header){allocation, size, recurs};
+    has_allocated |= size >= SMALLEST_RECYCLED;
+    return header;
 }
 
 static void *allocate(void *context, size_t size) {
     (void)context;
-    if (size < SMALLEST_RECYCLED) {
-        return usual->malloc(usual->ctx, size);
+    Freed *entry = size >= SMALLEST_RECYCLED ? find_size(size) : NULL;
+    Header *header = entry ? entry->kept : NULL;
+    if (entry) {
+        kept_bytes -= header ? size : 0;
+        *entry = (Freed){0};
     }
-    Block *block = find_size(BLOCK_KEPT, size);
-    kept_bytes -= block ? size : 0;
-    void *start = block ? block->start : allocate_new(size);
-    block = block ? block : find_size(BLOCK_FREED, size);
-    if (start) {
-        BlockState state = block ? BLOCK_RECURRED : BLOCK_LENT;
-        *(block ? block : vacate_oldest()) = (Block){state, start, size, clock_seconds()};
-    }
-    return start;
-}
-
-static void *allocate_zeroed(void *context, size_t count, size_t size) {
-    (void)context;
-    return usual->calloc(usual->ctx, count, size);
-}
-
-static void *resize(void *context, void *start, size_t size) {
-    (void)context;
-    Block *block = find_lent(start);
-    if (block) {
-        forget(block);
-    }
-    return usual->realloc(usual->ctx, start, size);
+    header = header || size > PTRDIFF_MAX ? header : allocate_new(size, entry != NULL);
+    return header ? header + 1 : NULL;
 }
 
 static bool is_limited(int resource) {
@@ -141,37 +126,56 @@ static bool is_limited(int resource) {
 }
 
 /* Lets the system take the pages whenever it is short of them, and says whether it can. */
-static bool offer_pages(const Block *block) {
+static bool offer_pages(Header *header) {
 #ifdef MADV_FREE
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    size_t head = -(uintptr_t)block->start % page;
-    return madvise((char *)block->start + head, (block->size - head) / page * page, MADV_FREE) == 0;
+    char *data = (char *)(header + 1);
+    size_t head = -(uintptr_t)data % page;
+    return madvise(data + head, (header->size - head) / page * page, MADV_FREE) == 0;
 #else
-    (void)block;
+    (void)header;
     return false;
 #endif
 }
 
 /* Under a limit on address space, a kept block could make another allocation fail. */
-static bool may_keep(const Block *block) {
-    size_t total = kept_bytes + block->size;
-    return block->state == BLOCK_RECURRED && total <= limit && !is_limited(RLIMIT_AS) &&
-           !is_limited(RLIMIT_DATA) && (total <= HELD_FIRMLY || offer_pages(block));
+static bool may_keep(Header *header) {
+    size_t total = kept_bytes + header->size;
+    return header->recurs && total <= limit && !is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA) &&
+           (total <= HELD_FIRMLY || offer_pages(header));
 }
 
-/* NumPy's `size` is only its best guess, so a block keeps the one that it was made with. */
-static void release(void *context, void *start, size_t size) {
-    (void)context;
-    Block *block = find_lent(start);
-    if (block) {
-        block->state = may_keep(block) ? BLOCK_KEPT : BLOCK_FREED;
-        block->changed_at = clock_seconds();
+static void release(void *context, void *data, size_t guessed_size) {
+    (void)context, (void)guessed_size;
+    if (!data) {
+        return;
     }
-    if (block && block->state == BLOCK_KEPT) {
-        kept_bytes += block->size;
+    Header *header = (Header *)data - 1;
+    Freed *entry = header->size >= SMALLEST_RECYCLED ? vacate_oldest() : NULL;
+    if (entry) {
+        *entry = (Freed){header->size, may_keep(header) ? header : NULL, clock_seconds()};
+    }
+    if (entry && entry->kept) {
+        kept_bytes += header->size;
     } else {
-        usual->free(usual->ctx, start, size);
+        free_block(header);
     }
+}
+
+static void *allocate_zeroed(void *context, size_t count, size_t size) {
+    size_t bytes = 0;
+    void *data = __builtin_mul_overflow(count, size, &bytes) ? NULL : allocate(context, bytes);
+    return data ? memset(data, 0, bytes) : NULL;
+}
+
+static void *resize(void *context, void *data, size_t size) {
+    void *moved = allocate(context, size);
+    if (moved && data) {
+        const Header *header = (Header *)data - 1;
+        memcpy(moved, data, size < header->size ? size : header->size);
+        free_block(header);
+    }
+    return moved;
 }
 
 /* A full collection also empties Python's own free lists, and programs use it to get memory back.
@@ -221,12 +225,12 @@ PyObject *recycling_begin(void) {
     }
     PyObject *previous =
         handler_capsule || make_handler() ? PyDataMem_SetHandler(handler_capsule) : NULL;
-    new_blocks_at_begin = new_blocks;
+    has_allocated = false;
     return previous;
 }
 
 bool recycling_end(PyObject *token, bool *any_new) {
-    *any_new = token == Py_None || new_blocks != new_blocks_at_begin;
+    *any_new = token == Py_None || has_allocated;
     if (token != Py_None) {
         PyObject *type = NULL;
         PyObject *value = NULL;

@@ -132,3 +132,14 @@ def test_a_short_last_axis_joins_the_run():
     rows, columns = tile_of("a + b", a=np.empty((100_000, 3)), b=np.empty(3))
     assert columns == 3
     assert rows >= 64
+
+
+@pytest.mark.parametrize("leads", [(0, 0), (64, 128), (2048, 1024), (8, 2048)])
+def test_several_large_outputs_are_whole_wherever_they_lie_in_their_pages(leads):
+    def placed(offset):
+        array = np.zeros(5_000_000 + 512)
+        return array[(offset - array.ctypes.data) % 4096 // 8 :][:5_000_000]
+
+    a = placed(0)
+    a[:] = np.arange(a.size)
+    assert_same(ax.evaluate("a + 1, a*a", out=tuple(map(placed, leads))), (a + 1, a * a))

@@ -63,10 +63,11 @@ def test_a_result_is_an_ordinary_array_that_can_be_resized():
     result = repeat("2*a", a=a)
     assert result.flags.owndata
     assert result.base is None
-    result.resize(SIZE // 2, refcheck=False)
-    assert_same(result, 2 * a[: SIZE // 2])
-    del result
-    assert kept() == 0
+    assert result.ctypes.data % 64 == 0
+    result.resize(SIZE + 1, refcheck=False)
+    assert_same(result, np.append(2 * a, 0))
+    result.resize(5, refcheck=False)
+    assert_same(result, 2 * a[:5])
     assert np._core.multiarray.get_handler_name() == "default_allocator"
 
 
