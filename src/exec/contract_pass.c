@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "exec/contract.h"
+#include "exec/cursor.h"
 #include "exec/tile.h"
 
 enum { SHORTEST_RUN = 64 };
@@ -160,7 +161,8 @@ static size_t plan_evaluation(Planner *planner, const ContractPlan *plan, int si
         sweep->tile[axis] = lesser(blocks[axis], room);
         room /= blocks[axis];
     }
-    return evaluation->kernel ? sweep_finish(sweep) : 0;
+    sweep_finish(sweep);
+    return evaluation->kernel ? cursor_scratch_size(sweep) : 0;
 }
 
 static void describe(const ContractPass *contraction, Text *text) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "exec/cursor.h"
 #include "exec/tile.h"
 
 #include <stdatomic.h>
@@ -291,7 +292,9 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     if (plan->streaming_kernel) {
         plan_streaming(plan);
     }
-    plan->pass = (Pass){run, run_alone, sweep_finish(sweep), (double)cost * (double)elements};
+    sweep_finish(sweep);
+    plan->pass =
+        (Pass){run, run_alone, cursor_scratch_size(sweep), (double)cost * (double)elements};
     plan->tile_count = product_of(nest->rank, sweep->tile_counts);
     plan->tile_cost = cost * product_of(nest->rank, sweep->tile);
     plan->tiles_per_task = greater(per_task / product_of(nest->rank, sweep->tile), 1);

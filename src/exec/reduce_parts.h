@@ -1,8 +1,8 @@
 /* What the reduce driver's planning and running share. */
 #pragma once
 
+#include "exec/cursor.h"
 #include "exec/reduce.h"
-#include "exec/sweep.h"
 
 typedef enum {
     /* The run lies along kept axes, and rows are accumulated one onto the next. If the kept axes

@@ -353,7 +353,8 @@ static bool plan_all(Choice *choice) {
     if (!compile_kernels(choice)) {
         return false;
     }
-    plan->cursor_scratch = sweep_finish(&plan->sweep);
+    sweep_finish(&plan->sweep);
+    plan->cursor_scratch = cursor_scratch_size(&plan->sweep);
     plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
                         (double)choice->cost *
                             (double)product_of(choice->nest->rank, choice->nest->extents)};

@@ -1,7 +1,7 @@
-/* Walks a nest box by box and hands kernels contiguous runs. The innermost axes of a box form its
- * run, and the others its rows. An operand that is neither contiguous nor uniform along the run,
- * or is byte-swapped or unaligned, is packed: its part of the box is copied to or from scratch.
- * The map and reduce drivers share this. A Sweep is part of a plan; a Cursor is one worker's. */
+/* The plan for walking a nest in boxes, which the drivers share. The innermost axes of a box form
+ * its run, and the others its rows. An operand that is neither contiguous nor uniform along the
+ * run, or is byte-swapped or unaligned, is packed: its part of the box is copied to or from
+ * scratch. A Sweep lives in its routine's arena. */
 #pragma once
 
 #include "exec/pass.h"
@@ -32,43 +32,15 @@ ptrdiff_t sweep_packed_size(const Sweep *sweep);
 /* The cost per element of moving the operands, beyond the program's. */
 int64_t sweep_cost(const Sweep *sweep);
 
-/* Ends the plan, once tile, slack and kernels are known. Returns a cursor's scratch size. */
-size_t sweep_finish(Sweep *sweep);
+/* Ends the plan, once tile, slack and kernels are known. */
+void sweep_finish(Sweep *sweep);
 void sweep_describe(const Sweep *sweep, const Kernel *kernel, Text *text);
 
-typedef struct Track Track;
-
-typedef struct {
-    const Sweep *sweep;
-    const Bindings *bindings;
-    char **slots;
-    char *kernel_scratch;
-    char *packed_scratch;
-    Track *tracks;
-    ptrdiff_t *origin, *extents; /* of the current box */
-    ptrdiff_t *row;              /* the position within it */
-    ptrdiff_t run_length;
-} Cursor;
-
-void cursor_start(Cursor *cursor, const Sweep *sweep, const Bindings *bindings, Worker *worker,
-                  char *scratch);
-
-/* Chooses the box's place on axes [first, end) by its number in C order among them. */
-void cursor_seek(Cursor *cursor, int first, int end, ptrdiff_t number);
-
-/* Packs the box's inputs and goes to its first row. */
-void cursor_enter(Cursor *cursor);
-
-/* Points the operands' slots at the current row, `skip` elements into its run. */
-void cursor_aim(const Cursor *cursor, ptrdiff_t skip);
-bool cursor_next_row(Cursor *cursor);
-
-/* Unpacks the box's outputs. */
-void cursor_leave(const Cursor *cursor);
-
-/* The address of the operand's element at the box's origin. */
-char *cursor_address(const Cursor *cursor, const Operand *operand);
-
-static inline bool cursor_run(const Cursor *cursor, const Kernel *kernel, ptrdiff_t count) {
-    return kernel_run(kernel, cursor->slots, count, cursor->kernel_scratch);
+/* In scratch, an operand is repeated only along the run, where kernels need it contiguous. */
+static inline bool sweep_spans(const Sweep *sweep, const Operand *operand, int axis) {
+    return axis >= sweep->run_start ? !operand->uniform : operand->strides[axis] != 0;
 }
+
+/* Bytes to add to a row of scratch. Transposing walks down the rows, which at a round pitch would
+ * share a few sets of the cache. */
+ptrdiff_t sweep_row_padding(const Sweep *sweep, const Operand *operand, ptrdiff_t row_size);

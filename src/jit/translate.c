@@ -2,8 +2,9 @@
  * load, since an output may be the memory of an input. */
 #include "base/numbers.h"
 #include "jit/encoder.h"
+#include "jit/survey.h"
 
-enum { MAX_INSTRUCTIONS = 1024, MAX_SLOT = 1 << 20 };
+enum { MAX_INSTRUCTIONS = 1024 };
 
 typedef struct {
     Value value;
@@ -18,44 +19,6 @@ typedef struct {
     bool is_fold;
     Lanes made[MAX_INSTRUCTIONS];
 } Translation;
-
-static bool is_held(Type type) {
-    return type.kind <= KIND_FLOAT64 || type_is_time(type);
-}
-
-static bool is_pair(Type type) {
-    return type_is_complex(type) || type.kind == KIND_PAIR;
-}
-
-static bool is_part(Type type) {
-    return is_held(type) && type.size >= 4;
-}
-
-static bool supports_cast(Type to, Type from) {
-    if (to.kind == KIND_FLOAT16) { /* from any other, going through float32 might round twice */
-        return from.kind == KIND_FLOAT32 || from.kind == KIND_FLOAT16;
-    }
-    return to.kind <= KIND_FLOAT64 && from.kind <= KIND_FLOAT64;
-}
-
-static bool supports(Opcode opcode, Type result, Type argument) {
-    switch (opcode) {
-    case OP_FIRST:
-    case OP_SECOND:
-        return is_part(result);
-    case OP_PAIR:
-        return is_part(argument);
-    case OP_CAST:
-        return supports_cast(result, argument);
-    default:
-        return opcode <= OP_LESS_EQUAL && is_held(result) &&
-               operation_accepts(opcode, operation_has(opcode, COMPARES) ? argument : result);
-    }
-}
-
-bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument) {
-    return encoder_for(isa) && supports(opcode, result, argument);
-}
 
 static Kind lane_kind(Type type) {
     return type_is_time(type) ? KIND_INT64 : type.kind;
@@ -231,32 +194,6 @@ static Lanes accumulator(Flow *flow, Type type, Lanes seed) {
     return (Lanes){flow_add(flow, state), seed.width};
 }
 
-/* As in `b <= a | a != a`, whose first comparison raises the invalid flag if the second is true. */
-static bool orders_or_finds_nan(const Instruction *instructions, const Instruction *either) {
-    if (either->opcode != OP_OR) {
-        return false;
-    }
-    const Instruction *order = &instructions[either->arguments[0]];
-    const Instruction *test = &instructions[either->arguments[1]];
-    int32_t tested = test->arguments[0];
-    return (order->opcode == OP_LESS || order->opcode == OP_LESS_EQUAL) &&
-           test->opcode == OP_NOT_EQUAL && test->arguments[1] == tested &&
-           type_is_float(instructions[tested].type) &&
-           (order->arguments[0] == tested || order->arguments[1] == tested);
-}
-
-bool jit_gains_by_haste(const Program *program) {
-    for (int32_t at = 0; at < program->length; at++) {
-        const Instruction *instruction = &program->instructions[at];
-        bool is_extreme = instruction->opcode >= OP_MINIMUM && instruction->opcode <= OP_FMAX;
-        if ((is_extreme && type_is_float(instruction->type)) ||
-            orders_or_finds_nan(program->instructions, instruction)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Floats chosen by comparing the two themselves are the CPU's own minimum or maximum; else 0. */
 static int picks_extreme(const Translation *translation, const Instruction *select) {
     const Instruction *test = &translation->instructions[select->arguments[0]];
@@ -267,20 +204,6 @@ static int picks_extreme(const Translation *translation, const Instruction *sele
     return test->arguments[0] == choices[0] && test->arguments[1] == choices[1]   ? DO_LESSER
            : test->arguments[0] == choices[1] && test->arguments[1] == choices[0] ? DO_GREATER
                                                                                   : 0;
-}
-
-static int adder_surplus(const Program *program) {
-    int surplus = 0;
-    for (int32_t at = 0; at < program->length; at++) {
-        const Instruction *instruction = &program->instructions[at];
-        Opcode opcode = instruction->opcode;
-        if (type_is_float(instruction->type)) {
-            surplus += opcode == OP_ADD || opcode == OP_SUBTRACT ||
-                       (opcode >= OP_MINIMUM && opcode <= OP_FMAX);
-            surplus -= opcode == OP_MULTIPLY || opcode == OP_FMA;
-        }
-    }
-    return surplus;
 }
 
 /* A fold with columns is bound by its arithmetic, so some of its sums go to the multiplying pipes
@@ -302,12 +225,6 @@ static Value add_by_multiplying(Translation *translation, Opcode opcode, Kind ki
     Value unit = flow_real(flow, kind, opcode == OP_ADD ? 1 : -1);
     return flow_compute(
         flow, (Request){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
-}
-
-/* An index that is cut to 32 bits is counted in those, and leaves room for twice the lanes. */
-static bool narrows_index(const Instruction *instructions, const Instruction *instruction) {
-    return instruction->opcode == OP_CAST && instruction->type.kind == KIND_INT32 &&
-           instructions[instruction->arguments[0]].opcode == OP_INDEX;
 }
 
 static Lanes translate_one(Translation *translation, const Instruction *instruction) {
@@ -416,37 +333,6 @@ static void finish_fold(Translation *translation, const Program *program) {
             }
         }
     }
-}
-
-static bool is_supported(const Program *program, const Instruction *instruction) {
-    const Instruction *first =
-        instruction->count ? &program->instructions[instruction->arguments[0]] : instruction;
-    if (instruction->slot > MAX_SLOT || instruction->arguments[ANCHOR_SLOT] > MAX_SLOT) {
-        return false;
-    }
-    if (is_pair(instruction->type) &&
-        (instruction->opcode == OP_STORE || operation_has(instruction->opcode, IS_SOURCE))) {
-        return instruction->type.size == 8 || instruction->type.size == 16;
-    }
-    return supports(instruction->opcode, instruction->type, first->type);
-}
-
-/* The widest lane that an instruction needs. */
-static int lane_width(const Program *program, const Instruction *instruction) {
-    Type type = instruction->type;
-    if (instruction->opcode == OP_INDEX || narrows_index(program->instructions, instruction)) {
-        return 4;
-    }
-    for (int index = 0; index < instruction->count; index++) {
-        if (program->instructions[instruction->arguments[index]].opcode == OP_INDEX) {
-            return 8;
-        }
-    }
-    if (instruction->opcode == OP_CAST && type.kind != KIND_BOOL &&
-        type_is_float(program->instructions[instruction->arguments[0]].type)) {
-        return type.kind == KIND_UINT32 ? 8 : (int)greater(type.size, 4);
-    }
-    return is_pair(type) ? type.size / 2 : type.size;
 }
 
 static bool start(Translation *translation, const Encoder *encoder, const Program *program) {
