@@ -140,7 +140,10 @@ __attribute__((constructor)) static void read_stack_size(void) {
     text = text ? text : getenv("GOMP_STACKSIZE");
     char *end = NULL;
     size_t size = text ? strtoul(text, &end, 10) : 0;
-    const char *unit = size ? strchr(units, end[strspn(end, " \t")]) : NULL;
+    while (size && *end == ' ') {
+        end++;
+    }
+    const char *unit = size ? strchr(units, *end) : NULL;
     worker_stack_size = unit ? size << (*unit ? 10 * ((unit - units) % 4) : 10) : 0;
 }
 

@@ -72,8 +72,8 @@ def test_references_memory_and_mappings_stay_flat():
             mappings = len(open("/proc/self/maps").readlines())
             return [pages, mappings, sys.getallocatedblocks(), *map(sys.getrefcount, watched)]
 
-        before = measure(range(1200))
-        after = measure(range(1200, 1200 + {rounds}))
+        before = measure(range(1600))  # until no cached text has one of Python's small integers
+        after = measure(range(1600, 1600 + {rounds}))
         pages, mappings, blocks, *references = np.subtract(after, before)
         assert pages < 256 and mappings < 8 and blocks < 200, (before, after)
         assert max(map(abs, references)) < 50 and not any(references[:6]), references
