@@ -14,7 +14,6 @@
 #ifdef _OPENMP
 #include <omp.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 #endif
 
