@@ -34,6 +34,9 @@ void cursor_enter(Cursor *cursor);
 void cursor_aim(const Cursor *cursor, ptrdiff_t skip);
 bool cursor_next_row(Cursor *cursor);
 
+/* Points the slots of a program's later row at the current one. */
+void cursor_aim_later_row(const Cursor *cursor, int32_t slot_count, int row);
+
 /* Unpacks the box's outputs. */
 void cursor_leave(const Cursor *cursor);
 

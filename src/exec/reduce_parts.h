@@ -16,19 +16,22 @@ typedef enum {
     REDUCE_SHORT_ROWS,
 } Strategy;
 
-typedef struct {
-    Pass pass;
+/* After a leaf's first row, the others make whole groups of so many. */
+enum { ROWS_AT_ONCE = 3 };
+
+typedef struct { Pass pass;
     Sweep sweep;
     Strategy strategy;
     bool commutes;
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
-    int32_t earlier_slot, later_slot;
+    int32_t earlier_slot, later_slot, slot_count;
     int32_t state_count;
     const Operand *states;
     ptrdiff_t state_size;     /* of all components together */
     const Kernel *map;        /* element -> state */
     const Kernel *accumulate; /* earlier state, element -> state */
-    const Kernel *fold;       /* see Program; NULL where machine code cannot do it */
+    const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
+ const Kernel *fold;       /* see Program; NULL where machine code cannot do it */
     const Kernel *combine;    /* earlier state, later state -> state */
     const Kernel *pairs;      /* neighbouring states -> state */
     ptrdiff_t lanes;          /* partial results for each result */
@@ -51,6 +54,9 @@ typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_PAIRS } Derivation;
  * component along comes back with length 0. */
 bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
                    Derivation derivation, Program *program);
+
+/* Repeats an accumulating program for ROWS_AT_ONCE rows, with the state passed on in registers. */
+bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate, Program *program);
 
 /* Whether exchanging the combiner's two states plainly gives the same values. */
 bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);

@@ -45,6 +45,13 @@ static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
     return bind_states(joiner, state, earlier, mapped);
 }
 
+static bool finish(Joiner *joiner, int32_t slot_count, Program *program) {
+ for (const Operand *output = joiner->states; output < joiner->states + joiner->count; output++) {
+   if (program_unary(&joiner->builder, OP_STORE, output->type, output->slot, joiner->by_slot[output->slot]) == NO_VALUE) { return false; }
+ }
+ return program_finish(&joiner->builder, slot_count, program);
+}
+
 bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
                    Derivation derivation, Program *program) {
     Joiner joiner;
@@ -55,12 +62,7 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
         built = bind_derived(&joiner, state, derivation);
     }
     built = built && program_inline(&joiner.builder, combiner, joiner.by_slot);
-    for (int32_t state = 0; built && state < joiner.count; state++) {
-        const Operand *output = &joiner.states[state];
-        built = program_unary(&joiner.builder, OP_STORE, output->type, output->slot,
-                              joiner.by_slot[output->slot]) != NO_VALUE;
-    }
-    if (!built || !program_finish(&joiner.builder, reduce->map.slot_count, program)) {
+    if (!built || !finish(&joiner, reduce->map.slot_count, program)) {
         return false;
     }
     int32_t accumulators = 0;
@@ -71,6 +73,27 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
         program->length = 0;
     }
     return true;
+}
+
+static bool bind_later_row(Joiner *joiner, int row) {
+ const ReduceWork *reduce = joiner->reduce;
+ const Nest *nest = &reduce->work.nest;
+ for (int32_t state = 0; state < joiner->count; state++) { joiner->by_slot[reduce->earlier_slot + state] = joiner->by_slot[joiner->states[state].slot]; }
+ for (int32_t index = 0; index < nest->input_count; index++) {
+   const Operand *input = &nest->operands[index];
+   joiner->by_slot[input->slot] = program_source(&joiner->builder, OP_LOAD, input->type, slot_of_later_row(nest, reduce->map.slot_count, row, index));
+   if (joiner->by_slot[input->slot] == NO_VALUE) { return false; }
+ }
+ return true;
+}
+
+bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate, Program *program) {
+ Joiner joiner;
+ bool built = start(&joiner, arena, reduce);
+ for (int row = 0; built && row < ROWS_AT_ONCE; row++) {
+   built = (row == 0 || bind_later_row(&joiner, row)) && program_inline(&joiner.builder, accumulate, joiner.by_slot);
+ }
+ return built && finish(&joiner, slot_of_later_row(&reduce->work.nest, reduce->map.slot_count, ROWS_AT_ONCE, 0), program);
 }
 
 static bool combine_once(Joiner *joiner, int32_t earlier_slot, int32_t later_slot) {

@@ -60,3 +60,15 @@ def test_a_filter_in_several_steps_keeps_its_views_apart():
     expected = sum(np.exp(x[k : k - 12]) for k in range(12))
     assert_close(ax.evaluate(text), expected)
     assert_close(ax.evaluate(f"sum({text})"), expected.sum())
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "stepped", "swapped"])
+@pytest.mark.parametrize("rows", [14, 15, 16, 20, 21, 70])
+def test_rows_that_are_accumulated_together_give_the_bits_of_one_at_a_time(rows, layout):
+    a = LAYOUTS[layout](random_array((2, rows, 700), "f4"))
+    column, row = random_array((rows, 1), "f4", 1), random_array(700, "f4", 2)
+    assert_same(ax.evaluate("argmax(a, axis=1), min(a*row, axis=1)"), (a.argmax(1), (a * row).min(1)))
+    together = ax.evaluate("sum(a*column + row, axis=1)")
+    assert_close(together, (a * column + row).sum(1), scale=rows)
+    with configured(jit=False):
+        assert_same(ax.evaluate("sum(a*column + row, axis=1)"), together)
