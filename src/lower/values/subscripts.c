@@ -18,7 +18,7 @@ static bool slice_end(Graph *graph, const Value *given, ptrdiff_t length, bool b
     return true;
 }
 
-bool slice_span(Graph *graph, const Value *slice, ptrdiff_t length, Span *span) {
+static bool slice_span(Graph *graph, const Value *slice, ptrdiff_t length, Span *span) {
     int64_t step = 1;
     if (!value_is_none(slice->items[2]) &&
         !value_integer(graph, slice->items[2], "a slice's step", &step)) {
@@ -265,13 +265,12 @@ static const Tensor *only_index(Graph *graph, const Tensor *indices, const char 
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
-    if (count == 1 && subscripts[0]->was_tuple && !subscripts[0]->items && base->tensor) {
-        const Tensor *index = only_index(graph, subscripts[0]->tensor, name);
-        return value_of_tensor(graph, look_up(scope, base->tensor, index, name));
-    }
     if (count == 1 && value_is_tuple(subscripts[0])) {
         count = subscripts[0]->count;
         subscripts = subscripts[0]->items;
+    } else if (count == 1 && subscripts[0]->was_tuple && base->kind == VALUE_TENSOR) {
+        const Tensor *index = only_index(graph, subscripts[0]->tensor, name);
+        return value_of_tensor(graph, look_up(scope, base->tensor, index, name));
     }
     if (base->kind == VALUE_TUPLE && count > 0) {
         return tuple_item(graph, base, count, subscripts[0], name);

@@ -66,9 +66,9 @@ static const Value *special_power(Graph *graph, Type type, const Value *const *a
     }
     const char *name = power_ufunc(twice);
     bool has_shortcut = type.kind == KIND_FLOAT32 || type.kind == KIND_FLOAT64;
-    return name && has_shortcut
-               ? value_of_tensor(
-                     graph, apply_ufunc(graph, name, value_as(graph, arguments[0], type), NULL))
+    const Tensor *base = name && has_shortcut ? value_as(graph, arguments[0], type) : NULL;
+    return base
+               ? value_of_tensor(graph, native_ufunc((Scope){.graph = graph}, name, 1, &base, type))
                : NULL;
 }
 

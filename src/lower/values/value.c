@@ -144,7 +144,7 @@ const Tensor *value_truth(Graph *graph, const Value *value) {
 
 const Value *value_astype(Graph *graph, const Value *value, const Value *dtype) {
     const Tensor *tensor = value_tensor(graph, value);
-    Type type;
+    Type type = {0};
     if (!tensor || !value_type(graph, dtype, &type)) {
         return NULL;
     }

@@ -122,9 +122,7 @@ typedef struct {
     ptrdiff_t start, step, count;
 } Span;
 
-bool slice_span(Graph *graph, const Value *slice, ptrdiff_t length, Span *span);
-
-/* The same for the option `range`: a slice is clipped to the length, and a range must fit in it.
+/* For the option `range`: a slice is clipped to the length, and a range must fit in it.
  * `length` is -1 where there is no array. */
 bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t length, Span *span);
 
