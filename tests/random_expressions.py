@@ -261,17 +261,22 @@ def make_prefix(rng, pool):
 
 
 def make_power(rng, pool):
-    children = (pick(rng, pool), number(rng, (2, 0.5, -1, 3, 7, 0, 1, 2.0)))
-    is_array = children[0].function is None and isinstance(children[0].value, np.ndarray)
-    return Node("**", "({} ** {})", lambda x, y: power(x, y, is_array), children)
+    base = pick(rng, pool)
+    if not base.function and np.ndim(base.value) == 0:
+        # Front ends hold such an operand as a scalar or as an array, whose powers differ.
+        return call("square", base)
+    children = (base, number(rng, (2, 0.5, -1, 3, 7, 0, 1, 2.0)))
+    return Node("**", "({} ** {})", power, children)
 
 
-def power(base, exponent, is_array):
+def power(base, exponent):
     if type(exponent) is float and getattr(base, "dtype", None) == np.dtype(bool):
         return np.power(base, exponent)  # in NumPy 2.0, ** would take 2.0 for the integer 2
-    # NumPy squares a bool scalar into int64 and a bool array into int8; a 0-d result is a scalar.
-    is_truth = isinstance(base, np.ndarray) and base.shape == () and base.dtype == bool
-    return (base[()] if is_truth and not is_array else base) ** exponent
+    if isinstance(base, np.ndarray) and base.shape == ():
+        # What is computed is a scalar. For ordinary floats we promise the array's exact roots.
+        is_ordinary = base.dtype.char in "fd" and np.isfinite(base) and base != 0
+        return (base if is_ordinary else base[()]) ** exponent
+    return base**exponent
 
 
 def make_unary(rng, pool):
