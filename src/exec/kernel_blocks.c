@@ -133,7 +133,8 @@ bool compiler_add_block_step(Compiler *compiler, int32_t position) {
     int32_t value = compiler->order.items[position];
     const Instruction *instruction = instruction_at(compiler, value);
     Step step = {block_kernel(compiler, instruction), .detail = instruction->slot,
-                 .size = instruction->type.size};
+                 .size = instruction->type.size,
+                 .is_math = operation_has(instruction->opcode, IS_MATH)};
     for (int index = 0; index < instruction->count; index++) {
         step.arguments[index] = compiler_block_of(compiler, instruction->arguments[index]);
         if (step.arguments[index] == NO_SLOT) {

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "exec/nan_watch.h"
 
-enum { LONGEST_RUN = 256, BLOCK_BYTES = 16 << 10, MOST_SCRATCH = 256 << 10 };
+enum { LONGEST_RUN = 256, WIDEST_FETCHED = 16, BLOCK_BYTES = 16 << 10, MOST_SCRATCH = 256 << 10 };
 
 /* A fold's accumulators, and all that is stored, must be in its one last emitted step. */
 static bool breaks_fold(const Compiler *compiler, int32_t first, int32_t end, bool emitted) {
@@ -121,6 +121,25 @@ static bool list_streams(Compiler *compiler) {
     return true;
 }
 
+/* Shares out the next block's inputs among the math steps, as far as those go. */
+static void plan_fetching(const Compiler *compiler) {
+    Kernel *kernel = compiler->kernel;
+    const Instruction *load = compiler->program->instructions;
+    const Instruction *end = load + compiler->program->length;
+    ptrdiff_t fetched = 0; /* bytes of an element */
+    for (int32_t place = 0; place < kernel->steps.count * UPCOMING_PER_STEP; place++) {
+        Step *step = &kernel->steps.items[place / UPCOMING_PER_STEP];
+        for (; load < end && (load->opcode != OP_LOAD || fetched >= load->type.size); load++) {
+            fetched = 0;
+        }
+        if (step->is_math && load < end && load->type.size <= WIDEST_FETCHED) {
+            step->upcoming[place % UPCOMING_PER_STEP] =
+                (Upcoming){load->slot, (int32_t)(kernel->block * (load->type.size + fetched))};
+            fetched += step->size;
+        }
+    }
+}
+
 static bool install(Compiler *compiler) {
     Kernel *kernel = compiler->kernel;
     if (compiler->entries.count && !jit_install(&compiler->assembly, &kernel->code)) {
@@ -155,6 +174,9 @@ static Kernel *compile(const Program *program, Target target, Error *error, bool
     compiler.values = ARENA_NEW(&compiler.arena, Placement, program->length);
     bool built = compiler.values && compiler_order(&compiler) && add_steps(&compiler) &&
                  lay_out_scratch(&compiler) && list_streams(&compiler);
+    if (built) {
+        plan_fetching(&compiler);
+    }
     bool installed = built && install(&compiler);
     jit_discard(&compiler.assembly);
     arena_free(&compiler.arena);

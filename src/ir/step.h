@@ -13,6 +13,13 @@ enum {
 
 typedef struct Step Step;
 
+/* Where some of the next block's input will be: so many bytes past a slot's address. */
+typedef struct {
+    int32_t slot, offset;
+} Upcoming;
+
+enum { UPCOMING_PER_STEP = 2 };
+
 /* Runs over `count` elements, which may be 0, and touches no byte beyond them. Streams are
  * contiguous and aligned for their element type, no more. A result is either apart from each
  * argument or the same memory, with elements of the same size. An element's result does not depend
@@ -28,6 +35,10 @@ struct Step {
     int32_t size;                     /* of a result element */
     int32_t arguments[MAX_ARGUMENTS]; /* slots */
     StepFunction *hasty, *careful;    /* a fold's code without and with its tests for NaN */
+    /* Vector math leaves memory idle, so it asks for these, as many bytes of each as it writes. Any
+     * address will do; slot 0 means that there is none. */
+    Upcoming upcoming[UPCOMING_PER_STEP];
+    bool is_math;
 };
 
 typedef struct {

@@ -6,6 +6,7 @@
  * computes never depends on the others. The caller owns the streams. */
 #pragma once
 
+#include "base/memory.h"
 #include "ir/step.h"
 #include "kernels/math/real.h"
 
@@ -93,6 +94,7 @@ RARE_PATH Reals from_libm_beyond(Real limit, LibmReal (*function)(LibmReal), Rea
 typedef struct {
     const Real *arguments[MAX_STREAMS];
     Real *results[MAX_STREAMS];
+    const char *upcoming[UPCOMING_PER_STEP];
 } Streams;
 
 /* A second argument or result is the batch that follows the first. */
@@ -100,6 +102,14 @@ typedef void BatchFunction(Reals *results, const Reals *arguments);
 
 /* Takes a multiple of BATCH_LANES elements. */
 typedef void BatchLoop(const Streams *streams, ptrdiff_t count);
+
+SIMD_INLINE void fetch_upcoming(const Streams *streams, ptrdiff_t start) {
+    UNROLLED for (int k = 0; k < UPCOMING_PER_STEP; k++) {
+        UNROLLED for (int at = 0; at < BATCH * VECTOR_BYTES; at += CACHE_LINE) {
+            __builtin_prefetch(streams->upcoming[k] + start * (ptrdiff_t)sizeof(Real) + at, 0, 2);
+        }
+    }
+}
 
 SIMD_INLINE void loop_over_batches(BatchFunction *function, int arguments, int results,
                                    Streams streams, ptrdiff_t count) {
@@ -110,6 +120,7 @@ SIMD_INLINE void loop_over_batches(BatchFunction *function, int arguments, int r
             x[i] = load(streams.arguments[0] + start + i * LANES);
             x[BATCH + i] = load(streams.arguments[arguments - 1] + start + i * LANES);
         }
+        fetch_upcoming(&streams, start);
         function(y, x);
         FOR_BATCH (i) {
             store(streams.results[0] + start + i * LANES, y[i]);
@@ -131,10 +142,18 @@ static void run_tail(BatchLoop *loop, int arguments, int results, const Streams 
         }
         memcpy(padded[k], streams->arguments[k] + start, size);
     }
-    loop(&(Streams){{padded[0], padded[1]}, {padded[0], padded[1]}}, BATCH_LANES);
+    loop(&(Streams){{padded[0], padded[1]},
+                    {padded[0], padded[1]},
+                    {(char *)padded, (char *)padded}},
+         BATCH_LANES);
     for (int k = 0; k < results; k++) {
         memcpy(streams->results[k] + start, padded[k], size);
     }
+}
+
+SIMD_INLINE const char *upcoming(char *const *slots, const Step *step, int number) {
+    Upcoming place = step->upcoming[number];
+    return slots[place.slot ? place.slot : step->arguments[0]] + place.offset;
 }
 
 SIMD_INLINE bool run_step(BatchLoop *loop, int arguments, int results, char *const *slots,
@@ -143,6 +162,7 @@ SIMD_INLINE bool run_step(BatchLoop *loop, int arguments, int results, char *con
         {(const Real *)slots[step->arguments[0]],
          (const Real *)slots[step->arguments[arguments - 1]]},
         {(Real *)slots[step->result], results > 1 ? (Real *)slots[step->second_result] : NULL},
+        {upcoming(slots, step, 0), upcoming(slots, step, 1)},
     };
     ptrdiff_t rest = count % BATCH_LANES;
     loop(&streams, count - rest);
