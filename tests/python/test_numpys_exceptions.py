@@ -34,6 +34,12 @@ front_ends = pytest.mark.parametrize(
 )
 
 
+needs_recent_numpy = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.4.0",
+    reason="the oracle: NumPy has changed this since 2.0, and we follow the newest",
+)
+
+
 @small_and_large
 @front_ends
 def test_what_cannot_be_compared_is_unequal_everywhere(compute, copies):
@@ -59,6 +65,7 @@ def test_only_the_operators_for_equality_take_anything():
             ax.evaluate(text, operands)
 
 
+@needs_recent_numpy
 @front_ends
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])
 def test_the_root_of_a_scalar_is_pows_and_of_an_array_sqrts(compute, dtype):
@@ -70,6 +77,7 @@ def test_the_root_of_a_scalar_is_pows_and_of_an_array_sqrts(compute, dtype):
                 assert_same(compute(text, operands), by_numpy(text, operands))
 
 
+@needs_recent_numpy
 @front_ends
 def test_an_array_of_bools_squares_to_int8_and_a_scalar_to_int64(compute):
     for p in (np.True_, np.array(True), np.array([True]), np.True_):
@@ -127,7 +135,7 @@ def test_a_tuple_inside_a_subscript_is_not_taken_for_the_subscript():
         ("np.transpose(p, (True, False))", TypeError, "integer"),
         ("np.sum(p, initial=q)", ValueError, "initial"),
         ("np.var(p, ddof=1, correction=1)", ValueError, "not both"),
-        ("np.clip(p, 1, 2, min=0)", ValueError, "limit|min"),
+        pytest.param("np.clip(p, 1, 2, min=0)", ValueError, "limit|min", marks=needs_recent_numpy),
         ("np.prod(p[:0].astype('m8[s]'))", TypeError, "timedelta"),
         ("np.clip(p.astype('M8[s]'), q.astype('m8[s]'), None)", TypeError, "timedelta"),
     ],
