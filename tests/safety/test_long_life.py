@@ -321,8 +321,8 @@ def test_a_signal_is_heard_between_many_short_passes():
     run_python("""
         import signal
         ax.set_num_threads(1)
-        chain = ax.compile("t = 0.0;" + "t = max(hypot(p, t));" * 3000 + "t")
-        p, out, seen = np.ones(20_000), np.zeros(()), []
+        chain = ax.compile("t = 0.0;" + "t = max(logaddexp2(p, t));" * 3000 + "t")
+        p, out, seen = np.ones(10_000), np.zeros(()), []
         signal.signal(signal.SIGALRM, lambda *_: seen.append(out[()]))
         signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
         chain(p, out=out)

@@ -145,7 +145,7 @@ static const Value *literal(Graph *graph, const Node *node) {
 static const Value *operate(Walk *walk, Context context, Operator operator, const Value *a,
                             const Value *b) {
     const Check *check = NULL;
-    Scope scope = {walk->graph, context.mask, context.mask ? &check : NULL};
+    Scope scope = {walk->graph, context.mask, .deferred = context.mask ? &check : NULL};
     const Value *value = apply_operator(scope, operator, a, b);
     if (check && !context.is_dead &&
         !LIST_PUSH(walk->graph->arena, walk->deferred, (Deferred){check, context.mask})) {

@@ -128,6 +128,7 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
     }
     Call call = {loop->walker.scope, name,          1,   2, arguments, keywords,
                  walker_lower_again, &loop->walker, node};
+    call.scope.per_element = true;
     piece_shape(piece, site->open | site->over, shape);
     arguments[0] = value_of_tensor(
         graph, graph_broadcast(graph, value_tensor(graph, children[0]), loop->count, shape));

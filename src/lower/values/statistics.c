@@ -378,7 +378,7 @@ static bool read_options(Statistic *statistic, const Row *row, const Value *cons
                          row->name);
     }
     const Value *number = statistic->initial ? statistic->initial : statistic->ddof;
-    if (number && number->tensor && number->tensor->rank) {
+    if (number && number->tensor && number->tensor->rank && !statistic->scope.per_element) {
         return error_set(graph->error, ERROR_VALUE, "%s of %s must be one number, not an array",
                          statistic->initial ? "initial" : "ddof", row->name);
     }

@@ -41,6 +41,7 @@ typedef struct {
     Graph *graph;
     const Tensor *mask; /* where it is needed, under the enclosing conditions; NULL is everywhere */
     const Check **deferred; /* under a mask, gets the failure of arithmetic on Python numbers */
+    bool per_element; /* as in a loop, where a tensor stands for one number at each position */
 } Scope;
 
 #define DECIMAL_COMMA_ADVICE "a comma parts values, so write a decimal number with a point"
