@@ -19,7 +19,7 @@ import mpmath
 from mpmath import mpf
 
 SOURCES = Path(__file__).resolve().parent.parent / "src" / "kernels" / "math"
-ARRAY = re.compile(r"(static const Real (\w+)\[\] = \{)(.*?)(\};)", re.DOTALL)
+ARRAY = re.compile(r"(static const \w+ (\w+)\[[^]]*\] = \{)(.*?)(\};)", re.DOTALL)
 PRECISION = {32: 24, 64: 53}
 WORKING_PRECISION = 200
 POINTS_PER_TERM = 16
@@ -137,6 +137,17 @@ def odd_series(function: Callable[[mpf], mpf], limit: float, terms: int) -> Seri
     )
 
 
+def even_series(function: Callable[[mpf], mpf], limit: float, terms: int) -> Series:
+    """function(x) = 1 + x^2 series(x^2) for |x| up to the limit."""
+    return Series(
+        of_square(lambda x: (function(x) - 1) / x**2),
+        of_square(lambda x: x**2 / function(x)),
+        0,
+        limit**2,
+        terms,
+    )
+
+
 def erfc_series(centre: float, limit: float, terms: int) -> Series:
     def argument(t: mpf) -> mpf:
         return centre * (1 + t) / (1 - t)
@@ -153,9 +164,38 @@ def erfc_series(centre: float, limit: float, terms: int) -> Series:
     )
 
 
+def narrow_definitions() -> dict[str, list[mpf] | Series]:
+    from mpmath import erf, erfc, log
+
+    return {
+        "erf_series": Series(
+            of_square(lambda x: erf(x) / x - 1), of_square(lambda x: x / erf(x)), 0, 1, 6
+        ),
+        "erf_exponent": Series(
+            lambda u: log(erfc(1 + u), 2), lambda u: log(2) * erfc(1 + u), 0, 3, 6
+        ),
+        "erf_power": Series(lambda r: 2**r, lambda r: erfc(1) / 2**r, -0.5, 0.5, 6),
+    }
+
+
+def wide_definitions() -> dict[str, list[mpf] | Series]:
+    from mpmath import erf, exp, fac, pi, sqrt
+
+    def erf_row(j: int, powers: range) -> list[mpf]:
+        return [(-1) ** i * fac(i + j) / (fac(i) * fac(i + 2 * j + 1)) for i in powers]
+
+    steps = [mpf(k) * 97 / 4096 for k in range(254)]
+    return {
+        "erf_table": [value for r in steps for value in (erf(r), 2 / sqrt(pi) * exp(-r * r))],
+        "erf_row0": erf_row(0, range(1, 7)),
+        "erf_row1": erf_row(1, range(5)),
+        "erf_row2": erf_row(2, range(3)),
+    }
+
+
 def definitions(bits: int) -> dict[str, list[mpf] | Series]:
     """What each array is. The sources say the same above each, and hold the same limits."""
-    from mpmath import asin, atan, atanh, cos, erf, erfc, expm1, log, log1p, sin
+    from mpmath import asin, atan, atanh, cbrt, cos, cosh, expm1, log, log1p, sin, sinh, tan
 
     def by_width(narrow, wide):
         return narrow if bits == 32 else wide
@@ -171,9 +211,19 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
         "short_ln2": parts(log(2), precision - by_width(8, 11), precision),
         "half_pi": parts(mpmath.pi / 2, precision, precision, precision),
         "quarter_pi": parts(mpmath.pi / 4, precision - 2, precision),
+        "log2_e": parts(1 / log(2), precision, precision),
+        "log10_e": parts(1 / log(10), precision, precision),
+        "short_log10_2": parts(log(2, 10), precision - by_width(8, 11), precision),
+        "cbrt_powers": [
+            rounded(value, precision) for value in (mpf(1), -sinh(log(2) / 3), cosh(log(2) / 3) - 1)
+        ],
+        "cbrt_series": Series(lambda f: 1 / cbrt(1 + f), lambda f: cbrt(1 + f), -0.25, 0.5, 6),
         "twelfth": parts(mpf(1) / 12, precision, precision),
         "exp_series": Series(
             lambda r: (expm1(r) - r) / r**2, exp_weight, -0.347, 0.347, by_width(5, 10)
+        ),
+        "exp2_series": Series(
+            lambda r: (2**r - 1) / r, lambda r: r / 2**r, -0.5, 0.5, by_width(6, 11)
         ),
         "log_series": by_width(
             Series(lambda f: (log1p(f) - f) / f**2, lambda f: f**2 / log1p(f), -0.25, 0.5, 8),
@@ -187,32 +237,14 @@ def definitions(bits: int) -> dict[str, list[mpf] | Series]:
             by_width(3, 7),
         ),
         "sin_series": odd_series(sin, quarter_turn, by_width(3, 6)),
-        "cos_series": Series(
-            of_square(lambda r: (cos(r) - 1) / r**2),
-            of_square(lambda r: r**2 / cos(r)),
-            0,
-            quarter_turn**2,
-            by_width(4, 7),
-        ),
+        "cos_series": even_series(cos, quarter_turn, by_width(4, 7)),
+        "tan_series": odd_series(tan, quarter_turn, by_width(7, 15)),
+        "sinh_series": odd_series(sinh, 0.347, by_width(2, 5)),
+        "cosh_series": even_series(cosh, 0.347, by_width(3, 5)),
         "arcsin_series": odd_series(asin, 0.5, by_width(5, 12)),
         "arctan_series": odd_series(atan, 0.5, by_width(5, 12)),
-        "erf_series": Series(
-            of_square(lambda x: erf(x) / x - 1),
-            of_square(lambda x: x / erf(x)),
-            0,
-            1,
-            by_width(6, 12),
-        ),
-        "erf_exponent": Series(
-            lambda u: log(erfc(1 + u), 2),
-            lambda u: log(2) * erfc(1 + u),
-            0,
-            by_width(3, 5),
-            by_width(6, 18),
-        ),
-        "erf_power": Series(lambda r: 2**r, lambda r: erfc(1) / 2**r, -0.5, 0.5, by_width(6, 12)),
         "erfc_series": by_width(erfc_series(2, 10.125, 11), erfc_series(2.5, 27.25, 25)),
-    }
+    } | by_width(narrow_definitions, wide_definitions)()
 
 
 def derive() -> Iterator[tuple[str, int, list[float], float]]:
@@ -231,10 +263,11 @@ def literal(value: float, bits: int) -> str:
 
 
 def arrays_in(text: str) -> Iterator[tuple[tuple[str, int], re.Match[str]]]:
-    """A source defines each of its arrays twice, for float32 first."""
+    """An array of Real is defined twice, for float32 first."""
     seen = set()
     for match in ARRAY.finditer(text):
-        yield (match[2], 64 if match[2] in seen else 32), match
+        is_wide = match[2] in seen or " double " in match[1]
+        yield (match[2], 64 if is_wide else 32), match
         seen.add(match[2])
 
 
@@ -246,11 +279,16 @@ def read_sources() -> dict[tuple[str, int], list[float]]:
     }
 
 
+def in_pairs(items: list[str]) -> str:
+    return "".join(f"\n    {a}, {b}," for a, b in zip(items[::2], items[1::2])) + "\n"
+
+
 def write_sources(arrays: dict[tuple[str, int], list[float]]) -> None:
     for path in SOURCES.glob("*.h"):
         text = path.read_text()
         for (name, bits), match in reversed(list(arrays_in(text))):
-            values = ", ".join(literal(value, bits) for value in arrays[name, bits])
+            items = [literal(value, bits) for value in arrays[name, bits]]
+            values = in_pairs(items) if name.endswith("_table") else ", ".join(items)
             text = f"{text[: match.start(3)]}{values}{text[match.end(3) :]}"
         path.write_text(text)
 

@@ -118,12 +118,19 @@ enum {
     X(COS,           "cos",           1, KINDS_FLOAT,   38,  IS_UFUNC | IS_MATH)                   \
     X(TANH,          "tanh",          1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
     X(POWER,         "power",         2, KINDS_FLOAT,   105, IS_UFUNC | IS_MATH)                   \
-    X(ERF,           "erf",           1, KINDS_FLOAT,   85,  IS_MATH)                              \
+    X(ERF,           "erf",           1, KINDS_FLOAT,   45,  IS_MATH)                              \
     X(ERFC,          "erfc",          1, KINDS_FLOAT,   95,  IS_MATH)                              \
     X(ARCSIN,        "arcsin",        1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
     X(ARCCOS,        "arccos",        1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
     X(ARCTAN,        "arctan",        1, KINDS_FLOAT,   50,  IS_UFUNC | IS_MATH)                   \
     X(ARCTAN2,       "arctan2",       2, KINDS_FLOAT,   60,  IS_UFUNC | IS_MATH)                   \
+    X(EXP2,          "exp2",          1, KINDS_FLOAT,   22,  IS_UFUNC | IS_MATH)                   \
+    X(LOG2,          "log2",          1, KINDS_FLOAT,   42,  IS_UFUNC | IS_MATH)                   \
+    X(LOG10,         "log10",         1, KINDS_FLOAT,   42,  IS_UFUNC | IS_MATH)                   \
+    X(TAN,           "tan",           1, KINDS_FLOAT,   60,  IS_UFUNC | IS_MATH)                   \
+    X(SINH,          "sinh",          1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
+    X(COSH,          "cosh",          1, KINDS_FLOAT,   40,  IS_UFUNC | IS_MATH)                   \
+    X(CBRT,          "cbrt",          1, KINDS_FLOAT,   45,  IS_UFUNC | IS_MATH)                   \
     X(HYPOT,         "hypot",         2, KINDS_FLOAT,   22,  IS_UFUNC | IS_MATH)                   \
     /* NumPy's fmod, remainder and floor_divide, whose names the integers' rows have */            \
     X(FLOAT_FMOD,    "float_fmod",    2, KINDS_FLOAT,   15,  IS_MATH)                              \

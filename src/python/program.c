@@ -1,6 +1,8 @@
 /* The front end for one chunk: builds a graph from a program that was cut from an outline. */
 #include "python/outline.h"
 
+#include "kernels/math.h"
+
 const char run_program_doc[] =
     "run_program($module, program, space, /, *inputs)\n--\n\n"
     "Runs a program from an Outline on one thread, over the shape of the array `space`.";
@@ -157,6 +159,13 @@ static bool add_operation(Builder *builder) {
     }
     if (opcode == OP_LOOKUP || opcode == OP_CHECK) {
         return add_fallible(builder, opcode, description);
+    }
+    if (opcode < OP_COUNT && operation_has(opcode, IS_MATH) &&
+        !math_kernel(builder->graph->isa, opcode, builder->type)) {
+        return error_set(builder->graph->error, ERROR_VALUE,
+                         "this worker has no vector code for %s; set ARREXPR_ISA=baseline in the "
+                         "process that builds the Dask graph",
+                         name);
     }
     return opcode < OP_COUNT && operations[opcode].arity == builder->count
                ? push(builder, graph_operation(builder->graph, opcode, builder->type,

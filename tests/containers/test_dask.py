@@ -13,7 +13,7 @@ from hypothesis import given, settings
 import arrexpr as ax
 
 from random_expressions import cases
-from support import assert_close, assert_same, random_array
+from support import assert_close, assert_same, configured, random_array
 
 # Composes maps x -> p*x + q, which is associative and does not commute. Integers wrap exactly.
 AFFINE = ((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]")
@@ -147,6 +147,16 @@ def test_equal_calls_share_their_keys_and_others_do_not():
     x = da.arange(10, chunks=3)
     names = [ax.evaluate("sum(x * k)", x=x, k=k).name for k in (2, 2, 3)]
     assert names[0] == names[1] != names[2]
+
+
+def test_a_worker_without_vector_math_says_so():
+    has_vector_math = ax.info()["isa"] != "baseline"
+    result = ax.evaluate("exp(x)", x=da.zeros(4, chunks=2))
+    with configured(isa="baseline"):
+        if has_vector_math:
+            with pytest.raises(ValueError, match="no vector code for exp; set ARREXPR_ISA"):
+                result.compute()
+        assert_same(ax.evaluate("exp(x)", x=da.zeros(4, chunks=2)).compute(), np.ones(4))
 
 
 def test_the_graph_pickles():

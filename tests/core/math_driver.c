@@ -45,7 +45,7 @@ typedef struct {
     static Wide floored##suffix(Wide x, Wide y) {                                                  \
         T rest = (T)fmod##suffix(x, y);                                                            \
         T near = ((T)x - rest) / (T)y - (T)(rest != 0 && (rest < 0) != (y < 0));                   \
-        T whole = (T)floor(near);                                                                  \
+        T whole = (T)floor##suffix((Wide)near);                                                    \
         return y == 0 ? x / y : copysign##suffix(whole + (T)(near - whole > 0.5), x / y);          \
     }
 FLOORED_DIVISION(, double, float)
@@ -68,6 +68,13 @@ static const Function functions[] = {
     {UNARY(ARCCOS, acos), {2.5, 1.5}, {{-0.1, 0.1}, {0.45, 0.6}, {0.99, 1}, {-1, 1}}},
     {UNARY(ARCTAN, atan), {2.5, 1.5}, {{-0.1, 0.1}, {0.2, 0.6}, {-3, 3}, {-100, 100}}},
     {BINARY(ARCTAN2, atan2), {2.5, 1.5}, {{-1, 1}, {0, 1.3}, {-3, 3}, {-100, 100}}},
+    {UNARY(EXP2, exp2), {2.5, 1.5}, {{-1, 1}, {-10, 10}, {-160, 160}, {-1100, 1100}}},
+    {UNARY(LOG2, log2), {2.5, 1.5}, {{0.99, 1.01}, {0.5, 2}, {0, 8}, {0, 1e6}}},
+    {UNARY(LOG10, log10), {2.5, 1.5}, {{0.99, 1.01}, {0.5, 2}, {0, 8}, {0, 1e6}}},
+    {UNARY(TAN, tan), {2.5, 1.5}, {{-0.1, 0.1}, {-2, 2}, {-100, 100}, {-1e6, 1e6}}},
+    {UNARY(SINH, sinh), {2.5, 1.5}, {{-0.4, 0.4}, {-2, 2}, {6, 22}, {-86, 86}}},
+    {UNARY(COSH, cosh), {2.5, 1.5}, {{-0.4, 0.4}, {-2, 2}, {6, 22}, {-86, 86}}},
+    {UNARY(CBRT, cbrt), {2.5, 1.5}, {{-0.01, 0.01}, {0.3, 4}, {-100, 100}, {-1e20, 1e20}}},
     {BINARY(HYPOT, hypot), {2.5, 1.5}, {{-1, 1}, {0, 1.3}, {-3, 3}, {-1e9, 1e9}}},
     {BINARY(FLOAT_FMOD, fmod), {0, 0}, DIVISION_RANGES},
     {BINARY(FLOAT_REMAINDER, modulo), {0, 0}, DIVISION_RANGES},

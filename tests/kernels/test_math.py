@@ -11,7 +11,7 @@ import pytest
 import arrexpr as ax
 
 UNARY = ["exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "erf", "erfc"]
-UNARY += ["arcsin", "arccos", "arctan"]
+UNARY += ["arcsin", "arccos", "arctan", "exp2", "log2", "log10", "tan", "sinh", "cosh", "cbrt"]
 BINARY = ["power", "arctan2", "hypot"]
 DIVISIONS = ["fmod", "remainder", "floor_divide"]
 LN2 = math.log(2)
@@ -42,7 +42,11 @@ def bound(name, dtype):
 
 
 def exact_function(name):
-    return getattr(mpmath, name.replace("arc", "a"))
+    return {
+        "exp2": lambda x: mpmath.power(2, x),
+        "log2": lambda x: mpmath.log(x, 2),
+        "cbrt": lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
+    }.get(name) or getattr(mpmath, name.replace("arc", "a"))
 
 
 def error_in_ulp(found, exact, info):
@@ -90,6 +94,11 @@ def domain(name, dtype):
         "tanh": (-40, 40),
         "erf": (-8, 8),
         "erfc": (-8, 30),
+        "exp2": (-1.5 * wide, 1.5 * wide),
+        "log2": (0, greatest),
+        "log10": (0, greatest),
+        "sinh": (-wide, wide),
+        "cosh": (-wide, wide),
         "arcsin": (-1, 1),
         "arccos": (-1, 1),
     }.get(name, (-greatest, greatest))
@@ -108,6 +117,7 @@ def thresholds(name, dtype):
     steps = [LN2 * (n + 0.5) for n in (0, 1, 2, info.nmant, info.nmant + 1, info.nmant + 2)]
     exp_limits = [math.log(greatest), math.log(tiny), math.log(least), math.log(least) - LN2]
     exp_limits += [86.5, 104] if narrow else [707.5, 746]
+    hyperbolic = [*steps, *exp_limits, LN2 * (info.nmant // 2 + 0.5), math.log(greatest) + LN2]
     turns = [n * math.pi / 4 for n in (1, 2, 3, 4, 5, 6, 8, 58, 1001)] + [
         2.0 ** (20 if narrow else 40)
     ]
@@ -122,6 +132,13 @@ def thresholds(name, dtype):
         "erf": [0.4769, 1, 4, 6],
         "erfc": [0.4769, 2, 2.5, 6]
         + ([9.194, 10.054, 10.125] if narrow else [26.543, 27.226, 27.25]),
+        "exp2": [0.5, 1.5, info.maxexp - 4, info.maxexp, info.minexp, math.log2(least) - 1],
+        "log2": [0.375, 0.75, 2**-0.25, 1, 2**0.5, 1.5, 2, greatest],
+        "log10": [0.375, 0.75, 1, 10**0.125, 1.5, 10, greatest],
+        "tan": [*turns, math.atan(0.5), math.atan(2)],
+        "sinh": hyperbolic,
+        "cosh": hyperbolic,
+        "cbrt": [0.375, 0.75, 1, 1.5, 3, 8, tiny / 64, greatest],
         "arcsin": [0.25, math.sin(0.5), 0.5, math.sin(1), 1],
         "arccos": [0.5, math.cos(2), math.cos(1), math.cos(0.5), 1],
         "arctan": [0.25, 0.5, math.tan(0.5), 1, math.tan(1), 2, 2.0**100, greatest],
@@ -159,8 +176,8 @@ def test_error_is_within_its_bound_around_each_threshold(name, dtype, rng):
     assert_accurate(name, within_domain(name, around(thresholds(name, dtype), dtype, rng)))
 
 
-@pytest.mark.parametrize("name", ["sin", "cos"])
-def test_float64_sine_and_cosine_are_accurate_next_to_their_zeros(name):
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_float64_circular_functions_are_accurate_next_to_their_zeros(name):
     # The best rational approximations of pi/2 at each scale give the deepest cancellation.
     x = []
     with mpmath.workprec(300):
@@ -173,14 +190,15 @@ def test_float64_sine_and_cosine_are_accurate_next_to_their_zeros(name):
     assert_accurate(name, np.array(x + [2 * value for value in x]))
 
 
-@pytest.mark.parametrize("name", ["sin", "cos"])
-def test_float32_sine_and_cosine_are_accurate_next_to_their_zeros(name):
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_float32_circular_functions_are_accurate_next_to_their_zeros(name):
     x = (np.arange(1, 700_000) * (np.pi / 2)).astype(np.float32)
-    closest = np.argpartition(np.abs(getattr(np, name)(x.astype(np.float64))), 500)[:500]
+    function = np.cos if name == "cos" else lambda angle: np.sin((1 + (name == "tan")) * angle)
+    closest = np.argpartition(np.abs(function(x.astype(np.float64))), 500)[:500]
     assert_accurate(name, x[closest])
 
 
-@pytest.mark.parametrize("name", ["sin", "cos"])
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_huge_angles_are_reduced_exactly(name):
     assert_accurate(name, np.array([1e22, 1e300, -1e300, np.finfo(float).max]))
     assert_accurate(name, np.float32([1e10, 1e30, -1e30, np.finfo(np.float32).max]))
@@ -218,6 +236,25 @@ def test_representable_powers_are_exact(dtype, rng):
         assert_as_numpy("power", x, y)
     else:
         assert_same(apply("power", x, y), expected)
+
+
+@each_dtype
+def test_whole_logarithms_and_cube_roots_are_exact(dtype):
+    info = np.finfo(dtype)
+    n = np.arange(info.minexp - info.nmant, info.maxexp)
+    twos = np.ldexp(dtype(1), n)
+    tens = np.array([float(f"1e{k}") for k in range(int(math.log10(info.max)))], dtype)
+    roots = np.arange(-255, 256, dtype=dtype)
+    for name, x, expected in [
+        ("exp2", n.astype(dtype), twos),
+        ("log2", twos, n),
+        ("log10", tens, np.arange(tens.size)),
+        ("cbrt", roots * roots * roots, roots),
+    ]:
+        if is_numpys(name):
+            assert_as_numpy(name, x)
+        else:
+            assert_same(apply(name, x), expected.astype(dtype))
 
 
 def all_pairs(values, dtype):
@@ -260,6 +297,13 @@ def test_hypot_is_symmetric_and_exact_where_it_should_be(dtype, rng):
 
 
 @each_dtype
+def test_a_complex_modulus_is_the_hypot_of_its_parts(dtype, rng):
+    x, y = mixture(dtype, rng), mixture(dtype, rng)
+    z = np.stack([x, y], axis=1).view(np.result_type(dtype, 1j))[:, 0]
+    assert_same(apply("abs", z), np.abs(z) if is_numpys("hypot") else apply("hypot", x, y))
+
+
+@each_dtype
 @pytest.mark.parametrize("name", DIVISIONS)
 def test_divisions_with_a_remainder_give_numpys_bits(name, dtype, rng):
     info = np.finfo(dtype)
@@ -285,6 +329,13 @@ SPECIAL_CASES = {
     "tanh": [(0.0, 0.0), (-0.0, -0.0), (INF, 1), (-INF, -1), (20, 1), (-20, -1), (1e30, 1)],
     "erf": [(0.0, 0.0), (-0.0, -0.0), (INF, 1), (-INF, -1), (6, 1), (-6, -1), (1e30, 1)],
     "erfc": [(0.0, 1), (-0.0, 1), (INF, 0.0), (-INF, 2), (28, 0.0), (-6, 2), (1e30, 0.0)],
+    "exp2": [(0.0, 1), (-0.0, 1), (INF, INF), (-INF, 0.0), (2e3, INF), (-2e3, 0.0), (1e30, INF)],
+    "log2": [(0.0, -INF), (-0.0, -INF), (1, 0.0), (INF, INF), (-INF, NAN), (-1, NAN)],
+    "log10": [(0.0, -INF), (-0.0, -INF), (1, 0.0), (INF, INF), (-INF, NAN), (-1, NAN)],
+    "tan": [(0.0, 0.0), (-0.0, -0.0), (INF, NAN), (-INF, NAN)],
+    "sinh": [(0.0, 0.0), (-0.0, -0.0), (INF, INF), (-INF, -INF), (1e3, INF), (-1e3, -INF)],
+    "cosh": [(0.0, 1), (-0.0, 1), (INF, INF), (-INF, INF), (1e3, INF), (-1e3, INF)],
+    "cbrt": [(0.0, 0.0), (-0.0, -0.0), (INF, INF), (-INF, -INF), (-1, -1)],
     "arcsin": [(0.0, 0.0), (-0.0, -0.0), (1, PI / 2), (-1, -PI / 2), (1.01, NAN), (-INF, NAN)],
     "arccos": [(0.0, PI / 2), (-0.0, PI / 2), (1, 0.0), (-1, PI), (-1.01, NAN), (INF, NAN)],
     "arctan": [(0.0, 0.0), (-0.0, -0.0), (1, PI / 4), (INF, PI / 2), (-INF, -PI / 2)],

@@ -58,6 +58,18 @@ SIMD_INLINE void polynomial(Reals y[BATCH], const Real *c, int count, const Real
     horner(y, c, count - 1, x);
 }
 
+/* The same for one vector, where a function has enough short chains of its own. */
+#define SERIES(c, x) short_polynomial(c, sizeof(c) / sizeof(c)[0], x)
+
+SIMD_INLINE Reals short_polynomial(const Real *c, int count, Reals x) {
+    Reals y = splat(c[count - 1]);
+#pragma GCC unroll 32
+    for (int k = count - 2; k >= 0; k--) {
+        y = fused(y, x, splat(c[k]));
+    }
+    return y;
+}
+
 /* True if a lane is NaN or exceeds the limit in magnitude, and false if all are under half of it.
  * A sum of squares takes one operation a vector, and starting from 1 it cannot underflow. */
 SIMD_INLINE bool may_exceed(const Reals x[BATCH], Real limit) {

@@ -1,45 +1,25 @@
-/* erf |x| is a series in x below 1, and 1 - 2^Q(|x| - 1) from there on. The power is under 0.16,
- * so its errors shrink in the result, and Q need be accurate only where the power is large. */
+/* The error function. The two widths go different ways, as float32 has too many lanes for a table
+ * to pay. */
 #pragma once
 
 #include "kernels/math/batch.h"
 
-/* erf x = x + x erf_series(x^2) for |x| <= 1; log2 erfc(1 + u) = erf_exponent(u) until erf
- * saturates; 2^r = erf_power(r) for |r| <= 1/2. */
-#if REAL_BITS == 32
-static const Real erf_series[] = {0x1.06eba2p-3F, -0x1.812672p-2F, 0x1.ce0906p-4F,
-                                  -0x1.b5a1fp-6F, 0x1.4244a8p-8F,  -0x1.2742f6p-11F};
-static const Real erf_exponent[] = {-0x1.558eaep+1F, -0x1.e752d2p+1F, -0x1.376cc4p+0F,
-                                    -0x1.e52946p-5F, 0x1.abbdb4p-7F,  -0x1.b588fp-10F};
-static const Real erf_power[] = {0x1.000002p+0F, 0x1.62e432p-1F, 0x1.ebf8p-3F,
-                                 0x1.c6a9b4p-5F, 0x1.3d6048p-7F, 0x1.627268p-10F};
-#else
-static const Real erf_series[] = {
-    0x1.06eba8214db68p-3,  -0x1.812746b03799dp-2,  0x1.ce2f21a03f89dp-4,  -0x1.b82ce311a8872p-6,
-    0x1.565bcceea7c82p-8,  -0x1.c02daeac781cbp-11, 0x1.f9a2956e11157p-14, -0x1.f4c816e192e25p-17,
-    0x1.b96a3c39b8d05p-20, -0x1.5b84929d67a2bp-23, 0x1.d39ffcaaf6fa4p-27, -0x1.a1705e529d9ebp-31};
-static const Real erf_exponent[] = {
-    -0x1.558eada6637f3p+1,  -0x1.e75328fe78c2cp+1,  -0x1.37627e9b5d8f4p+0,  -0x1.eb313685d6a68p-5,
-    0x1.da57640ca01bdp-7,   -0x1.7603d97eedf4bp-9,  0x1.6701a8a6c09b3p-12,  0x1.3e3e4898c761cp-15,
-    -0x1.492ad8aa5f908p-15, 0x1.d42e2c6240a4ap-17,  -0x1.9cd324e85395ap-19, 0x1.3d53ddd139ee8p-22,
-    0x1.674bad3da263bp-24,  -0x1.9da70ea23726fp-25, 0x1.a616ad11dac92p-27,  -0x1.0566cb0815b4ep-29,
-    0x1.7a47dd3a49e92p-33,  -0x1.ed7144e481d4cp-38};
-static const Real erf_power[] = {0x1p+0,
-                                 0x1.62e42fefa39efp-1,
-                                 0x1.ebfbdff82c59cp-3,
-                                 0x1.c6b08d704a0d4p-5,
-                                 0x1.3b2ab6fba11f6p-7,
-                                 0x1.5d87fe78b3a84p-10,
-                                 0x1.4309130c00e5fp-13,
-                                 0x1.ffcbfbf90a5dap-17,
-                                 0x1.62bfcddee5ce8p-20,
-                                 0x1.b5260d291d3d6p-24,
-                                 0x1.e6119fadb0028p-28,
-                                 0x1.e80f8711ac4c1p-32};
-#endif
-
 /* From this |x| on, the result is exactly 1. */
 #define ERF_SATURATES BY_WIDTH(4.0F, 6.0)
+
+#if REAL_BITS == 32
+
+/* erf |x| is a series in x below 1, and 1 - 2^Q(|x| - 1) from there on. The power is under 0.16,
+ * so its errors shrink in the result, and Q need be accurate only where the power is large.
+ *
+ * erf x = x + x erf_series(x^2) for |x| <= 1; log2 erfc(1 + u) = erf_exponent(u) until erf
+ * saturates; 2^r = erf_power(r) for |r| <= 1/2. */
+static const float erf_series[] = {0x1.06eba2p-3F, -0x1.812672p-2F, 0x1.ce0906p-4F,
+                                   -0x1.b5a1fp-6F, 0x1.4244a8p-8F,  -0x1.2742f6p-11F};
+static const float erf_exponent[] = {-0x1.558eaep+1F, -0x1.e752d2p+1F, -0x1.376cc4p+0F,
+                                     -0x1.e52946p-5F, 0x1.abbdb4p-7F,  -0x1.b588fp-10F};
+static const float erf_power[] = {0x1.000002p+0F, 0x1.62e432p-1F, 0x1.ebf8p-3F,
+                                  0x1.c6a9b4p-5F, 0x1.3d6048p-7F, 0x1.627268p-10F};
 
 SIMD_INLINE void erf_near_zero(Reals y[BATCH], const Reals x[BATCH]) {
     Reals square[BATCH];
@@ -83,5 +63,40 @@ SIMD_INLINE void erf_batch(Reals y[BATCH], const Reals x[BATCH]) {
         }
     }
 }
+
+#else
+
+#include "kernels/math/erf_table.h"
+
+/* With r the entry nearest to a = |x|, and d = a - r, erf a = erf r + erf'(r) d G, where G is the
+ * integral of e^(-v t + w t (1 - t)) for t from 0 to 1, with v = a^2 - r^2 and w = d^2. Its Taylor
+ * series is G = 1 + v erf_row0(v) + w erf_row1(v) + w^2 erf_row2(v) + w^3 / 840. */
+static const double erf_row0[] = {-0x1p-1,
+                                  0x1.5555555555555p-3,
+                                  -0x1.5555555555555p-5,
+                                  0x1.1111111111111p-7,
+                                  -0x1.6c16c16c16c17p-10,
+                                  0x1.a01a01a01a01ap-13};
+static const double erf_row1[] = {0x1.5555555555555p-3, -0x1.5555555555555p-4, 0x1.999999999999ap-6,
+                                  -0x1.6c16c16c16c17p-8, 0x1.041041041041p-10};
+static const double erf_row2[] = {0x1.1111111111111p-6, -0x1.1111111111111p-7,
+                                  0x1.3813813813814p-9};
+
+SIMD_INLINE void erf_batch(Reals y[BATCH], const Reals x[BATCH]) {
+    FOR_BATCH (i) {
+        Reals a = at_most(splat(ERF_SATURATES), magnitude(x[i]));
+        Reals rounded = fused(a, splat(1 / ERF_STEP), splat(ROUNDER));
+        Pairs at_r = look_up_pairs(erf_table, (Words)rounded, ERF_ENTRIES - 1);
+        Reals r = (rounded - ROUNDER) * ERF_STEP;
+        Reals d = a - r;
+        Reals v = d * (a + r);
+        Reals w = d * d;
+        Reals rest = fused(w, splat(1.0 / 840), SERIES(erf_row2, v));
+        rest = fused(w, fused(w, rest, SERIES(erf_row1, v)), v * SERIES(erf_row0, v));
+        y[i] = with_sign_of(x[i], fused(at_r.second, fused(d, rest, d), at_r.first));
+    }
+}
+
+#endif
 
 MATH_STEP(ERF, erf_batch)

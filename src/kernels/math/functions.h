@@ -7,9 +7,11 @@
 
 #include "kernels/math/arcsin.h"
 #include "kernels/math/arctan.h"
+#include "kernels/math/cbrt.h"
 #include "kernels/math/erf.h"
 #include "kernels/math/erfc.h"
 #include "kernels/math/exp.h"
+#include "kernels/math/exp2.h"
 #include "kernels/math/expm1.h"
 #include "kernels/math/hypot.h"
 #include "kernels/math/log.h"
@@ -17,4 +19,6 @@
 #include "kernels/math/pow.h"
 #include "kernels/math/remainder.h"
 #include "kernels/math/sincos.h"
+#include "kernels/math/sinhcosh.h"
+#include "kernels/math/tan.h"
 #include "kernels/math/tanh.h"

@@ -10,20 +10,18 @@
 SIMD_INLINE void log1p_batch(Reals y[BATCH], const Reals x[BATCH]) {
     Reals k[BATCH];
     Reals f[BATCH];
-    Mask unusual = {0};
     FOR_BATCH (i) {
-        Reals sum = 1 + x[i];
-        unusual |= sign_if_outside(sum, LEAST_NORMAL, LOG1P_LIMIT);
-        Split split = split_exponent(sum, LOG_LEAST);
+        Split split = split_exponent(1 + x[i], LOG_LEAST);
         Reals power = scale(splat(1), -split.exponent);
         k[i] = split.k;
         f[i] = fused(power, x[i], power - 1);
     }
+    bool unusual = may_exceed(k, USUAL_K_LIMIT);
     log_of_split(y, k, f);
     FOR_BATCH (i) {
         y[i] = with_sign_of(x[i], y[i]);
     }
-    if (RARELY(any(unusual))) {
+    if (RARELY(unusual)) {
         FOR_BATCH (i) {
             y[i] = log_limits(1 + x[i], y[i]);
             if (any(x[i] > LOG1P_LIMIT)) {

@@ -3,9 +3,9 @@
 
 #include "kernels/math/batch.h"
 
-/* short_ln2 is a sum of two parts, and any k times the first is exact. For -1/4 <= f <= 1/2:
- *   float32  log(1 + f) = f + f^2 log_series(f)
- *   float64  log(1 + f) = 2 s + s^3 log_series(s^2), with s = f / (2 + f) */
+/* short_ln2 is a sum of two parts, and any k times the first is exact. For f up to 1/2:
+ *   float32  log(1 + f) = f + f^2 log_series(f), from f = -1/4
+ *   float64  log(1 + f) = 2 s + s^3 log_series(s^2), with s = f / (2 + f), from f = -1/3 */
 #if REAL_BITS == 32
 static const Real short_ln2[] = {0x1.62e4p-1F, 0x1.7f7d1cp-20F};
 static const Real log_series[] = {-0x1.000014p-1F, 0x1.5555e4p-2F, -0x1.ffddep-3F,  0x1.992226p-3F,
@@ -26,46 +26,47 @@ typedef struct {
 /* For a positive normal x. 1 + f lies in [least, 2 least), where 1/2 < least <= 1. */
 SIMD_INLINE Split split_exponent(Reals x, Real least) {
     Words one = (Words)splat(1);
-    Words biased = ((Words)x + (one - (Words)splat(least))) >> FRACTION_BITS;
-    Words exponent = (biased << FRACTION_BITS) - one;
-    Reals k = (Reals)(biased | (Words)splat(ROUNDER)) - (ROUNDER + EXPONENT_BIAS);
-    return (Split){k, exponent, (Reals)((Words)x - exponent) - 1};
+    Words shifted = (Words)x + (one - (Words)splat(least));
+    Words fraction = shifted & (((Word)1 << FRACTION_BITS) - 1);
+    Reals k = (Reals)(shifted >> FRACTION_BITS | (Words)splat(ROUNDER)) - (ROUNDER + EXPONENT_BIAS);
+    return (Split){k, shifted - fraction - one, (Reals)(fraction + (Words)splat(least)) - 1};
 }
+
+/* Any x that is not positive and normal gives a k beyond this in magnitude. */
+#define USUAL_K_LIMIT (EXPONENT_BIAS - 3)
 
 #define LOG_LEAST 0.75F
 
-/* y = k ln 2 + log(1 + f) */
-#if REAL_BITS == 32
-
-SIMD_INLINE void log_of_split(Reals y[BATCH], const Reals k[BATCH], const Reals f[BATCH]) {
-    POLYNOMIAL(y, log_series, f);
-    FOR_BATCH (i) {
-        y[i] = fused(k[i], splat((Real)M_LN2), fused(f[i] * f[i], y[i], f[i]));
-    }
-}
-
-#else
-
-/* A division halves the series. As 2 s = f - s f, its rounding error stays out of the first term:
- * log(1 + f) = f - s (f - s^2 log_series(s^2)). */
-SIMD_INLINE void log_of_split(Reals y[BATCH], const Reals k[BATCH], const Reals f[BATCH]) {
-    Reals s[BATCH];
+/* log(1 + f) = f + factor rest. In float64 a division halves the series. As 2 s = f - s f, its
+ * rounding error stays out of the first term: log(1 + f) = f + s (s^2 log_series(s^2) - f). */
+SIMD_INLINE void log_in_parts(Reals factor[BATCH], Reals rest[BATCH], const Reals f[BATCH]) {
     Reals square[BATCH];
     FOR_BATCH (i) {
-        s[i] = f[i] / (2 + f[i]);
-        square[i] = s[i] * s[i];
+        factor[i] = BY_WIDTH(f[i] * f[i], f[i] / (2 + f[i]));
+        square[i] = factor[i] * factor[i];
     }
-    POLYNOMIAL(y, log_series, square);
+    POLYNOMIAL(rest, log_series, REAL_BITS == 32 ? f : square);
     FOR_BATCH (i) {
-        /* head + low = k ln 2 + f */
-        Reals whole = k[i] * short_ln2[0];
-        Reals head = whole + f[i];
-        Reals low = fused(k[i], splat(short_ln2[1]), (whole - head) + f[i]);
-        y[i] = head + fused(s[i], fused(square[i], y[i], -f[i]), low);
+        rest[i] = BY_WIDTH(rest[i], fused(square[i], rest[i], -f[i]));
     }
 }
 
-#endif
+/* y = k ln 2 + log(1 + f) */
+SIMD_INLINE void log_of_split(Reals y[BATCH], const Reals k[BATCH], const Reals f[BATCH]) {
+    Reals factor[BATCH];
+    log_in_parts(factor, y, f);
+    FOR_BATCH (i) {
+        if (REAL_BITS == 32) {
+            y[i] = fused(k[i], splat((Real)M_LN2), fused(factor[i], y[i], f[i]));
+        } else {
+            /* head + low = k ln 2 + f */
+            Reals whole = k[i] * short_ln2[0];
+            Reals head = whole + f[i];
+            Reals low = fused(k[i], splat(short_ln2[1]), (whole - head) + f[i]);
+            y[i] = head + fused(factor[i], y[i], low);
+        }
+    }
+}
 
 /* y, but the logarithm's limits where x is not positive and finite. */
 SIMD_INLINE Reals log_limits(Reals x, Reals y) {

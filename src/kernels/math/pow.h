@@ -53,8 +53,8 @@ SIMD_INLINE Extended sum_log_series(Extended s, Reals square, Reals series) {
     return (Extended){sum.high, sum.low + fused(s.low, slope, low)};
 }
 
-/* log |x|, for a normal x */
-SIMD_INLINE void extended_log(Extended y[BATCH], const Reals x[BATCH]) {
+/* log |x|, for a normal x. Returns false only if every |x| is. */
+SIMD_INLINE bool extended_log(Extended y[BATCH], const Reals x[BATCH]) {
     Reals k[BATCH];
     Extended s[BATCH];
     Reals square[BATCH];
@@ -72,6 +72,7 @@ SIMD_INLINE void extended_log(Extended y[BATCH], const Reals x[BATCH]) {
         y[i].high = whole + part.high;
         y[i].low = ((whole - y[i].high) + part.high) + fused(k[i], splat(short_ln2[1]), part.low);
     }
+    return may_exceed(k, USUAL_K_LIMIT);
 }
 
 /* Mends `power`, which is |x|^y = e^product where both it and x are normal. Zeros, NaNs, negative
@@ -101,24 +102,25 @@ RARE_PATH Reals pow_unusual(Reals x, Reals y, Reals product, Reals power) {
 SIMD_INLINE void pow_batch(Reals power[BATCH], const Reals x[2 * BATCH]) {
     const Reals *y = x + BATCH;
     Extended logarithm[BATCH];
-    extended_log(logarithm, x);
+    bool unusual = extended_log(logarithm, x);
     Reals high[BATCH];
     Reals low[BATCH];
-    Mask unusual = {0};
+    Mask negative = {0};
     FOR_BATCH (i) {
         Extended product = extended_product(logarithm[i], y[i]);
         high[i] = product.high;
         low[i] = product.low;
-        unusual |= sign_if_outside(x[i], LEAST_NORMAL, GREATEST_FINITE) |
-                   sign_if_beyond(high[i], EXP_NORMAL_LIMIT);
+        negative |= (Mask)x[i];
     }
+    unusual |= any(negative);
+    unusual |= may_exceed(high, EXP_NORMAL_LIMIT);
     Reduced reduced[BATCH];
     Reals tail[BATCH];
     exp_in_parts(reduced, tail, high, low);
     FOR_BATCH (i) {
         power[i] = scale(one_plus(reduced[i].r, tail[i]), reduced[i].exponent);
     }
-    if (RARELY(any(unusual))) {
+    if (RARELY(unusual)) {
         FOR_BATCH (i) {
             power[i] = pow_unusual(x[i], y[i], high[i], power[i]);
         }

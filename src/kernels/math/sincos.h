@@ -33,10 +33,10 @@ typedef struct {
     Reals sine[BATCH], cosine[BATCH]; /* of r */
 } Quadrants;
 
-/* r + low = x - n pi/2. The bound of float32 is met without the low part. */
+/* r + low = x - n pi/2, or r alone if low is NULL. */
 SIMD_INLINE Reals reduce_by_half_pi(Reals x, Reals n, Reals *low) {
     Reals exact = fused(n, splat(-half_pi[0]), x);
-    if (REAL_BITS == 32) {
+    if (!low) {
         return fused(n, splat(-half_pi[2]), fused(n, splat(-half_pi[1]), exact));
     }
     Reals r = exact - n * half_pi[1];
@@ -51,7 +51,8 @@ SIMD_INLINE void find_quadrants(Quadrants *found, const Reals x[BATCH]) {
     FOR_BATCH (i) {
         Reals rounded = fused(magnitude(x[i]), splat((Real)M_2_PI), splat(ROUNDER));
         found->n[i] = (Words)rounded;
-        r[i] = reduce_by_half_pi(magnitude(x[i]), rounded - ROUNDER, &low[i]);
+        /* The bound of float32 is met without the low part. */
+        r[i] = reduce_by_half_pi(magnitude(x[i]), rounded - ROUNDER, BY_WIDTH(NULL, &low[i]));
         square[i] = r[i] * r[i];
     }
     Reals *sine = found->sine;

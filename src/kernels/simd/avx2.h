@@ -73,6 +73,14 @@ SIMD_INLINE Float64s floor_float64(Float64s x) {
     return _mm256_floor_pd(x);
 }
 
+/* Plain loads, as gathers are microcoded on some CPUs and slowed by a mitigation on others. */
+SIMD_INLINE Pairs look_up_pairs(const double *table, Uint64s index, unsigned mask) {
+    __m256d even =
+        _mm256_loadu2_m128d(table + 2 * (index[2] & mask), table + 2 * (index[0] & mask));
+    __m256d odd = _mm256_loadu2_m128d(table + 2 * (index[3] & mask), table + 2 * (index[1] & mask));
+    return (Pairs){_mm256_unpacklo_pd(even, odd), _mm256_unpackhi_pd(even, odd)};
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return _mm256_movemask_ps((__m256)mask) != 0;
 }

@@ -69,6 +69,18 @@ SIMD_INLINE Float64s floor_float64(Float64s x) {
     return _mm512_floor_pd(x);
 }
 
+SIMD_INLINE __m512d four_pairs(const double *table, Uint64s index, int lane) {
+    __m256d lower = _mm256_loadu2_m128d(table + 2 * index[lane + 2], table + 2 * index[lane]);
+    __m256d upper = _mm256_loadu2_m128d(table + 2 * index[lane + 6], table + 2 * index[lane + 4]);
+    return _mm512_insertf64x4(_mm512_castpd256_pd512(lower), upper, 1);
+}
+
+SIMD_INLINE Pairs look_up_pairs(const double *table, Uint64s index, unsigned mask) {
+    __m512d even = four_pairs(table, index & mask, 0);
+    __m512d odd = four_pairs(table, index & mask, 1);
+    return (Pairs){_mm512_unpacklo_pd(even, odd), _mm512_unpackhi_pd(even, odd)};
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return _mm512_movepi32_mask((__m512i)mask) != 0;
 }

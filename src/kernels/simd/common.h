@@ -83,6 +83,13 @@ SIMD_INLINE Float32s sqrt_float32(Float32s x);
 SIMD_INLINE Float64s sqrt_float64(Float64s x);
 SIMD_INLINE Float32s floor_float32(Float32s x);
 SIMD_INLINE Float64s floor_float64(Float64s x);
+
+typedef struct {
+    Float64s first, second;
+} Pairs;
+
+/* For each lane, pair number `index & mask` of a table of pairs. */
+SIMD_INLINE Pairs look_up_pairs(const double *table, Uint64s index, unsigned mask);
 #endif
 
 /* mask ? a : b */

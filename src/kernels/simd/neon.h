@@ -41,6 +41,12 @@ SIMD_INLINE Float64s floor_float64(Float64s x) {
     return (Float64s)vrndmq_f64((float64x2_t)x);
 }
 
+SIMD_INLINE Pairs look_up_pairs(const double *table, Uint64s index, unsigned mask) {
+    float64x2_t even = vld1q_f64(table + 2 * (index[0] & mask));
+    float64x2_t odd = vld1q_f64(table + 2 * (index[1] & mask));
+    return (Pairs){(Float64s)vzip1q_f64(even, odd), (Float64s)vzip2q_f64(even, odd)};
+}
+
 SIMD_INLINE bool any_int32(Int32s mask) {
     return vminvq_s32((int32x4_t)mask) < 0;
 }
