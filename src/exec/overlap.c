@@ -46,6 +46,21 @@ static bool in_step(const Access *a, const Access *b) {
     return true;
 }
 
+/* Whether each row is read only by the slab that writes it, and before that, as when x / sum(x,
+ * axis=1) reads x's columns one by one. It is so if both first rows fit in the step between rows.
+ */
+static bool read_ahead_in_slab(const Access *written, const Access *read, ptrdiff_t apart) {
+    if (!read->leads_results || read->stage != written->stage) {
+        return false;
+    }
+    ptrdiff_t pitch = written->strides[written->slab_axis];
+    ptrdiff_t to_last_row = (written->extents[written->slab_axis] - 1) * pitch;
+    ptrdiff_t span =
+        greater(written->high, apart + read->high) - lesser(written->low, apart + read->low);
+    return read->strides[read->slab_axis] == pitch &&
+           span - magnitude(to_last_row) <= magnitude(pitch);
+}
+
 static Overlap compare(const Access *written, const Access *read, char *const *buffers) {
     ptrdiff_t apart =
         (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
@@ -57,7 +72,9 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
     if (distance == 0 && in_step(written, read)) {
         return OVERLAP_IDENTICAL;
     }
-    return interleave(written, read, distance) ? OVERLAP_NONE : OVERLAP_TANGLED;
+    return interleave(written, read, distance) || read_ahead_in_slab(written, read, apart)
+               ? OVERLAP_NONE
+               : OVERLAP_TANGLED;
 }
 
 Overlap overlap_in_call(const Routine *routine, char *const *buffers) {

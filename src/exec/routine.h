@@ -54,6 +54,8 @@ typedef struct {
     int32_t size;
     int rank; /* -1 if elements are read out of step with the pass, as a table's are */
     const ptrdiff_t *strides, *extents;
+    int slab_axis;      /* along which its stage is cut, if it is */
+    bool leads_results; /* in each slab, its pass is over before any result is written */
 } Access;
 
 typedef struct {

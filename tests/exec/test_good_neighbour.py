@@ -225,6 +225,7 @@ def test_working_memory_is_under_a_mebibyte_a_thread():
         ax.get_tile_size()
         a, b, out = np.ones((3, 4096, 4096))
         small, thin = np.ones((4096, 4096), ">i2"), a.reshape(-1, 4)
+        pairs = b.reshape(-1, 2)[::-1]
         assert growth(lambda: np.sum(a + b))[1] > a.nbytes / 2, "the measure sees no temporary"
         calls = [
             lambda: ax.evaluate("2*a + 3*b", out=out),
@@ -234,6 +235,8 @@ def test_working_memory_is_under_a_mebibyte_a_thread():
             lambda: ax.evaluate("sum(a*b, axis=0)"),
             lambda: ax.evaluate("sum(thin*thin, axis=0)"),
             lambda: ax.evaluate("sum(thin*thin, axis=1)", out=out.reshape(4, -1)[0]),
+            lambda: ax.evaluate("thin / sum(thin, axis=1, keepdims=True)", out=thin),
+            lambda: ax.evaluate("t - max(t, axis=1, keepdims=True)", t=pairs, out=pairs),
             lambda: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "a, b.T"),
             lambda: ax.reduce((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "a, b", axis=0),
         ]

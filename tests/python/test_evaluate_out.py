@@ -136,6 +136,21 @@ def test_where_broadcasts_and_keeps_the_other_elements_exactly(layout):
     assert_same(out.astype("f8"), np.where(mask, a + 1, before))
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("width", [2, 3, 6])
+@pytest.mark.parametrize("shift", [-7, -3, -2, -1, 0, 1, 2, 3, 7])
+@pytest.mark.parametrize("pitch", [6, 7])
+def test_a_row_total_may_read_at_any_distance_from_out(pitch, shift, width, step):
+    def rows(start):
+        return memory[start:][: 30_000 * pitch].reshape(-1, pitch)[::step, :width]
+
+    memory = np.random.default_rng(0).integers(0, 1000, 220_000)
+    x, y = rows(7), rows(7 + shift)
+    expected = x + y.sum(axis=1, keepdims=True)
+    ax.evaluate("x + sum(y, axis=1, keepdims=True)", x=x, y=y, out=x)
+    np.testing.assert_array_equal(x, expected)
+
+
 def test_where_may_overlap_out():
     m = random_array(LARGE, "?")
     expected = np.where(m[::-1], ~m, m)

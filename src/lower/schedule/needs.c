@@ -2,8 +2,8 @@
  * the bytes of the caller's arrays that it touches. */
 #include "lower/schedule/job.h"
 
-static bool list_access(Scheduler *scheduler, const Job *job, const Operand *operand,
-                        bool is_written) {
+static bool list_access(Scheduler *scheduler, const Job *job, JobGroup group,
+                        const Operand *operand, bool is_written) {
     Arena *arena = scheduler->graph->lasting;
     int rank = job->key.rank;
     Access access = {operand->buffer,
@@ -13,7 +13,9 @@ static bool list_access(Scheduler *scheduler, const Job *job, const Operand *ope
                      .size = operand->type.size,
                      .rank = rank,
                      .strides = arena_copy(arena, operand->strides, rank, sizeof(ptrdiff_t)),
-                     .extents = arena_copy(arena, job->key.shape, rank, sizeof(ptrdiff_t))};
+                     .extents = arena_copy(arena, job->key.shape, rank, sizeof(ptrdiff_t)),
+                     .slab_axis = job->row_axis,
+                     .leads_results = group.rows && job->key.kind != JOB_RESULT};
     if (!access.strides || !access.extents) {
         return false;
     }
@@ -21,17 +23,17 @@ static bool list_access(Scheduler *scheduler, const Job *job, const Operand *ope
     return LIST_PUSH(arena, scheduler->routine->accesses, access);
 }
 
-static bool list_accesses(Scheduler *scheduler, const Job *job) {
+static bool list_accesses(Scheduler *scheduler, const Job *job, JobGroup group) {
     bool listed = true;
     for (int32_t index = 0; listed && index < job->inputs.count; index++) {
         const JobInput *input = &job->inputs.items[index];
         listed = input->place || input->operand.buffer == INDEX_BUFFER ||
-                 list_access(scheduler, job, &input->operand, false);
+                 list_access(scheduler, job, group, &input->operand, false);
     }
     for (int32_t index = 0; listed && index < job->outputs.count; index++) {
         Operand operand = output_operand(job, index);
         listed = !job->outputs.items[index].place->is_given ||
-                 list_access(scheduler, job, &operand, true);
+                 list_access(scheduler, job, group, &operand, true);
     }
     for (int32_t index = 0; listed && index < job->tables.count; index++) {
         const JobTable *table = &job->tables.items[index];
@@ -66,5 +68,5 @@ bool list_needs(Scheduler *scheduler, const Job *job, JobGroup group) {
     for (int32_t index = 0; !any_given && index < routine->outputs.count; index++) {
         any_given = routine->outputs.items[index].is_given;
     }
-    return !any_given || list_accesses(scheduler, job);
+    return !any_given || list_accesses(scheduler, job, group);
 }
