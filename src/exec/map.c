@@ -81,7 +81,6 @@ static bool may_stream(const MapPlan *plan, const Cursor *cursor) {
  * slow, and those that bypass the caches impossible. */
 static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, bool overhangs) {
     const Operand *output = first_output(&plan->sweep.work.nest);
-
     ptrdiff_t end = cursor->run_length;
     cursor_aim(cursor, 0);
     const Kernel *kernel = may_stream(plan, cursor) ? plan->streaming_kernel : plan->kernel;
