@@ -63,6 +63,8 @@ def _refuse_lossy_type(kind: type, name: str) -> None:
         )
     if kind.__module__.startswith("dask.dataframe"):
         raise TypeError(f"{name} is a Dask {kind.__name__}; pass its to_dask_array(lengths=True)")
+    if issubclass(kind, getattr(sys.modules.get("xarray"), "Dataset", ())):
+        raise TypeError(f"{name} is a Dataset; pass it as local_dict, and name its variables")
     plain = np.ndarray.__array_ufunc__
     is_lazy = issubclass(kind, Operators)  # a LazyArray's rules are NumPy's
     if getattr(kind, "__array_ufunc__", plain) is not plain and not is_lazy:

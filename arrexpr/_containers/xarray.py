@@ -10,9 +10,9 @@ from arrexpr._containers.labels import Axis, Labelled, refuse_extras, run_labell
 
 
 def _in_common_order(array: Any, order: list[Hashable]) -> Labelled:
-    """A view that NumPy's broadcasting, from the right, lines up by name."""
+    """A view with every dimension, so that `axis` means the same one in each operand."""
     own = [dimension for dimension in order if dimension in array.dims]
-    spanned = tuple(order[order.index(own[0]) :]) if own else ()
+    spanned = tuple(order) if own else ()
     data = array.transpose(*own).data
     if len(own) < len(spanned):
         data = data[tuple(slice(None) if dimension in own else None for dimension in spanned)]

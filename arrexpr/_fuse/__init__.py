@@ -89,9 +89,15 @@ class Tracer:
             return self._over_chunks((arguments, keywords), explains=True)
         recording = Recording(self.function, *substitute((arguments, keywords), _plain))
         plan = recording.run(explains=True)
-        if recording.trace() and survey(self.function)[1]:
+        is_traced = recording.trace()
+        if is_traced and survey(self.function)[1]:
             return plan
-        note = "the function runs again at every call, since its trace cannot be replayed"
+        note = "the function runs again at every call, since its trace cannot be replayed: " + (
+            "it reads something besides its arguments that may change"
+            if is_traced
+            else "it needs values before it returns, as @, einsum and `if` do, makes a large "
+            "array, or takes or returns something other than arrays and constants"
+        )
         return f"{plan}\n{note}" if plan else note
 
 

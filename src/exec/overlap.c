@@ -23,14 +23,40 @@ static ptrdiff_t common_divisor(ptrdiff_t divisor, const Access *access) {
     return divisor;
 }
 
-/* Views such as x[::2] and x[1::2], or two fields of a record, keep to different residues. */
-static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
-    ptrdiff_t period = a->rank < 0 || b->rank < 0 ? 0 : common_divisor(common_divisor(0, a), b);
+/* The bytes [*low, *high) from its first element that the access covers, modulo the period. */
+static void cover_within(const Access *access, ptrdiff_t period, ptrdiff_t *low, ptrdiff_t *high) {
+    *low = 0;
+    *high = access->size;
+    for (int axis = 0; axis < access->rank; axis++) {
+        ptrdiff_t stride = access->strides[axis];
+        *(stride < 0 ? low : high) += stride % period ? (access->extents[axis] - 1) * stride : 0;
+    }
+}
+
+static bool are_apart_modulo(const Access *a, const Access *b, ptrdiff_t distance,
+                             ptrdiff_t period) {
     if (period == 0) {
         return false;
     }
-    ptrdiff_t phase = (distance % period + period) % period;
-    return phase >= a->size && phase + b->size <= period;
+    ptrdiff_t low[2], high[2];
+    cover_within(a, period, &low[0], &high[0]);
+    cover_within(b, period, &low[1], &high[1]);
+    ptrdiff_t phase = ((distance + low[1] - low[0]) % period + period) % period;
+    return phase >= high[0] - low[0] && phase + high[1] - low[1] <= period;
+}
+
+/* Views such as x[::2] and x[1::2], two fields of a record, or u[:, :-1] and u[:, -1] keep to
+ * different residues. */
+static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
+    if (a->rank < 0 || b->rank < 0) {
+        return false;
+    }
+    bool apart = are_apart_modulo(a, b, distance, common_divisor(common_divisor(0, a), b));
+    for (int axis = 0; !apart && axis < a->rank + b->rank; axis++) {
+        ptrdiff_t stride = axis < a->rank ? a->strides[axis] : b->strides[axis - a->rank];
+        apart = are_apart_modulo(a, b, distance, magnitude(stride));
+    }
+    return apart;
 }
 
 static bool in_step(const Access *a, const Access *b) {

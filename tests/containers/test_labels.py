@@ -147,3 +147,15 @@ def test_a_sum_over_no_rows_keeps_the_columns():
     assert_series_equal(ax.evaluate("sum(none, axis=0)"), none.sum(axis=0))
     empty = xr.DataArray(np.empty((0, 3)), dims=("t", "x"))
     assert_identical(ax.evaluate("sum(empty, axis=0)"), empty.sum("t"))
+
+
+def test_an_axis_is_the_same_dimension_in_every_operand():
+    t = xr.DataArray(np.arange(24.0).reshape(2, 3, 4), dims=("time", "lat", "lon"))
+    w = xr.DataArray([1.0, 2, 5], dims="lat")
+    found = ax.evaluate("sum(t*w / sum(w, axis=1, keepdims=True), axis=1)", t=t, w=w)
+    xr.testing.assert_allclose(found, t.weighted(w).mean("lat"))
+
+
+def test_a_dataset_is_pointed_to_local_dict():
+    with pytest.raises(TypeError, match="local_dict"):
+        ax.evaluate("d + 1", d=xr.Dataset({"a": ("x", [1.0])}))

@@ -262,3 +262,20 @@ def test_one_element_in_place_is_read_before_any_result_is_written():
     a, b = np.array([0.0]), np.array([2.0])
     ax.evaluate("exp(a), a + b", out=(a, b))
     assert (a[0], b[0]) == (1, 2)
+
+
+def test_any_two_windows_of_one_array_behave_as_if_the_input_were_read_first():
+    rng = np.random.default_rng(0)
+    for _ in range(400):
+        whole, extents = rng.random((9, 8, 40)), rng.integers(1, [5, 5, 21])
+        source, target = (
+            whole[
+                tuple(
+                    slice(start, start + n)
+                    for start, n in zip(rng.integers(0, [5, 4, 20]), extents)
+                )
+            ][:: rng.choice([1, -1]), :, :: rng.choice([1, -1])]
+            for _ in range(2)
+        )
+        expected = 2 * source + target
+        assert_same(ax.evaluate("2*source + target", out=target), expected)

@@ -9,7 +9,7 @@ import pytest
 
 import arrexpr as ax
 
-from support import assert_close, assert_same
+from support import assert_close, assert_same, run_python
 
 
 def whole_numbers(*shape, seed=0):
@@ -258,3 +258,24 @@ def test_a_target_written_twice_is_refused_even_when_its_pieces_are_apart():
 def test_an_index_with_no_array_at_all_is_ambiguous():
     with pytest.raises(ValueError, match="index i is ambiguous"):
         ax.loop("v[i, j] = 1")
+
+
+def test_each_reduction_that_no_later_statement_uses_is_a_result():
+    x = whole_numbers(50)
+    text = "lo = min(x[i]); total = sum(x[i]); y[j] = x[j] / total; n = 2; hi = max(x[i])"
+    assert_same(ax.loop(text, x=x), (x.min(), x / x.sum(), x.max()))
+    with pytest.raises(ax.ExpressionError, match="a statement of its own"):
+        ax.loop("lo, hi = min(x[i]), max(x[i])", x=x)
+
+
+def test_the_pieces_of_a_periodic_update_need_no_temporary():
+    grown = run_python("""
+        import resource
+        n = 2000
+        u, v = np.arange(float(n * n)).reshape(n, n), np.ones((n, n))
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        ax.loop("v[i,j] += u[(i-1) % n, j] + u[i, (j+1) % n]", v=v)
+        print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / before)
+        assert (v == 1 + np.roll(u, 1, 0) + np.roll(u, -1, 1)).all()
+    """)
+    assert float(grown) < 0.1

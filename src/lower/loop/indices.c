@@ -209,6 +209,35 @@ static bool settle_reductions(Loop *loop, int32_t first, IndexSet outside) {
     return true;
 }
 
+/* A target is a result. So is a plain name that comes last, or that holds a reduction which no
+ * later statement mentions. */
+static bool find_results(Loop *loop) {
+    Arena *arena = loop->graph->arena;
+    const Node *root = loop->syntax->root;
+    bool *is_mentioned = ARENA_NEW(arena, bool, loop->syntax->symbols.count);
+    loop->gives_result = ARENA_NEW(arena, bool, root->count);
+    LoopSites sites = {0};
+    for (int32_t number = root->count - 1; is_mentioned && loop->gives_result && number >= 0;
+         number--) {
+        const Node *left = root->children[number]->children[0];
+        bool is_unused = left->kind == NODE_NAME && !is_mentioned[left->symbol];
+        loop->gives_result[number] = left->kind == NODE_SUBSCRIPT || number == root->count - 1;
+        sites.count = 0;
+        if (!list_nodes(arena, root->children[number], &sites)) {
+            return false;
+        }
+        for (int32_t at = 0; at < sites.count; at++) {
+            const Node *node = sites.items[at].node;
+            loop->gives_result[number] |=
+                is_unused && node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
+            if (node->kind == NODE_NAME) {
+                is_mentioned[node->symbol] = true;
+            }
+        }
+    }
+    return is_mentioned && loop->gives_result;
+}
+
 /* The indices that a temporary's reductions leave for later statements: those on a left side or in
  * an `over=` outside temporaries. */
 static IndexSet declared_indices(const Loop *loop) {
@@ -217,9 +246,9 @@ static IndexSet declared_indices(const Loop *loop) {
     const Node *root = loop->syntax->root;
     for (int32_t number = 0; number < root->count; number++) {
         const Node *statement = root->children[number];
-        bool counts = statement->children[0]->kind == NODE_SUBSCRIPT || number == root->count - 1;
         sites.count = 0;
-        counts = counts && list_nodes(loop->graph->arena, statement, &sites);
+        bool counts =
+            loop->gives_result[number] && list_nodes(loop->graph->arena, statement, &sites);
         for (int32_t at = 1; counts && at < sites.count; at++) {
             LoopSite *site = &sites.items[at];
             site->declares = declares(sites.items, site);
@@ -251,11 +280,11 @@ static void note_temporaries(const Loop *loop, const Node *statement, Dependence
     }
 }
 
-static bool analyse_statement(Loop *loop, const Node *statement, Dependence *temporaries,
+static bool analyse_statement(Loop *loop, int32_t number, Dependence *temporaries,
                               IndexSet declared) {
+    const Node *statement = loop->syntax->root->children[number];
     const Node *left = statement->children[0];
-    const Node *root = loop->syntax->root;
-    bool is_result = left->kind == NODE_SUBSCRIPT || statement == root->children[root->count - 1];
+    bool is_result = loop->gives_result[number];
     int32_t first = loop->sites.count;
     if (!list_statement(loop, statement)) {
         return false;
@@ -284,10 +313,10 @@ bool loop_analyse(Loop *loop) {
     const Node *root = loop->syntax->root;
     Dependence *temporaries =
         ARENA_NEW(loop->graph->arena, Dependence, loop->syntax->symbols.count);
-    bool analysed = temporaries && number_indices(loop);
+    bool analysed = temporaries && number_indices(loop) && find_results(loop);
     IndexSet declared = analysed ? declared_indices(loop) : 0;
     for (int32_t number = 0; analysed && number < root->count; number++) {
-        analysed = analyse_statement(loop, root->children[number], temporaries, declared);
+        analysed = analyse_statement(loop, number, temporaries, declared);
     }
     return analysed && loop->graph->error->kind == ERROR_NONE;
 }

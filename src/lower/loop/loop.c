@@ -109,9 +109,13 @@ static bool lower_statement(Piece *whole, int32_t number) {
 static bool check_targets(const Loop *loop) {
     const Node *root = loop->syntax->root;
     bool *assigned = ARENA_NEW(loop->graph->arena, bool, loop->syntax->symbols.count);
-    int targets = 0;
     for (int32_t number = 0; assigned && number < root->count; number++) {
         const Node *left = root->children[number]->children[0];
+        if (left->kind == NODE_TUPLE && number == root->count - 1) {
+            return LOOP_FAIL(
+                loop, ERROR_EXPRESSION, left,
+                "give each result a statement of its own, as in s = sum(x[i]); m = max(x[i])");
+        }
         if (left->kind != NODE_SUBSCRIPT) {
             continue;
         }
@@ -119,13 +123,23 @@ static bool check_targets(const Loop *loop) {
             return LOOP_FAIL(loop, ERROR_EXPRESSION, left,
                              "this target is assigned twice; use a second call");
         }
-        if (++targets > MOST_TARGETS) {
-            return LOOP_FAIL(loop, ERROR_EXPRESSION, left, "a loop may have at most %d targets",
-                             MOST_TARGETS);
-        }
+
         assigned[left->children[0]->symbol] = true;
     }
     return assigned != NULL;
+}
+
+static bool check_result_count(const Loop *loop) {
+    const Node *root = loop->syntax->root;
+    int results = 0;
+    for (int32_t number = 0; number < root->count; number++) {
+        results += loop->gives_result[number];
+        if (results > MOST_TARGETS) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, root->children[number]->children[0],
+                             "a loop may have at most %d targets", MOST_TARGETS);
+        }
+    }
+    return true;
 }
 
 bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments) {
@@ -133,7 +147,7 @@ bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments)
     const Node *root = formula->syntax.root;
     bool lowered = walker_start(&loop.walker, graph, formula, arguments);
     loop.walker.pairs_extremes = true;
-    lowered = lowered && check_targets(&loop) && loop_analyse(&loop) &&
+    lowered = lowered && check_targets(&loop) && loop_analyse(&loop) && check_result_count(&loop) &&
               loop_read_subscripts(&loop) && loop_find_ranges(&loop);
     Piece whole = {.loop = &loop};
     for (int number = 0; number < loop.count; number++) {
@@ -141,8 +155,7 @@ bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments)
     }
     int results = 0;
     for (int32_t number = 0; lowered && number < root->count; number++) {
-        if (root->children[number]->children[0]->kind == NODE_SUBSCRIPT ||
-            number == root->count - 1) {
+        if (loop.gives_result[number]) {
             lowered = lower_statement(&whole, number);
             results++;
         }

@@ -55,7 +55,8 @@ typedef struct {
     int *numbers; /* by symbol: its place among the indices, or NOT_AN_INDEX */
     LIST(LoopSite) sites;
     Dictionary site_numbers;
-    IndexSet reduced; /* by some reduction */
+    bool *gives_result; /* by statement */
+    IndexSet reduced;   /* by some reduction */
 } Loop;
 
 /* Records an error at the node. */
