@@ -34,8 +34,15 @@ static const void **item_for(PythonHost *host, const void *key, size_t size) {
     return &host->items.items[number];
 }
 
-static PyObject *numpy_ufunc(const Core *core, const char *name) {
-    PyObject *found = PyDict_GetItemString(PyModule_GetDict(core->numpy), name);
+/* PyDict_GetItemString would pass off a lack of memory as a missing name. */
+static PyObject *numpy_ufunc(const PythonHost *host, const char *name) {
+    PyObject *key = PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "replace");
+    if (!key) {
+        fail(&host->host);
+        return NULL;
+    }
+    PyObject *found = PyDict_GetItem(PyModule_GetDict(host->core->numpy), key);
+    Py_DECREF(key);
     return found && PyObject_TypeCheck(found, &PyUFunc_Type) &&
                    !((PyUFuncObject *)found)->core_enabled
                ? found
@@ -52,7 +59,7 @@ const Function *host_function(PythonHost *host, PyObject *object) {
     const void **item = item_for(host, (const void *)&object, sizeof(PyObject *));
     if (item && !*item) {
         Ufunc made = {
-            {ufunc->name, ufunc->nin, ufunc->nout, numpy_ufunc(host->core, ufunc->name) == object},
+            {ufunc->name, ufunc->nin, ufunc->nout, numpy_ufunc(host, ufunc->name) == object},
             ufunc};
         if (PyList_Append(host->kept, object) < 0) {
             fail(&host->host);
@@ -79,7 +86,7 @@ static const Function *find_function(Host *base, const char *name) {
     if (strncmp(name, INNER, strlen(INNER)) == 0) {
         return inner_function(host, name + strlen(INNER));
     }
-    PyObject *ufunc = numpy_ufunc(host->core, name);
+    PyObject *ufunc = numpy_ufunc(host, name);
     return ufunc ? host_function(host, ufunc) : NULL;
 }
 
@@ -91,7 +98,7 @@ static void offer_names(Host *base, Suggestion *suggestion, bool called) {
         PyObject *name = PyList_GET_ITEM(names, index);
         const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
         PyErr_Clear();
-        if (text && (!called || numpy_ufunc(host->core, text))) {
+        if (text && (!called || numpy_ufunc(host, text))) {
             suggestion_offer(suggestion, text);
         }
     }
@@ -281,10 +288,14 @@ void host_start(PythonHost *host, Core *core, Graph *graph, NumberBook *book, Py
 
 static const Function *any_function(Host *base, const char *name) {
     static const Function found = {0};
-    return numpy_ufunc(((PythonHost *)base)->core, name) ? &found : NULL;
+    return numpy_ufunc((PythonHost *)base, name) ? &found : NULL;
 }
 
 bool host_is_builtin(Core *core, const char *name, bool as_value) {
-    PythonHost host = {{.find_function = any_function, .find_type = find_type}, .core = core};
+    Error error;
+    error_clear(&error);
+    Graph graph = {.error = &error};
+    PythonHost host = {
+        {.find_function = any_function, .find_type = find_type}, core, .graph = &graph};
     return as_value ? is_builtin_value(&host.host, name) : is_builtin_function(&host.host, name);
 }

@@ -199,6 +199,29 @@ def test_each_allocation_may_fail(call):
     assert count > 3
 
 
+def test_each_of_the_interpreters_allocations_may_fail_in_a_lazy_step():
+    pytest.importorskip("_testcapi", reason="only CPython's test module can make them fail")
+    run_python("""
+        import _testcapi
+        x = ax.lazy(np.ones(3))
+        x * 2
+        failures = 0
+        for count in range(100):
+            factor = 1000 + count  # a new integer makes a new kind of step, which is lowered
+            try:
+                _testcapi.set_nomemory(count, count + 1)
+                try:
+                    product = x * factor
+                finally:
+                    _testcapi.remove_mem_hooks()
+            except MemoryError:
+                failures += 1
+            else:
+                assert product.compute().tolist() == [factor] * 3
+        assert 3 < failures < 100, failures
+    """)
+
+
 @reads_proc
 @pytest.mark.resources
 def test_running_out_of_memory_is_a_memory_error():
