@@ -204,8 +204,10 @@ void cursor_aim(const Cursor *cursor, ptrdiff_t skip) {
 }
 
 void cursor_aim_later_row(const Cursor *cursor, int32_t slot_count, int row) {
- const Nest *nest = &cursor->sweep->work.nest;
- for (int32_t input = 0; input < nest->input_count; input++) { cursor->slots[slot_of_later_row(nest, slot_count, row, input)] = cursor->tracks[input].row; }
+    const Nest *nest = &cursor->sweep->work.nest;
+    for (int32_t input = 0; input < nest->input_count; input++) {
+        cursor->slots[slot_of_later_row(nest, slot_count, row, input)] = cursor->tracks[input].row;
+    }
 }
 
 bool cursor_next_row(Cursor *cursor) {

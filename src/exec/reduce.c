@@ -224,29 +224,39 @@ static bool short_rows(Reducer *reducer, States *target) {
 
 /* Accumulates the cursor's next ROWS_AT_ONCE rows. */
 static bool accumulate_rows(Reducer *reducer, States target) {
- Cursor *cursor = &reducer->cursor;
- cursor_next_row(cursor);
- cursor_aim(cursor, 0);
- for (int row = 1; row < ROWS_AT_ONCE; row++) { cursor_next_row(cursor); cursor_aim_later_row(cursor, reducer->plan->slot_count, row); }
- return update(reducer, reducer->plan->accumulate_rows, target, reducer->results);
+    Cursor *cursor = &reducer->cursor;
+    cursor_next_row(cursor);
+    cursor_aim(cursor, 0);
+    for (int row = 1; row < ROWS_AT_ONCE; row++) {
+        cursor_next_row(cursor);
+        cursor_aim_later_row(cursor, reducer->plan->slot_count, row);
+    }
+    return update(reducer, reducer->plan->accumulate_rows, target, reducer->results);
 }
 
 static bool leaf_across(Reducer *reducer, States target) {
- const ReducePlan *plan = reducer->plan;
- Cursor *cursor = &reducer->cursor;
- ptrdiff_t width = reducer->results * plan->lanes;
- bool succeeded = start_and_accumulate(reducer, target, 0, cursor->run_length, width);
- ptrdiff_t left = plan->accumulate_rows ? product_of(plan->sweep.run_start, cursor->extents) - 1 : 0;
- for (; succeeded && left >= ROWS_AT_ONCE; left -= ROWS_AT_ONCE) { succeeded = accumulate_rows(reducer, target); }
- while (succeeded && cursor_next_row(cursor)) { succeeded = accumulate(reducer, target, 0, width, width); }
- return succeeded;
+    const ReducePlan *plan = reducer->plan;
+    Cursor *cursor = &reducer->cursor;
+    ptrdiff_t width = reducer->results * plan->lanes;
+    bool succeeded = start_and_accumulate(reducer, target, 0, cursor->run_length, width);
+    ptrdiff_t left =
+        plan->accumulate_rows ? product_of(plan->sweep.run_start, cursor->extents) - 1 : 0;
+    for (; succeeded && left >= ROWS_AT_ONCE; left -= ROWS_AT_ONCE) {
+        succeeded = accumulate_rows(reducer, target);
+    }
+    while (succeeded && cursor_next_row(cursor)) {
+        succeeded = accumulate(reducer, target, 0, width, width);
+    }
+    return succeeded;
 }
 
 /* Stage 1: the partial result of the box that the cursor is in. */
 static bool reduce_leaf(Reducer *reducer, States target) {
     const ReducePlan *plan = reducer->plan;
     Cursor *cursor = &reducer->cursor;
-    if (plan->strategy == REDUCE_ACROSS) { return leaf_across(reducer, target); }
+    if (plan->strategy == REDUCE_ACROSS) {
+        return leaf_across(reducer, target);
+    }
     do {
         if (!(plan->strategy == REDUCE_IN_LANES ? row_in_lanes : row_in_order)(reducer, target)) {
             return false;

@@ -19,7 +19,8 @@ typedef enum {
 /* After a leaf's first row, the others make whole groups of so many. */
 enum { ROWS_AT_ONCE = 3 };
 
-typedef struct { Pass pass;
+typedef struct {
+    Pass pass;
     Sweep sweep;
     Strategy strategy;
     bool commutes;
@@ -27,14 +28,14 @@ typedef struct { Pass pass;
     int32_t earlier_slot, later_slot, slot_count;
     int32_t state_count;
     const Operand *states;
-    ptrdiff_t state_size;     /* of all components together */
-    const Kernel *map;        /* element -> state */
-    const Kernel *accumulate; /* earlier state, element -> state */
+    ptrdiff_t state_size;          /* of all components together */
+    const Kernel *map;             /* element -> state */
+    const Kernel *accumulate;      /* earlier state, element -> state */
     const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
- const Kernel *fold;       /* see Program; NULL where machine code cannot do it */
-    const Kernel *combine;    /* earlier state, later state -> state */
-    const Kernel *pairs;      /* neighbouring states -> state */
-    ptrdiff_t lanes;          /* partial results for each result */
+    const Kernel *fold;            /* see Program; NULL where machine code cannot do it */
+    const Kernel *combine;         /* earlier state, later state -> state */
+    const Kernel *pairs;           /* neighbouring states -> state */
+    ptrdiff_t lanes;               /* partial results for each result */
     ptrdiff_t result_tiles, leaves;
     ptrdiff_t groups, leaves_per_group; /* how one tile's leaves are shared among tasks */
     ptrdiff_t tiles_per_task;
@@ -56,7 +57,8 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
                    Derivation derivation, Program *program);
 
 /* Repeats an accumulating program for ROWS_AT_ONCE rows, with the state passed on in registers. */
-bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate, Program *program);
+bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate,
+                   Program *program);
 
 /* Whether exchanging the combiner's two states plainly gives the same values. */
 bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);

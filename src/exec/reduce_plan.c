@@ -24,7 +24,7 @@ enum {
     WIDEST_STATES = 16 << 10, /* bytes of one partial result */
     BATCH_COST = 500000,
     TASKS_PER_WORKER = 8,
- MOST_REPEATED_INPUTS = 3, /* whose rows all get registers */
+    MOST_REPEATED_INPUTS = 3, /* whose rows all get registers */
 };
 
 typedef struct {
@@ -206,7 +206,8 @@ static void tile_along(Choice *choice) {
         rows = lesser(greater(rows, SHARING_ROWS), choice->nest->extents[plan->first_reduced - 1]);
     }
     rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
- rows = lesser(rows, divide_up(product_of(plan->first_reduced, choice->nest->extents), plan->workers));
+    rows = lesser(rows,
+                  divide_up(product_of(plan->first_reduced, choice->nest->extents), plan->workers));
     tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
 }
 
@@ -237,37 +238,47 @@ static bool derive(Choice *choice, Derivation derivation, Program *program) {
     const ReduceWork *reduce = choice->reduce;
     bool in_order =
         derivation != DERIVE_PAIRS && reduce->advance.length && choice->order.keeps_order;
-    return reduce_derive(&choice->arena, reduce, in_order ? &reduce->advance : &reduce->combine, derivation, program) && program->length;
+    return reduce_derive(&choice->arena, reduce, in_order ? &reduce->advance : &reduce->combine,
+                         derivation, program) &&
+           program->length;
 }
 
 static const Kernel *compile_derived(Choice *choice, Derivation derivation) {
- Program program;
- return derive(choice, derivation, &program) ? sweep_compile(&choice->plan->sweep, choice->planner, &program, false) : NULL;
+    Program program;
+    return derive(choice, derivation, &program)
+               ? sweep_compile(&choice->plan->sweep, choice->planner, &program, false)
+               : NULL;
 }
 
 /* The processor's prefetcher follows only one stream in a page. */
 static bool rows_arrive_together(const Choice *choice) {
- const Nest *nest = choice->nest;
- double bytes = 0;
- bool share_pages = false;
- for (const Operand *input = nest->operands; input < nest->operands + nest->input_count; input++) {
-   ptrdiff_t pitch = magnitude(input->strides[choice->plan->end_reduced - 1]);
-   share_pages |= input->buffer != INDEX_BUFFER && !input->uniform && pitch > 0 && pitch < PAGE;
-   bytes += nest_bytes(nest, input);
- }
- return !share_pages || bytes <= (double)cpu_caches().level3 / 4;
+    const Nest *nest = choice->nest;
+    double bytes = 0;
+    bool share_pages = false;
+    for (const Operand *input = nest->operands; input < nest->operands + nest->input_count;
+         input++) {
+        ptrdiff_t pitch = magnitude(input->strides[choice->plan->end_reduced - 1]);
+        share_pages |=
+            input->buffer != INDEX_BUFFER && !input->uniform && pitch > 0 && pitch < PAGE;
+        bytes += nest_bytes(nest, input);
+    }
+    return !share_pages || bytes <= (double)cpu_caches().level3 / 4;
 }
 
 /* Where memory is the limit, several rows at once move the states less often and keep more of it
  * busy. The bits are the same. */
 static const Kernel *compile_for_rows(Choice *choice) {
- ReducePlan *plan = choice->plan;
- Program once, repeated;
- bool repays = plan->strategy == REDUCE_ACROSS && plan->lanes == 1 && plan->accumulate && plan->accumulate->emitted_steps == 1 && plan->accumulate->steps.count == 1 &&
-    choice->nest->input_count <= MOST_REPEATED_INPUTS && choice->cost <= COSTLY && rows_arrive_together(choice) &&
-    product_of(choice->nest->rank, choice->nest->extents) >= LEAF_IN_LANES;
- return repays && derive(choice, DERIVE_ACCUMULATE, &once) && reduce_repeat(&choice->arena, choice->reduce, &once, &repeated)
-   ? sweep_compile_rows(&plan->sweep, choice->planner, &repeated, ROWS_AT_ONCE) : NULL;
+    ReducePlan *plan = choice->plan;
+    Program once, repeated;
+    bool repays = plan->strategy == REDUCE_ACROSS && plan->lanes == 1 && plan->accumulate &&
+                  plan->accumulate->emitted_steps == 1 && plan->accumulate->steps.count == 1 &&
+                  choice->nest->input_count <= MOST_REPEATED_INPUTS && choice->cost <= COSTLY &&
+                  rows_arrive_together(choice) &&
+                  product_of(choice->nest->rank, choice->nest->extents) >= LEAF_IN_LANES;
+    return repays && derive(choice, DERIVE_ACCUMULATE, &once) &&
+                   reduce_repeat(&choice->arena, choice->reduce, &once, &repeated)
+               ? sweep_compile_rows(&plan->sweep, choice->planner, &repeated, ROWS_AT_ONCE)
+               : NULL;
 }
 
 static bool runs_fill_lanes(const Sweep *sweep) {
@@ -291,7 +302,8 @@ static bool compile_kernels(Choice *choice) {
         plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
     }
     plan->accumulate_rows = compile_for_rows(choice);
- if (plan->strategy != REDUCE_ACROSS) { plan->pairs = compile_derived(choice, DERIVE_PAIRS);
+    if (plan->strategy != REDUCE_ACROSS) {
+        plan->pairs = compile_derived(choice, DERIVE_PAIRS);
     }
     plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
     return planner->arena->error->kind == ERROR_NONE;
@@ -305,7 +317,7 @@ static void share_out(Choice *choice) {
                               sweep->tile_counts + plan->first_reduced);
     plan->result_tiles = product_of(rank, sweep->tile_counts) / plan->leaves;
     plan->leaf_cost = choice->cost * product_of(rank, sweep->tile);
-    
+
     bool splits_evenly = plan->leaves == power_of_two_within(plan->leaves) &&
                          plan->workers == power_of_two_within(plan->workers);
     ptrdiff_t tasks_each = plan->pass.cost < BRIEF_COST && splits_evenly ? 1 : TASKS_PER_WORKER;
@@ -372,9 +384,11 @@ static bool plan_all(Choice *choice) {
     choice->cost =
         greater(program_cost(&reduce->map) + program_cost(&reduce->combine) - 2 * moves, 2) +
         sweep_cost(&plan->sweep);
-    plan->pass = (Pass){reduce_run, reduce_run_alone, 0, (double)choice->cost * (double)product_of(choice->nest->rank, choice->nest->extents)};
- plan->workers = planner_workers(choice->planner, &reduce->work, plan->pass.cost);
- plan->commutes = choice->commutes;
+    plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
+                        (double)choice->cost *
+                            (double)product_of(choice->nest->rank, choice->nest->extents)};
+    plan->workers = planner_workers(choice->planner, &reduce->work, plan->pass.cost);
+    plan->commutes = choice->commutes;
     (plan->strategy == REDUCE_ACROSS       ? tile_across
      : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows
                                            : tile_along)(choice);
@@ -383,7 +397,7 @@ static bool plan_all(Choice *choice) {
     }
     sweep_finish(&plan->sweep);
     plan->cursor_scratch = cursor_scratch_size(&plan->sweep);
-    
+
     share_out(choice);
     size_scratch(choice);
     if (choice->planner->explanation) {
@@ -399,7 +413,8 @@ Pass *reduce_plan(Planner *planner, ReduceWork *reduce) {
     }
     Nest *nest = &reduce->work.nest;
     plan->earlier_slot = reduce->earlier_slot;
-    plan->later_slot = reduce->later_slot; plan->slot_count = reduce->map.slot_count;
+    plan->later_slot = reduce->later_slot;
+    plan->slot_count = reduce->map.slot_count;
     plan->states = nest->operands + nest->input_count;
     plan->state_count = nest->operand_count - nest->input_count;
     for (int32_t state = 0; state < plan->state_count; state++) {

@@ -46,10 +46,14 @@ static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
 }
 
 static bool finish(Joiner *joiner, int32_t slot_count, Program *program) {
- for (const Operand *output = joiner->states; output < joiner->states + joiner->count; output++) {
-   if (program_unary(&joiner->builder, OP_STORE, output->type, output->slot, joiner->by_slot[output->slot]) == NO_VALUE) { return false; }
- }
- return program_finish(&joiner->builder, slot_count, program);
+    for (const Operand *output = joiner->states; output < joiner->states + joiner->count;
+         output++) {
+        if (program_unary(&joiner->builder, OP_STORE, output->type, output->slot,
+                          joiner->by_slot[output->slot]) == NO_VALUE) {
+            return false;
+        }
+    }
+    return program_finish(&joiner->builder, slot_count, program);
 }
 
 bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
@@ -76,24 +80,35 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
 }
 
 static bool bind_later_row(Joiner *joiner, int row) {
- const ReduceWork *reduce = joiner->reduce;
- const Nest *nest = &reduce->work.nest;
- for (int32_t state = 0; state < joiner->count; state++) { joiner->by_slot[reduce->earlier_slot + state] = joiner->by_slot[joiner->states[state].slot]; }
- for (int32_t index = 0; index < nest->input_count; index++) {
-   const Operand *input = &nest->operands[index];
-   joiner->by_slot[input->slot] = program_source(&joiner->builder, OP_LOAD, input->type, slot_of_later_row(nest, reduce->map.slot_count, row, index));
-   if (joiner->by_slot[input->slot] == NO_VALUE) { return false; }
- }
- return true;
+    const ReduceWork *reduce = joiner->reduce;
+    const Nest *nest = &reduce->work.nest;
+    for (int32_t state = 0; state < joiner->count; state++) {
+        joiner->by_slot[reduce->earlier_slot + state] = joiner->by_slot[joiner->states[state].slot];
+    }
+    for (int32_t index = 0; index < nest->input_count; index++) {
+        const Operand *input = &nest->operands[index];
+        joiner->by_slot[input->slot] =
+            program_source(&joiner->builder, OP_LOAD, input->type,
+                           slot_of_later_row(nest, reduce->map.slot_count, row, index));
+        if (joiner->by_slot[input->slot] == NO_VALUE) {
+            return false;
+        }
+    }
+    return true;
 }
 
-bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate, Program *program) {
- Joiner joiner;
- bool built = start(&joiner, arena, reduce);
- for (int row = 0; built && row < ROWS_AT_ONCE; row++) {
-   built = (row == 0 || bind_later_row(&joiner, row)) && program_inline(&joiner.builder, accumulate, joiner.by_slot);
- }
- return built && finish(&joiner, slot_of_later_row(&reduce->work.nest, reduce->map.slot_count, ROWS_AT_ONCE, 0), program);
+bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate,
+                   Program *program) {
+    Joiner joiner;
+    bool built = start(&joiner, arena, reduce);
+    for (int row = 0; built && row < ROWS_AT_ONCE; row++) {
+        built = (row == 0 || bind_later_row(&joiner, row)) &&
+                program_inline(&joiner.builder, accumulate, joiner.by_slot);
+    }
+    return built &&
+           finish(&joiner,
+                  slot_of_later_row(&reduce->work.nest, reduce->map.slot_count, ROWS_AT_ONCE, 0),
+                  program);
 }
 
 static bool combine_once(Joiner *joiner, int32_t earlier_slot, int32_t later_slot) {

@@ -79,8 +79,8 @@ static void adapt_reads(const Nest *nest, const Operand **inputs, Instruction *i
         if (operand) {
             each->opcode = (uint16_t)reading(operand);
         }
-        if (operand && operand->slot == each->slot && !operand->packed && operand->buffer != INDEX_BUFFER &&
-            count < MOST_ANCHORED) {
+        if (operand && operand->slot == each->slot && !operand->packed &&
+            operand->buffer != INDEX_BUFFER && count < MOST_ANCHORED) {
             direct[count++] = each;
         }
     }
@@ -89,17 +89,21 @@ static void adapt_reads(const Nest *nest, const Operand **inputs, Instruction *i
     }
 }
 
-static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *program, int rows, bool streaming) {
+static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *program, int rows,
+                             bool streaming) {
     const Nest *nest = &sweep->work.nest;
     Arena arena = {.error = planner->arena->error};
     Instruction *instructions =
         arena_copy(&arena, program->instructions, program->length, sizeof(Instruction));
     const Operand **inputs = ARENA_NEW(&arena, const Operand *, program->slot_count);
     int32_t own_slots = program->slot_count - (rows - 1) * nest->input_count;
- const Kernel *kernel = NULL; if (instructions && inputs) {
+    const Kernel *kernel = NULL;
+    if (instructions && inputs) {
         for (int32_t index = 0; index < nest->input_count; index++) {
             inputs[nest->operands[index].slot] = &nest->operands[index];
- for (int row = 1; row < rows; row++) { inputs[slot_of_later_row(nest, own_slots, row, index)] = &nest->operands[index]; }
+            for (int row = 1; row < rows; row++) {
+                inputs[slot_of_later_row(nest, own_slots, row, index)] = &nest->operands[index];
+            }
         }
         adapt_reads(nest, inputs, instructions, program->length);
         Program adapted = {instructions, program->length, program->slot_count};
@@ -114,9 +118,14 @@ static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *prog
     return kernel;
 }
 
-const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *program, bool streaming) { return compile(sweep, planner, program, 1, streaming); }
+const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *program,
+                            bool streaming) {
+    return compile(sweep, planner, program, 1, streaming);
+}
 
-const Kernel *sweep_compile_rows(Sweep *sweep, Planner *planner, const Program *program, int rows) { return compile(sweep, planner, program, rows, false); }
+const Kernel *sweep_compile_rows(Sweep *sweep, Planner *planner, const Program *program, int rows) {
+    return compile(sweep, planner, program, rows, false);
+}
 
 ptrdiff_t sweep_packed_size(const Sweep *sweep) {
     ptrdiff_t size = 0;

@@ -67,7 +67,9 @@ def test_a_filter_in_several_steps_keeps_its_views_apart():
 def test_rows_that_are_accumulated_together_give_the_bits_of_one_at_a_time(rows, layout):
     a = LAYOUTS[layout](random_array((2, rows, 700), "f4"))
     column, row = random_array((rows, 1), "f4", 1), random_array(700, "f4", 2)
-    assert_same(ax.evaluate("argmax(a, axis=1), min(a*row, axis=1)"), (a.argmax(1), (a * row).min(1)))
+    assert_same(
+        ax.evaluate("argmax(a, axis=1), min(a*row, axis=1)"), (a.argmax(1), (a * row).min(1))
+    )
     together = ax.evaluate("sum(a*column + row, axis=1)")
     assert_close(together, (a * column + row).sum(1), scale=rows)
     with configured(jit=False):

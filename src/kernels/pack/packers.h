@@ -55,7 +55,7 @@ SIMD_INLINE Vector load_repeated(const char *source, ptrdiff_t size) {
         uint32_t word;
         uint64_t whole;
     } element = {.whole = 0};
-    memcpy(&element, source, (size_t)size);
+    memcpy(&element, source, (size_t)lesser(size, sizeof element));
     return size == 1   ? (Vector)((Uint8s){0} + element.byte)
            : size == 2 ? (Vector)((Uint16s){0} + element.half)
            : size == 4 ? (Vector)((Uint32s){0} + element.word)

@@ -12,7 +12,7 @@ enum {
     PASS_COST = 2000,
     LARGE = 1 << 16, /* elements; from here a temporary's memory costs too */
     COSTLY_WHEN_LARGE = 30,
- LEAST_SHARED = 1 << 13, /* elements; fewer make no slabs */
+    LEAST_SHARED = 1 << 13, /* elements; fewer make no slabs */
 };
 
 static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) {
@@ -61,8 +61,8 @@ static bool repays_sharing(const Tensor *tensor, const TensorUse *use) {
         }
         several |= demand->key.job != use->demands->key.job;
     }
-    return several && tensor->rank > 1 && tensor_size(tensor) >= LEAST_SHARED && !tensor->can_fail &&
-           tensor->cost >= 2 * COSTLY;
+    return several && tensor->rank > 1 && tensor_size(tensor) >= LEAST_SHARED &&
+           !tensor->can_fail && tensor->cost >= 2 * COSTLY;
 }
 
 static bool has_too_many_copies(const Tensor *tensor, const TensorUse *use) {

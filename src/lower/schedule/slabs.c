@@ -10,7 +10,7 @@ enum {
     SLAB_BYTES = 128 << 10,
     SLAB_COST = 4000000,
     LEAST_SLABS = 4,
- LEAST_SHARED_COST = 300000,
+    LEAST_SHARED_COST = 300000,
     MOST_SLAB_JOBS = 32,
     LONGEST_ROW = 1 << 20, /* bytes; longer ones gain nothing from the cache, and are shared */
     PLENTY_OF_ROWS = 256,
@@ -81,8 +81,10 @@ static ptrdiff_t rows_per_slab(ptrdiff_t extent, ptrdiff_t bytes, double cost) {
     ptrdiff_t rows = greater(SLAB_BYTES / greater(bytes, 1), 1);
     rows = lesser(rows, greater((ptrdiff_t)(SLAB_COST / cost), ROW_MULTIPLE));
     /* Small work is cut finer, since a parallel region for each pass would cost more. */
- rows = cost * (double)extent >= LEAST_SHARED_COST ? lesser(rows, greater(extent / LEAST_SLABS, 1)) : rows;
- rows -= rows > ROW_MULTIPLE ? rows % ROW_MULTIPLE : 0;
+    rows = cost * (double)extent >= LEAST_SHARED_COST
+               ? lesser(rows, greater(extent / LEAST_SLABS, 1))
+               : rows;
+    rows -= rows > ROW_MULTIPLE ? rows % ROW_MULTIPLE : 0;
     bool pays = extent / rows >= LEAST_SLABS && (bytes <= LONGEST_ROW || extent >= PLENTY_OF_ROWS);
     return pays ? rows : 0;
 }

@@ -41,8 +41,9 @@ static const Tensor *is_finite(const NativeSite *site, const Tensor *x) {
     return size ? BINARY(OP_LESS, size, graph_real(site->graph, size->type, INFINITY)) : NULL;
 }
 
-/* exp(p + qi) = h (h cos q) + h (h sin q) i, with h = exp(p/2) so that nothing overflows before the
- * result does. As in C, q = 0 stays as it is, and with an infinite p any q gives 0 or infinity. */
+/* exp(p + qi) = h (h cos q) + h (h sin q) i, with h = exp(p/2) so that, unless q is subnormal,
+ * nothing overflows before the result does. As in C, q = 0 stays as it is, and with an infinite p
+ * any q gives 0 or infinity. */
 const Tensor *native_complex_exponential(const NativeSite *site) {
     Graph *graph = site->graph;
     Type part = type_part(site->type);
