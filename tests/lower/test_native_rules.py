@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import arrexpr as ax
+
 from support import INTEGER_DTYPES, assert_close, assert_same, configured
 
 with_and_without_machine_code = pytest.mark.parametrize("jit", [True, False])
