@@ -5,7 +5,7 @@ import pytest
 
 import arrexpr as ax
 
-from support import assert_close, assert_same
+from support import assert_close, assert_same, configured
 
 x, n = np.array([-2.5, 0.0, 0.5, 3.0]), np.array([3, 0, 1, 2])
 z, m = x * (1.25 + 2.75j), np.arange(8.0).reshape(2, 4)
@@ -94,3 +94,55 @@ def test_rare_forms_of_reduce_and_loop():
 def test_rare_mistakes_are_named(call, text, kind, message):
     with pytest.raises(kind, match=message):
         call(text)
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("exp10(x[i])", lambda x: 10**x),
+        ("lrint(x[i])", np.rint),
+        ("lround(x[i])", lambda x: np.trunc(x + np.copysign(0.5, x))),
+        ("x[i] /* twice */ * 2", lambda x: 2 * x),
+        ("SCALE * x[i]", lambda x: 3 * x),
+    ],
+)
+def test_rare_c_forms(call, expected):
+    x, z = np.arange(-5, 6) / 2, np.zeros(11)
+    preamble = "#define SCALE 2\n#undef SCALE\n#define SCALE 3"
+    ax.ElementwiseKernel("double *x, double *z", f"z[i] = {call}", preamble=preamble)(x, z)
+    assert_close(z, expected(x))
+
+
+def test_the_phase_of_a_complex_number_in_c():
+    w, z = np.array([1j, -1 - 1j, 2]), np.zeros(3)
+    ax.ElementwiseKernel("double complex *w, double *z", "z[i] = carg(w[i])")(w, z)
+    assert_close(z, np.angle(w))
+
+
+def test_roundf_rounds_halves_away_from_zero_as_in_c():
+    x = np.float32([-2.5, -0.49999997, 0.5, 1.5, 8388609])
+    assert_same(ax.evaluate("roundf(x)"), np.float32([-3, -0.0, 1, 2, 8388609]))
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_a_combiner_of_several_operations_over_pairs_and_over_channels(jit):
+    x, y = np.arange(40 * 50).reshape(40, 50) % 7, np.arange(30 * 50).reshape(30, 50) % 5
+    p = np.arange(6000).reshape(2000, 3)
+    with configured(jit=jit):
+        pairs = ax.reduce(-1, "a + b + 1", "x[:, None] ^ y", axis=2)
+        channels = ax.reduce(-1, "a + b + 1", "p", axis=1)
+    assert_same(pairs, (x[:, None] ^ y).sum(2) + 49)
+    assert_same(channels, p.sum(1) + 2)
+
+
+def test_a_component_that_the_combiner_never_reads():
+    x = np.arange(1000)
+    assert ax.reduce((0, 0), "a[0] + b[0], 7", "x, x") == (x.sum(), 7)
+
+
+def test_an_expression_shows_itself_and_its_plan():
+    f = ax.compile("arcsinh(x) + k**x2", names=("x", "k", "x2"))
+    assert repr(f) == "arrexpr.compile('arcsinh(x) + k**x2', names=('x', 'k', 'x2'))"
+    plan = ax.explain(f, np.ones(3), np.arange(3), np.arange(3))
+    assert "arcsinh (NumPy's loop)" in plan
+    assert "negative integer powers" in plan
