@@ -1,6 +1,7 @@
 #include "base/numbers.h"
 #include "exec/reduce_parts.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 /* A position in a buffer of states, which keeps each component in an array of its own. */
@@ -18,7 +19,8 @@ typedef struct {
     int depth;
     ptrdiff_t pushed;
     States buffer, spare;
-    ptrdiff_t results; /* in the current tile */
+    ptrdiff_t results;       /* in the current tile */
+    atomic_bool *is_settled; /* shared by the workers; NULL in a slab */
 } Reducer;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     const Bindings *bindings;
     char *scratch;
     char *partials; /* one for each task, where a tile's leaves are shared */
+    atomic_bool *is_settled;
 } ReduceRun;
 
 static States states_plus(States states, ptrdiff_t count) {
@@ -310,8 +313,19 @@ static void enter_leaf(Reducer *reducer, ptrdiff_t leaf) {
     cursor_enter(&reducer->cursor);
 }
 
+static bool has_settled(const Reducer *reducer) {
+    const ReducePlan *plan = reducer->plan;
+    if (!plan->may_settle || !reducer->is_settled) {
+        return false;
+    }
+    if (memchr(level(reducer, reducer->depth - 1).base, plan->settling, (size_t)plan->lanes)) {
+        atomic_store_explicit(reducer->is_settled, true, memory_order_relaxed);
+    }
+    return atomic_load_explicit(reducer->is_settled, memory_order_relaxed);
+}
+
 static bool reduce_leaves(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
-    for (ptrdiff_t leaf = first; leaf < end; leaf++) {
+    for (ptrdiff_t leaf = first; leaf < end && (leaf == first || !has_settled(reducer)); leaf++) {
         enter_leaf(reducer, leaf);
         if (!reduce_leaf(reducer, level(reducer, reducer->depth)) || !push(reducer) ||
             !worker_continues(reducer->worker, reducer->plan->leaf_cost)) {
@@ -371,6 +385,7 @@ static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindin
                           Worker *worker, char *scratch) {
     reducer->plan = plan;
     reducer->worker = worker;
+    reducer->is_settled = NULL;
     reducer->stack = scratch + plan->cursor_scratch;
     reducer->buffer = (States){level(reducer, plan->levels).base, plan->buffer_capacity, 0};
     reducer->spare = reducer->buffer;
@@ -399,6 +414,7 @@ bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker
 static void start_task(Reducer *reducer, const ReduceRun *run, Worker *worker) {
     start_reducer(reducer, run->plan, run->bindings, worker,
                   run->scratch + worker->index * run->plan->pass.scratch);
+    reducer->is_settled = run->is_settled;
 }
 
 static bool run_whole_tiles(void *context, Worker *worker, ptrdiff_t task) {
@@ -453,7 +469,8 @@ bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
                          runtime->error)) {
         return false;
     }
-    ReduceRun run = {plan, bindings, scratch.start, scratch.start + own};
+    atomic_bool is_settled = false;
+    ReduceRun run = {plan, bindings, scratch.start, scratch.start + own, &is_settled};
     bool succeeded = partials ? team_run(runtime, plan->workers, partials, run_group, &run) &&
                                     team_run(runtime, 1, plan->result_tiles, join_groups, &run)
                               : team_run(runtime, plan->workers,

@@ -24,6 +24,8 @@ typedef struct {
     Sweep sweep;
     Strategy strategy;
     bool commutes;
+    /* For `any` and `all` of everything: one lane of this value settles the result. */
+    bool may_settle, settling;
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
     int32_t earlier_slot, later_slot, slot_count;
     int32_t state_count;

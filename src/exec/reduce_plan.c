@@ -332,6 +332,27 @@ static void share_out(Choice *choice) {
     plan->levels = 65 - __builtin_clzll((unsigned long long)plan->leaves);
 }
 
+/* Elements may go unread only if none of them could have raised an error. */
+static void find_settling_value(Choice *choice) {
+    const ReduceWork *reduce = choice->reduce;
+    ReducePlan *plan = choice->plan;
+    if (reduce->combine.length != 4 || plan->state_count != 1 ||
+        plan->states->type.kind != KIND_BOOL || count_kept(choice->nest) > 0 ||
+        plan->strategy != REDUCE_IN_LANES) {
+        return;
+    }
+    const Instruction *combiner = reduce->combine.instructions;
+    plan->settling = combiner[2].opcode == OP_OR;
+    plan->may_settle =
+        (plan->settling || combiner[2].opcode == OP_AND) && combiner[0].opcode == OP_LOAD &&
+        combiner[1].opcode == OP_LOAD &&
+        combiner[0].slot + combiner[1].slot == reduce->earlier_slot + reduce->later_slot &&
+        (combiner[0].slot == reduce->earlier_slot || combiner[0].slot == reduce->later_slot);
+    for (int32_t value = 0; value < reduce->map.length; value++) {
+        plan->may_settle &= !operation_has(reduce->map.instructions[value].opcode, CAN_FAIL);
+    }
+}
+
 static void size_scratch(Choice *choice) {
     ReducePlan *plan = choice->plan;
     const Sweep *sweep = &plan->sweep;
@@ -399,6 +420,7 @@ static bool plan_all(Choice *choice) {
     plan->cursor_scratch = cursor_scratch_size(&plan->sweep);
 
     share_out(choice);
+    find_settling_value(choice);
     size_scratch(choice);
     if (choice->planner->explanation) {
         describe(plan, choice->planner->explanation);

@@ -15,6 +15,7 @@ from support import (
     NUMERIC_DTYPES,
     assert_close,
     assert_same,
+    configured,
     random_array,
     small_and_large,
     tile,
@@ -208,3 +209,16 @@ def test_a_small_broadcast_subexpression_is_computed_at_its_own_size():
 
 def test_a_shared_subexpression_runs_once():
     assert ax.explain("sqrt(x + 1) * 2, sqrt(x + 1) * 3", x=np.ones(9)).count("= sqrt") == 1
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_any_and_all_find_one_element_anywhere_and_then_stop(threads):
+    x, endless = np.arange(1_000_003), np.broadcast_to(np.arange(2**12), (2**45, 2**12))
+    with configured(threads=threads):
+        for k in [0, 31, 32_768, 500_000, 1_000_002, -1]:
+            assert ax.evaluate("any(x == k)") == (k >= 0)
+            assert ax.evaluate("all(x != k)") == (k < 0)
+        assert ax.evaluate("any(endless == 99)")
+        assert not ax.evaluate("all(endless < 4000)")
+        with pytest.raises(IndexError):
+            ax.evaluate("any(x[x + 1] > 0)")
