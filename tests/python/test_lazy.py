@@ -91,7 +91,7 @@ def test_what_is_not_fused_computes_its_arguments_and_carries_on(function):
     [
         (lambda x: x + np.ones(7), ValueError),
         (lambda x: x & 1, TypeError),
-        (lambda x: x.astype("u1") + 300, OverflowError),
+        (lambda x: abs(x).astype("u1") + 300, OverflowError),
         (lambda x: x[3], IndexError),
         (lambda x: x[0, 0, 0, 0], IndexError),
         (lambda x: x.sum(axis=3), np.exceptions.AxisError),
