@@ -140,11 +140,14 @@ static void copy_in(const Cursor *cursor, const Operand *operand, const Track *t
                     track->dense, source,  operand->strides};
     ptrdiff_t strides[2][MAX_RANK + 2];
     if (operand->channels > 1) {
-        copy.target_strides = memcpy(strides[0], track->dense, rank * sizeof(ptrdiff_t));
-        copy.source_strides = memcpy(strides[1], operand->strides, rank * sizeof(ptrdiff_t));
-        strides[0][rank] = operand->channel_pitch;
-        strides[1][rank] = operand->type.size;
-        extents[copy.rank++] = operand->channels;
+        for (int axis = 0; axis <= rank; axis++) {
+            strides[0][axis] = axis < rank ? track->dense[axis] : operand->channel_pitch;
+            strides[1][axis] = axis < rank ? operand->strides[axis] : operand->type.size;
+            extents[axis] = axis < rank ? extents[axis] : operand->channels;
+        }
+        copy.rank++;
+        copy.target_strides = strides[0];
+        copy.source_strides = strides[1];
     }
     pack_copy(cursor->sweep->packers, &copy);
 }
