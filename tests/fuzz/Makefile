@@ -21,7 +21,7 @@ build/fuzz/objects/%.o: %.c
 # The loops over elements say little about the input, and tracing them would take most of the time.
 build/fuzz/objects/src/kernels/%.o: GUIDANCE :=
 # These are unrolled so far that the optimiser takes minutes over their checks.
-build/fuzz/objects/src/kernels/targets/product_%.o: FLAGS += -O0
+build/fuzz/objects/src/kernels/targets/%.o: FLAGS += -O0
 
 ifeq ($(shell uname -m),x86_64)
 AVX2 := -mavx2 -mfma -mf16c
