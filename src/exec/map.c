@@ -45,6 +45,10 @@ static const Operand *first_output(const Nest *nest) {
     return &nest->operands[nest->input_count];
 }
 
+static int32_t output_count(const Nest *nest) {
+    return nest->operand_count - nest->input_count;
+}
+
 /* A line that is only partly written must be read first, and a store that waits for it holds up
  * all the later ones. */
 static void fetch_partial_line(char *end, ptrdiff_t pitch) {
@@ -73,8 +77,7 @@ static bool may_stream(const MapPlan *plan, const Cursor *cursor) {
     const Nest *nest = &plan->sweep.work.nest;
     return plan->streaming_kernel &&
            (plan->streams_to_new_pages || !cursor->bindings->pages_are_new) &&
-           (nest->operand_count == nest->input_count + 1 ||
-            !outputs_lead_inputs(nest, cursor->slots));
+           (output_count(nest) == 1 || !outputs_lead_inputs(nest, cursor->slots));
 }
 
 /* Cuts the row where the first output reaches a cache line: vector stores that straddle lines are
@@ -209,8 +212,7 @@ static bool should_stream(const MapWork *map, const Sweep *sweep) {
         }
     }
     ptrdiff_t run = product_of(nest->rank - sweep->run_start, nest->extents + sweep->run_start);
-    return !map->in_place && nest->operand_count - nest->input_count <= MOST_STREAMED &&
-           outgrows_cache(map, nest) &&
+    return !map->in_place && output_count(nest) <= MOST_STREAMED && outgrows_cache(map, nest) &&
            run * first_output(nest)->type.size >= SHORTEST_STREAMED_RUN &&
            (map->gives_results || scatters_rows(nest));
 }
@@ -221,7 +223,7 @@ static bool compile_kernels(MapPlan *plan, Planner *planner, const MapWork *map)
     const Nest *nest = &sweep->work.nest;
     plan->kernel = sweep_compile(sweep, planner, &map->program, false);
     if (plan->kernel && planner->target.emit && should_stream(map, sweep) &&
-        (nest->operand_count == nest->input_count + 1 || plan->kernel->steps.count == 1)) {
+        (output_count(nest) == 1 || plan->kernel->steps.count == 1)) {
         plan->streaming_kernel = sweep_compile(sweep, planner, &map->program, true);
     }
     return planner->arena->error->kind == ERROR_NONE;

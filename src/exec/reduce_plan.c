@@ -332,6 +332,11 @@ static void share_out(Choice *choice) {
     plan->levels = 65 - __builtin_clzll((unsigned long long)plan->leaves);
 }
 
+static bool loads_state(const ReduceWork *reduce, const Instruction *instruction) {
+    return instruction->opcode == OP_LOAD &&
+           (instruction->slot == reduce->earlier_slot || instruction->slot == reduce->later_slot);
+}
+
 /* Elements may go unread only if none of them could have raised an error. */
 static void find_settling_value(Choice *choice) {
     const ReduceWork *reduce = choice->reduce;
@@ -343,11 +348,8 @@ static void find_settling_value(Choice *choice) {
     }
     const Instruction *combiner = reduce->combine.instructions;
     plan->settling = combiner[2].opcode == OP_OR;
-    plan->may_settle =
-        (plan->settling || combiner[2].opcode == OP_AND) && combiner[0].opcode == OP_LOAD &&
-        combiner[1].opcode == OP_LOAD &&
-        combiner[0].slot + combiner[1].slot == reduce->earlier_slot + reduce->later_slot &&
-        (combiner[0].slot == reduce->earlier_slot || combiner[0].slot == reduce->later_slot);
+    plan->may_settle = (plan->settling || combiner[2].opcode == OP_AND) &&
+                       loads_state(reduce, &combiner[0]) && loads_state(reduce, &combiner[1]);
     for (int32_t value = 0; value < reduce->map.length; value++) {
         plan->may_settle &= !operation_has(reduce->map.instructions[value].opcode, CAN_FAIL);
     }

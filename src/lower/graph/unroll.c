@@ -108,13 +108,13 @@ bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **comp
             combine(graph, reduction, top - count, top, components);
         }
     }
+    bool gathers = !reuses_data(reduction);
     for (int32_t part = 0; stack && part < count; part++) {
         components[part] = stack[part] && reduction->flags & TENSOR_FROM_ZERO
                                ? graph_binary(graph, OP_ADD, stack[part],
                                               graph_integer(graph, stack[part]->type, 0))
                                : stack[part];
-        components[part] =
-            reuses_data(reduction) ? components[part] : priced(graph, components[part]);
+        components[part] = gathers ? priced(graph, components[part]) : components[part];
     }
     return graph->error->kind == ERROR_NONE;
 }
