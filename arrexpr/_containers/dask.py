@@ -18,8 +18,8 @@ from dask.utils import format_bytes, parse_bytes
 from arrexpr._containers.call import Call
 from arrexpr._containers.outline import Node, Outline, Read, Shape, Walk
 from arrexpr._containers.program import Program
-from arrexpr._containers.tasks import ChunkTask, CombineTask
-from arrexpr._operands import Placeholder
+from arrexpr._containers.tasks import ChunkTask, CombineTask, Declared
+from arrexpr._operands import Placeholder, as_array
 
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -49,7 +49,7 @@ def _as_one_key(array: Any) -> Any:
         return dask.delayed(array, name=f"arrexpr-shared-{tokenize(array)}", traverse=False)
     # A task of its own keeps Dask from fusing the array's making into each reader.
     whole = array.rechunk(-1).to_delayed(optimize_graph=False).item()
-    return dask.delayed(np.asanyarray, pure=True)(whole)
+    return dask.delayed(as_array, pure=True)(whole, "a chunk")
 
 
 class Piece:
@@ -61,21 +61,25 @@ class Piece:
         self.program = Program()
         self.given = [self.program.add("input", it, (), k) for k, it in enumerate(given)]
         self.chunked: list[tuple[Any, tuple[int, ...]]] = []  # or shared, with no axes
+        self.declared: list[Declared] = []  # for each of those
         self.values: dict[Read, int] = {}
         self.tables: dict[int, int] = {}
         self.indices: list[tuple[Shape, int]] = []
         self.index_steps: list[int] = []
 
-    def add_input(self, array: Any, axes: tuple[int, ...], dtype: np.dtype[Any]) -> int:
+    def add_input(self, array: Any, axes: tuple[int, ...], declared: Declared) -> int:
+        number = len(self.given) + len(self.chunked)
         self.chunked.append((array, axes))
-        return self.program.add("input", dtype, (), len(self.given) + len(self.chunked) - 1)
+        self.declared.append(declared)
+        return self.program.add("input", declared.dtype, (), number)
 
     def add_array(self, node: Node, read: Read) -> int:
         array, axes = _view(self.plan.arrays[read.node], read.walks, self.space)
         if axes:
-            return self.add_input(array, axes, node.dtype)
+            shape = tuple(None if axis in axes else 1 for axis in range(len(self.space)))
+            return self.add_input(array, axes, Declared(node.dtype, shape))
         if isinstance(array, da.Array):
-            return self.add_input(_as_one_key(array), (), node.dtype)
+            return self.add_input(_as_one_key(array), (), Declared(node.dtype, ()))
         return self.program.add("scalar", node.dtype, (), array.astype(node.dtype).tobytes())
 
     def add_index(self, node: Node, read: Read) -> int:
@@ -93,8 +97,9 @@ class Piece:
 
     def add_table(self, number: int) -> int:
         if number not in self.tables:
-            dtype = self.plan.outline.nodes[number].dtype
-            self.tables[number] = self.add_input(self.plan.tables[number], (), dtype)
+            node = self.plan.outline.nodes[number]
+            declared = Declared(node.dtype, node.shape)
+            self.tables[number] = self.add_input(self.plan.tables[number], (), declared)
         return self.tables[number]
 
     def add_node(self, read: Read, operands: list[int]) -> int:
@@ -141,7 +146,8 @@ class Piece:
     def task(self, results: list[int], gives_tuple: bool) -> ChunkTask:
         for number, step in enumerate(self.index_steps, len(self.chunked)):
             self.program.steps[step] = ("input", INT64, (), number)
-        return ChunkTask(self.program.finish(results), tuple(self.indices), gives_tuple)
+        steps = self.program.finish(results)
+        return ChunkTask(steps, tuple(self.declared), tuple(self.indices), gives_tuple)
 
     def over_chunks(self, task: ChunkTask, chunks: Chunks, dtype: np.dtype[Any], name: str) -> Any:
         every = tuple(range(len(self.space)))

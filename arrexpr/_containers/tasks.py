@@ -1,9 +1,10 @@
 """What runs on Dask's workers. Each task takes one thread, since Dask already fills the cores."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from arrexpr import _core
 from arrexpr._containers.outline import Shape
@@ -11,11 +12,37 @@ from arrexpr._containers.program import Step
 from arrexpr._operands import as_array, stand_in
 
 
+class Declared(NamedTuple):
+    """What a Dask array says of its chunks. Dask takes its maker's word, so each is checked."""
+
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]  # None stands for the window's extent along that axis
+
+    def read(self, chunk: object, window: Shape) -> NDArray[Any]:
+        array = as_array(chunk, "a chunk")
+        # Shorter strings mean the same once padded. Other dtypes would compute differently.
+        is_text = array.dtype.kind == self.dtype.kind and self.dtype.kind in "SU"
+        if not np.can_cast(array.dtype, self.dtype, "safe" if is_text else "equiv"):
+            raise TypeError(
+                f"a chunk has dtype {array.dtype}, but its Dask array declares {self.dtype}; "
+                "declare the dtype that the chunks have, or convert them all, as with "
+                f"x.map_blocks(np.asarray, '{array.dtype}')"
+            )
+        shape = tuple(window[axis] if n is None else n for axis, n in enumerate(self.shape))
+        if array.shape != shape:
+            raise ValueError(
+                f"a chunk has shape {array.shape}, but its Dask array declares {shape}; "
+                "declare the shapes that the chunks have, or call x.compute_chunk_sizes()"
+            )
+        return array
+
+
 @dataclass(frozen=True)
 class ChunkTask:
     """Runs a program on the chunk at `window`."""
 
     steps: tuple[Step, ...]
+    declared: tuple[Declared, ...]
     # The program's last inputs are the values of these indices at the chunk's first element.
     indices: tuple[tuple[Shape, int], ...]
     gives_tuple: bool
@@ -26,7 +53,7 @@ class ChunkTask:
             for strides, offset in self.indices
         ]
         space = stand_in(tuple(side.stop - side.start for side in window))
-        arrays = [it if type(it) is np.ndarray else as_array(it, "a chunk") for it in inputs]
+        arrays = [it.read(chunk, space.shape) for it, chunk in zip(self.declared, inputs)]
         results = _core.run_program(self.steps, space, *arrays, *firsts)
         return results if self.gives_tuple else results[0]
 

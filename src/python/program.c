@@ -44,7 +44,7 @@ static bool read_operands(Builder *builder, PyObject *numbers) {
     return builder->operands != NULL;
 }
 
-/* A chunk may not have the dtype that its collection declares. */
+/* A chunk of strings may be narrower than its collection declares. */
 static bool add_input(Builder *builder) {
     long number = PyLong_AsLong(builder->detail);
     if (number < 0 || number + 1 >= builder->request->givens.count) {

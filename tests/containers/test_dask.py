@@ -242,6 +242,44 @@ def test_what_cannot_be_done_by_chunks_is_refused():
         ax.evaluate("x[:n]", x=x, n=x.max())
 
 
-def test_a_chunk_of_another_dtype_than_declared_is_converted():
-    x = da.arange(6, chunks=2, dtype="i1").map_blocks(lambda block: block, dtype="f8")
-    assert_same(computed(ax.evaluate("x / 2")), np.arange(6) / 2)
+READS_OF_X = ["x * x", "sum(x)", "x[1] + k", "x[k]", "x[:, None] * k"]
+
+
+@pytest.mark.parametrize("text", READS_OF_X)
+@pytest.mark.parametrize(("held", "declared"), [("f8", "i8"), ("i1", "f8"), ("u8", "i8")])
+def test_a_chunk_of_another_dtype_than_declared_is_refused(text, held, declared):
+    values, k = (np.arange(6) * 20.5).astype(held), np.array([5, 0])
+    x = da.from_array(values, 2).map_blocks(lambda block: block, dtype=declared)
+    with pytest.raises(TypeError, match=rf"x.map_blocks\(np.asarray, '{values.dtype}'\)"):
+        ax.evaluate(text, {"x": x, "k": k}).compute()
+    mended = x.map_blocks(np.asarray, str(values.dtype))
+    assert_same(
+        computed(ax.evaluate(text, {"x": mended, "k": k})), ax.evaluate(text, {"x": values, "k": k})
+    )
+
+
+@pytest.mark.parametrize("text", ["x * x", "sum(x)", "x[k]", "x[:, None] * k"])
+def test_a_chunk_of_another_shape_than_declared_is_refused(text):
+    x, k = da.arange(6, chunks=2).map_blocks(lambda block: block[:1]), np.array([2, 0])
+    with pytest.raises(ValueError, match="compute_chunk_sizes"):
+        ax.evaluate(text, {"x": x, "k": k}).compute()
+    assert_same(
+        computed(ax.evaluate(text, {"x": x.compute_chunk_sizes(), "k": k})),
+        ax.evaluate(text, {"x": np.array([0, 2, 4]), "k": k}),
+    )
+
+
+@pytest.mark.parametrize("text", READS_OF_X)
+def test_a_masked_chunk_of_an_array_declared_plain_is_refused(text):
+    x = da.arange(6, chunks=6).map_blocks(np.ma.masked_equal, 1, meta=np.empty(0, int))
+    with pytest.raises(TypeError, match="mask"):
+        ax.evaluate(text, {"x": x, "k": np.array([5, 1])}).compute()
+
+
+def test_chunks_may_be_byte_swapped_or_hold_shorter_strings():
+    x = da.arange(6.0, chunks=2).map_blocks(lambda block: block.astype(">f8"), dtype="<f8")
+    assert_same(computed(ax.evaluate("x / 2", x=x)), np.arange(6) / 2)
+    words = da.from_array(np.array(["a", "bc"]), 1).map_blocks(lambda block: block, dtype="U5")
+    assert computed(ax.evaluate("words == 'bc'", words=words)).tolist() == [False, True]
+    with pytest.raises(TypeError, match="declares <U1"):
+        ax.evaluate("w == 'b'", w=words.map_blocks(lambda block: block, dtype="U1")).compute()
