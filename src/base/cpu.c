@@ -1,5 +1,7 @@
 #include "base/cpu.h"
 
+#include "base/cgroup.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
@@ -106,30 +108,6 @@ Caches cpu_caches(void) {
     return caches;
 }
 
-static long limit_by_quota(long count, long quota, long period) {
-    long allowed = quota > 0 && period > 0 ? (quota + period - 1) / period : count;
-    return allowed < count ? allowed : count;
-}
-
-/* Version 2 quotas apply from every group on the way to the root. */
-static long limit_by_cgroup(long count) {
-    static const char root[] = "/sys/fs/cgroup";
-    char line[LINE_SIZE];
-    char folder[PATH_SIZE];
-    bool unified = read_line("/proc/self", "cgroup", line) && strncmp(line, "0::", 3) == 0;
-    (void)snprintf(folder, sizeof folder, "%s%s", root, unified ? line + 3 : "");
-    folder[strcspn(folder, "\n")] = '\0';
-    for (; strlen(folder) >= strlen(root); *strrchr(folder, '/') = '\0') {
-        if (read_line(folder, "cpu.max", line)) {
-            char *rest = NULL;
-            long quota = strtol(line, &rest, 10);
-            count = limit_by_quota(count, quota, strtol(rest, NULL, 10));
-        }
-    }
-    return limit_by_quota(count, read_number(root, "cpu/cpu.cfs_quota_us"),
-                          read_number(root, "cpu/cpu.cfs_period_us"));
-}
-
 int cpu_available_count(int processors) {
     long count = sysconf(_SC_NPROCESSORS_ONLN);
 #ifdef __linux__
@@ -139,7 +117,14 @@ int cpu_available_count(int processors) {
     }
 #endif
     count = processors ? processors : count;
-    return (int)limit_by_cgroup(count < 1 ? 1 : count);
+    int64_t quota = cgroup_limits("/proc/self").processors;
+    return (int)(count < 1 ? 1 : count < quota ? count : quota);
+}
+
+size_t memory_available(void) {
+    int64_t installed = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+    int64_t allowed = cgroup_limits("/proc/self").memory;
+    return (size_t)(installed > 0 && installed < allowed ? installed : allowed);
 }
 
 double clock_seconds(void) {

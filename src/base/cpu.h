@@ -27,4 +27,7 @@ Caches cpu_caches(void); /* read once; common sizes stand in for those the syste
  * in for the affinity. */
 int cpu_available_count(int processors);
 
+/* In bytes, the lesser of the machine's memory and the limit of the process's cgroup. */
+size_t memory_available(void);
+
 double clock_seconds(void); /* monotonic */
