@@ -1,5 +1,6 @@
 #include "base/arena.h"
 
+#include "base/janitor.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -17,6 +18,7 @@ enum { ALIGNMENT = 16, FIRST_BLOCK = 2048, LARGEST_BLOCK = 1 << 20, FIRST_CAPACI
 
 struct ArenaBlock {
     ArenaBlock *previous;
+    size_t size;
     _Alignas(ALIGNMENT) char data[];
 };
 
@@ -35,6 +37,7 @@ static bool add_block(Arena *arena, size_t needed) {
         return false;
     }
     block->previous = arena->blocks;
+    block->size = size;
     arena->blocks = block;
     arena->next = block->data;
     arena->left = size;
@@ -89,7 +92,9 @@ bool arena_grow(Arena *arena, void *items, int32_t *capacity, size_t size) {
 void arena_free(Arena *arena) {
     while (arena->blocks) {
         ArenaBlock *previous = arena->blocks->previous;
+        size_t size = arena->blocks->size;
         memory_free(arena->blocks);
+        janitor_note_freed(size);
         arena->blocks = previous;
     }
     *arena = (Arena){.error = arena->error};

@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/janitor.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -30,13 +32,19 @@ static _Atomic(size_t *) *spare_for(size_t size) {
     return &spares[(uint64_t)size * 0x9e3779b97f4a7c15U >> (64 - SPARE_BITS)];
 }
 
+static void free_borrowed(size_t *header) {
+    size_t size = header ? *header : 0;
+    free(header);
+    janitor_note_freed(size);
+}
+
 void *memory_borrow(size_t size) {
     if (memory_must_fail() || size > SIZE_MAX - CACHE_LINE) {
         return NULL;
     }
     size_t *header = size <= LARGEST_SPARE ? atomic_exchange(spare_for(size), NULL) : NULL;
     if (!header || *header != size) {
-        free(header);
+        free_borrowed(header);
         if (posix_memalign((void **)&header, CACHE_LINE, CACHE_LINE + size) != 0) {
             return NULL;
         }
@@ -47,7 +55,8 @@ void *memory_borrow(size_t size) {
 
 void memory_give_back(void *block) {
     size_t *header = block ? (size_t *)((char *)block - CACHE_LINE) : NULL;
-    free(header && *header <= LARGEST_SPARE ? atomic_exchange(spare_for(*header), header) : header);
+    free_borrowed(header && *header <= LARGEST_SPARE ? atomic_exchange(spare_for(*header), header)
+                                                     : header);
 }
 
 long memory_fail_after(long count) {

@@ -1,6 +1,7 @@
 #include "python/recycling.h"
 
 #include "base/cpu.h"
+#include "base/janitor.h"
 #include "base/memory.h"
 #include "base/numbers.h"
 
@@ -15,7 +16,6 @@ enum {
     HELD_FIRMLY = 64 << 20, /* as much as glibc's own heap may hold back */
     OLDEST_GENERATION = 2,
 };
-static const double IDLE_SECONDS = 2;
 
 /* Lies just before an array's data, which starts on a page. Several results can then bypass the
  * caches together, and no store shares its low address bits with a load that comes just after it.
@@ -33,25 +33,74 @@ typedef struct {
     size_t size;
     Header *kept; /* NULL if only its size is remembered */
     double freed_at;
+    bool is_swept; /* its pages are gone; only a thread with the GIL may free its addresses */
 } Freed;
 
-/* Global, because arrays may outlive the module. NumPy calls a handler with the GIL held. */
+/* Global, because arrays may outlive the module. NumPy calls a handler with the GIL held. The
+ * janitor reads `freed` and writes `is_swept`, so changes, and reads of that, need its lock too. */
 static Freed freed[BLOCK_COUNT];
-static size_t kept_bytes, limit;
-static bool has_allocated; /* since recycling_begin */
+static size_t kept_bytes, limit; /* swept blocks count in both */
+static bool has_allocated;       /* since recycling_begin */
 static PyDataMemAllocator *usual;
 static PyObject *handler_capsule;
 
-static void free_block(const Header *header) {
-    usual->free(usual->ctx, header->allocation, header->size + OVERHEAD);
+static bool advise(Header *header, int advice) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    char *data = (char *)(header + 1);
+    size_t head = -(uintptr_t)data % page;
+    return madvise(data + head, (header->size - head) / page * page, advice) == 0;
+}
+
+static size_t sweep(double time) {
+    size_t resident = 0;
+    for (Freed *entry = freed; entry < freed + BLOCK_COUNT; entry++) {
+        if (entry->kept && !entry->is_swept && entry->freed_at < time) {
+            (void)advise(entry->kept, MADV_DONTNEED);
+            entry->is_swept = true;
+        }
+        resident += entry->kept && !entry->is_swept ? entry->size : 0;
+    }
+    return resident;
+}
+
+size_t recycling_kept_bytes(void) {
+    janitor_lock();
+    size_t resident = sweep(-INFINITY);
+    janitor_unlock();
+    return resident;
+}
+
+/* Exchanges the entry with `other`. False if what is then kept needs a janitor and can have none.
+ */
+static bool exchange(Freed *entry, Freed *other) {
+    janitor_lock();
+    Freed previous = *entry;
+    *entry = *other;
+    bool is_watched = janitor_note_kept(sweep(-INFINITY));
+    janitor_unlock();
+    *other = previous;
+    kept_bytes += entry->kept ? entry->size : 0;
+    kept_bytes -= previous.kept ? previous.size : 0;
+    return is_watched;
+}
+
+static Freed take(Freed *entry) {
+    Freed taken = {0};
+    (void)exchange(entry, &taken);
+    return taken;
+}
+
+static void free_block(const Header *header, bool is_resident) {
+    size_t size = header->size;
+    usual->free(usual->ctx, header->allocation, size + OVERHEAD);
+    janitor_note_freed(is_resident ? size : 0);
 }
 
 static void forget(Freed *entry) {
-    if (entry->kept) {
-        kept_bytes -= entry->size;
-        free_block(entry->kept);
+    Freed taken = take(entry);
+    if (taken.kept) {
+        free_block(taken.kept, !taken.is_swept);
     }
-    *entry = (Freed){0};
 }
 
 static void free_kept_before(double time) {
@@ -66,10 +115,6 @@ void recycling_expire(void) {
     if (kept_bytes) {
         free_kept_before(clock_seconds() - IDLE_SECONDS);
     }
-}
-
-size_t recycling_kept_bytes(void) {
-    return kept_bytes;
 }
 
 /* A kept block if there is one, and of those the latest, which may be in a cache still. */
@@ -111,11 +156,9 @@ static Header *allocate_new(size_t size, bool recurs) {
 static void *allocate(void *context, size_t size) {
     (void)context;
     Freed *entry = size >= SMALLEST_RECYCLED ? find_size(size) : NULL;
-    Header *header = entry ? entry->kept : NULL;
-    if (entry) {
-        kept_bytes -= header ? size : 0;
-        *entry = (Freed){0};
-    }
+    Freed taken = entry ? take(entry) : (Freed){0};
+    Header *header = taken.kept;
+    has_allocated |= taken.is_swept;
     header = header || size > PTRDIFF_MAX ? header : allocate_new(size, entry != NULL);
     return header ? header + 1 : NULL;
 }
@@ -128,10 +171,7 @@ static bool is_limited(int resource) {
 /* Lets the system take the pages whenever it is short of them, and says whether it can. */
 static bool offer_pages(Header *header) {
 #ifdef MADV_FREE
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    char *data = (char *)(header + 1);
-    size_t head = -(uintptr_t)data % page;
-    return madvise(data + head, (header->size - head) / page * page, MADV_FREE) == 0;
+    return advise(header, MADV_FREE);
 #else
     (void)header;
     return false;
@@ -151,14 +191,17 @@ static void release(void *context, void *data, size_t guessed_size) {
         return;
     }
     Header *header = (Header *)data - 1;
-    Freed *entry = header->size >= SMALLEST_RECYCLED ? vacate_oldest() : NULL;
-    if (entry) {
-        *entry = (Freed){header->size, may_keep(header) ? header : NULL, clock_seconds()};
+    if (header->size < SMALLEST_RECYCLED) {
+        free_block(header, true);
+        return;
     }
-    if (entry && entry->kept) {
-        kept_bytes += header->size;
-    } else {
-        free_block(header);
+    Freed *entry = vacate_oldest();
+    Freed given = {header->size, may_keep(header) ? header : NULL, .freed_at = clock_seconds()};
+    bool is_watched = exchange(entry, &given);
+    if (!entry->kept) {
+        free_block(header, true);
+    } else if (!is_watched) {
+        forget(entry);
     }
 }
 
@@ -173,7 +216,7 @@ static void *resize(void *context, void *data, size_t size) {
     if (moved && data) {
         const Header *header = (Header *)data - 1;
         memcpy(moved, data, size < header->size ? size : header->size);
-        free_block(header);
+        free_block(header, true);
     }
     return moved;
 }
@@ -247,10 +290,10 @@ bool recycling_end(PyObject *token, bool *any_new) {
 }
 
 bool recycling_start(void) {
+    janitor_hire(sweep);
     const char *text = getenv("ARREXPR_RECYCLE_BYTES");
     if (!text || !*text) {
-        ptrdiff_t share = sysconf(_SC_PHYS_PAGES) / SHARE_OF_MEMORY * sysconf(_SC_PAGESIZE);
-        limit = (size_t)lesser(greater(share, 0), USUAL_LIMIT);
+        limit = (size_t)lesser((ptrdiff_t)(memory_available() / SHARE_OF_MEMORY), USUAL_LIMIT);
         return true;
     }
     char *end = NULL;

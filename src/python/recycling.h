@@ -20,4 +20,4 @@ bool recycling_end(PyObject *token, bool *any_new);
 /* Frees the blocks that have not been wanted for a while. */
 void recycling_expire(void);
 
-size_t recycling_kept_bytes(void);
+size_t recycling_kept_bytes(void); /* that are resident */

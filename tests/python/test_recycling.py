@@ -1,6 +1,8 @@
 """The memory of large results is used again in loops, and given back otherwise."""
 
 import gc
+import sys
+import textwrap
 import tracemalloc
 
 import numpy as np
@@ -135,8 +137,108 @@ def test_nothing_is_kept_under_a_limit_on_address_space():
 def test_an_idle_block_is_freed_by_a_later_call():
     waited = """
     import time
-    time.sleep(2.1)
+    time.sleep(1.1)
     ax.evaluate("1 + 1")
     print(ax.info()["recycled_bytes"])
 """
     assert run_python(REPEATED + waited).split() == ["2", "0"]
+
+
+# `wait_until` makes no call to arrexpr, and no collection runs.
+IDLING = """
+import gc, os, time
+gc.disable()
+MIB = 2**20
+
+def resident():
+    return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+def threads():
+    return os.listdir("/proc/self/task")
+
+def wait_until(is_so):
+    end = time.monotonic() + 20
+    while not is_so():
+        assert time.monotonic() < end, ((resident() - start) / MIB, threads())
+        time.sleep(0.02)
+
+def burst(size, count):
+    for k in range(3):
+        results = [ax.evaluate("a + k", a=a[: size // 8], k=k) for _ in range(count)]
+        assert all(result.min() == result.max() == 1 + k for result in results)
+        del results
+
+a = np.ones(5 * MIB)
+ax.evaluate("a[:9] + 1")
+start = resident()
+"""
+
+
+def idling(test):
+    return pytest.mark.resources(
+        pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")(test)
+    )
+
+
+def run_idling(code):
+    settings = {"ARREXPR_NUM_THREADS": "1", "ARREXPR_RECYCLE_BYTES": str(2**29)}
+    return run_python(IDLING + textwrap.dedent(code), **settings)
+
+
+@idling
+@pytest.mark.parametrize(("mebibytes", "count"), [(40, 4), (8, 30)])
+def test_the_memory_of_a_burst_goes_back_with_no_further_call(mebibytes, count):
+    run_idling(f"""
+        for _ in range(2):
+            burst({mebibytes} * MIB, {count})
+            assert resident() - start > 100 * MIB
+            wait_until(lambda: resident() - start < 64 * MIB and len(threads()) == 1)
+            assert ax.info()["recycled_bytes"] <= 32 * MIB
+    """)
+
+
+@idling
+def test_freed_results_do_not_stay_in_the_heap_between_live_blocks():
+    run_idling("""
+        np.ones(3 * MIB)  # once this is freed, glibc takes smaller blocks from its heap
+        pairs = [(ax.evaluate("a + 1", a=a[: MIB + k]), bytes(200_000)) for k in range(25)]
+        live = [pair[1] for pair in pairs]
+        del pairs
+        wait_until(lambda: resident() - start < 64 * MIB)
+    """)
+
+
+@idling
+def test_a_loop_over_small_results_starts_no_thread():
+    run_idling("""
+        for _ in range(40):
+            burst(MIB, 2)
+            assert len(threads()) == 1
+    """)
+
+
+@idling
+def test_a_signal_that_the_program_blocks_is_not_taken_by_the_janitor():
+    run_idling("""
+        import signal
+        burst(40 * MIB, 2)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        assert len(threads()) == 2
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(0.05)
+        assert signal.sigwait([signal.SIGTERM]) == signal.SIGTERM
+    """)
+
+
+@idling
+def test_a_child_inherits_no_kept_memory_and_gives_back_its_own():
+    run_idling("""
+        import warnings
+        warnings.simplefilter("error")  # as at a fork with several threads
+        burst(40 * MIB, 3)
+        child = os.fork()
+        assert resident() - start < 64 * MIB
+        burst(40 * MIB, 3)
+        wait_until(lambda: resident() - start < 64 * MIB)
+        assert child == 0 or os.waitpid(child, 0)[1] == 0
+    """)
