@@ -19,18 +19,19 @@
 #include "exec/kernel.h"
 
 // clang-format off
-/* The keywords that some function takes as its own, and names for operands that have none. */
+/* The keywords that some function takes as its own, names for operands that have none, and the
+ * prefixes that mean NumPy. */
 #define KEYWORDS(X)                                                                                \
     X(expr) X(local_dict) X(global_dict) X(out) X(order) X(casting) X(dtype) X(where) X(names)     \
     X(optimization) X(truediv) X(sanitize) X(disable_cache)                                        \
     X(neutral) X(map_expr) X(stage2_args) X(post) X(axis) X(keepdims) X(range) X(text) X(ranges) \
-    X(_neutral0) X(_mapped)
+    X(_neutral0) X(_mapped) X(np) X(numpy)
 
 /* The objects that the module holds. */
 #define CORE_OBJECTS(X)                                                                            \
     X(numpy) X(expression_error) X(unknown_name_error) X(reduction_warning) X(axis_error)          \
     X(needs_routing) X(source_type) X(expression_type) X(sources) X(quiet)                         \
-    X(node_type) X(deferred_type) X(lazy_array_type) X(step_names) X(layouts)
+    X(node_type) X(deferred_type) X(lazy_array_type) X(step_names) X(layouts) X(math) X(builtins)
 // clang-format on
 
 typedef enum {

@@ -67,12 +67,12 @@ static PyObject *evaluate(Core *core, const Arguments *arguments, int32_t mode) 
         return NULL;
     }
     Request request;
-    bool ready =
-        request_start(&request, core, formula_source(core, values[KEYWORD_expr]), EVALUATE_SETTINGS,
-                      values[KEYWORD_out]) &&
-        request_supply_keywords(&request, &signature, arguments) &&
-        request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
-        evaluate_read_options(&request, values);
+    bool ready = request_start(&request, core, formula_source(core, values[KEYWORD_expr]),
+                               EVALUATE_SETTINGS, values[KEYWORD_out]) &&
+                 request_supply_keywords(&request, &signature, arguments) &&
+                 request_find(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict],
+                              mode & AS_NUMEXPR ? WANT_NO_BUILTINS : WANT_ALL) &&
+                 evaluate_read_options(&request, values);
     request.mode = mode;
     PyObject *result =
         ready ? request_run_or_route(&request, mode ? "evaluate_numexpr" : "evaluate", values)

@@ -2,7 +2,6 @@
 #include "python/entries.h"
 
 #include "base/memory.h"
-#include "python/scope.h"
 
 #include <structmember.h>
 
@@ -66,15 +65,7 @@ static bool check_complete(Request *request, const Expression *expression) {
                                 PyTuple_GET_ITEM(expression->names, index));
         }
     }
-    for (int32_t index = 0; index < expression->source->names.count; index++) {
-        const FreeName *name = &expression->source->names.items[index];
-        Given *given = &request->givens.items[index];
-        if (!given->object && !name->is_read && !name->needs_keyword &&
-            !scope_find(NULL, NULL, name->name, &given->object)) {
-            return false;
-        }
-    }
-    return true;
+    return request_find(request, NULL, NULL, WANT_FUNCTIONS);
 }
 
 PyObject *expression_call(PyObject *object, const Arguments *arguments) {

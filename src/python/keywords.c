@@ -2,7 +2,6 @@
 #include "python/request.h"
 
 #include "base/numbers.h"
-#include "python/scope.h"
 
 static int find_parameter(const Core *core, const Signature *signature, PyObject *keyword) {
     bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
@@ -96,35 +95,6 @@ bool request_supply_keywords(Request *request, const Signature *signature,
         if (is_operand_keyword(request->core, signature, keyword) &&
             !supply(request, signature, keyword, arguments->values[arguments->count + index],
                     false)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static bool is_mapping(PyObject *mapping, const char *what) {
-    bool is_plain_array = mapping && PyArray_Check(mapping) &&
-                          !PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)mapping));
-    return is_none(mapping) || PyFrame_Check(mapping) ||
-           (PyMapping_Check(mapping) && !is_plain_array && !PyList_Check(mapping) &&
-            !PyTuple_Check(mapping) && !PyUnicode_Check(mapping)) ||
-           PyErr_Format(PyExc_TypeError,
-                        "%s must map names to operands, not be a %.100s; pass operands by keyword, "
-                        "as in x=x",
-                        what, Py_TYPE(mapping)->tp_name);
-}
-
-bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
-    request->variables = locals;
-    request->globals = globals;
-    if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
-        return false;
-    }
-    for (int32_t index = 0; index < request->source->names.count; index++) {
-        const FreeName *name = &request->source->names.items[index];
-        Given *given = &request->givens.items[index];
-        if (!given->object && !name->needs_keyword &&
-            !scope_find(locals, globals, name->name, &given->object)) {
             return false;
         }
     }

@@ -95,7 +95,9 @@ static bool make_objects(PyObject *module, Core *core) {
     core->needs_routing = import_from("arrexpr._errors", "ContainerError");
     core->axis_error = import_from("numpy.exceptions", "AxisError");
     core->quiet = quiet_context();
-    core->numpy = PyErr_Occurred() ? NULL : PyImport_ImportModule("numpy");
+    core->math = PyErr_Occurred() ? NULL : PyImport_ImportModule("math");
+    core->builtins = core->math ? PyImport_ImportModule("builtins") : NULL;
+    core->numpy = core->builtins ? PyImport_ImportModule("numpy") : NULL;
     core->sources = core->numpy ? PyDict_New() : NULL;
     core->source_type = core->sources ? PyType_FromModuleAndSpec(module, &source_spec, NULL) : NULL;
     core->expression_type =

@@ -65,9 +65,6 @@ bool request_supply(Request *request, PyObject *name, PyObject *operand, bool is
 bool request_supply_keywords(Request *request, const Signature *signature,
                              const Arguments *arguments);
 
-/* Looks up the names that have no operand yet; either mapping may be NULL or None. */
-bool request_find_names(Request *request, PyObject *locals, PyObject *globals);
-
 /* Either may be NULL, for the default. */
 bool request_read_layout(Request *request, PyObject *order, PyObject *casting);
 
@@ -83,6 +80,21 @@ typedef bool Supplier(Request *request, PyObject *name, PyObject *value);
  * that message. */
 bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *supply_one,
                             const char *message);
+
+/* variables.c */
+
+typedef enum {
+    WANT_ALL,
+    WANT_FUNCTIONS,   /* only names that are called, for an Expression */
+    WANT_NO_BUILTINS, /* nothing replaces a built-in function, as in numexpr */
+} Wanted;
+
+/* Looks up the names that have no operand yet; either mapping may be NULL or None. */
+bool request_find(Request *request, PyObject *locals, PyObject *globals, Wanted wanted);
+
+static inline bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
+    return request_find(request, locals, globals, WANT_ALL);
+}
 
 /* routing.c */
 

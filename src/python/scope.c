@@ -67,6 +67,16 @@ static PyObject *mapping_item(PyObject *mapping, PyObject *name) {
     return value;
 }
 
+/* A table need not report a missing column with a KeyError, and is seldom meant to hold `sin`. */
+static PyObject *given_item(PyObject *mapping, PyObject *name, bool is_optional) {
+    PyObject *value = mapping_item(mapping, name);
+    if (!value && is_optional && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception) &&
+        !PyErr_ExceptionMatches(PyExc_MemoryError)) {
+        PyErr_Clear();
+    }
+    return value;
+}
+
 /* The frame that `locals` stands for; NULL if it is a mapping. */
 static PyFrameObject *frame_of(PyObject *locals) {
     return is_none(locals)         ? PyEval_GetFrame()
@@ -114,12 +124,14 @@ static PyObject *resolve_import(PyObject *value) {
     return value;
 }
 
-bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, PyObject **found) {
+bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_optional,
+                PyObject **found) {
     PyFrameObject *frame = frame_of(locals);
-    *found = frame || is_none(locals) ? local_variable(frame, name) : mapping_item(locals, name);
+    *found = frame || is_none(locals) ? local_variable(frame, name)
+                                      : given_item(locals, name, is_optional);
     if (!*found && !PyErr_Occurred()) {
         globals = !is_none(globals) ? globals : PyEval_GetGlobals();
-        *found = globals ? mapping_item(globals, name) : NULL;
+        *found = globals ? given_item(globals, name, is_optional) : NULL;
     }
     *found = resolve_import(*found);
     return *found || !PyErr_Occurred();

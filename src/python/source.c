@@ -118,7 +118,8 @@ static bool list_names(Core *core, Source *source, Formula *formula, const char 
         if (position >= 0) {
             FreeName *name = &source->names.items[position];
             name->is_read |= (symbol->flags & SYMBOL_READ) != 0;
-            name->needs_keyword = !name->is_read && host_is_builtin(core, symbol->name, false);
+            name->is_builtin |=
+                symbol->flags & SYMBOL_CALLED && host_is_builtin(core, symbol->name, false);
         }
         if (PyErr_Occurred()) {
             return false;

@@ -19,7 +19,8 @@ typedef struct {
     PyObject *name; /* from scope_name */
     const char *text;
     bool is_read;       /* as a value, not only called or assigned */
-    bool needs_keyword; /* never comes from a scope: a called built-in, an index or a target */
+    bool is_builtin;    /* called, and one of our functions has that name */
+    bool needs_keyword; /* never comes from a scope: an index or a target */
     bool is_target;
 } FreeName;
 

@@ -256,6 +256,8 @@ static bool starts_numpy_name(const Token *token) {
 
 static Node *read_numpy_name(Parser *parser) {
     const Token *module = parser->token;
+    parser->syntax->uses_np |= token_is_word(module, "np");
+    parser->syntax->uses_numpy |= token_is_word(module, "numpy");
     parser->token += 3;
     Node *node = node_new(parser, NODE_NUMPY_NAME, module + 2, NULL, 0);
     if (!set_text(parser, node, module + 2)) {

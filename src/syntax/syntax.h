@@ -124,6 +124,7 @@ typedef struct {
     Node *root;
     LIST(Symbol) symbols; /* in order of first use */
     Dictionary symbol_numbers;
+    bool uses_np, uses_numpy; /* as the prefix of a NODE_NUMPY_NAME */
 } Syntax;
 
 typedef enum { GRAMMAR_FORMULA, GRAMMAR_LOOP } Grammar;

@@ -303,10 +303,10 @@ def test_local_dict_needs_only_getitem():
     assert_same(ax.evaluate("f0 * f1 + scale", records, {"scale": 1}), [3.5, 14.5])
 
 
-def test_a_built_in_is_called_unless_a_keyword_supplies_the_name():
+def test_a_built_in_is_called_unless_a_ufunc_has_its_name():
     x = np.array([4.0])
     assert_same(ax.evaluate("sqrt(x) + sqrt", {"sqrt": 1, "x": x}), [3.0])
-    assert_same(ax.evaluate("sqrt(x)", {"sqrt": np.square, "x": x}), [2.0])
+    assert_same(ax.evaluate("sqrt(x)", {"sqrt": np.square, "x": x}), [16.0])
     assert_same(ax.evaluate("sqrt(x)", x=x, sqrt=np.square), [16.0])
     assert_same(ax.evaluate("sqrt(x)", x=x), [2.0])
 

@@ -132,12 +132,21 @@ const Value *walker_name(Walker *walker, const Node *node) {
                : report_unknown(walker, node, false);
 }
 
-/* What the caller supplied for a called name, unless a built-in comes first. */
+/* What a called name stands for; NULL for a built-in. A variable or temporary that cannot be called
+ * leaves the built-in, so that `mean = mean(x)` may be followed by `mean(y)`. */
 static const Value *supplied_function(const Walker *walker, const Node *callee) {
-    const Argument *argument =
-        callee->kind == NODE_NAME ? walker_argument(walker, callee->symbol) : NULL;
-    return argument && (argument->is_keyword ||
-                        !is_builtin_function(walker->scope.graph->host, name_of(walker, callee)))
+    if (callee->kind != NODE_NAME) {
+        return NULL;
+    }
+    const Value *temporary = walker->bound[callee->symbol];
+    if (temporary && (temporary->kind == VALUE_FUNCTION || temporary->kind == VALUE_TYPE)) {
+        return temporary;
+    }
+    const Argument *argument = walker_argument(walker, callee->symbol);
+    if (!is_builtin_function(walker->scope.graph->host, name_of(walker, callee))) {
+        return temporary || !argument ? temporary : argument->value;
+    }
+    return argument && (argument->is_keyword || argument->value->kind == VALUE_FUNCTION)
                ? argument->value
                : NULL;
 }

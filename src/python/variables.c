@@ -1,0 +1,93 @@
+/* Gives a request the caller's variables, and decides whether one replaces a built-in function. */
+#include "python/request.h"
+
+#include "python/scope.h"
+
+static bool is_mapping(PyObject *mapping, const char *what) {
+    bool is_plain_array = mapping && PyArray_Check(mapping) &&
+                          !PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)mapping));
+    return is_none(mapping) || PyFrame_Check(mapping) ||
+           (PyMapping_Check(mapping) && !is_plain_array && !PyList_Check(mapping) &&
+            !PyTuple_Check(mapping) && !PyUnicode_Check(mapping)) ||
+           PyErr_Format(PyExc_TypeError,
+                        "%s must map names to operands, not be a %.100s; pass operands by keyword, "
+                        "as in x=x",
+                        what, Py_TYPE(mapping)->tp_name);
+}
+
+static bool is_modules_own(PyObject *module, PyObject *name, PyObject *object) {
+    return PyDict_GetItem(PyModule_GetDict(module), name) == object;
+}
+
+/* `from math import sqrt` and `mean = 3` do not say that the caller wants another function. */
+static bool leaves_builtin(const Core *core, PyObject *name, PyObject *object) {
+    return !PyCallable_Check(object) || is_modules_own(core->numpy, name, object) ||
+           is_modules_own(core->math, name, object) || is_modules_own(core->builtins, name, object);
+}
+
+static bool find_variable(const Request *request, const FreeName *name, Given *given) {
+    bool is_optional = name->is_builtin && !name->is_read;
+    if (!scope_find(request->variables, request->globals, name->name, is_optional,
+                    &given->object)) {
+        return false;
+    }
+    if (!given->object || !name->is_builtin) {
+        return true;
+    }
+    if (leaves_builtin(request->core, name->name, given->object)) {
+        if (is_optional) {
+            Py_CLEAR(given->object);
+        }
+        return true;
+    }
+    return PyObject_TypeCheck(given->object, &PyUFunc_Type) ||
+           PyErr_Format(
+               PyExc_TypeError,
+               "%U in your scope is %.200R, which is not a ufunc, so a formula cannot call "
+               "it; call it outside the formula, or rename it to get the built-in %U",
+               name->name, given->object, name->name);
+}
+
+static bool check_prefix(const Request *request, Keyword prefix) {
+    PyObject *name = request->core->keywords[prefix];
+    PyObject *module = NULL;
+    bool is_numpy =
+        scope_find(request->variables, request->globals, name, true, &module) &&
+        (!module || module == request->core->numpy ||
+         PyErr_Format(PyExc_TypeError,
+                      "%U in your scope is %.200R, but in a formula '%U.' can only mean "
+                      "NumPy; for NumPy's meaning, leave out '%U.'",
+                      name, module, name, name));
+    Py_XDECREF(module);
+    return is_numpy;
+}
+
+static bool check_prefixes(const Request *request) {
+    bool uses_np = false;
+    bool uses_numpy = false;
+    for (int index = 0; index < request->source->formula_count; index++) {
+        uses_np |= request->source->formulas[index].syntax.uses_np;
+        uses_numpy |= request->source->formulas[index].syntax.uses_numpy;
+    }
+    return (!uses_np || check_prefix(request, KEYWORD_np)) &&
+           (!uses_numpy || check_prefix(request, KEYWORD_numpy));
+}
+
+bool request_find(Request *request, PyObject *locals, PyObject *globals, Wanted wanted) {
+    request->variables = locals;
+    request->globals = globals;
+    if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
+        return false;
+    }
+    for (int32_t index = 0; index < request->source->names.count; index++) {
+        const FreeName *name = &request->source->names.items[index];
+        Given *given = &request->givens.items[index];
+        bool is_wanted = name->is_read ? wanted != WANT_FUNCTIONS
+                                       : wanted != WANT_NO_BUILTINS || !name->is_builtin;
+        if (is_wanted && !given->object && !name->needs_keyword &&
+            !find_variable(request, name, given)) {
+            return false;
+        }
+    }
+    return wanted == WANT_NO_BUILTINS || check_prefixes(request);
+}
