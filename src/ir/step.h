@@ -58,5 +58,5 @@ typedef struct {
     StepFunction *run;
     const char *name;
     bool needs_host_thread; /* workers must be made known to the host first */
-    bool serial;            /* gains nothing from threads */
+    bool serial;            /* gains nothing from threads, or is not safe on them */
 } Callee;

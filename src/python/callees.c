@@ -1,14 +1,17 @@
 #include "python/callees.h"
 
 #include "base/numbers.h"
+#include "python/foreign.h"
 #include "python/unlocked.h"
 
 enum { MOST_OPERANDS = 2 * MAX_ARGUMENTS, SPARE_ELEMENTS = 32, LARGEST_NUMBER = 32 };
 
 typedef struct {
     Callee callee;
-    PyUFuncObject *ufunc; /* NULL for a cast */
-    PyObject *quiet;      /* the module's */
+    PyUFuncObject *ufunc;    /* NULL for a cast */
+    PyObject *function;      /* the ufunc, or numba's wrapper around it */
+    StepFunction *exclusive; /* what `run_alone` runs */
+    PyObject *quiet;         /* the module's */
     PyUFuncGenericFunction loop;
     void *data;
     int inputs, operands, output;
@@ -84,6 +87,10 @@ static bool run_through_numpy(char *const *slots, ptrdiff_t count, const Step *s
     return succeeded || report_raised(slots);
 }
 
+static bool run_alone(char *const *slots, ptrdiff_t count, const Step *step) {
+    return run_exclusively(((const Loop *)slots[step->detail])->exclusive, slots, count, step);
+}
+
 static bool row_matches(const Loop *loop, int row) {
     for (int operand = 0; operand < loop->operands; operand++) {
         Type type = loop->types[operand];
@@ -95,11 +102,12 @@ static bool row_matches(const Loop *loop, int row) {
     return loop->ufunc->functions[row] != NULL;
 }
 
-const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc, bool is_numpy,
-                           const Type *types, int output, unsigned uniform) {
+const Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
+                           bool is_numpy, const Type *types, int output, unsigned uniform) {
     Loop loop = {{run_through_numpy, ufunc->name, true, true},
                  ufunc,
-                 core->quiet,
+                 function,
+                 .quiet = core->quiet,
                  .inputs = ufunc->nin,
                  .operands = ufunc->nargs,
                  .output = output};
@@ -116,6 +124,11 @@ const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc,
             bool may_raise = !is_numpy || type_is_time(types[loop.inputs + output]);
             loop.callee = (Callee){run_loop, ufunc->name, may_raise, false};
         }
+    }
+    if (!is_numpy && !ufunc_is_thread_safe(ufunc)) {
+        loop.exclusive = loop.callee.run;
+        loop.callee.run = run_alone;
+        loop.callee.serial = true;
     }
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
@@ -135,8 +148,7 @@ PyObject *callee_describe(const Callee *callee) {
     for (int operand = 0; dtypes && operand < loop->operands; operand++) {
         tuple_fill(&dtypes, operand, (PyObject *)descriptor_from_type(loop->types[operand]));
     }
-    return Py_BuildValue("(ONi)", loop->ufunc ? (PyObject *)loop->ufunc : Py_None, dtypes,
-                         loop->output);
+    return Py_BuildValue("(ONi)", loop->ufunc ? loop->function : Py_None, dtypes, loop->output);
 }
 
 PyObject *quiet_context(void) {

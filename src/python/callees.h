@@ -4,9 +4,10 @@
 
 #include "python/core.h"
 
-/* One output of the ufunc's loop for these types. Bit k of `uniform` says that input k is 0-d. */
-const Callee *ufunc_callee(const Core *core, Arena *arena, PyUFuncObject *ufunc, bool is_numpy,
-                           const Type *types, int output, unsigned uniform);
+/* One output of the ufunc's loop for these types. Bit k of `uniform` says that input k is 0-d.
+ * `function` is what the caller supplied: the ufunc, or a wrapper around it. */
+const Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
+                           bool is_numpy, const Type *types, int output, unsigned uniform);
 const Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to);
 
 /* What either was made from: (the ufunc or None, the dtypes, the output). */

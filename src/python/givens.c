@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "exec/overlap.h"
+#include "python/foreign.h"
 
 enum {
     TAG_NONE = 16,
@@ -77,7 +78,7 @@ static bool key_add_atom(Key *key, PyObject *object, const char *name) {
     } else if (is_text(object)) {
         const char *text = read_text(object, &length);
         key_add_text(key, PyBytes_Check(object) ? TAG_BYTES : TAG_TEXT, text, text ? length : 0);
-    } else if (PyObject_TypeCheck(object, &PyUFunc_Type)) {
+    } else if (is_ufunc(object)) {
         key_add(key, TAG_UFUNC);
         key_add(key, (intptr_t)object); /* the routine holds it, so no other gets this address */
     } else if (PyIndex_Check(object)) {
@@ -135,8 +136,8 @@ static bool is_ndarray(const Given *given) {
 }
 
 static bool is_constant_operand(PyObject *object) {
-    return object == Py_None || is_text(object) || PySlice_Check(object) ||
-           PyObject_TypeCheck(object, &PyUFunc_Type) || is_type(object);
+    return object == Py_None || is_text(object) || PySlice_Check(object) || is_ufunc(object) ||
+           is_type(object);
 }
 
 static bool read_array(Given *given) {
@@ -234,7 +235,7 @@ static const Value *atom_value(PythonHost *host, PyObject *object, const char *n
         if (length > LARGEST_ELEMENT / 4) {
             error_set(graph->error, ERROR_VALUE, "the string %s is too long", name);
         }
-    } else if (PyObject_TypeCheck(object, &PyUFunc_Type)) {
+    } else if (is_ufunc(object)) {
         value = (Value){VALUE_FUNCTION, .function = host_function(host, object)};
     } else if (is_truth(object) || PyIndex_Check(object)) {
         PyObject *number =

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "lower/formula/walker.h"
 #include "python/callees.h"
+#include "python/foreign.h"
 #include "python/scope.h"
 
 enum { MOST_MEMO_BYTES = 1 << 20 };
@@ -10,6 +11,7 @@ enum { MOST_MEMO_BYTES = 1 << 20 };
 typedef struct {
     Function function;
     PyUFuncObject *ufunc;
+    PyObject *object; /* the ufunc, or numba's wrapper around it */
 } Ufunc;
 
 /* Without padding, so that its used part can be a key. */
@@ -50,7 +52,11 @@ static PyObject *numpy_ufunc(const PythonHost *host, const char *name) {
 }
 
 const Function *host_function(PythonHost *host, PyObject *object) {
-    PyUFuncObject *ufunc = (PyUFuncObject *)object;
+    PyUFuncObject *ufunc = ufunc_of(object);
+    if (!ufunc) {
+        fail(&host->host);
+        return NULL;
+    }
     if (ufunc->core_enabled) {
         error_set(host->graph->error, ERROR_TYPE, "%s is not elementwise; for products see einsum",
                   ufunc->name);
@@ -60,7 +66,8 @@ const Function *host_function(PythonHost *host, PyObject *object) {
     if (item && !*item) {
         Ufunc made = {
             {ufunc->name, ufunc->nin, ufunc->nout, numpy_ufunc(host, ufunc->name) == object},
-            ufunc};
+            ufunc,
+            object};
         if (PyList_Append(host->kept, object) < 0) {
             fail(&host->host);
             return NULL;
@@ -132,8 +139,34 @@ static PyObject *dtype_arguments(int count, const Promotable *inputs, int length
     return tuple;
 }
 
+/* numba compiles a loop when a call first needs one. A call on no elements computes nothing. */
+static bool compile_loop(const Ufunc *ufunc, const Promotable *inputs) {
+    int count = ufunc->ufunc->nin;
+    bool all_weak = true;
+    for (int index = 0; index < count; index++) {
+        all_weak &= inputs[index].weak > NUMBER_BOOL;
+    }
+    PyObject *given = dtype_arguments(count, inputs, count, all_weak);
+    PyObject *operands = given ? PyTuple_New(count) : NULL;
+    for (int index = 0; operands && index < count; index++) {
+        PyObject *item = PyTuple_GET_ITEM(given, index);
+        tuple_fill(&operands, index,
+                   all_weak || PyArray_DescrCheck(item)
+                       ? call_python("numpy", "empty", Py_BuildValue("(iO)", 0, item))
+                       : Py_NewRef(item));
+    }
+    PyObject *result = operands ? PyObject_CallObject(ufunc->object, operands) : NULL;
+    Py_XDECREF(given);
+    Py_XDECREF(operands);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
 static bool ask_numpy_to_resolve(Host *host, const Ufunc *ufunc, const Promotable *inputs,
                                  Type *types) {
+    if (ufunc->object != (PyObject *)ufunc->ufunc && !compile_loop(ufunc, inputs)) {
+        return fail(host);
+    }
     PyObject *given = dtype_arguments(ufunc->ufunc->nin, inputs, ufunc->ufunc->nargs, true);
     PyObject *resolved =
         given ? PyObject_CallMethod((PyObject *)ufunc->ufunc, "resolve_dtypes", "(O)", given)
@@ -191,8 +224,8 @@ static const Callee *callee(Host *base, const Function *function, const Type *ty
     const void **item =
         item_for(host, &key, offsetof(CalleeKey, types) + ufunc->nargs * sizeof *types);
     if (item && !*item) {
-        *item = ufunc_callee(host->core, host->graph->lasting, ufunc, function->is_numpy, types,
-                             output, uniform);
+        *item = ufunc_callee(host->core, host->graph->lasting, ((const Ufunc *)function)->object,
+                             ufunc, function->is_numpy, types, output, uniform);
     }
     return item ? *item : NULL;
 }

@@ -1,4 +1,5 @@
 /* The front end for one chunk: builds a graph from a program that was cut from an outline. */
+#include "python/foreign.h"
 #include "python/outline.h"
 
 #include "kernels/math.h"
@@ -102,9 +103,8 @@ static bool add_call(Builder *builder, PyObject *description) {
     if (ufunc == Py_None && builder->count == 1) {
         return push(builder, graph_cast(graph, builder->operands[0], builder->type));
     }
-    const Function *function = PyObject_TypeCheck(ufunc, &PyUFunc_Type)
-                                   ? host_function((PythonHost *)graph->host, ufunc)
-                                   : NULL;
+    const Function *function =
+        is_ufunc(ufunc) ? host_function((PythonHost *)graph->host, ufunc) : NULL;
     Type types[2 * MAX_ARGUMENTS];
     bool fits = function && function->inputs == builder->count &&
                 function->inputs <= MAX_ARGUMENTS && function->outputs <= MAX_ARGUMENTS &&

@@ -1,6 +1,7 @@
 /* Gives a request the caller's variables, and decides whether one replaces a built-in function. */
 #include "python/request.h"
 
+#include "python/foreign.h"
 #include "python/scope.h"
 
 static bool is_mapping(PyObject *mapping, const char *what) {
@@ -40,7 +41,7 @@ static bool find_variable(const Request *request, const FreeName *name, Given *g
         }
         return true;
     }
-    return PyObject_TypeCheck(given->object, &PyUFunc_Type) ||
+    return is_ufunc(given->object) ||
            PyErr_Format(
                PyExc_TypeError,
                "%U in your scope is %.200R, which is not a ufunc, so a formula cannot call "

@@ -1,4 +1,5 @@
 /* The type of a node, and the nodes that need no layout worked out. */
+#include "python/foreign.h"
 #include "python/lazy/graph.h"
 
 #include <structmember.h>
@@ -142,7 +143,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object) {
 
 LazyNode *node_of_setting(const Core *core, PyObject *object) {
     /* Text can be hashed, as a slice cannot, and tells True from 1. */
-    bool is_own_kind = PyObject_TypeCheck(object, &PyUFunc_Type) || PyArray_DescrCheck(object);
+    bool is_own_kind = is_ufunc(object) || PyArray_DescrCheck(object);
     return leaf_new(core, object == Py_Ellipsis ? STEP_ELLIPSIS : STEP_SETTING, object,
                     is_own_kind ? Py_NewRef(object) : PyObject_Repr(object));
 }
