@@ -11,6 +11,7 @@ import enum
 import functools
 import itertools
 import types
+import weakref
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -85,8 +86,20 @@ def _only_updates(name: str, following: list[dis.Instruction]) -> bool:
     return any(names[: len(update)] == update for update in _UPDATES)
 
 
-@functools.lru_cache(maxsize=256)
+# An entry goes with its code, which may hold constants of any size.
+_known_reads: weakref.WeakKeyDictionary[types.CodeType, frozenset[_Read] | None] = (
+    weakref.WeakKeyDictionary()
+)
+
+
 def _reads(code: types.CodeType) -> frozenset[_Read] | None:
+    try:
+        return _known_reads[code]
+    except KeyError:
+        return _known_reads.setdefault(code, _find_reads(code))
+
+
+def _find_reads(code: types.CodeType) -> frozenset[_Read] | None:
     """The variables that the code and the functions within it read; None if it imports."""
     reads = set()
     codes = [code]

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* A longer program costs more to keep than to compile again. */
 enum { LONGEST_CACHED = 2048 };
@@ -14,6 +15,11 @@ void kernel_release(Kernel *kernel) {
         arena_free(&kernel->arena);
         memory_free(kernel);
     }
+}
+
+size_t kernel_footprint(const Kernel *kernel) {
+    return sizeof *kernel + kernel->arena.total +
+           round_up(kernel->code.size, (size_t)sysconf(_SC_PAGESIZE));
 }
 
 bool kernel_run_blocks(const Kernel *kernel, char **slots, ptrdiff_t count, char *scratch) {
@@ -46,6 +52,13 @@ static bool same_target(Target a, Target b) {
     return a.isa == b.isa && a.emit == b.emit && a.streaming == b.streaming;
 }
 
+static void evict(KernelCache *cache, int index) {
+    Kernel *kernel = cache->entries[index].kernel;
+    cache->bytes -= kernel ? kernel_footprint(kernel) : 0;
+    cache->entries[index].kernel = NULL;
+    kernel_release(kernel);
+}
+
 Kernel *kernel_cache_get(KernelCache *cache, const Program *program, Target target, Error *error) {
     uint64_t hash = hash_bytes(program->instructions, program->length * sizeof(Instruction));
     hash += (uint64_t)program->slot_count * 4 + (target.emit ? 1 : 0) + (target.streaming ? 2 : 0);
@@ -65,18 +78,22 @@ Kernel *kernel_cache_get(KernelCache *cache, const Program *program, Target targ
         copy = arena_copy(&kernel->arena, program->instructions, program->length, sizeof *copy);
     }
     if (copy) {
-        kernel_release(entry->kernel);
+        evict(cache, (int)(entry - cache->entries));
+        cache->bytes += kernel_footprint(kernel);
         kernel->references++;
         entry->kernel = kernel;
         entry->program = (Program){copy, program->length, program->slot_count};
         entry->target = target;
+    }
+    while (cache->bytes > KERNEL_CACHE_BYTES) {
+        evict(cache, cache->next_victim);
+        cache->next_victim = (cache->next_victim + 1) % KERNEL_CACHE_SIZE;
     }
     return kernel;
 }
 
 void kernel_cache_clear(KernelCache *cache) {
     for (int index = 0; index < KERNEL_CACHE_SIZE; index++) {
-        kernel_release(cache->entries[index].kernel);
-        cache->entries[index].kernel = NULL;
+        evict(cache, index);
     }
 }

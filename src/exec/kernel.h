@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     int32_t references;
+    int32_t plans; /* that the host caches and that use it, so that its memory counts once */
     Arena arena;
     Code code;
     LIST(Step) steps;
@@ -35,6 +36,7 @@ typedef struct {
 /* NULL after an error, and without one for a fold that machine code cannot hold. */
 Kernel *kernel_compile(const Program *program, Target target, Error *error);
 void kernel_release(Kernel *kernel);
+size_t kernel_footprint(const Kernel *kernel); /* bytes, with whole pages for its code */
 
 /* May leave the streams' slots anywhere. `scratch` starts on a cache line. */
 bool kernel_run_blocks(const Kernel *kernel, char **slots, ptrdiff_t count, char *scratch);
@@ -48,7 +50,7 @@ static inline bool kernel_run(const Kernel *kernel, char **slots, ptrdiff_t coun
 
 /* Programs hold no shapes and no values, so many calls share few kernels. A zeroed cache is
  * empty. */
-enum { KERNEL_CACHE_SIZE = 1024 };
+enum { KERNEL_CACHE_SIZE = 1024, KERNEL_CACHE_BYTES = 8 << 20 };
 
 typedef struct {
     struct {
@@ -56,6 +58,8 @@ typedef struct {
         Program program;
         Target target;
     } entries[KERNEL_CACHE_SIZE];
+    size_t bytes;
+    int next_victim;  /* the entry to empty when the bytes run out */
     int64_t compiled; /* how many it has had to compile */
 } KernelCache;
 

@@ -111,6 +111,7 @@ static bool parse(Core *core, Source *source, Detail *detail, PyObject *key) {
     if (!c_syntax_parse(&detail->syntax, texts, &error)) {
         return raise_error(core, &error);
     }
+    source->footprint = detail->syntax.syntax.arena.total;
     if (has_default && detail->syntax.parts[C_ARGUMENTS]->count) {
         detail->syntax.parts[C_ARGUMENTS]->children[0]->type = detail->result.kind;
     }

@@ -53,7 +53,8 @@ typedef struct {
     CORE_OBJECTS(X)
 #undef X
     PyObject *keywords[KEYWORD_COUNT]; /* interned */
-    size_t source_bytes;               /* of the texts in `sources` */
+    size_t source_bytes;               /* the footprints of `sources` */
+    size_t layout_bytes;               /* and of `layouts` */
     int64_t lowered;                   /* routines made so far */
     TypeMemo resolved;
     KernelCache kernels;

@@ -17,9 +17,20 @@ struct Prepared {
     bool gives_tuple, has_probe;
     bool has_large_result; /* which it allocates */
     bool replays;          /* it has Python numbers that vary */
+
+    /* While it is cached: */
+    Source *source;          /* which lists it, and owns a reference */
+    Prepared *older, *newer; /* among all sources' routines; NULL for one that is too large */
+    size_t footprint;        /* bytes, without its kernels */
 };
 
 /* Lowers and plans the request. With `explanation`, a string is made there too. NULL with an
  * exception. */
 Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObject **explanation);
 void prepared_release(Prepared *prepared);
+
+/* Takes over the reference, and puts the routine first among the request's source's. All sources'
+ * routines share one bound in bytes, so older ones of any source may go. False with an exception.
+ */
+bool prepared_cache(const Request *request, Prepared *prepared);
+void prepared_evict(Prepared *prepared);

@@ -147,13 +147,11 @@ static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overl
         return false;
     }
     /* Its numbers are this call's, so only a lack of memory can stop it. */
-    bool opened = frame_open(frame, request, prepared) || (!PyErr_Occurred() && PyErr_NoMemory());
-    Source *source = request->source;
-    Prepared *evicted =
-        source->prepared_count == MOST_PREPARED ? source->prepared[--source->prepared_count] : NULL;
-    move_to_front(source, source->prepared_count++, prepared);
-    prepared_release(evicted);
-    return opened;
+    if (!frame_open(frame, request, prepared)) {
+        prepared_release(prepared);
+        return !PyErr_Occurred() && PyErr_NoMemory();
+    }
+    return prepared_cache(request, prepared);
 }
 
 /* The usual plan serves unless the outputs share memory with what is read. */

@@ -1,9 +1,10 @@
 #include "python/source.h"
 
+#include "python/footprint.h"
 #include "python/prepared.h"
 #include "python/scope.h"
 
-enum { MOST_SOURCES = 512, MOST_SOURCE_BYTES = 2 << 20 };
+enum { MOST_SOURCES = 512, MOST_SOURCE_BYTES = 16 << 20 };
 
 static void release_object(void *object) {
     Py_DECREF((PyObject *)object);
@@ -13,8 +14,8 @@ static void source_dealloc(PyObject *object) {
     Source *source = (Source *)object;
     PyTypeObject *type = Py_TYPE(object);
     PyObject_GC_UnTrack(object);
-    for (int index = 0; index < source->prepared_count; index++) {
-        prepared_release(source->prepared[index]);
+    while (source->prepared_count) {
+        prepared_evict(source->prepared[0]);
     }
     for (int index = 0; index < source->formula_count; index++) {
         syntax_free(&source->formulas[index].syntax);
@@ -154,23 +155,42 @@ bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions optio
                : raise_error(core, &error) != NULL;
 }
 
+static void measure(const Core *core, Source *source, PyObject *key) {
+    source->footprint += sizeof *source + source->arena.total + footprint_of(core, key);
+    for (int index = 0; index < source->formula_count; index++) {
+        source->footprint += source->formulas[index].syntax.arena.total;
+    }
+    PyObject *name = NULL;
+    PyObject *position = NULL;
+    for (Py_ssize_t at = 0; PyDict_Next(source->positions, &at, &name, &position);) {
+        source->footprint += footprint_of(core, name) + footprint_of(core, position);
+    }
+}
+
 /* Dicts keep their order, so the first entry is the oldest. */
-static bool make_room(Core *core, size_t size) {
-    while (PyDict_GET_SIZE(core->sources) >= MOST_SOURCES ||
-           (PyDict_GET_SIZE(core->sources) && core->source_bytes + size > MOST_SOURCE_BYTES)) {
-        Py_ssize_t position = 0;
-        PyObject *key = NULL;
-        PyObject *oldest = NULL;
-        PyDict_Next(core->sources, &position, &key, &oldest);
-        core->source_bytes -= ((Source *)oldest)->size;
-        Py_INCREF(key);
-        int status = PyDict_DelItem(core->sources, key);
-        Py_DECREF(key);
-        if (status < 0) {
-            return false;
+bool source_uncache(Core *core, const Source *source) {
+    PyObject *key = NULL;
+    PyObject *cached = NULL;
+    for (Py_ssize_t at = 0; PyDict_Next(core->sources, &at, &key, &cached);) {
+        if (!source || cached == (const PyObject *)source) {
+            core->source_bytes -= ((Source *)cached)->footprint;
+            Py_INCREF(key);
+            int status = PyDict_DelItem(core->sources, key);
+            Py_DECREF(key);
+            return status == 0;
         }
     }
     return true;
+}
+
+static bool make_room(Core *core, size_t bytes) {
+    bool removed = true;
+    while (removed && PyDict_GET_SIZE(core->sources) &&
+           (PyDict_GET_SIZE(core->sources) >= MOST_SOURCES ||
+            core->source_bytes + bytes > MOST_SOURCE_BYTES)) {
+        removed = source_uncache(core, NULL);
+    }
+    return removed;
 }
 
 Source *source_cached(Core *core, PyObject *key, SourceMaker *make) {
@@ -179,13 +199,19 @@ Source *source_cached(Core *core, PyObject *key, SourceMaker *make) {
         return (Source *)Py_XNewRef(cached);
     }
     Source *made = make(core, key);
+    if (made) {
+        measure(core, made, key);
+    }
+    if (!made || made->footprint > MOST_SOURCE_BYTES) {
+        return made;
+    }
     /* Another thread may have cached one in the meantime. */
-    cached = made && make_room(core, made->size)
+    cached = make_room(core, made->footprint)
                  ? PyDict_SetDefault(core->sources, key, (PyObject *)made)
                  : NULL;
-    core->source_bytes += cached && cached == (PyObject *)made ? made->size : 0;
+    core->source_bytes += cached == (PyObject *)made ? made->footprint : 0;
     Py_XINCREF(cached);
-    Py_XDECREF(made);
+    Py_DECREF(made);
     return (Source *)cached;
 }
 

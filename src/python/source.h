@@ -34,7 +34,9 @@ struct Source {
     bool has_probed;      /* a reduction's combiner has been tried for associativity */
     void *detail;         /* the front end's own */
     void (*free_detail)(void *detail);
-    size_t size; /* of its texts */
+    size_t size;      /* of its texts */
+    size_t footprint; /* bytes, with its key but without its routines; a front end adds any memory
+                         that its detail has outside the arena */
     int prepared_count;
     Prepared *prepared[MOST_PREPARED];
 };
@@ -55,10 +57,13 @@ const char *source_characters(const Core *core, PyObject *text, Py_ssize_t *leng
 bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions options,
                   const char *const *reserved);
 
-/* The source cached under the key, or else the one that `make` gives, now cached. A new reference.
- */
+/* The source cached under the key, or else the one that `make` gives, now cached unless it is too
+ * large. A new reference. */
 typedef Source *SourceMaker(Core *core, PyObject *key);
 Source *source_cached(Core *core, PyObject *key, SourceMaker *make);
+
+/* Takes the source, or with NULL the oldest, out of the cache; its other owners keep it. */
+bool source_uncache(Core *core, const Source *source);
 
 /* Text as exactly a str, whose hash can be trusted; a TypeError that names `what` if it is none. */
 PyObject *exact_text(PyObject *text, const char *what);

@@ -2,9 +2,11 @@
  * new kind of step alone, and its answer is remembered. */
 #include "python/lazy/graph.h"
 
+#include "python/footprint.h"
+
 #include <numpy/arrayscalars.h>
 
-enum { MOST_LAYOUTS = 4096 };
+enum { MOST_LAYOUT_BYTES = 4 << 20 };
 
 /* Only here does a layout depend on whether it is a scalar or a 0-d array: when it is squared. */
 static bool is_scalar_bool(const LazyNode *node) {
@@ -81,15 +83,25 @@ static PyObject *layout_key(const LazyNode *step) {
     return key;
 }
 
+static bool remember_layouts(Core *core, PyObject *key, PyObject *layouts) {
+    size_t bytes = footprint_of(core, key) + footprint_of(core, layouts);
+    if (bytes > MOST_LAYOUT_BYTES) {
+        return true;
+    }
+    if (core->layout_bytes + bytes > MOST_LAYOUT_BYTES) {
+        core->layout_bytes = 0;
+        PyDict_Clear(core->layouts);
+    }
+    core->layout_bytes += bytes;
+    return PyDict_SetItem(core->layouts, key, layouts) == 0;
+}
+
 static PyObject *find_layouts(Core *core, const LazyNode *step) {
     PyObject *key = layout_key(step);
     PyObject *layouts = key ? Py_XNewRef(PyDict_GetItemWithError(core->layouts, key)) : NULL;
     if (!layouts && !PyErr_Occurred()) {
         layouts = describe_alone(core, step);
-        if (layouts && PyDict_GET_SIZE(core->layouts) >= MOST_LAYOUTS) {
-            PyDict_Clear(core->layouts);
-        }
-        if (layouts && PyDict_SetItem(core->layouts, key, layouts) < 0) {
+        if (layouts && !remember_layouts(core, key, layouts)) {
             Py_CLEAR(layouts);
         }
     }
