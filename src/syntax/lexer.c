@@ -291,13 +291,34 @@ static bool line_break_counts(const Lexer *lexer) {
     return lexer->dialect == DIALECT_C ? lexer->in_directive : lexer->depth == 0;
 }
 
+/* Whether an #include goes on to name a header of C, CUDA or their Python libraries. Any other may
+ * define macros, without which #ifdef would take the wrong branch. */
+static bool names_standard_header(const char *text) {
+    static const char *const PREFIXES[] = {
+        "assert.h",         "complex.h",        "float.h",     "inttypes.h",     "limits.h",
+        "math.h",           "stdbool.h",        "stddef.h",    "stdint.h",       "stdio.h",
+        "stdlib.h",         "tgmath.h",         "cassert>",    "cfloat>",        "climits>",
+        "cmath>",           "complex>",         "cstddef>",    "cstdint>",       "cstdio>",
+        "cstdlib>",         "cuda.h",           "cuda_fp16.h", "cuda_runtime.h", "cuComplex.h",
+        "math_constants.h", "math_functions.h", "pycuda-",     "pyopencl-",
+    };
+    text += strspn(text, " \t");
+    for (int index = 0; (*text == '<' || *text == '"') && index < COUNT_OF(PREFIXES); index++) {
+        if (starts_with(text + 1, PREFIXES[index])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Directives that change nothing here, and whose text need not be made of tokens. */
 static bool starts_ignored_directive(const char *text) {
     if (*text != '#') {
         return false;
     }
     const char *word = text + 1 + strspn(text + 1, " \t");
-    return starts_with(word, "include") || starts_with(word, "pragma");
+    return (starts_with(word, "include") && names_standard_header(word + strlen("include"))) ||
+           starts_with(word, "pragma");
 }
 
 /* Steps over spaces, comments and the line breaks that mean nothing. */
