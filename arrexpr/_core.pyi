@@ -62,7 +62,13 @@ def reduce(
 ) -> Any: ...
 def make_kernel(*parts: object) -> object: ...
 def call_kernel(
-    source: object, arguments: tuple[Any, ...], range: Range, out: object, explains: bool, /
+    source: object,
+    arguments: tuple[Any, ...],
+    range: Range,
+    slice: Range,
+    out: object,
+    explains: bool,
+    /,
 ) -> Any: ...
 def einsum(*arguments: Any) -> Any: ...
 def loop(

@@ -1,32 +1,23 @@
 """Kernels in C syntax, for code ported from PyCUDA and PyOpenCL."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from arrexpr._core import call_kernel, make_kernel
+from arrexpr._kernel_options import Options, directives, in_either_order
 from arrexpr._types import Range
-
-_Options: TypeAlias = str | Sequence[str] | None
 
 # They say where and when a device would run the kernel, and cannot change what it computes.
 _IGNORED_KEYWORDS = frozenset({"allocator", "queue", "stream", "wait_for"})
 
-
-def _definitions(options: _Options) -> Iterator[str]:
-    """A line of preamble for each -D among a compiler's options."""
-    words = iter(options.split() if isinstance(options, str) else options or ())
-    for word in words:
-        if word.startswith("-D"):
-            name, equals, value = (word[2:].strip() or next(words, "")).partition("=")
-            yield f"#define {name} {value if equals else 1}\n"
+_CONTEXT_ADVICE = "; if the first argument is PyOpenCL's context, leave it out"
 
 
-def _text(value: object, what: str) -> str:
+def _text(value: object, what: str, advice: str = "") -> str:
     if not isinstance(value, str):
-        raise TypeError(f"{what} must be a str, not {type(value).__name__}")
+        raise TypeError(f"{what} must be a str, not {type(value).__name__}{advice}")
     return str(value)
 
 
@@ -39,28 +30,32 @@ def _neutral_text(neutral: object) -> str:
         neutral = neutral.item()
     if isinstance(neutral, int | float):
         return repr(neutral + 0)
-    return _text(neutral, "neutral")
+    return _text(neutral, "neutral", _CONTEXT_ADVICE)
 
 
 class _Kernel:
-    def __init__(self, name: str, options: _Options, preamble: str, *parts: object) -> None:
+    def __init__(
+        self, name: str, keep: object, options: Options, preamble: str, *parts: object
+    ) -> None:
         self.name = name
-        self._parts = ("".join(_definitions(options)) + _text(preamble, "preamble"), *parts)
+        options, preamble = in_either_order(keep, options, preamble)
+        self._parts = ("".join(directives(options)) + _text(preamble, "preamble"), *parts)
         self._source = make_kernel(*self._parts)
 
-    def _check_ignored(self, keywords: dict[str, object]) -> None:
+    def _find_slice(self, keywords: dict[str, Any]) -> Any:
+        """Checks the rarer keywords. As parameters, each would cost every call a lookup."""
         for keyword in keywords:
-            if keyword not in _IGNORED_KEYWORDS:
+            if keyword != "slice" and keyword not in _IGNORED_KEYWORDS:
                 raise TypeError(
                     f"{self.name} got an unexpected keyword argument {keyword!r}; "
                     "its declared arguments are passed by position"
                 )
+        return keywords.get("slice")
 
     def _explain(
-        self, *arguments: Any, range: Range = None, out: object = None, **ignored: object
+        self, *arguments: Any, range: Range = None, out: object = None, **keywords: object
     ) -> Any:
-        self._check_ignored(ignored)
-        return call_kernel(self._source, arguments, range, out, True)
+        return call_kernel(self._source, arguments, range, self._find_slice(keywords), out, True)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "_source"}
@@ -77,8 +72,9 @@ class ElementwiseKernel(_Kernel):
     """Runs C statements once for each `i` below `n`, the length of the first pointer argument.
 
     `arguments` is a C parameter list. `operation` holds declarations, assignments to variables and
-    to elements at `[i]`, and `if` and `else`. `preamble` may define macros and functions. Each `-D`
-    in `options` defines a macro; other options and `keep` are ignored.
+    to elements at `[i]`, and `if` and `else`. `preamble` may define macros and functions. In
+    `options`, `-D` and `-U` are obeyed, those that only tune a compiler are accepted, and the rest
+    are refused. `keep` has no effect, but PyOpenCL's `options` may stand in its place.
 
     >>> add_positive = ax.ElementwiseKernel(
     ...     "float s, float *x, float *z", "float t = s*x[i]; z[i] += t > 0 ? t : 0"
@@ -94,18 +90,21 @@ class ElementwiseKernel(_Kernel):
         arguments: str,
         operation: str,
         name: str = "kernel",
-        keep: bool = False,
-        options: _Options = None,
+        keep: bool | Options = False,
+        options: Options = None,
         preamble: str = "",
     ) -> None:
-        texts = _text(arguments, "arguments"), None, _text(operation, "operation")
-        super().__init__(name, options, preamble, *texts, None, None, None, None)
+        texts = _text(arguments, "arguments", _CONTEXT_ADVICE), None, _text(operation, "operation")
+        super().__init__(name, keep, options, preamble, *texts, None, None, None, None)
 
-    def __call__(self, *arguments: Any, range: Range = None, **ignored: object) -> None:
-        """Updates the arrays in place. `range` restricts `i`; `stream` and the like are ignored."""
-        if ignored:
-            self._check_ignored(ignored)
-        call_kernel(self._source, arguments, range, None, False)
+    def __call__(self, *arguments: Any, range: Range = None, **keywords: object) -> None:
+        """Updates the arrays in place. `stream` and the like are ignored.
+
+        `range` gives the start, stop and step of `i` literally. `slice` is Python's slice of the
+        first pointer's positions.
+        """
+        slice = self._find_slice(keywords) if keywords else None
+        call_kernel(self._source, arguments, range, slice, None, False)
 
 
 class ReductionKernel(_Kernel):
@@ -134,21 +133,23 @@ class ReductionKernel(_Kernel):
         map_expr: str | None = None,
         arguments: str | None = None,
         name: str = "reduce_kernel",
-        keep: bool = False,
-        options: _Options = None,
+        keep: bool | Options = False,
+        options: Options = None,
         preamble: str = "",
         *,
         stage2_arguments: str | None = None,
     ) -> None:
+        neutral = _neutral_text(neutral)
         self.dtype_out = np.dtype(dtype_out)
         super().__init__(
             name,
+            keep,
             options,
             preamble,
             _optional_text(arguments, "arguments"),
             _optional_text(stage2_arguments, "stage2_arguments"),
             None,
-            _neutral_text(neutral),
+            neutral,
             _text(reduce_expr, "reduce_expr"),
             _optional_text(map_expr, "map_expr"),
             self.dtype_out,
@@ -159,9 +160,11 @@ class ReductionKernel(_Kernel):
         *arguments: Any,
         range: Range = None,
         out: NDArray[Any] | None = None,
-        **ignored: object,
+        **keywords: object,
     ) -> Any:
-        """Returns a NumPy scalar, or `out`, which has one element. `range` restricts `i`."""
-        if ignored:
-            self._check_ignored(ignored)
-        return call_kernel(self._source, arguments, range, out, False)
+        """Returns a NumPy scalar, or `out`, which has one element.
+
+        `range` and `slice` choose `i`, as for `ElementwiseKernel`.
+        """
+        slice = self._find_slice(keywords) if keywords else None
+        return call_kernel(self._source, arguments, range, slice, out, False)

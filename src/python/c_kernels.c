@@ -1,19 +1,21 @@
 #include "python/c_kernels.h"
 
 #include "lower/c/kernel.h"
+#include "python/c_sharing.h"
 #include "python/prepared.h"
 
 enum { RANGE_IS_SLICE = 1, WANTS_PROBE = 2 };
 
-/* A call's givens: the range, then the arguments. Those that are written come last, where a request
- * keeps its outputs. */
-enum { SETTING_RANGE, FIRST_ARGUMENT };
+/* A call's givens: two settings, then the arguments. Those that are written come last, where a
+ * request keeps its outputs. */
+enum { SETTING_RANGE, SETTING_SHARING, FIRST_ARGUMENT };
 
 typedef struct {
     CSyntax syntax;
     Type result;
     int32_t count, written_count;
     bool *written;
+    bool reads_after_write;
     int32_t *places; /* of each argument among the givens */
 } Detail;
 
@@ -30,6 +32,7 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     KernelCall call = {&detail->syntax,
                        detail->result,
                        values,
+                       setting_value(request, arguments, SETTING_SHARING),
                        setting_value(request, arguments, SETTING_RANGE),
                        request->mode & RANGE_IS_SLICE,
                        request_destination(graph, request, arguments),
@@ -39,9 +42,9 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
     (void)arguments;
-    const Detail *detail = request->source->detail;
+    Detail *detail = request->source->detail;
     return survey_c_kernel(graph, &(KernelCall){&detail->syntax, .result = detail->result},
-                           detail->written);
+                           detail->written, &detail->reads_after_write);
 }
 
 /* Lowers the kernel once without arguments, so that its errors are raised when it is made. */
@@ -108,6 +111,7 @@ static bool parse(Core *core, Source *source, Detail *detail, PyObject *key) {
     }
     Error error;
     error_clear(&error);
+    detail->syntax.is_predefined = c_library_defines;
     if (!c_syntax_parse(&detail->syntax, texts, &error)) {
         return raise_error(core, &error);
     }
@@ -166,10 +170,24 @@ static bool supply(Request *request, const Detail *detail, PyObject *arguments) 
                   c_argument(&detail->syntax, index)->text, is_output ? USE_OUT : USE_OPERAND);
     }
     request->out_count += detail->written_count;
-    return true;
+    return !detail->reads_after_write ||
+           find_sharing(&request->givens, detail->count, detail->places,
+                        request_setting(request, SETTING_SHARING));
 }
 
-enum { CALL_SOURCE, CALL_ARGUMENTS, CALL_RANGE, CALL_OUT, CALL_EXPLAINS, CALL_COUNT };
+static bool supply_range(Request *request, PyObject *range, PyObject *slice) {
+    if (slice != Py_None && range != Py_None) {
+        return PyErr_Format(PyExc_TypeError, "give range or slice, not both");
+    }
+    if (slice != Py_None && !PySlice_Check(slice)) {
+        return PyErr_Format(PyExc_TypeError, "slice must be a slice, not %.100s",
+                            Py_TYPE(slice)->tp_name);
+    }
+    return given_set_range(request_setting(request, SETTING_RANGE),
+                           slice == Py_None ? range : slice);
+}
+
+enum { CALL_SOURCE, CALL_ARGUMENTS, CALL_RANGE, CALL_SLICE, CALL_OUT, CALL_EXPLAINS, CALL_COUNT };
 
 static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize_t count) {
     Core *core = core_of(module);
@@ -177,7 +195,7 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
         !Py_IS_TYPE(values[CALL_SOURCE], (PyTypeObject *)core->source_type) ||
         ((Source *)values[CALL_SOURCE])->lower != lower || !PyTuple_Check(values[CALL_ARGUMENTS])) {
         return PyErr_Format(PyExc_TypeError,
-                            "call_kernel takes a kernel, a tuple and three options");
+                            "call_kernel takes a kernel, a tuple and four options");
     }
     Source *source = (Source *)Py_NewRef(values[CALL_SOURCE]);
     const Detail *detail = source->detail;
@@ -185,10 +203,10 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
     bool ready =
         request_start(&request, core, source, FIRST_ARGUMENT + detail->count, values[CALL_OUT]) &&
         supply(&request, detail, values[CALL_ARGUMENTS]) &&
-        given_set_range(request_setting(&request, SETTING_RANGE), values[CALL_RANGE]);
+        supply_range(&request, values[CALL_RANGE], values[CALL_SLICE]);
     request.is_wrapped = true;
     request.explains = values[CALL_EXPLAINS] == Py_True;
-    request.mode = (PySlice_Check(values[CALL_RANGE]) ? RANGE_IS_SLICE : 0) |
+    request.mode = (values[CALL_SLICE] != Py_None ? RANGE_IS_SLICE : 0) |
                    (source->has_probed || request.explains ? 0 : WANTS_PROBE);
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
@@ -199,6 +217,6 @@ PyMethodDef c_kernel_methods[] = {
     {"make_kernel", make_kernel, METH_VARARGS,
      "Parses and checks a kernel, given each of its texts or None, then its dtype or None."},
     {"call_kernel", (PyCFunction)(void (*)(void))call_kernel, METH_FASTCALL,
-     "Runs or explains what make_kernel gave, with a tuple of arguments, range and out."},
+     "Runs or explains what make_kernel gave, with a tuple of arguments, range, slice and out."},
     {NULL, NULL, 0, NULL},
 };

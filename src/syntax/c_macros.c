@@ -68,8 +68,17 @@ static bool read_parameters(Expander *expander, Macro *macro) {
     return true;
 }
 
+static bool record(Macros *macros, const Token *name, Macro macro) {
+    int32_t number = dictionary_intern(&macros->numbers, macros->arena, name->text,
+                                       (size_t)name->length, macros->macros.count);
+    if (number == ABSENT || number == macros->macros.count) {
+        return number != ABSENT && LIST_PUSH(macros->arena, macros->macros, macro);
+    }
+    macros->macros.items[number] = macro;
+    return true;
+}
+
 static bool define(Expander *expander, const Token *name, const Token *end) {
-    Macros *macros = expander->macros;
     Macro macro = {.is_defined = true, .body = name + 1, .end = end};
     macro.takes_arguments = name[1].kind == TOKEN_OPEN_ROUND && name[1].start == name->end;
     if (macro.takes_arguments && !read_parameters(expander, &macro)) {
@@ -81,18 +90,15 @@ static bool define(Expander *expander, const Token *name, const Token *end) {
                         "# and ## are not supported in a macro; build the text in Python");
         }
     }
-    int32_t number = dictionary_intern(&macros->numbers, macros->arena, name->text,
-                                       (size_t)name->length, macros->macros.count);
-    if (number == ABSENT || number == macros->macros.count) {
-        return number != ABSENT && LIST_PUSH(macros->arena, macros->macros, macro);
-    }
-    macros->macros.items[number] = macro;
-    return true;
+    return record(expander->macros, name, macro);
 }
 
 static bool open_section(Expander *expander, const Token *word) {
     Section section = {.directive = word, .outer_skips = expander->skips};
-    bool is_defined = find_macro(expander->macros, word + 1) != ABSENT;
+    const Macros *macros = expander->macros;
+    bool is_defined = find_name(&macros->numbers, word + 1) == ABSENT
+                          ? macros->is_predefined && macros->is_predefined(word[1].text)
+                          : find_macro(macros, word + 1) != ABSENT;
     expander->skips |= is_defined == token_is_word(word, "ifndef");
     return LIST_PUSH(expander->macros->arena, expander->sections, section);
 }
@@ -120,20 +126,21 @@ static bool obey_directive(Expander *expander) {
     if (expander->skips && !opens && !token_is_word(word, "if") && !token_is_word(word, "elif")) {
         return true;
     }
+    if (token_is_word(word, "include")) {
+        return FAIL(expander, word,
+                    "a kernel reads no files, and this is no standard header; put what the kernel "
+                    "needs from it in the preamble");
+    }
     if (!opens && !token_is_word(word, "define") && !token_is_word(word, "undef")) {
         return FAIL(expander, word,
                     "this directive is not supported; there are #define, #undef, #ifdef, #ifndef, "
-                    "#else and #endif, and #include and #pragma are ignored");
+                    "#else and #endif, and #pragma is ignored");
     }
     if (word[1].kind != TOKEN_NAME) {
         return FAIL(expander, word + 1, "a name must follow #%s", word->text);
     }
     if (token_is_word(word, "undef")) {
-        int32_t number = find_macro(expander->macros, word + 1);
-        if (number != ABSENT) {
-            expander->macros->macros.items[number].is_defined = false;
-        }
-        return true;
+        return record(expander->macros, word + 1, (Macro){.is_defined = false});
     }
     return opens ? open_section(expander, word) : define(expander, word + 1, expander->next);
 }

@@ -8,10 +8,11 @@ enum { MAX_MACRO_TOKENS = 250000, MAX_MACRO_DEPTH = 200 };
 
 typedef struct Macro Macro;
 
-/* The definitions so far. Start with only `arena` and `text` set. */
+/* The definitions so far. Start with only the first three fields set. */
 typedef struct {
     Arena *arena; /* failures go to its error */
     const char *text;
+    bool (*is_predefined)(const char *name); /* or NULL */
     Dictionary numbers;
     LIST(Macro) macros;
     int32_t produced; /* tokens, by all expansions */

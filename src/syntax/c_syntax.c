@@ -46,7 +46,8 @@ bool c_syntax_parse(CSyntax *kernel, const CText texts[C_PART_COUNT], Error *err
     syntax->arena.error = error;
     bool is_valid = join_texts(syntax, texts, starts);
     Parser parser = {.syntax = syntax, .scratch = {.error = error}, .dialect = DIALECT_C};
-    Macros macros = {.arena = &parser.scratch, .text = syntax->text};
+    Macros macros = {
+        .arena = &parser.scratch, .text = syntax->text, .is_predefined = kernel->is_predefined};
     for (CPart part = 0; is_valid && part < C_PART_COUNT; part++) {
         if (texts[part].characters) {
             kernel->parts[part] =

@@ -28,7 +28,10 @@ typedef struct {
 typedef struct {
     Syntax syntax; /* its text is all the parts, each ending in a zero byte; it has no root */
     Node *parts[C_PART_COUNT];
+    /* Optional, and set before parsing: the names that #ifdef finds without a #define. */
+    bool (*is_predefined)(const char *name);
 } CSyntax;
 
-/* Parses into a zeroed CSyntax. As with syntax_parse, free it after reporting any error. */
+/* Parses into a CSyntax that is otherwise zeroed. As with syntax_parse, free it after reporting any
+ * error. */
 bool c_syntax_parse(CSyntax *kernel, const CText texts[C_PART_COUNT], Error *error);

@@ -177,7 +177,7 @@ static bool lower_kernel(Trial *trial, Graph *graph, const Input *input) {
             return false;
         }
     }
-    return survey_c_kernel(graph, &call, ARENA_NEW(graph->arena, bool, count)) &&
+    return survey_c_kernel(graph, &call, ARENA_NEW(graph->arena, bool, count), &(bool){false}) &&
            lower_c_kernel(graph, &call, &(bool){false});
 }
 

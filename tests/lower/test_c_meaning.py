@@ -124,7 +124,7 @@ FUNCTIONS = "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh
 FUNCTIONS += " atanh cbrt erf erfc"
 APPROXIMATE = [f"z[i] = {name}(fabs(x[i]) / 64 + 0.1)" for name in FUNCTIONS.split()] + [
     "z[i] = pow(fabs(y[i]), x[i]) + pow(c[i], 2) + pow(2, -count[i])",
-    "z[i] = atan2(x[i], y[i]) + hypot(x[i], 3) + acosh(2 + uc[i])",
+    "z[i] = atan2(x[i], y[i]) + hypot(x[i], 3.0) + acosh(2 + uc[i])",
     "double complex p = x[i] + y[i] * I;"
     " z[i] = creal(p * conj(p) / 2) + cimag(cexp(p / 9)) + cabs(p)",
 ]
@@ -202,7 +202,8 @@ ALL_OPERATIONS = OPERATIONS + APPROXIMATE + RANDOM
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
-    headers = ("complex", "float", "limits", "math", "stdbool", "stdlib")
+    # <tgmath.h> overloads the math functions, as CUDA and OpenCL do.
+    headers = ("complex", "float", "limits", "stdbool", "stdlib", "tgmath")
     lines = [*(f"#include <{header}.h>" for header in headers), PREAMBLE]
     each = "for (long i = 0; i < n; i++)"
     for number, operation in enumerate(ALL_OPERATIONS):

@@ -96,11 +96,76 @@ def test_range_restricts_i(chosen):
     assert ax.ReductionKernel(float, "0", "a+b")(x, range=chosen) == x[positions].sum()
 
 
+@pytest.mark.parametrize("chosen", [slice(0, 6), slice(6), slice(5, -1, -1), range(5, -1, -1)])
+def test_a_range_is_not_clipped_to_the_first_pointer(chosen):
+    c, declared = np.float32([1, 2]), "const float *c, float *z"
+    z = run("z[i] = c[0] + c[1]*i", c, np.zeros(6, "f4"), declared=declared, range=chosen)
+    assert z.tolist() == [1, 3, 5, 7, 9, 11]
+    total = ax.ReductionKernel("f4", "0", "a+b", "c[0] + c[1]*i", "const float *c")
+    assert total(c, range=chosen) == 36
+
+
+@pytest.mark.parametrize("chosen", [slice(0, 5), slice(-1, 3), slice(4, -1, -1), slice(3, -2, -1)])
+@pytest.mark.parametrize("operation", ["z[i] = 1", "z[i] = x[i]", "if (x[0] == 0) z[i] = 1"])
+def test_a_range_beyond_an_array_writes_nothing(chosen, operation):
+    z = np.zeros(4)
+    with pytest.raises(IndexError, match=r"[xz] has 4 elements.* range="):
+        run(operation, np.arange(4.0), z, range=chosen)
+    assert not z.any()
+    with pytest.raises(IndexError, match="in has 4 elements"):
+        ax.ReductionKernel(float, "0", "a+b")(z, range=chosen)
+
+
+@pytest.mark.parametrize(
+    "chosen", [slice(1, -1), slice(-2, 99), slice(None, 1, -1), slice(99, None, -2), slice(3, 1)]
+)
+def test_slice_is_pythons_slice_of_the_first_pointer(chosen):
+    x, expected = np.arange(1.0, 6.0), np.zeros(9)
+    expected[:5][chosen] = x[chosen]
+    assert (run("z[i] = x[i]", x, np.zeros(9), slice=chosen) == expected).all()
+    assert ax.ReductionKernel(float, "0", "a+b")(x, slice=chosen) == x[chosen].sum()
+
+
+def test_one_kernel_tells_range_from_slice():
+    total, x = ax.ReductionKernel(float, "0", "a+b"), np.ones(5)
+    assert [total(x, range=slice(1, -1)), total(x, slice=slice(1, -1))] == [0, 3]
+    assert total(x, range=slice(None, None, -1)) == 5
+    assert "reduce" in ax.explain(total, x, slice=slice(1, -1))
+
+
+@pytest.mark.parametrize(
+    ("keywords", "error", "message"),
+    [
+        ({"range": slice(2), "slice": slice(2)}, TypeError, "not both"),
+        ({"slice": range(2)}, TypeError, "must be a slice"),
+        ({"range": slice(0, 2, 0)}, ValueError, "cannot be zero"),
+        ({"range": slice(0, 2.5)}, TypeError, "range"),
+        ({"range": slice(0, 2**70)}, OverflowError, "range"),
+        ({"range": slice(None, 1, -1)}, ValueError, "pass it as slice="),
+    ],
+)
+def test_unclear_ranges_are_refused(keywords, error, message):
+    with pytest.raises(error, match=message):
+        run("z[i] = 1", **keywords)
+
+
+def test_under_a_condition_an_input_may_be_shorter_than_the_range():
+    padded = run("z[i] = i < n ? x[i] : -1", np.ones(2), np.zeros(4), range=slice(4))
+    assert padded.tolist() == [1, 1, -1, -1]
+    with pytest.raises(IndexError, match=r"2 .*\bx\b"):
+        run("z[i] = i <= n ? x[i] : -1", np.ones(2), np.zeros(4), range=slice(4))
+
+
 def test_with_a_range_no_pointer_is_needed():
     squares = ax.ReductionKernel(np.int64, "0", "a+b", "k*i*i", "int k")
     assert squares(2, range=range(-3, 1000)) == sum(2 * i * i for i in range(-3, 1000))
     with pytest.raises(TypeError, match="range="):
         squares(2)
+    with pytest.raises(TypeError, match="range="):
+        squares(2, slice=slice(3))
+    with pytest.raises(ValueError, match="needs a stop"):
+        squares(2, range=slice(3, None))
+    assert ax.ReductionKernel(float, "0", "a+b", "1.0 / n", "")(range=slice(4)) == 1
 
 
 def test_layouts():
@@ -126,6 +191,55 @@ def test_other_elements_are_read_as_they_were_before_the_call(size):
     p, q = x.copy(), -x
     run("double t = p[i]; p[i] = q[i]; q[i] = t", p, q, declared="double *p, double *q")
     assert (p == -x).all() and (q == x).all()
+
+
+VIEWS = [np.s_[:8], np.s_[1:9], np.s_[:16:2], np.s_[1:17:2], np.s_[7::-1], np.s_[:24:3], np.s_[30:]]
+
+
+@pytest.mark.parametrize("index", ["i", "7 - i", "3", "i % 4", "i * i % 8"])
+def test_an_iteration_sees_its_own_writes_through_any_view(index):
+    kernel = ax.ElementwiseKernel(
+        "long *z, const long *x, long *w", f"if (i != 2) z[i] = -1 - i; w[i] = x[{index}]"
+    )
+    for written, read in itertools.product(VIEWS, VIEWS):
+        expected = []
+        for i in range(8):
+            memory = np.arange(38)
+            if i != 2:
+                memory[written][i] = -1 - i
+            expected.append(memory[read][eval(index)])
+        memory, w = np.arange(38), np.zeros(8, int)
+        kernel(memory[written], memory[read], w)
+        assert w.tolist() == expected, (written, read)
+
+
+@pytest.mark.parametrize("size", [6, 100_002])
+@pytest.mark.parametrize("wrap", [np.asarray, memoryview, lambda x: x.reshape(2, -1)])
+def test_an_input_may_be_the_output(size, wrap):
+    x = np.arange(size, dtype=float)
+    for shared, expected in [(False, (x + 1) * x), (True, (x + 1) ** 2), (False, (x + 1) * x)]:
+        z = x.copy()
+        run("z[i] = x[i] + 1; z[i] *= x[i]", wrap(z if shared else x), z)
+        assert (z == expected).all()
+
+
+def test_seeing_a_write_does_not_excuse_a_bad_subscript():
+    z = np.zeros(4)
+    with pytest.raises(IndexError, match=r"\bx\b"):
+        run("z[i] = 1; z[i] += x[i + 1]", z[:3], z[1:])
+
+
+def test_a_write_is_not_read_back_as_another_type():
+    z, declared = np.ones(3), "const long *x, double *z"
+    bits = z.view("i8")
+    with pytest.raises(ValueError, match="read x into a variable first, or pass a copy"):
+        run("z[i] = 2; z[i] += x[i] >> 52", bits, z, declared=declared)
+    run("long t = x[i]; z[i] = 2; z[i] += t >> 52", bits, z, declared=declared)
+    assert z.tolist() == [1025] * 3
+    run("z[i] = 2; z[i] += x[i] >> 52", bits.copy(), z, declared=declared)
+    assert z.tolist() == [1035] * 3
+    record = np.ones(3, "i8,f8")
+    assert run("z[i] = 2; z[i] += x[i]", record["f0"], record["f1"], declared=declared)[2] == 3
 
 
 def test_two_written_arguments_may_not_overlap():
@@ -164,6 +278,30 @@ def test_options_define_macros_and_kernels_pickle():
     kernel(z)
     assert z[0] == 4
     assert pickle.loads(pickle.dumps(ax.ReductionKernel("i4", "1", "a+b")))(z) == 5
+
+
+def test_a_predefined_macro_can_be_removed():
+    preamble = "#undef M_PI\n#ifndef M_PI\n#define M_PI 3\n#endif"
+    assert run("z[i] = M_PI", preamble=preamble)[0] == 3
+
+
+def test_where_opencl_differs_or_is_silent_the_answer_is_cudas():
+    x = np.array([np.nan, 2])
+    assert run("z[i] = min(1.0, x[i]) + max(x[i], 1.0)", x, np.zeros(2)).tolist() == [2, 3]
+    assert run("z[i] = -abs(-7)")[0] == -7
+
+
+def test_a_half_steps_as_a_half():
+    h = np.float16([1, -3])
+    z = run("z[i] = nextafter(x[i], (half)9)", h, np.zeros(2), declared="half *x, double *z")
+    assert (z == np.nextafter(h, np.float16(9))).all()
+
+
+@pytest.mark.parametrize("value", ["x[i] * 2.0f", "2.0 * x[i]", "x[i] / 0.5f"])
+def test_a_real_factor_scales_each_part(value):
+    x = np.complex64([complex(np.inf, 1), 1 - 2j])
+    z = run(f"z[i] = {value}", x, x.copy(), declared="cfloat_t *x, cfloat_t *z")
+    assert z.tolist() == [complex(np.inf, 2), 2 - 4j]
 
 
 @pytest.mark.parametrize(
@@ -223,6 +361,10 @@ def test_a_subscript_out_of_bounds_names_the_array_and_index(index, reached):
         ("", "#define M(p) x##p", "## are not supported"),
         ("", "#if 1\n#endif", "directive is not supported"),
         ("", "#ifdef M", "no #endif"),
+        ("", '#include "settings.h"', "no standard header"),
+        ("", "#include <my/settings.h>", "no standard header"),
+        ("z[i] = n", "const int n = 3;", "rename the constant"),
+        ("z[i] = i", "const int i = 3;", "position of the element"),
     ],
 )
 def test_unsupported_text_is_refused_with_a_caret(operation, preamble, message):
@@ -287,6 +429,8 @@ def test_a_subscript_that_is_always_in_bounds_needs_no_lookup():
     x = np.zeros(100)
     assert "lookup" not in ax.explain(kernel, x, x.copy(), range=range(50))
     assert "lookup" in ax.explain(kernel, x, x.copy(), range=range(51))
+    stencil = ax.ElementwiseKernel("double *z, double *w", "z[i] = 0; w[i] = z[i + 1]")
+    assert "select" not in ax.explain(stencil, x, x.copy(), range=range(50))
 
 
 def test_every_failed_allocation_is_a_memory_error():

@@ -79,6 +79,24 @@ bool c_index_within(const Tensor *index, ptrdiff_t high) {
            (lesser(index->offset, last) >= 0 && greater(index->offset, last) <= high);
 }
 
+static bool leaf_fits(const Graph *graph, const Tensor *tensor, Type type) {
+    if (tensor->type.kind <= KIND_UINT64 && tensor->type.size <= type.size) {
+        return true;
+    }
+    int64_t value = 0;
+    int64_t largest = INT64_MAX >> (64 - 8 * type.size);
+    return tensor->kind == TENSOR_INDEX
+               ? c_index_within(tensor, largest)
+               : known_integer(graph, tensor, &value) && value <= largest &&
+                     value >= (type_is_signed(type) ? -largest - 1 : 0);
+}
+
+bool c_fits_integer(const Graph *graph, const Tensor *tensor, Type type) {
+    return tensor->opcode == OP_SELECT ? leaf_fits(graph, tensor->arguments[1], type) &&
+                                             leaf_fits(graph, tensor->arguments[2], type)
+                                       : leaf_fits(graph, tensor, type);
+}
+
 /* What an integer was cast from, if the cast lost nothing. So `int k = i` is still the position. */
 static const Tensor *before_exact_cast(const Tensor *tensor) {
     if (tensor->opcode != OP_CAST || !type_is_integer(tensor->type)) {
@@ -204,6 +222,32 @@ static const Tensor *divide_integers(Graph *graph, Operator operator, const Tens
     return graph_binary(graph, OP_SUBTRACT, graph_binary(graph, OP_XOR, size, signs), signs);
 }
 
+/* OpenCL takes the count modulo the width, where C and CUDA leave a larger one undefined. */
+static const Tensor *shift_count(Graph *graph, const Tensor *count, Kind kind) {
+    int64_t value = 0;
+    int64_t largest = 8 * type_of(kind).size - 1;
+    if (known_integer(graph, count, &value)) {
+        return graph_integer(graph, type_of(kind), value & largest);
+    }
+    count = c_convert(graph, count, kind);
+    return graph_binary(graph, OP_AND, count, graph_integer(graph, type_of(kind), largest));
+}
+
+/* A real factor or divisor applies to each part. As a complex number, its imaginary 0 would turn an
+ * infinite part into NaN. */
+static const Tensor *scale_parts(Graph *graph, Operator operator, const Tensor *number,
+                                 const Tensor *real, Kind kind) {
+    const char *name = operator_ufunc(operator);
+    number = c_convert(graph, number, kind);
+    real = c_convert(graph, real, type_part(type_of(kind)).kind);
+    if (!number || !real) {
+        return NULL;
+    }
+    const Tensor *first = apply_ufunc(graph, name, graph_unary(graph, OP_FIRST, number), real);
+    return graph_binary(graph, OP_PAIR, first,
+                        apply_ufunc(graph, name, graph_unary(graph, OP_SECOND, number), real));
+}
+
 static bool accepts(Operator operator, Kind kind) {
     if (operator >= OPERATOR_REMAINDER && operator <= OPERATOR_BIT_XOR) {
         return kind <= KIND_UINT64;
@@ -219,8 +263,14 @@ const Tensor *c_binary(Graph *graph, Operator operator, const Tensor *a, const T
     if (!accepts(operator, kind)) {
         return refuse_type(graph, operator, type_of(kind));
     }
+    bool is_left_complex = type_is_complex(a->type);
+    if (is_left_complex != type_is_complex(b->type) &&
+        (operator == OPERATOR_MULTIPLY || (operator == OPERATOR_DIVIDE && is_left_complex))) {
+        return scale_parts(graph, operator, is_left_complex ? a : b, is_left_complex ? b : a, kind);
+    }
     if (operator == OPERATOR_SHIFT_LEFT || operator == OPERATOR_SHIFT_RIGHT) {
         kind = c_common_kind(a->type.kind, a->type.kind);
+        b = shift_count(graph, b, kind);
     } else if (operator_is_bitwise(operator) && a->type.kind == KIND_BOOL &&
                b->type.kind == KIND_BOOL) {
         kind = KIND_BOOL;

@@ -3,6 +3,7 @@
 #include "lower/c/variables.h"
 #include "lower/values/associativity.h"
 #include "lower/values/builtins.h"
+#include "syntax/operators.h"
 
 #include <string.h>
 
@@ -42,6 +43,10 @@ static bool read_preamble(Builder *builder) {
     const Node *preamble = builder->parts[C_PREAMBLE];
     for (int32_t index = 0; preamble && index < preamble->count; index++) {
         const Node *node = preamble->children[index];
+        if (strcmp(node->text, "i") == 0) {
+            return refuse_at(builder, node,
+                             "is the position of the element, so give this another name");
+        }
         if (node->kind == NODE_FUNCTION) {
             if (environment->functions[node->symbol]) {
                 return refuse_at(builder, node,
@@ -58,7 +63,7 @@ static bool read_preamble(Builder *builder) {
     return true;
 }
 
-static bool declare_arguments(Builder *builder, Span span) {
+static bool declare_arguments(Builder *builder, Span span, ptrdiff_t n) {
     Environment *environment = &builder->environment;
     Graph *graph = builder->graph;
     if (!read_preamble(builder)) {
@@ -66,10 +71,7 @@ static bool declare_arguments(Builder *builder, Span span) {
     }
     block_enter(environment);
     environment->position = graph_index(graph, 1, &span.count, &span.step, span.start);
-    if (builder->first_pointer != ABSENT) {
-        environment->length = graph_integer(graph, type_of(KIND_INT64),
-                                            builder->tensors[builder->first_pointer]->shape[0]);
-    }
+    environment->length = n < 0 ? NULL : graph_integer(graph, type_of(KIND_INT64), n);
     for (int32_t index = 0; index < builder->count && !graph->error->kind; index++) {
         const Node *node = c_argument(builder->call->kernel, index);
         if (strcmp(node->text, "i") == 0) {
@@ -100,29 +102,31 @@ static bool add_writes(const Builder *builder) {
     return graph->error->kind == ERROR_NONE;
 }
 
+static const Tensor *expression_value(Builder *builder, CPart part) {
+    const Tensor *value = NULL;
+    bool is_valid = builder->graph->error->kind == ERROR_NONE &&
+                    c_walk(&builder->environment, builder->parts[part], &value);
+    return is_valid ? value : NULL;
+}
+
 /* One of a reduction's expressions, in the type of its state. */
 static const Tensor *evaluate(Builder *builder, CPart part) {
-    const Tensor *value = NULL;
-    if (builder->graph->error->kind ||
-        !c_walk(&builder->environment, builder->parts[part], &value)) {
-        return NULL;
-    }
-    return c_convert(builder->graph, value, working_type(builder->call->result).kind);
+    return c_convert(builder->graph, expression_value(builder, part),
+                     working_type(builder->call->result).kind);
 }
 
 static const Tensor *map_stage(Builder *builder) {
     Environment *environment = &builder->environment;
     if (builder->parts[C_MAP]) {
-        return evaluate(builder, C_MAP);
+        return expression_value(builder, C_MAP);
     }
     if (builder->first_pointer == ABSENT) {
         error_set(builder->graph->error, ERROR_TYPE,
                   "without map_expr, arguments must declare a pointer");
         return NULL;
     }
-    const Tensor *element = element_read(environment, builder->variables[builder->first_pointer],
-                                         environment->position);
-    return c_convert(builder->graph, element, working_type(builder->call->result).kind);
+    return element_read(environment, builder->variables[builder->first_pointer],
+                        environment->position);
 }
 
 static void define_state(Environment *environment, const char *name, const Tensor *value) {
@@ -150,13 +154,40 @@ static bool combine_states(void *builder, const Tensor *const *a, const Tensor *
     return *combined != NULL;
 }
 
+/* As with a + b, whose low bits depend only on the low bits of b. */
+static bool is_modular(const Node *combiner) {
+    return combiner->kind == NODE_BINARY && combiner->children[0]->kind == NODE_NAME &&
+           combiner->children[1]->kind == NODE_NAME &&
+           (combiner->operator <= OPERATOR_MULTIPLY || operator_is_bitwise(combiner->operator));
+}
+
+/* PyCUDA and PyOpenCL convert only what the combiner gives: with an int result, `a || b` sees 0.5
+ * and `min(a, b)` sees LONG_MAX. So a value that an integer state cannot hold is first combined
+ * with the neutral. */
+static const Tensor *as_state(Builder *builder, const Tensor *value, const Tensor *neutral) {
+    Graph *graph = builder->graph;
+    Type type = working_type(builder->call->result);
+    const Tensor *converted = c_convert(graph, value, type.kind);
+    if (!converted || !type_is_integer(type) || c_fits_integer(graph, value, type) ||
+        is_modular(builder->parts[C_COMBINER])) {
+        return converted;
+    }
+    const Tensor *is_lost =
+        c_binary(graph, OPERATOR_NOT_EQUAL, graph_cast(graph, converted, value->type), value);
+    builder->environment.condition = is_lost;
+    const Tensor *combined = combine(builder, neutral, value);
+    builder->environment.condition = NULL;
+    return graph_select(graph, is_lost, combined, converted);
+}
+
 static const Tensor *fold(Builder *builder) {
     Graph *graph = builder->graph;
     Type type = working_type(builder->call->result);
-    const Tensor *mapped =
-        graph_broadcast(graph, map_stage(builder), 1, builder->environment.position->shape);
+    const ptrdiff_t *shape = builder->environment.position->shape;
+    const Tensor *values = map_stage(builder);
     builder->environment.position = NULL;
     const Tensor *neutral = evaluate(builder, C_NEUTRAL);
+    const Tensor *mapped = graph_broadcast(graph, as_state(builder, values, neutral), 1, shape);
     const Tensor *earlier = graph_parameter(graph, type, 0, false);
     const Tensor *combined = combine(builder, earlier, graph_parameter(graph, type, 0, true));
     if (!combined || !mapped || mapped->shape[0] == 0) {
@@ -187,26 +218,36 @@ static bool add_total(Builder *builder) {
            (!builder->probe || graph_add_result(graph, (Result){builder->probe, .order = 'C'}));
 }
 
-static bool read_span(const Builder *builder, Span *span) {
-    const KernelCall *call = builder->call;
-    ptrdiff_t length =
-        builder->first_pointer == ABSENT ? -1 : builder->tensors[builder->first_pointer]->shape[0];
-    if (call->range) {
-        /* A range is taken as it is, and each array that is used at [i] is checked against it. */
-        return range_span(builder->graph, call->range, call->range_is_slice,
-                          call->range_is_slice ? length : -1, span);
+static ptrdiff_t first_length(const Builder *builder) {
+    return builder->first_pointer == ABSENT ? -1
+                                            : builder->tensors[builder->first_pointer]->shape[0];
+}
+
+static bool declare_sharing(Builder *builder) {
+    Graph *graph = builder->graph;
+    const Value *sharing = builder->call->sharing;
+    for (int32_t at = 0; sharing && at < sharing->count; at += 3) {
+        int64_t numbers[3] = {0};
+        for (int index = 0; index < 3; index++) {
+            if (!value_integer(graph, sharing->items[at + index], "sharing", &numbers[index])) {
+                return false;
+            }
+        }
+        if (!LIST_PUSH(graph->arena, builder->variables[numbers[0]]->shared,
+                       (Sharing){builder->variables[numbers[1]], numbers[2]})) {
+            return false;
+        }
     }
-    *span = (Span){0, 1, length};
-    return length >= 0 ||
-           error_set(builder->graph->error, ERROR_TYPE,
-                     "with no pointer argument to give its length, this kernel needs range=");
+    return true;
 }
 
 bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed) {
     Builder builder;
     Span span = {0};
+    ptrdiff_t n = 0;
     if (!start(&builder, graph, call) || !c_read_arguments(graph, call, builder.tensors) ||
-        !read_span(&builder, &span) || !declare_arguments(&builder, span)) {
+        !c_read_span(graph, call, first_length(&builder), &span, &n) ||
+        !declare_arguments(&builder, span, n) || !declare_sharing(&builder)) {
         return false;
     }
     const Node *operation = builder.parts[C_OPERATION];
@@ -216,7 +257,7 @@ bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed) {
     return lowered;
 }
 
-bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written) {
+bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written, bool *reads_after_write) {
     Builder builder;
     if (!start(&builder, graph, call)) {
         return false;
@@ -229,10 +270,12 @@ bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written) {
         builder.tensors[index] = graph_array(graph, index, &layout, node->text);
     }
     const Node *operation = builder.parts[C_OPERATION];
-    if (graph->error->kind || !declare_arguments(&builder, (Span){0, 1, 0}) ||
+    ptrdiff_t n = operation && builder.first_pointer == ABSENT ? -1 : 0;
+    if (graph->error->kind || !declare_arguments(&builder, (Span){0, 1, 0}, n) ||
         !(operation ? c_walk(&builder.environment, operation, NULL) : fold(&builder) != NULL)) {
         return false;
     }
+    *reads_after_write = builder.environment.reads_after_write;
     for (int32_t index = 0; index < builder.count; index++) {
         written[index] = builder.variables[index]->is_written;
         if (written[index] && !operation) {

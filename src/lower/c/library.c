@@ -1,4 +1,5 @@
 /* The functions and constants of C's headers, and the few that CUDA and OpenCL add. */
+#include "lower/c/kernel.h"
 #include "lower/c/values.h"
 
 #include "base/numbers.h"
@@ -54,11 +55,6 @@ static const Tensor *inverse(const Operands *operands) {
 
 static const Tensor *to_long(const Operands *operands) {
     return c_convert(operands->graph, plain(operands), KIND_INT64);
-}
-
-static const Tensor *scale(const Operands *operands) {
-    return ufunc_of(operands, "ldexp", operands->a,
-                    c_convert(operands->graph, operands->b, KIND_INT32));
 }
 
 /* Halves round away from zero, unlike in NumPy. */
@@ -125,8 +121,12 @@ static const Tensor *phase(const Operands *operands) {
 
 /* What the arguments are converted to. */
 typedef enum {
-    TAKES_REAL,    /* double; float or long double after the suffix f or l */
-    TAKES_EITHER,  /* likewise, but complex after the prefix c, or if an argument is, as in CUDA */
+    /* Their common type, as with CUDA's and OpenCL's overloads, and double if all are integers.
+     * After the suffix f or l, float or long double. */
+    TAKES_REAL,
+    TAKES_EXPONENT, /* likewise for the first; the second is an int */
+    TAKES_STEP,   /* as TAKES_REAL, but a half stays one, since the result depends on its spacing */
+    TAKES_EITHER, /* as TAKES_REAL, but complex after the prefix c or if an argument is */
     TAKES_COMPLEX, /* complex, of the argument's own precision or the suffix's */
     TAKES_COMMON,  /* their common type */
     TAKES_LONG,
@@ -186,9 +186,9 @@ static const Entry FUNCTIONS[] = {
     {"fdim", 2, TAKES_REAL, positive_difference, NULL},
     {"fma", 3, TAKES_REAL, fused, NULL},
     {"copysign", 2, TAKES_REAL, plain, "copysign"},
-    {"nextafter", 2, TAKES_REAL, plain, "nextafter"},
-    {"ldexp", 2, TAKES_REAL, scale, NULL},
-    {"scalbn", 2, TAKES_REAL, scale, NULL},
+    {"nextafter", 2, TAKES_STEP, plain, "nextafter"},
+    {"ldexp", 2, TAKES_EXPONENT, plain, "ldexp"},
+    {"scalbn", 2, TAKES_EXPONENT, plain, "ldexp"},
     {"isnan", 1, TAKES_COMMON, plain, "isnan"},
     {"isinf", 1, TAKES_COMMON, plain, "isinf"},
     {"isfinite", 1, TAKES_COMMON, plain, "isfinite"},
@@ -246,7 +246,8 @@ static Kind argument_kind(Spelling spelling, Kind common) {
     if (typing >= TAKES_COMMON) {
         return typing == TAKES_LONG ? KIND_INT64 : common;
     }
-    if (common >= KIND_COMPLEX64 && !spelling.suffix && !spelling.is_complex) {
+    if (common >= (typing == TAKES_COMPLEX ? KIND_COMPLEX64 : KIND_FLOAT32) && !spelling.suffix &&
+        !spelling.is_complex) {
         return common;
     }
     Kind real = spelling.suffix == 'f' ? KIND_FLOAT32
@@ -268,18 +269,22 @@ const Tensor *c_library_call(Graph *graph, const char *name, int count,
                   entry->count == 1 ? "" : "s", count);
         return NULL;
     }
+    int alike = entry->typing == TAKES_EXPONENT ? 1 : count;
     Kind common = KIND_BOOL;
-    for (int index = 0; index < count; index++) {
+    Kind widest = KIND_BOOL;
+    for (int index = 0; index < alike; index++) {
         common = c_common_kind(common, arguments[index]->type.kind);
+        widest = (Kind)greater(widest, arguments[index]->type.kind);
     }
-    Kind kind = argument_kind(spelling, common);
-    if (common >= KIND_COMPLEX64 && (kind < KIND_COMPLEX64 || entry->typing == TAKES_REAL)) {
+    bool stays_half = entry->typing == TAKES_STEP && widest == KIND_FLOAT16 && !spelling.suffix;
+    Kind kind = stays_half ? KIND_FLOAT16 : argument_kind(spelling, common);
+    if (common >= KIND_COMPLEX64 && (kind < KIND_COMPLEX64 || entry->typing < TAKES_EITHER)) {
         error_set(graph->error, ERROR_TYPE, "%s takes real numbers; use creal(z) or cabs(z)", name);
         return NULL;
     }
     const Tensor *converted[MOST_LIBRARY_ARGUMENTS] = {0};
     for (int index = 0; index < count; index++) {
-        converted[index] = c_convert(graph, arguments[index], kind);
+        converted[index] = c_convert(graph, arguments[index], index < alike ? kind : KIND_INT32);
     }
     Operands operands = {graph,        converted[0],  converted[1],
                          converted[2], type_of(kind), entry->ufunc};
@@ -303,7 +308,11 @@ const Tensor *c_library_constant(Graph *graph, const char *name) {
     if (strcmp(name, "I") == 0) {
         return graph_constant(graph, type_of(KIND_COMPLEX64), (float[]){0, 1});
     }
-    const Value *value = find_constant(graph, name, false);
+    /* OpenCL's M_PI_F and its kin are M_PI and its kin as floats. */
+    size_t length = strlen(name);
+    bool is_float = strncmp(name, "M_", 2) == 0 && strcmp(name + length - 2, "_F") == 0;
+    name = is_float ? arena_string(graph->arena, name, length - 2) : name;
+    const Value *value = name ? find_constant(graph, name, false) : NULL;
     if (!value) {
         return NULL;
     }
@@ -312,7 +321,12 @@ const Tensor *c_library_constant(Graph *graph, const char *name) {
         const char *prefix = CONSTANT_TYPES[index].prefix;
         kind = strncmp(name, prefix, strlen(prefix)) == 0 ? CONSTANT_TYPES[index].kind : kind;
     }
-    return value_as(graph, value, type_of(kind));
+    return value_as(graph, value, type_of(is_float ? KIND_FLOAT32 : kind));
+}
+
+bool c_library_defines(const char *name) {
+    /* The constants in lower case are NumPy's. */
+    return (*name <= 'Z' && is_constant(name)) || strcmp(name, "cl_khr_fp64") == 0;
 }
 
 void c_library_offer(Suggestion *suggestion, bool functions) {

@@ -45,7 +45,14 @@ static const Tensor *variable_value(Walk *walk, const Variable *variable) {
 }
 
 bool visit_name(Walk *walk, const Node *name) {
-    const Variable *variable = variable_find(walk->environment, name->symbol);
+    const Environment *environment = walk->environment;
+    const Variable *variable = variable_find(environment, name->symbol);
+    /* In PyCUDA and PyOpenCL the kernel's own n hides the preamble's, but only in some calls. */
+    if (variable && variable == environment->globals[name->symbol] && environment->length &&
+        environment->calls.count == 1 && strcmp(name->text, "n") == 0) {
+        return FAIL(walk, ERROR_EXPRESSION,
+                    "n is both the length and a constant of the preamble; rename the constant");
+    }
     if (!variable) {
         const Tensor *value = implicit_value(walk->environment, name->text);
         return value ? frame_give(walk, value) : refuse_undeclared(walk, name, false);

@@ -20,6 +20,9 @@ const Tensor *c_binary(Graph *graph, Operator operator, const Tensor * a, const 
 /* Whether a 1-D index stays within [0, high]. */
 bool c_index_within(const Tensor *index, ptrdiff_t high);
 
+/* Whether the tensor is plainly one that loses no bits when converted to the integer type. */
+bool c_fits_integer(const Graph *graph, const Tensor *tensor, Type type);
+
 enum { MOST_LIBRARY_ARGUMENTS = 3 };
 
 /* library.c. These two give NULL without an error if the library has no such name. */

@@ -9,6 +9,12 @@ enum { MAX_EXPANSION = 250000 };
 
 typedef struct Variable Variable;
 
+/* A written argument whose memory another argument shares. */
+typedef struct {
+    const Variable *written;
+    ptrdiff_t distance; /* in bytes, from its first element to the other's */
+} Sharing;
+
 struct Variable {
     const char *name;
     int32_t symbol;
@@ -17,9 +23,10 @@ struct Variable {
     /* NULL while it has none. A kernel's pointer argument has its element at `i`, if it is long
      * enough. */
     const Tensor *value;
-    Variable *pointee;   /* of any pointer: the kernel's argument that it is, or stands for */
-    const Tensor *array; /* of such an argument: all of it, 1-D */
-    bool is_written;     /* likewise */
+    Variable *pointee;    /* of any pointer: the kernel's argument that it is, or stands for */
+    const Tensor *array;  /* of such an argument: all of it, 1-D */
+    bool is_written;      /* likewise */
+    LIST(Sharing) shared; /* likewise */
 
     int32_t call;  /* the depth of calls at which it is visible */
     int32_t place; /* among those declared; ABSENT once its block has ended */
@@ -53,6 +60,8 @@ typedef struct {
     const Tensor *position;  /* `i`, where there is one */
     const Tensor *length;    /* `n` */
     int32_t expansion;       /* work that the length of the text does not bound */
+    int32_t written_count;   /* of the pointer arguments */
+    bool reads_after_write;  /* one of them has been read after another was written */
 } Environment;
 
 /* variables.c */
