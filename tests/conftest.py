@@ -12,6 +12,7 @@ from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
+from numpy._core._multiarray_umath import __cpu_features__
 
 from tools import toolchain
 
@@ -117,3 +118,23 @@ def run_driver():
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def instruction_sets():
+    """The vector instruction sets that a driver must find, by a witness other than our own code.
+
+    `instruction_sets("other")` is what qemu emulates, and `("native")` what NumPy finds here.
+    """
+
+    def expected(arch):
+        if (NATIVE == "aarch64") == (arch == "native"):
+            return ["neon"]
+        if os.environ.get("ARREXPR_BOCHS") == "1":
+            return ["avx2", "avx512"]
+        if arch == "other":
+            return ["avx2"]
+        needs = {"avx2": ("AVX2", "FMA3"), "avx512": ("AVX512_SKX",)}
+        return [isa for isa, names in needs.items() if all(map(__cpu_features__.get, names))]
+
+    return expected

@@ -20,7 +20,7 @@ INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]')
 CONFINED_HEADERS = {
     r"Python\.h|numpy/.*": "src/python/",
     r"\w*intrin\.h|arm_neon\.h": "src/kernels/simd/",
-    r"omp\.h": "src/exec/team.c",
+    r"omp\.h": "src/exec/pool.c",
 }
 # Each folder of src/lower/, and the others there whose headers it may include.
 LOWERING_LAYERS = {

@@ -4,8 +4,9 @@
 
 #include "base/cpu.h"
 #include "base/error.h"
+#include "exec/pool.h"
 
-enum { MAX_THREADS = 256, MOST_WANTED = 4 };
+enum { MOST_WANTED = 4 };
 
 /* Work of this cost takes some tens of microseconds. */
 enum { BRIEF_COST = 2000000 };
@@ -52,14 +53,3 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
 /* A task calls this at least every millisecond or so, with the cost of its work since the last
  * call, and returns false at once if this does. */
 bool worker_continues(Worker *worker, int64_t cost);
-
-bool team_has_openmp(void);
-
-/* OpenMP's limit for the calling thread, which is what threadpoolctl sets, and the number of
- * processors, where it starts unless the environment says otherwise. Both are 0 without OpenMP. */
-int team_openmp_limit(void);
-int team_openmp_processors(void);
-
-/* OMP_PROC_BIND or OMP_PLACES may pin the first thread as OpenMP loads, after which its affinity
- * says nothing of the process. Then this is the number of processors that it had; else 0. */
-int team_bound_processors(void);

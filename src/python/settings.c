@@ -1,7 +1,7 @@
 #include "python/settings.h"
 
 #include "base/memory.h"
-#include "exec/team.h"
+#include "exec/pool.h"
 #include "python/recycling.h"
 #include "python/tuning.h"
 
@@ -49,10 +49,10 @@ bool settings_start(void) {
         return PyErr_Format(PyExc_ValueError, "ARREXPR_NUM_THREADS must be a positive integer");
     }
     int for_openmp = threads_in("OMP_NUM_THREADS");
-    unlimited = for_openmp ? for_openmp : team_openmp_processors();
+    unlimited = for_openmp ? for_openmp : pool_openmp_processors();
     settings.threads = settings.threads ? settings.threads : for_openmp;
     if (!settings.threads) {
-        int available = team_has_openmp() ? cpu_available_count(team_bound_processors()) : 1;
+        int available = pool_has_openmp() ? cpu_available_count(pool_bound_processors()) : 1;
         settings.threads = available < MAX_THREADS ? available : MAX_THREADS;
     }
     return choose_isa(isa && *isa ? isa : isa_name(cpu_best_isa()), "ARREXPR_ISA");
@@ -64,7 +64,7 @@ Settings settings_now(void) {
         is_settled = true;
     }
     Settings now = settings;
-    int limit = team_openmp_limit();
+    int limit = pool_openmp_limit();
     now.threads = limit && limit != unlimited && limit < now.threads ? limit : now.threads;
     return now;
 }
@@ -119,7 +119,7 @@ static PyObject *info(PyObject *module, PyObject *unused) {
                                                     : "the system refuses executable memory";
     return Py_BuildValue("{ss sO sz si sO s{snsnsn} sN sL sL sn}", "isa", isa_name(now.isa), "jit",
                          now.jit ? Py_True : Py_False, "jit_off_because", why_off, "threads",
-                         now.threads, "openmp", team_has_openmp() ? Py_True : Py_False, "caches",
+                         now.threads, "openmp", pool_has_openmp() ? Py_True : Py_False, "caches",
                          "l1", caches.level1, "l2", caches.level2, "l3", caches.level3, "tile_size",
                          tuning_known_size(), "plans_made", (long long)core->lowered,
                          "kernels_compiled", (long long)core->kernels.compiled, "recycled_bytes",

@@ -6,11 +6,8 @@ import pytest
 @pytest.mark.parametrize(
     ("arch", "cases", "most_terms"), [("native", 600, 4_000_000), ("other", 100, 300_000)]
 )
-def test_every_table_contracts_as_a_plain_loop_does(run_driver, arch, cases, most_terms):
+def test_every_table_contracts_as_a_plain_loop_does(
+    run_driver, instruction_sets, arch, cases, most_terms
+):
     tables = run_driver("contract_driver", cases, most_terms, arch=arch).split()
-    assert tables in (
-        ["baseline"],
-        ["baseline", "neon"],
-        ["baseline", "avx2"],
-        ["baseline", "avx2", "avx512"],
-    )
+    assert tables == ["baseline", *instruction_sets(arch)]

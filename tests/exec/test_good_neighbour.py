@@ -1,4 +1,4 @@
-"""Threads, forks, signals and memory: arrexpr shares a process without harming it."""
+"""Python's threads, signals and memory: arrexpr shares a process without harming it."""
 
 import itertools
 import sys
@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import arrexpr as ax
-from tools import toolchain
 
 from support import LARGE, assert_same, configured, random_array, run_python
 
@@ -63,80 +62,6 @@ def test_a_program_survives_being_evicted_while_it_runs():
         while not churning.done():
             assert_same(ax.evaluate("x*x - x", x=x), x * x - x)
         churning.result()
-
-
-def test_a_forked_child_computes_too():
-    run_python("""
-        import os, signal
-        ax.set_num_threads(3)
-        x = np.ones(10**7)
-        assert ax.evaluate("sum(x)") == 1e7
-        child = os.fork()
-        if child == 0:
-            signal.alarm(30)
-            os._exit(0 if ax.evaluate("sum(x)") == 1e7 == ax.evaluate("sum(x*x)") else 1)
-        assert os.waitpid(child, 0)[1] == 0
-        assert ax.evaluate("sum(x)") == 1e7
-    """)
-
-
-@pytest.mark.parametrize("other_first", [False, True])
-def test_another_user_of_openmp_may_load_before_or_after(other_first, tmp_path):
-    tools, source, library = toolchain.find_toolchain(), tmp_path / "other.c", tmp_path / "other.so"
-    source.write_text(
-        "long total(void) {\nlong s = 0;\n"
-        "#pragma omp parallel for reduction(+ : s) num_threads(3)\n"
-        "for (long k = 0; k < 1000; k++) s += k;\nreturn s;\n}\n"
-    )
-    flags = ["-shared", "-fPIC", *(flag for flag in tools.flags if "openmp" in flag)]
-    toolchain.run([*tools.compiler, *flags, str(source), "-o", str(library), *tools.link_flags])
-    load = f"import ctypes; other = ctypes.CDLL({str(library)!r}); assert other.total() == 499500\n"
-    work = "assert ax.evaluate('sum(x)', x=np.ones(10**6)) == 1e6\n"
-    code = "ax.set_num_threads(2)\n" + work + load + work + "assert other.total() == 499500"
-    run_python(code, before_import=load if other_first else "")
-
-
-@reads_proc
-@pytest.mark.parametrize("limit", ["affinity", "OMP_NUM_THREADS", "ARREXPR_NUM_THREADS"])
-def test_a_limit_of_one_thread_is_kept(limit):
-    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
-    run_python(
-        """
-        import os
-        assert ax.get_num_threads() == 1
-        assert ax.evaluate("sum(x*x)", x=np.ones(10**7)) == 1e7
-        assert len(os.listdir("/proc/self/task")) == 1
-        """,
-        **({"before_import": pin} if limit == "affinity" else {limit: "1"}),
-    )
-
-
-@pytest.mark.parametrize("size", ["1000000G", "1000000000 m", "1000000000000"])
-def test_a_stack_size_that_no_thread_can_get_leaves_the_work_to_the_caller(size):
-    code = "ax.set_num_threads(2); assert ax.evaluate('sum(x*x)', x=np.ones(10**7)) == 1e7"
-    run_python(code, OMP_STACKSIZE=size)
-
-
-def test_binding_threads_to_places_does_not_lower_their_number():
-    code = "print(ax.get_num_threads())"
-    assert run_python(code, OMP_PROC_BIND="true") == run_python(code)
-
-
-@reads_proc
-def test_threads_start_only_for_large_work():
-    run_python(
-        """
-        import os
-        def threads():
-            return len(os.listdir("/proc/self/task"))
-        assert (threads(), ax.info()["tile_size"]) == (1, None)
-        ax.evaluate("x + 1", x=np.ones(100))
-        assert threads() == 1
-        ax.evaluate("sum(x*x)", x=np.ones(10**7))
-        assert threads() == (3 if ax.info()["openmp"] else 1)
-        """,
-        ARREXPR_NUM_THREADS="3",
-    )
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ def counts(output):
 
 
 @pytest.fixture(scope="module", params=["native", "other"])
-def machine(request, run_driver):
+def machine(request, run_driver, instruction_sets):
     """An architecture, and the instruction sets that run on it here."""
     isas = run_driver("emitter_driver", "available", arch=request.param).split()
-    assert isas in (["neon"], ["avx2"], ["avx2", "avx512"])
+    assert isas == instruction_sets(request.param)
     return request.param, isas
 
 

@@ -4,11 +4,8 @@ import pytest
 
 
 @pytest.mark.parametrize(("arch", "boxes"), [("native", 3000), ("other", 300)])
-def test_every_table_copies_and_swaps_as_a_plain_loop_does(run_driver, arch, boxes):
+def test_every_table_copies_and_swaps_as_a_plain_loop_does(
+    run_driver, instruction_sets, arch, boxes
+):
     tables = run_driver("pack_driver", boxes, arch=arch).split()
-    assert tables in (
-        ["baseline"],
-        ["baseline", "neon"],
-        ["baseline", "avx2"],
-        ["baseline", "avx2", "avx512"],
-    )
+    assert tables == ["baseline", *instruction_sets(arch)]
