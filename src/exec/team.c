@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "jit/jit.h"
 
 #include <fenv.h>
 #include <math.h>
@@ -67,6 +68,7 @@ static void worker_start(Worker *worker, Team *team, int index) {
     worker->index = index;
     worker->team = team;
     error_clear(&worker->error);
+    jit_synchronise();
 }
 
 static bool run_task(Worker *worker, ptrdiff_t task) {

@@ -43,5 +43,14 @@ bool jit_install(const Assembly *assembly, Code *code);
 StepFunction *jit_step(const Code *code, size_t offset);
 void jit_release(Code *code); /* a zeroed Code is allowed */
 
+/* A thread calls this between learning of code that another installed and first running it. An Arm
+ * core may otherwise run what it had already fetched from that address. The barrier cannot be part
+ * of the code, since a stale fetch would miss it too. */
+__attribute__((always_inline)) static inline void jit_synchronise(void) {
+#ifdef __aarch64__
+    __asm__ volatile("isb" ::: "memory");
+#endif
+}
+
 /* Whether this process may run emitted code for the instruction set. Tries once. */
 bool jit_available(Isa isa);
