@@ -163,6 +163,9 @@ const Value *apply_operator(Scope scope, Operator operator, const Value *a, cons
                                graph->host->combine(graph->host, operator, a->number,
                                                     b ? b->number : (Number){0}, scope.deferred));
     }
+    if (compares_marked_strings(operator, a, b)) {
+        return compare_marked_strings(graph, operator, a, b);
+    }
     if (b && (operator == OPERATOR_EQUAL || operator == OPERATOR_NOT_EQUAL)) {
         return equality(scope, operator, a, b);
     }

@@ -275,6 +275,9 @@ const Value *apply_subscript(Scope scope, const Value *base, int count,
     if (base->kind == VALUE_TUPLE && count > 0) {
         return tuple_item(graph, base, count, subscripts[0], name);
     }
+    if (base->kind == VALUE_MARKED_STRINGS) {
+        return value_of_tensor(graph, value_tensor(graph, base)); /* which says why not */
+    }
     if (base->kind != VALUE_TENSOR) {
         error_set(graph->error, ERROR_TYPE, "%s is not an array, so it takes no subscript", name);
         return NULL;

@@ -11,6 +11,10 @@ static const char *describe(const Value *value) {
         [VALUE_STRING] = "a string",     [VALUE_BYTES] = "a byte string", [VALUE_TYPE] = "a dtype",
         [VALUE_FUNCTION] = "a function",
     };
+    if (value->kind == VALUE_MARKED_STRINGS) {
+        return "strings of which some are missing or end in NUL; those can only be compared, as "
+               "in s == text or s != text";
+    }
     bool is_fraction = value->kind == VALUE_NUMBER && value->number.kind > NUMBER_INTEGER;
     return is_fraction ? "a float or complex number" : kinds[value->kind];
 }

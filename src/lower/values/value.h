@@ -15,6 +15,7 @@ typedef enum {
     VALUE_ELLIPSIS,
     VALUE_STRING,
     VALUE_BYTES,
+    VALUE_MARKED_STRINGS, /* see marked_strings.c */
     VALUE_TYPE,
     VALUE_FUNCTION,
 } ValueKind;
@@ -104,6 +105,15 @@ const Value *apply_operator(Scope scope, Operator operator, const Value * a, con
 
 /* np.where, on tuples too. */
 const Value *apply_where(Graph *graph, const Value *condition, const Value *a, const Value *b);
+
+/* marked_strings.c */
+
+const Value *value_of_marked_strings(Graph *graph, const Tensor *strings);
+
+/* Whether the operator is == or != between strings, some of them marked. */
+bool compares_marked_strings(Operator operator, const Value * a, const Value *b);
+const Value *compare_marked_strings(Graph *graph, Operator operator, const Value * a,
+                                    const Value *b);
 
 /* native.c */
 
