@@ -22,7 +22,7 @@ from arrexpr._core import (
     set_num_threads,
     set_tile_size,
 )
-from arrexpr._errors import ExpressionError, ReductionWarning, UnknownNameError
+from arrexpr._errors import ContainerError, ExpressionError, ReductionWarning, UnknownNameError
 
 # What is written in Python is loaded on first use, which keeps the import short.
 _MODULES = {
@@ -54,6 +54,7 @@ else:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ContainerError",
     "ElementwiseKernel",
     "Expression",
     "ExpressionError",

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr._core import evaluate
-from arrexpr._operands import refuse_lossy
+from arrexpr._operands import unwrap
 
 _NUMBERS = "biufc"
 _LARGEST_RECORD = 256  # NumPy copies larger elements as fast, one memcpy each
@@ -26,7 +26,7 @@ def ascontiguousarray(a: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[A
            [2., 5.]], dtype=float32)
     """
     if type(a) is not np.ndarray:
-        refuse_lossy(a, "a")
+        a = unwrap(a, "a")
         a = np.asarray(a, None if isinstance(a, np.ndarray) else dtype)
     target = a.dtype if dtype is None else np.dtype(dtype)
     if a.ndim == 0 or (a.flags.c_contiguous and a.dtype == target):

@@ -42,4 +42,12 @@ class ReductionWarning(UserWarning):
 
 
 class ContainerError(TypeError):
-    """An operand has labels or chunks, which only `evaluate` and `reduce` know how to keep."""
+    """An operand has labels or chunks, which only `evaluate`, `reduce` and an `Expression` keep.
+
+    >>> import pandas as pd
+    >>> ax.einsum("i->", pd.Series([1, 2]))  # doctest: +IGNORE_EXCEPTION_DETAIL
+    Traceback (most recent call last):
+    arrexpr.ContainerError: operand 0 is a Series of pandas, whose labels or chunks ...
+    """
+
+    __module__ = "arrexpr"

@@ -1,6 +1,12 @@
-"""Turns an operand that is not a plain array into one, or says why that would lose something."""
+"""Turns an operand that is not a plain array into one, or says why that would lose something.
 
+Only what is known to be plain is read: see `_plainness`. DLPack tensors, Arrow columns and pandas'
+values have operators of their own, and are read on purpose.
+"""
+
+import collections
 import datetime
+import itertools
 import sys
 from typing import Any, Self
 
@@ -9,6 +15,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from arrexpr._core import Operators
 from arrexpr._errors import ContainerError
+from arrexpr._plainness import (
+    PLAIN_TYPES,
+    SCALAR_TYPES,
+    has_array_protocol,
+    own_rule,
+    plain_base,
+    refuse_mask,
+    refuse_own_rules,
+)
+from arrexpr._strings import fixed_width, marked
 
 # The types that `evaluate` and `reduce` take apart, and how to get the plain data of each.
 _CONTAINERS = (
@@ -19,6 +35,8 @@ _CONTAINERS = (
 # DLPack's codes for ordinary memory, and for that pinned by CUDA or ROCm.
 _HOST_DEVICES = (1, 3, 11)
 _MOST_DIMENSIONS = 64
+_SEQUENCES = (list, tuple, collections.deque)
+_PLAIN_ITEMS = SCALAR_TYPES | {np.ndarray}
 
 
 def stand_in(shape: tuple[int, ...], dtype: DTypeLike = bool) -> NDArray[Any]:
@@ -37,11 +55,13 @@ class Placeholder(np.ndarray[Any, Any]):
         return placeholder
 
 
-def _find_container(kind: type) -> tuple[str, str] | None:
+def _find_container(kind: type) -> tuple[str, type, str] | None:
     for library, module, classes, plain in _CONTAINERS:
-        # Nothing can be of a library's types before that library is imported.
-        if any(issubclass(kind, getattr(sys.modules.get(module), name, ())) for name in classes):
-            return library, plain
+        for name in classes:
+            # Nothing can be of a library's types before that library is imported.
+            base = getattr(sys.modules.get(module), name, None)
+            if base and issubclass(kind, base):
+                return library, base, plain
     return None
 
 
@@ -51,44 +71,26 @@ def library_of(operand: object) -> str | None:
     return found[0] if found else None
 
 
-def _refuse_lossy_type(kind: type, name: str) -> None:
-    if issubclass(kind, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
-        raise TypeError(
-            f"{name} is a masked array, whose mask would be lost; "
-            "pass its filled(value), or its data with its mask as another operand"
-        )
-    if issubclass(kind, np.matrix):
-        raise TypeError(
-            f"{name} is a np.matrix, whose * is a matrix product; convert it with np.asarray"
+def refuse_container_subclass(operand: object, name: str) -> None:
+    """Raises if the operand derives from a container, and changes its arithmetic."""
+    if found := _find_container(type(operand)):
+        refuse_own_rules(operand, name, found[1])
+
+
+def _refuse_containers(operand: object, name: str, depth: int) -> None:
+    kind = type(operand)
+    if container := _find_container(kind):
+        library, _, plain = container
+        # `evaluate` and `reduce` catch a ContainerError and take the operand apart.
+        error, taker = (TypeError, "a sequence") if depth else (ContainerError, "this function")
+        raise error(
+            f"{name} is a {kind.__name__} of {library}, whose labels or chunks {taker} cannot "
+            f"keep; pass its {plain}"
         )
     if kind.__module__.startswith("dask.dataframe"):
         raise TypeError(f"{name} is a Dask {kind.__name__}; pass its to_dask_array(lengths=True)")
     if issubclass(kind, getattr(sys.modules.get("xarray"), "Dataset", ())):
         raise TypeError(f"{name} is a Dataset; pass it as local_dict, and name its variables")
-    plain = np.ndarray.__array_ufunc__
-    is_lazy = issubclass(kind, Operators)  # a LazyArray's rules are NumPy's
-    if getattr(kind, "__array_ufunc__", plain) is not plain and not is_lazy:
-        raise TypeError(
-            f"{name} is a {kind.__name__}, which has its own rules for arithmetic, such as "
-            "units; pass the plain data, as np.asarray gives it"
-        )
-
-
-def refuse_lossy(operand: object, name: str) -> None:
-    """Raises if np.asarray would drop a mask, a unit or a meaning."""
-    _refuse_lossy_type(type(operand), name)
-
-
-def _refuse_lossy_items(sequence: list[Any] | tuple[Any, ...], name: str) -> None:
-    level = [sequence]
-    for _ in range(_MOST_DIMENSIONS):
-        kinds = {kind for items in level for kind in map(type, items)}
-        for kind in kinds:
-            _refuse_lossy_type(kind, f"an item of {name}")
-        if not any(issubclass(kind, list | tuple) for kind in kinds):
-            return
-        inner = {id(it): it for items in level for it in items if isinstance(it, list | tuple)}
-        level = list(inner.values())
 
 
 def _refuse_other_devices(operand: Any, name: str) -> None:
@@ -113,50 +115,190 @@ def _from_dlpack(tensor: Any, name: str) -> NDArray[Any]:
         raise TypeError(f"{name} cannot be read through DLPack: {error}") from error
 
 
-def _from_pandas_values(values: Any, name: str) -> NDArray[Any]:
-    """An Index or an extension array: values, with no labels of their own."""
-    from arrexpr._containers.pandas import plain_values
+def _is_tensor(kind: type) -> bool:
+    """Whether it offers DLPack, and leaves NumPy's functions to NumPy."""
+    return hasattr(kind, "__dlpack__") and not hasattr(kind, "__array_ufunc__")
 
-    return plain_values(values, name)
+
+def _exports_arrow(kind: type) -> bool:
+    return hasattr(kind, "__arrow_c_array__") or hasattr(kind, "__arrow_c_stream__")
+
+
+def _is_pyarrow_like(operand: object) -> bool:
+    """Whether it is an Arrow column or table that says what it holds, as PyArrow's do."""
+    return _exports_arrow(type(operand)) and (
+        hasattr(operand, "column_names")
+        or (hasattr(operand, "type") and hasattr(operand, "null_count"))
+    )
+
+
+def _is_pandas_value(kind: type) -> bool:
+    """An Index, an extension array or a scalar: values, with no labels of their own."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and issubclass(
+        kind,
+        (
+            *(pandas.Index, pandas.api.extensions.ExtensionArray),
+            *(pandas.Timestamp, pandas.Timedelta, type(pandas.NaT), type(pandas.NA)),
+        ),
+    )
+
+
+def _is_sequence(kind: type) -> bool:
+    return hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
+
+
+def _is_buffer(operand: Any) -> bool:
+    try:
+        memoryview(operand).release()
+    except TypeError:
+        return False
+    return True
+
+
+def _unwrap_items(sequence: Any, name: str, depth: int) -> Any:
+    kinds = set(map(type, sequence))
+    if kinds <= {list, tuple}:  # many short rows are checked in one pass
+        kinds = set(map(type, itertools.chain.from_iterable(sequence)))
+    if kinds <= _PLAIN_ITEMS:
+        return sequence
+    if depth == _MOST_DIMENSIONS:
+        raise ValueError(f"{name} is nested in more than {_MOST_DIMENSIONS} dimensions")
+    name = name if depth else f"an item of {name}"
+    return [unwrap(item, name, depth + 1) for item in sequence]
+
+
+def _unwrap_source(source: Any, name: str) -> NDArray[Any]:
+    """Something that makes an array when it is asked, such as a dataset in a file."""
+    refuse_own_rules(source, name)
+    if _exports_arrow(type(source)) and not hasattr(source, "__array_interface__"):
+        raise TypeError(
+            f"{name} holds Arrow data, whose nulls or time zones might be lost; "
+            "to compute on its bare values, convert it with np.asarray"
+        )
+    array = np.asanyarray(source)
+    if type(array) is not np.ndarray and isinstance(array, np.ma.MaskedArray):
+        raise TypeError(
+            f"{name} is read as a masked array, whose mask would be lost; "
+            "fill it, as with np.ma.filled(np.asanyarray(x), value)"
+        )
+    refuse_lossy(array, f"the array of {name}")
+    refuse_mask(source, name)
+    return array
+
+
+def _unwrap_other(operand: Any, name: str, depth: int) -> Any:
+    """What derives from none of the plain types."""
+    kind = type(operand)
+    if issubclass(kind, Operators):  # a LazyArray's rules are NumPy's
+        return np.asarray(operand)
+    _refuse_containers(operand, name, depth)
+    if _is_pyarrow_like(operand):
+        from arrexpr._containers.columns import arrow_values
+
+        return arrow_values(operand, name)
+    _refuse_other_devices(operand, name)
+    if _is_tensor(kind):
+        refuse_mask(operand, name)
+        return _from_dlpack(operand, name)
+    if has_array_protocol(operand) or _is_buffer(operand):
+        return _unwrap_source(operand, name)
+    if hasattr(kind, "__array_ufunc__") or _is_sequence(kind):
+        refuse_lossy(operand, name)
+    is_listed = _is_sequence(kind) and not hasattr(kind, "keys")
+    return _unwrap_items(operand, name, depth) if is_listed else operand
+
+
+def unwrap(operand: Any, name: str, depth: int = 0) -> Any:
+    """The operand in a form from which `np.asarray` loses nothing. What is like no array is left
+    as it is, and so becomes an array of objects."""
+    kind: type = type(operand)
+    if kind in _SEQUENCES:
+        return _unwrap_items(operand, name, depth)
+    if kind in PLAIN_TYPES:
+        return operand
+    if _is_pandas_value(kind):
+        from arrexpr._containers.pandas import plain_values
+
+        return plain_values(operand, name)
+    base = plain_base(kind)
+    if base is object:
+        return _unwrap_other(operand, name, depth)
+    refuse_lossy(operand, name)
+    return _unwrap_items(operand, name, depth) if base in _SEQUENCES else operand
+
+
+def refuse_lossy(operand: object, name: str) -> None:
+    """Raises if the operand has a mask, or a meaning other than its plain base's."""
+    if type(operand) not in PLAIN_TYPES:
+        refuse_own_rules(operand, name)
+        refuse_mask(operand, name)
+
+
+def is_foreign(operand: Any) -> bool:
+    """Whether NumPy's operators would leave the answer to the operand, or to Python's objects."""
+    kind: type = type(operand)
+    if isinstance(operand, np.ndarray):
+        return operand.dtype.kind in "OTV" or (kind is not np.ndarray and bool(own_rule(kind)))
+    if kind in PLAIN_TYPES:
+        return False
+    if plain_base(kind) is not object:
+        return own_rule(kind) is not None and not _is_pandas_value(kind)
+    if _is_tensor(kind):
+        return False
+    is_data = has_array_protocol(operand) or _is_buffer(operand) or _is_sequence(kind)
+    return own_rule(kind) is not None or not is_data
+
+
+def _from_python_time(time: datetime.date | datetime.timedelta, name: str) -> NDArray[Any]:
+    if isinstance(time, datetime.timedelta):
+        if abs(time // datetime.timedelta.resolution) >= 2**63:
+            raise OverflowError(f"{name} is too long for timedelta64[us]")
+        return np.asarray(np.timedelta64(time))
+    if getattr(time, "tzinfo", None) is not None:
+        raise TypeError(
+            f"{name} has a time zone, which would be lost; "
+            "for the time in UTC, use astimezone(datetime.UTC).replace(tzinfo=None)"
+        )
+    return np.asarray(np.datetime64(time))
 
 
 def _read(operand: object, name: str) -> NDArray[Any]:
-    kind = type(operand)
-    if isinstance(operand, list | tuple):
-        _refuse_lossy_items(operand, name)
-    elif not isinstance(operand, np.ndarray):
-        if container := _find_container(kind):
-            raise ContainerError(
-                f"{name} is {container[0]}'s {kind.__name__}, which this function does not take; "
-                f"pass its {container[1]}"
-            )
-        if kind.__module__.split(".")[0] == "pandas" and hasattr(kind, "to_numpy"):
-            return _from_pandas_values(operand, name)
-        _refuse_other_devices(operand, name)
-    refuse_lossy(operand, name)
-    if hasattr(kind, "__dlpack__") and not isinstance(operand, np.ndarray):
-        return _from_dlpack(operand, name)
-    return np.asarray(operand)
-
-
-def as_array(operand: object, name: str) -> NDArray[Any]:
-    """The operand as an array, without a copy where it allows that."""
-    array = operand if isinstance(operand, Placeholder) else _read(operand, name)
-    if array.dtype.kind == "T" and not isinstance(array, Placeholder):
-        return np.array(array.tolist(), dtype=str)
-    if isinstance(operand, datetime.timedelta):
-        return np.asarray(np.timedelta64(operand))
-    if isinstance(operand, datetime.date) and getattr(operand, "tzinfo", None) is None:
-        return np.asarray(np.datetime64(operand))
+    if type(operand) is np.ndarray and operand.dtype.kind != "O":
+        return operand
+    if isinstance(operand, Placeholder):
+        return operand
+    plain = unwrap(operand, name)
+    if isinstance(plain, datetime.date | datetime.timedelta):
+        return _from_python_time(plain, name)
+    array = np.asarray(plain)
     if array.dtype.kind == "O":
         held = "holds Python objects" if array.ndim else f"is a {type(operand).__name__}"
         raise TypeError(f"{name} {held}, but operands are numbers, strings, datetime64 and ufuncs")
     return array
 
 
-def as_output(operand: object, name: str) -> NDArray[Any]:
-    """The memory to write a result to."""
+def _has_variable_width(array: NDArray[Any]) -> bool:
+    return array.dtype.kind == "T" and not isinstance(array, Placeholder)
+
+
+def as_array(operand: object, name: str) -> NDArray[Any]:
+    """The operand as an array, without a copy where it allows that."""
+    array = _read(operand, name)
+    if _has_variable_width(array):
+        return fixed_width(array.ravel().tolist(), name).reshape(array.shape)
+    return array
+
+
+def as_operand(operand: object, name: str) -> tuple[NDArray[Any], bool]:
+    """As `as_array`, for the engine, which can compare marked strings; and whether it has those."""
+    array = _read(operand, name)
+    return marked(array, name) if _has_variable_width(array) else (array, False)
+
+
+def as_output(operand: object, name: str) -> tuple[NDArray[Any], bool]:
+    """The memory to write a result to, in the form that `as_operand` gives."""
     if not isinstance(operand, np.ndarray):
         raise TypeError(f"{name} must be a NumPy array, not {type(operand).__name__}")
     refuse_lossy(operand, name)
-    return np.asarray(operand)
+    return np.asarray(operand), False

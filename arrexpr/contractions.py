@@ -12,7 +12,7 @@ from arrexpr import _core
 from arrexpr._core import Deferred
 from arrexpr._lazy import LazyArray
 from arrexpr._lazy.inputs import mark_read
-from arrexpr._operands import as_array, stand_in
+from arrexpr._operands import as_array, refuse_lossy, stand_in
 from arrexpr._types import Casting, Order
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -126,6 +126,7 @@ def _hashable(optimize: Any) -> Any:
 def _factor(name: str, value: Any, neutral: int) -> Any:
     """A Python number, so that it is weak: a factor never widens the arithmetic."""
     value = value._read() if isinstance(value, Deferred) else value
+    refuse_lossy(value, name)
     if (isinstance(value, np.generic) or type(value) is np.ndarray) and value.ndim == 0:
         value = value.item()
     if not isinstance(value, int | float | complex | np.number):
@@ -190,10 +191,27 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] 
     """
     left, right = _shaped(a, "a"), _shaped(b, "b")
     pairs = _pair_axes(axes, left.shape, right.shape)
+    if left.ndim + right.ndim - len(pairs) > len(_LETTERS):
+        return _tensordot_of_many_axes(left, right, pairs)
+    free = iter(range(left.ndim, len(_LETTERS)))
     left_labels = list(range(left.ndim))
-    right_labels = [pairs.get(axis, left.ndim + axis) for axis in range(right.ndim)]
+    right_labels = [pairs[axis] if axis in pairs else next(free) for axis in range(right.ndim)]
     kept = [label for label in left_labels + right_labels if label not in pairs.values()]
     return einsum(left, left_labels, right, right_labels, kept, order="C")
+
+
+def _tensordot_of_many_axes(a: Any, b: Any, pairs: dict[int, int]) -> Any:
+    """With more axes than einsum has letters, some have extent 0 or 1, and those need none."""
+    shape = [n for axis, n in enumerate(a.shape) if axis not in pairs.values()]
+    shape += [n for axis, n in enumerate(b.shape) if axis not in pairs]
+    if 0 in a.shape + b.shape:
+        return np.zeros(shape, np.result_type(a.dtype, b.dtype))
+    if 1 not in a.shape + b.shape:
+        raise ValueError(f"tensordot of shapes {a.shape} and {b.shape} has too many terms")
+    in_a, in_b = ([axis for axis, n in enumerate(each.shape) if n > 1] for each in (a, b))
+    summed = [axis for axis in pairs if axis in in_b]
+    axes = [in_a.index(pairs[axis]) for axis in summed], [in_b.index(axis) for axis in summed]
+    return np.reshape(tensordot(a.squeeze(), b.squeeze(), axes), shape)[()]
 
 
 def transpose(a: ArrayLike, axes: Sequence[SupportsIndex] | None = None) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 from arrexpr import _core
 from arrexpr._containers.call import Call
-from arrexpr._operands import library_of
+from arrexpr._operands import library_of, refuse_container_subclass
 
 
 def route(
@@ -20,6 +20,8 @@ def route(
     Takes off the outermost kind of container, and makes the call again without it.
     """
     call = Call.of_front_end(getattr(_core, function), parameters, keywords, found, explains)
+    for key, operand in call.operands.items():
+        refuse_container_subclass(operand, str(key))
     libraries = {library_of(operand) for operand in call.operands.values()}
     if {"pandas", "xarray"} <= libraries:
         raise TypeError(

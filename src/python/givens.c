@@ -140,28 +140,48 @@ static bool is_constant_operand(PyObject *object) {
            is_type(object);
 }
 
+static PyObject *convert_in_python(Given *given) {
+    PyObject *pair =
+        call_python("arrexpr._operands", given->use == USE_OUT ? "as_output" : "as_operand",
+                    Py_BuildValue("(Os)", given->object, given->name));
+    PyArrayObject *array = NULL;
+    int has_marks = 0;
+    bool taken = pair && PyArg_ParseTuple(pair, "O!p", &PyArray_Type, &array, &has_marks) &&
+                 (type_from_descriptor(PyArray_DESCR(array), &given->type) ||
+                  PyErr_Format(PyExc_TypeError, "%s has dtype %S, which arrexpr does not take",
+                               given->name, PyArray_DESCR(array)));
+    PyObject *converted = taken ? Py_NewRef(array) : NULL;
+    given->has_marks = has_marks;
+    Py_XDECREF(pair);
+    return converted;
+}
+
 static bool read_array(Given *given) {
     PyObject *object = given->object;
     PyObject *array = PyArray_CheckExact(object) ? Py_NewRef(object)
-                      : PyArray_IsScalar(object, Generic) && given->use != USE_OUT
+                      : given->use != USE_OUT && PyArray_CheckAnyScalarExact(object)
                           ? PyArray_FromScalar(object, NULL)
                           : NULL;
     if (!PyErr_Occurred() &&
         !(array && type_from_descriptor(PyArray_DESCR((PyArrayObject *)array), &given->type))) {
-        Py_XSETREF(array, call_python("arrexpr._operands",
-                                      given->use == USE_OUT ? "as_output" : "as_array",
-                                      Py_BuildValue("(Os)", object, given->name)));
-        if (array && !(PyArray_Check(array) &&
-                       type_from_descriptor(PyArray_DESCR((PyArrayObject *)array), &given->type))) {
-            PyErr_Format(
-                PyExc_TypeError, "%s has dtype %S, which arrexpr does not take", given->name,
-                PyArray_Check(array) ? (PyObject *)PyArray_DESCR((PyArrayObject *)array) : Py_None);
-            Py_CLEAR(array);
-        }
+        Py_XSETREF(array, convert_in_python(given));
     }
     given->array = (PyArrayObject *)array;
     return array &&
            (given->use != USE_OUT || PyArray_FailUnlessWriteable(given->array, given->name) == 0);
+}
+
+/* A subclass of str or bytes may compare in a way of its own. */
+static bool check_constant_operand(const Given *given) {
+    PyObject *object = given->object;
+    if (!is_text(object) || PyUnicode_CheckExact(object) || PyBytes_CheckExact(object) ||
+        PyArray_CheckAnyScalarExact(object)) {
+        return true;
+    }
+    PyObject *none = call_python("arrexpr._operands", "refuse_lossy",
+                                 Py_BuildValue("(Os)", object, given->name));
+    Py_XDECREF(none);
+    return none != NULL;
 }
 
 static bool classify(Given *given) {
@@ -179,7 +199,9 @@ static bool classify(Given *given) {
                       : is_constant_operand(object) ? FORM_CONSTANT
                                                     : FORM_ARRAY;
     }
-    return given->form != FORM_ARRAY || read_array(given);
+    return given->form == FORM_ARRAY
+               ? read_array(given)
+               : given->form != FORM_CONSTANT || check_constant_operand(given);
 }
 
 static bool key_add_given(Key *key, const Given *given) {
@@ -191,7 +213,7 @@ static bool key_add_given(Key *key, const Given *given) {
     PyArrayObject *array = given->array;
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
                      could_be_axes(given) << 8 | is_ndarray(given) << 9 | is_tuple(given) << 10 |
-                     PyArray_NDIM(array) << 11);
+                     given->has_marks << 11 | PyArray_NDIM(array) << 12);
     key_add_type(key, given->type);
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
@@ -279,6 +301,9 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
     if (given_is_placeholder(given)) {
         /* As something computed, its views stay views rather than becoming strides. */
         return value_of_tensor(host->graph, graph_stored(host->graph, value.tensor, false));
+    }
+    if (given->has_marks) {
+        return value_of_marked_strings(host->graph, value.tensor);
     }
     if (value.tensor && layout.rank == 0 && layout.type.kind <= KIND_UINT64 &&
         given->use == USE_OPERAND) {

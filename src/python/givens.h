@@ -22,6 +22,7 @@ typedef struct {
     bool is_keyword, is_extra; /* as in Argument */
     /* Set by givens_read. */
     uint8_t form;
+    bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
     Type type;
     PyArrayObject *array; /* the object as an array */
 } Given;

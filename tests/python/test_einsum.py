@@ -406,3 +406,20 @@ def test_a_contraction_takes_part_in_a_larger_formula():
     index[69, 29] = 9
     with pytest.raises(IndexError, match="table"):
         ax.evaluate(text)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "axes"),
+    [
+        ((2,) * 3 + (1,) * 24, (2,) * 3 + (1,) * 24, (range(27), range(27))),
+        ((3, *(1,) * 25, 2), (2, *(1,) * 25, 4), 0),
+        ((3, *(1,) * 32, 2), (1, 2, *(1,) * 31, 4), ([5, -1, 7], [0, 1, 9])),
+        ((1,) * 60 + (2,), (1,) * 60 + (2,), 61),
+        ((2, *(1,) * 30, 0), (0, *(1,) * 30, 3), 1),
+    ],
+)
+def test_tensordot_takes_more_axes_than_einsum_has_letters(left, right, axes):
+    a, b = (np.arange(np.prod(shape)).reshape(shape) for shape in (left, right))
+    expected = np.tensordot(a, b, axes)[()]
+    assert_same(ax.tensordot(a, b, axes), expected)
+    assert_same(ax.tensordot(ax.lazy(a) + 0, b, axes), expected)

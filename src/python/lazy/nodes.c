@@ -132,7 +132,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object) {
     if (PyObject_TypeCheck(object, (PyTypeObject *)core->deferred_type)) {
         return (LazyNode *)Py_NewRef(((Deferred *)object)->node);
     }
-    PyObject *data = PyArray_CheckExact(object) || PyArray_IsScalar(object, Generic)
+    PyObject *data = PyArray_CheckExact(object) || PyArray_CheckAnyScalarExact(object)
                          ? Py_NewRef(object)
                          : call_python("arrexpr._operands", "as_array",
                                        Py_BuildValue("(Os)", object, "operand"));
