@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr._core import Deferred, Node, Operators, apply, bundle, operand, run_graph, wrap
 from arrexpr._lazy.inputs import mark_read
-from arrexpr._lazy.protocols import call_function, carry_on, refuse_write
+from arrexpr._lazy.protocols import call_function, call_operator, carry_on, refuse_write
 from arrexpr._lazy.spelling import formula
-from arrexpr._lazy.steps import FUSED, subscript
-from arrexpr._operands import as_array, stand_in
+from arrexpr._lazy.steps import FUSED, attempt, subscript
+from arrexpr._operands import as_operand, stand_in
 from arrexpr._types import Casting, Order, Out
 
 _WRITING_METHODS = {"fill", "partition", "put", "resize", "setfield", "setflags", "sort"}
@@ -163,7 +163,7 @@ class LazyArray(Operators):
     # What adds to the graph
 
     def __getitem__(self, key: Any) -> Any:
-        step = subscript(self._node, key)
+        step = attempt(subscript, self._node, key)
         return carry_on(operator.getitem, (self, key), {}) if step is None else wrap(step)
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
@@ -207,16 +207,16 @@ class LazyArray(Operators):
         return np.absolute(self)
 
     def __divmod__(self, other: Any) -> Any:
-        return np.divmod(self, other)
+        return call_operator("divmod", self, other)
 
     def __rdivmod__(self, other: Any) -> Any:
-        return np.divmod(other, self)
+        return call_operator("divmod", other, self)
 
     def __matmul__(self, other: Any) -> Any:
-        return np.matmul(self, other)
+        return call_operator("@", self, other)
 
     def __rmatmul__(self, other: Any) -> Any:
-        return np.matmul(other, self)
+        return call_operator("@", other, self)
 
     __iadd__, __isub__, __imul__ = _in_place("+"), _in_place("-"), _in_place("*")
     __itruediv__, __ifloordiv__, __imod__ = _in_place("/"), _in_place("//"), _in_place("%")
@@ -244,7 +244,9 @@ def lazy(array: ArrayLike) -> LazyArray:
         return array
     if isinstance(array, Deferred):
         return wrap(apply("copy", array._node))
-    return wrap(operand(as_array(array, "array")))
+    plain, has_marks = as_operand(array, "array")
+    # The engine marks the strings itself, and so knows what it may do with them.
+    return wrap(operand(np.asarray(array) if has_marks else plain))
 
 
 def _root(arrays: tuple[ArrayLike, ...]) -> Node:

@@ -1,9 +1,12 @@
 """NumPy's protocols for all that is deferred: a call is fused, refused, or made on plain values.
 
-Operators and plain calls of ufuncs never get here: src/python/lazy/arrays.c records them.
+Operators and plain calls of ufuncs on arrays and numbers never get here: src/python/lazy/arrays.c
+records them. Beside a type with rules of its own, a lazy array is computed and the call is made
+again. That type's override then meets a NumPy array, which it knows, and gives NumPy's answer.
 """
 
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -11,15 +14,38 @@ import numpy as np
 
 from arrexpr._core import Deferred, Operators, bundle, run_graph, wrap
 from arrexpr._lazy.inputs import mark_read
-from arrexpr._lazy.steps import FUSED, ufunc_step
+from arrexpr._lazy.steps import FUSED, attempt, operator_step, ufunc_step
 from arrexpr._nested import flat, substitute
-from arrexpr._operands import stand_in
+from arrexpr._operands import is_foreign, stand_in
 
 # These need no data.
 _INSPECTORS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.isrealobj}
 
 # These write into their first argument.
 _WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal}
+
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+    "@": operator.matmul,
+    "<<": operator.lshift,
+    ">>": operator.rshift,
+    "divmod": divmod,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
 
 
 def refuse_write(how: str) -> NoReturn:
@@ -61,6 +87,19 @@ def carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, A
     return function(*substitute(arguments, plain), **substitute(keywords, plain))
 
 
+def _wrap_all(step: Any) -> Any:
+    return tuple(map(wrap, step)) if isinstance(step, tuple) else wrap(step)
+
+
+def call_operator(symbol: str, a: Any, b: Any) -> Any:
+    """A binary operator, one of whose operands is lazy."""
+    # With None there, a type asks for its own reflected operator, and gets the lazy array itself.
+    if getattr(type(b), "__array_ufunc__", True) is None:
+        return NotImplemented
+    step = attempt(operator_step, symbol, a, b)
+    return carry_on(_OPERATORS[symbol], (a, b), {}) if step is None else _wrap_all(step)
+
+
 def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """`__array_ufunc__`, for a call with keywords, a ufunc's method or a generalised ufunc."""
     ufunc, method, *inputs = arguments
@@ -69,11 +108,12 @@ def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     fills = method == "__call__" and keywords.keys() == {"out"}
     if fills:
         _refuse_deferred_out(keywords["out"])
-    step = ufunc_step(ufunc, method, inputs, {} if fills else keywords)
+        fills = not any(each is not None and is_foreign(each) for each in flat(keywords["out"]))
+    step = attempt(ufunc_step, ufunc, method, inputs, {} if fills else keywords)
     if step is None:
         return carry_on(getattr(ufunc, method), inputs, keywords)
     if not fills:
-        return tuple(map(wrap, step)) if isinstance(step, tuple) else wrap(step)
+        return _wrap_all(step)
     root = bundle(*step) if isinstance(step, tuple) else step
     mark_read(root)
     return run_graph(root, False, keywords["out"])
@@ -89,8 +129,15 @@ def call_function(
         return carry_on(function, arguments, keywords)
     if function in _WRITERS and arguments and isinstance(arguments[0], Deferred):
         refuse_write(f"np.{function.__name__}")
-    step = FUSED[function](*arguments, **keywords) if function in FUSED and arguments else None
-    return carry_on(function, arguments, keywords) if step is None else wrap(step)
+    builder = FUSED.get(function) if arguments else None
+    step = attempt(builder, *arguments, **keywords) if builder else None
+    if step is not None:
+        return wrap(step)
+    if not any(isinstance(each, Deferred) for each in flat((arguments, keywords))):
+        # They are in some other sequence, so the same call would come back here. NumPy's own
+        # implementation converts them.
+        return np.empty(0).__array_function__(function, (np.ndarray,), arguments, keywords)
+    return carry_on(function, arguments, keywords)
 
 
 def _without_data(item: Any) -> Any:

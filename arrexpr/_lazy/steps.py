@@ -10,13 +10,40 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from arrexpr._core import Deferred, Node, apply, operand, setting
-from arrexpr._operands import stand_in
+from arrexpr import _core
+from arrexpr._core import Deferred, Node, apply, setting
+from arrexpr._operands import is_foreign, stand_in
 
 Builder: TypeAlias = Callable[..., Node | None]
 
 _ABSENT = vars(np)["_NoValue"]  # NumPy's default for an argument that was not passed
 _ALL = slice(None)
+
+
+class _ForeignOperandError(Exception):
+    """Leaves a step whose answer is another type's to give."""
+
+
+def operand(value: Any) -> Node:
+    if not isinstance(value, Deferred) and is_foreign(value):
+        raise _ForeignOperandError
+    return _core.operand(value)
+
+
+def attempt(builder: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """The builder's step, or None if it cannot fuse the call or meets a foreign operand."""
+    try:
+        return builder(*arguments, **keywords)
+    except _ForeignOperandError:
+        return None
+
+
+def operator_step(symbol: str, a: Any, b: Any) -> Node | tuple[Node, ...] | None:
+    if symbol == "@":
+        return None
+    if symbol == "divmod":
+        return ufunc_step(np.divmod, "__call__", [a, b], {})
+    return apply(symbol, operand(a), operand(b))
 
 
 def _integer(value: Any) -> int | None:

@@ -142,7 +142,9 @@ def test_writing_is_refused(write):
 
 def test_operands_that_would_lose_something_are_refused():
     with pytest.raises(TypeError, match="mask"):
-        ax.lazy(A) + np.ma.masked_less(A, 0)
+        ax.lazy(np.ma.masked_less(A, 0))
+    with pytest.raises(TypeError, match="mask"):
+        ax.lazy(A) + [np.ma.masked_less(A, 0)]  # noqa: RUF005
     with pytest.raises(TypeError, match="objects"):
         ax.lazy(np.array([None]))
     with pytest.raises(TypeError, match="lazy"):
@@ -322,7 +324,7 @@ def test_no_reference_is_leaked_by_a_step_or_by_its_failure():
         ax.compute(y.sum(axis=axes), y[1:])
         ax.einsum("ij,ij", y, x)
         repr(y)
-        for fails in (lambda: x + wrong, lambda: np.hypot(x, object()), lambda: y.compute(wrong)):
+        for fails in (lambda: x + wrong, lambda: np.add(x, object()), lambda: y.compute(wrong)):
             with pytest.raises((ValueError, TypeError)):
                 fails()
 
@@ -345,7 +347,8 @@ def test_operators_give_way_to_an_operand_that_opts_out():
         __rpow__ = __gt__ = __radd__
 
     x = ax.lazy(ROW)
-    assert (x + Own(), x ** Own(), x < Own(), operator.eq(x, None)) == ("own", "own", "own", False)
+    assert (x + Own(), x ** Own(), x < Own()) == ("own", "own", "own")
+    assert_same(operator.eq(x, None), operator.eq(ROW, None))
     for refused in (lambda: x - Own(), lambda: Own() * x, lambda: pow(x, 2, 3), lambda: hash(x)):
         with pytest.raises(TypeError):
             refused()

@@ -101,6 +101,17 @@ static PyObject *record(Core *core, int step, Py_ssize_t count, PyObject *const 
     return arrays;
 }
 
+/* Whether it is surely plain data. Python looks into anything else, which may have its own rules.
+ */
+static bool is_known(PyObject *object) {
+    if (PyArray_CheckExact(object)) {
+        int number = PyArray_TYPE((PyArrayObject *)object);
+        return number < NPY_NTYPES_LEGACY && number != NPY_OBJECT && number != NPY_VOID;
+    }
+    return number_kind(object) || core_of_type(Py_TYPE(object)) ||
+           PyArray_CheckAnyScalarExact(object) || PyUnicode_CheckExact(object);
+}
+
 static PyObject *call_ufunc_in_python(PyObject *arguments, PyObject *keywords) {
     return call_python(
         "arrexpr._lazy.protocols", "call_ufunc",
@@ -115,40 +126,23 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
         PyObject_TypeCheck(ufunc, &PyUFunc_Type) && !((PyUFuncObject *)ufunc)->core_enabled &&
         PyUnicode_Check(PyTuple_GET_ITEM(arguments, 1)) &&
         PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(arguments, 1), "__call__") == 0;
-    if (!is_plain) {
-        return call_ufunc_in_python(arguments, keywords);
-    }
     PyObject *objects[1 + NPY_MAXARGS];
     objects[0] = ufunc;
-    for (Py_ssize_t index = 0; index < count; index++) {
+    for (Py_ssize_t index = 0; is_plain && index < count; index++) {
         objects[1 + index] = PyTuple_GET_ITEM(arguments, 2 + index);
+        is_plain = is_known(objects[1 + index]);
     }
-    return record(core_of_type(Py_TYPE(self)), STEP_UFUNC, 1 + count, objects);
-}
-
-/* 1 for None, and for an object whose `__array_ufunc__` is None, which asks to apply its own
- * operator; else 0. -1 with an exception. */
-static int opts_out(PyObject *object) {
-    if (object == Py_None || number_kind(object) || PyArray_CheckExact(object) ||
-        PyArray_CheckAnyScalarExact(object) || core_of_type(Py_TYPE(object))) {
-        return object == Py_None;
-    }
-    PyObject *handler = PyObject_GetAttrString(object, "__array_ufunc__");
-    int answer = handler == Py_None;
-    if (!handler && PyErr_ExceptionMatches(PyExc_AttributeError)) {
-        PyErr_Clear();
-    }
-    Py_XDECREF(handler);
-    return PyErr_Occurred() ? -1 : answer;
+    return is_plain ? record(core_of_type(Py_TYPE(self)), STEP_UFUNC, 1 + count, objects)
+                    : call_ufunc_in_python(arguments, keywords);
 }
 
 static PyObject *binary(Operator operator, PyObject *a, PyObject *b) {
     Core *core = core_of_type(Py_TYPE(a));
-    int declines = opts_out(core ? b : a);
-    if (declines) {
-        return declines < 0 ? NULL : Py_NewRef(Py_NotImplemented);
-    }
-    return record(core ? core : core_of_type(Py_TYPE(b)), operator, 2, (PyObject *[]){a, b});
+    bool is_plain = is_known(core ? b : a);
+    core = core ? core : core_of_type(Py_TYPE(b));
+    return is_plain ? record(core, operator, 2, (PyObject *[]){a, b})
+                    : call_python("arrexpr._lazy.protocols", "call_operator",
+                                  PyTuple_Pack(3, step_name(core, operator), a, b));
 }
 
 // clang-format off
