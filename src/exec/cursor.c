@@ -234,15 +234,20 @@ void cursor_leave(const Cursor *cursor) {
     for (int32_t index = nest->input_count; index < cursor->sweep->streamed; index++) {
         const Operand *operand = &nest->operands[index];
         const Track *track = &cursor->tracks[index];
-        if (!operand->packed) {
+        if (!operand->packed || operand->is_mask) {
             continue;
         }
         if (operand->swapped) {
             swap(cursor, operand, cursor->packed_scratch + operand->scratch, track->packed_size);
         }
-        pack_copy(cursor->sweep->packers,
-                  &(BoxCopy){nest->rank, cursor->extents, operand->type.size,
-                             cursor_address(cursor, operand), operand->strides,
-                             cursor->packed_scratch + operand->scratch, track->dense});
+        BoxCopy copy = {nest->rank,         cursor->extents,
+                        operand->type.size, cursor_address(cursor, operand),
+                        operand->strides,   cursor->packed_scratch + operand->scratch,
+                        track->dense};
+        if (nest_is_masked(nest, operand)) {
+            pack_copy_where(&copy, cursor->packed_scratch + operand[1].scratch, track[1].dense);
+        } else {
+            pack_copy(cursor->sweep->packers, &copy);
+        }
     }
 }

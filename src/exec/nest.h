@@ -14,6 +14,9 @@ typedef struct {
     Type type;
     bool swapped;   /* in the other byte order */
     bool unaligned; /* some element is not aligned for its type */
+    /* An output that stays in scratch, and says which elements of the one before it are written.
+     * It has that one's buffer and strides, so that it favours the same order. */
+    bool is_mask;
     ptrdiff_t offset;
     ptrdiff_t slab_stride; /* added for each slab, where a pass runs slab by slab */
     ptrdiff_t *strides;    /* in bytes, for each axis */
@@ -37,6 +40,10 @@ typedef struct {
 /* Bytes from one element to the next of a contiguous operand; an index counts in ones. */
 static inline ptrdiff_t operand_step(const Operand *operand) {
     return operand->buffer == INDEX_BUFFER ? 1 : operand->type.size;
+}
+
+static inline bool nest_is_masked(const Nest *nest, const Operand *operand) {
+    return operand + 1 < nest->operands + nest->operand_count && operand[1].is_mask;
 }
 
 typedef struct {

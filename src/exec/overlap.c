@@ -91,7 +91,7 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
     ptrdiff_t apart =
         (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
     if (apart + read->low >= written->high || apart + read->high <= written->low ||
-        read->stage < written->stage) {
+        read->stage < written->stage || read->phase != written->phase) {
         return OVERLAP_NONE;
     }
     ptrdiff_t distance = apart + read->offset - written->offset;

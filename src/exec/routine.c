@@ -134,6 +134,26 @@ static bool run_slabs(const Call *call, const Stage *stage, Runtime *runtime) {
     return succeeded;
 }
 
+static bool run_stage(Call *call, Runtime *runtime) {
+    const Stage *stage = &call->routine->stages.items[call->stage];
+    return open_stage(call, runtime->error) &&
+           (stage->slab_count ? run_slabs(call, stage, runtime)
+                              : stage->passes[0]->run(stage->passes[0], &call->bindings, runtime));
+}
+
+/* These stages only copy, from temporaries that exist. The first error is the one to report. */
+static void undo(const Call *call, const Runtime *failed) {
+    const Routine *routine = call->routine;
+    Error ignored;
+    error_clear(&ignored);
+    Runtime runtime = {failed->threads, failed->isa, .error = &ignored};
+    for (int32_t index = routine->stages.count - routine->undo_count;
+         call->stage >= routine->first_writing && index < routine->stages.count; index++) {
+        const Pass *pass = routine->stages.items[index].passes[0];
+        pass->run(pass, &call->bindings, &runtime);
+    }
+}
+
 bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
                  Runtime *runtime) {
     Call call;
@@ -148,20 +168,18 @@ bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pag
         scalars};
     memcpy((void *)runtime->wanted, (const void *)wanted, sizeof wanted);
     runtime->is_brief = routine->cost < BRIEF_COST && !routine->needs_host_threads;
-    for (call.stage = 0; call.stage < routine->stages.count; call.stage++) {
-        const Stage *stage = &routine->stages.items[call.stage];
-        if (!open_stage(&call, runtime->error) ||
-            !(stage->slab_count
-                  ? run_slabs(&call, stage, runtime)
-                  : stage->passes[0]->run(stage->passes[0], &call.bindings, runtime))) {
-            for (int32_t index = 0; index < call.next_temporary; index++) {
-                free_temporary(&call, &routine->temporaries.items[index]);
-            }
-            return false;
-        }
+    int32_t end = routine->stages.count - routine->undo_count;
+    for (call.stage = 0; call.stage < end && run_stage(&call, runtime); call.stage++) {
         close_stage(&call);
     }
-    return true;
+    if (call.stage < end) {
+        undo(&call, runtime);
+    }
+    for (int32_t index = 0; call.stage < routine->stages.count && index < call.next_temporary;
+         index++) {
+        free_temporary(&call, &routine->temporaries.items[index]);
+    }
+    return call.stage == end;
 }
 
 void routine_free(Routine *routine) {

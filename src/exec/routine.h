@@ -56,11 +56,15 @@ typedef struct {
     const ptrdiff_t *strides, *extents;
     int slab_axis;      /* along which its stage is cut, if it is */
     bool leads_results; /* in each slab, its pass is over before any result is written */
+    int32_t phase;      /* a later one is meant to see what an earlier one wrote */
 } Access;
 
 typedef struct {
     Arena arena;
     LIST(Stage) stages;
+    /* The last so many stages run only after a failure, to put back what the stages from
+     * `first_writing` on have overwritten. */
+    int32_t undo_count, first_writing;
     LIST(Output) outputs;
     LIST(Temporary) temporaries;
     LIST(TableSource) tables;

@@ -12,7 +12,8 @@ static void classify(const Sweep *sweep, Operand *operand, bool is_output) {
     operand->uniform = !is_output && nest_is_uniform(nest, operand, sweep->run_start);
     bool is_index = operand->buffer == INDEX_BUFFER;
     operand->packed =
-        operand->swapped || operand->unaligned ||
+        operand->swapped || operand->unaligned || operand->is_mask ||
+        nest_is_masked(nest, operand) ||
         (operand->uniform ? is_index : !nest_is_contiguous(nest, operand, sweep->run_start));
 }
 

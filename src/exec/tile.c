@@ -26,7 +26,7 @@ int tile_run_start(const Nest *nest, int first) {
 
 int tile_crossing_axis(const Nest *nest, const Operand *operand) {
     int last = nest->rank - 1;
-    if (operand->buffer == INDEX_BUFFER || operand->strides[last] == 0) {
+    if (operand->buffer == INDEX_BUFFER || operand->is_mask || operand->strides[last] == 0) {
         return -1;
     }
     int fastest = nest_fastest_axis(nest, operand);

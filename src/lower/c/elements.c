@@ -18,6 +18,8 @@ const Tensor *elements_view(Graph *graph, const Tensor *array, const Tensor *ind
 bool elements_attach(Environment *environment, Variable *argument, const Tensor *array) {
     argument->pointee = argument;
     argument->array = array;
+    Variable nowhere = {.value = graph_truth(environment->graph, false)};
+    argument->assigned = arena_copy(environment->graph->arena, &nowhere, 1, sizeof nowhere);
     if (stays_within(environment->position, array)) {
         argument->value = elements_view(environment->graph, array, environment->position);
     }
@@ -165,5 +167,6 @@ bool element_write(Environment *environment, const Variable *pointer, const Tens
     }
     environment->written_count += !argument->is_written;
     argument->is_written = true;
-    return variable_set_unless_returned(environment, argument, value);
+    return variable_set_unless_returned(environment, argument, value) &&
+           variable_set_unless_returned(environment, argument->assigned, graph_truth(graph, true));
 }

@@ -88,18 +88,26 @@ static bool declare_arguments(Builder *builder, Span span, ptrdiff_t n) {
     return graph->error->kind == ERROR_NONE;
 }
 
+static void add_write(Graph *graph, const Variable *argument, const Tensor *position) {
+    const Tensor *mask = argument->assigned->value;
+    const Tensor *value = argument->value;
+    if (value->opcode == OP_SELECT && value->arguments[0] == mask) {
+        value = value->arguments[1]; /* the old elements need not be read */
+    }
+    mask = mask == graph_truth(graph, true) ? NULL : mask;
+    graph_add_result(graph, (Result){graph_broadcast(graph, value, 1, position->shape),
+                                     elements_view(graph, argument->array, position), .order = 'K',
+                                     .mask = graph_broadcast(graph, mask, 1, position->shape)});
+}
+
 static bool add_writes(const Builder *builder) {
-    Graph *graph = builder->graph;
     const Tensor *position = builder->environment.position;
     for (int32_t index = 0; position->shape[0] && index < builder->count; index++) {
-        const Variable *variable = builder->variables[index];
-        if (variable->is_written) {
-            const Tensor *value = graph_broadcast(graph, variable->value, 1, position->shape);
-            graph_add_result(graph, (Result){value, elements_view(graph, variable->array, position),
-                                             .order = 'K'});
+        if (builder->variables[index]->is_written) {
+            add_write(builder->graph, builder->variables[index], position);
         }
     }
-    return graph->error->kind == ERROR_NONE;
+    return builder->graph->error->kind == ERROR_NONE;
 }
 
 static const Tensor *expression_value(Builder *builder, CPart part) {

@@ -23,9 +23,10 @@ struct Variable {
     /* NULL while it has none. A kernel's pointer argument has its element at `i`, if it is long
      * enough. */
     const Tensor *value;
-    Variable *pointee;    /* of any pointer: the kernel's argument that it is, or stands for */
-    const Tensor *array;  /* of such an argument: all of it, 1-D */
-    bool is_written;      /* likewise */
+    Variable *pointee;   /* of any pointer: the kernel's argument that it is, or stands for */
+    const Tensor *array; /* of such an argument: all of it, 1-D */
+    bool is_written;     /* likewise */
+    Variable *assigned; /* of a pointer argument: a bool that is true where [i] has been assigned */
     LIST(Sharing) shared; /* likewise */
 
     int32_t call;  /* the depth of calls at which it is visible */

@@ -46,6 +46,7 @@ static void derive(Tensor *tensor) {
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
     cost += tensor->flags & TENSOR_GATHERS ? GATHERING_COST : 0;
     bool fuses = tensor->kind == TENSOR_OPERATION || tensor->kind == TENSOR_VIEW;
+    tensor->depth = tensor->kind == TENSOR_ARRAY ? tensor->component * PHASE_DEPTH : 0;
     tensor->has_parameter = tensor->kind == TENSOR_PARAMETER;
     tensor->can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;
     for (int32_t index = 0; index < tensor->count; index++) {
@@ -133,12 +134,19 @@ const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t
                     .flags = TENSOR_NEW,
                     .shape = shape,
                     .buffer = graph->buffer_count++};
+    graph->new_count++;
     if (!graph_size_fits(graph, &array)) {
         return NULL;
     }
     tensor_new_strides(&array, 'C', strides);
     array.strides = rank ? strides : NULL;
     return graph_add(graph, array);
+}
+
+const Tensor *graph_array_in_phase(Graph *graph, const Tensor *array, int32_t phase) {
+    Tensor later = *array;
+    later.component = phase;
+    return graph_add(graph, later);
 }
 
 ptrdiff_t graph_reserve(Graph *graph, size_t size) {

@@ -12,6 +12,10 @@
  * could grow without bound. */
 enum { MOST_COPIES = 256 };
 
+/* A call runs in phases. The results of one are all written before the next reads anything, so a
+ * tensor that is read in phase p starts at a depth of p * PHASE_DEPTH. */
+enum { MOST_PHASES = 256, PHASE_DEPTH = 1 << 22 };
+
 typedef struct Host Host;
 typedef struct Tensor Tensor;
 
@@ -58,11 +62,12 @@ struct Tensor {
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
     uint64_t axes;          /* that a reduction reduces */
     int32_t buffer;         /* an array's */
-    int32_t component;      /* which one of a reduction's state a component or a parameter is */
+    /* Which one of a reduction's state a component or a parameter is; an array's phase. */
+    int32_t component;
 
     /* What follows from that. */
     int32_t id;      /* greater than its arguments' */
-    int32_t depth;   /* the most reductions on a path from an array to here */
+    int32_t depth;   /* grows by one with each reduction on a path from an array to here */
     int32_t cost;    /* per element, of all that would be fused into it; saturates */
     ptrdiff_t reach; /* the most elements that any one array fused into it spans */
     bool has_parameter;
@@ -83,6 +88,8 @@ typedef struct {
     char order;           /* of a new one: K, C or F */
     Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
     const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
+    const Tensor *mask;   /* optional: bools in the target's shape; nothing else is written */
+    int32_t phase;
 } Result;
 
 typedef struct {
@@ -91,11 +98,13 @@ typedef struct {
     Error *error;
     Host *host;
     Isa isa;
-    int32_t buffer_count; /* of the caller's arrays */
-    size_t text_size;     /* in bytes, which sets how much memory the graph may take */
+    int32_t buffer_count; /* of the caller's arrays, and then of those from graph_new_array */
+    int32_t new_count;
+    size_t text_size; /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
     LIST(Result) results;
-    bool gives_tuple; /* even of one result */
+    LIST(const Tensor *) guards; /* 0-d, and computed only for the errors that they raise */
+    bool gives_tuple;            /* even of one result */
     LIST(char) scalars;
     Dictionary known, constants, variables, interned;
     LIST(const void *) interned_items;
@@ -146,6 +155,8 @@ static inline bool tensor_is_uniform(const Tensor *tensor) {
 const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
 /* A C-ordered array that the call returns, for results to fill in parts. */
 const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape);
+/* The array as the phases before this one have left it. */
+const Tensor *graph_array_in_phase(Graph *graph, const Tensor *array, int32_t phase);
 const Tensor *graph_constant(Graph *graph, Type type, const void *bytes);
 
 /* A constant of any numeric type, converted as by a cast. */
@@ -226,6 +237,11 @@ typedef struct {
 
 /* Gives each component of the result, with the reduced axes kept at extent 1. */
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
+
+/* guards.c */
+
+/* Adds guards that raise, before the tensor is needed, whatever a pass that computes it could. */
+bool graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors);
 
 /* layouts.c */
 

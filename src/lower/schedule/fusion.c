@@ -76,7 +76,7 @@ static bool has_too_many_copies(const Tensor *tensor, const TensorUse *use) {
 
 static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     const TensorUse *use = &scheduler->uses[tensor->id];
-    if (tensor->kind == TENSOR_STORED) {
+    if (tensor->kind == TENSOR_STORED || use->is_guard) {
         return store(scheduler, tensor, false);
     }
     if (tensor->kind == TENSOR_OPERATION && !tensor->has_parameter) {
@@ -158,7 +158,7 @@ static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     if (tensor->kind == TENSOR_REDUCTION) {
         return !use->components || choose_driver(scheduler, tensor);
     }
-    if (!tensor->count || (!use->demands && !use->table_height)) {
+    if (!tensor->count || (!use->demands && !use->table_height && !use->is_guard)) {
         return true;
     }
     if (tensor->kind != TENSOR_COMPONENT) {
@@ -190,6 +190,9 @@ bool find_jobs(Scheduler *scheduler) {
     bool found = scheduler->uses != NULL;
     for (int32_t index = 0; found && index < graph->results.count; index++) {
         found = want_result(scheduler, &graph->results.items[index]);
+    }
+    for (int32_t index = 0; found && index < graph->guards.count; index++) {
+        scheduler->uses[graph->guards.items[index]->id].is_guard = true;
     }
     for (int32_t id = graph->tensors.count - 1; found && id >= 0; id--) {
         found = visit(scheduler, graph->tensors.items[id]);

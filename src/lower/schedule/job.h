@@ -18,6 +18,7 @@ typedef struct {
     Job *producer;
     size_t size;      /* of a temporary; 0 for a result */
     bool is_given;    /* one of the caller's arrays */
+    bool is_mask;     /* no memory: see Operand */
     bool needs_slabs; /* stored only to save work, which an array-sized temporary would not repay */
     bool per_worker;
     int32_t last_stage;
@@ -66,7 +67,7 @@ struct Job {
         const ptrdiff_t *shape;
         uint64_t axes; /* reduced */
         int32_t kind, rank;
-        int32_t depth;  /* jobs run by increasing depth, reductions first, */
+        int32_t depth;  /* jobs run by increasing depth, as tensors have it, reductions first, */
         int32_t height; /* then by decreasing height */
         int32_t commutes, unused;
     } key;
@@ -94,6 +95,7 @@ typedef struct {
     Demand *demands;
     int32_t demand_count;
     int32_t table_height; /* above that of every job that looks things up in it; 0 if none does */
+    bool is_guard;
     Place *place;
     Place **components; /* of a reduction */
 } TensorUse;
@@ -113,7 +115,8 @@ typedef struct {
     bool shares_costly;         /* may store a costly tensor that several jobs want */
     bool sharing_wastes_memory; /* one of those could not be kept in slabs */
     bool writes_early;          /* a contraction writes the caller's array while it still reads */
-    TensorUse *uses;            /* by tensor id */
+    bool writes_last; /* the call may fail, and must not have written the caller's arrays by then */
+    TensorUse *uses;  /* by tensor id */
     LIST(Job *) jobs;
     LIST(JobGroup) groups;
     LIST(Demand *) demands;
@@ -140,6 +143,7 @@ static inline Operand place_operand(const Place *place, int32_t slot) {
                      place->type,
                      (place->flags & TENSOR_SWAPPED) != 0,
                      (place->flags & TENSOR_UNALIGNED) != 0,
+                     place->is_mask,
                      place->offset,
                      .strides = (ptrdiff_t *)place->strides};
 }
@@ -174,7 +178,26 @@ Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order);
 /* One for each component, NULL until something needs it. Asking makes the reduction run. */
 Place **component_places(Scheduler *scheduler, const Tensor *reduction);
 
+static inline int32_t job_phase(const Job *job) {
+    return job->key.depth / PHASE_DEPTH;
+}
+
+/* failures.c: makes a call that fails leave the caller's arrays as they were. */
+
+bool graph_writes_last(const Graph *graph);
+
+/* Adds guards and, if a phase may fail after another has written, results in UNDO_PHASE that put
+ * the old elements back. */
+bool prepare_for_failure(Graph *graph);
+
+enum { UNDO_PHASE = MOST_PHASES };
+
 /* results.c */
+
+static inline bool result_is_given(const Result *result) {
+    return result->target && !(result->target->flags & TENSOR_NEW);
+}
+
 bool want_result(Scheduler *scheduler, const Result *result);
 
 /* fusion.c: decides what is fused, and lists the jobs in the order they run. */

@@ -35,7 +35,10 @@ static void print_scalar(const Graph *graph, const Instruction *instruction, Tex
 }
 
 static void print_place(const Subject *subject, const Place *place, Text *text) {
-    text_append(text, place->size ? "temporary %d" : "result",
+    text_append(text,
+                place->size      ? "temporary %d"
+                : place->is_mask ? "mask"
+                                 : "result",
                 place->buffer - subject->graph->buffer_count);
 }
 
@@ -97,6 +100,7 @@ void describe_job(const Scheduler *scheduler, const Job *job, Text *text) {
                 : job->key.kind == JOB_REDUCE ? "reduce"
                                               : "map");
     text_append_shape(text, job->key.rank, job->key.shape);
+    text_append(text, "%s", job_phase(job) == UNDO_PHASE ? ", only to undo a failed call" : "");
     for (int axis = 0, listed = 0; axis < job->key.rank; axis++) {
         if (has_axis(job->key.axes, axis)) {
             text_append(text, listed++ ? ", %d" : ", axis %d", axis);

@@ -15,7 +15,8 @@ static bool list_access(Scheduler *scheduler, const Job *job, JobGroup group,
                      .strides = arena_copy(arena, operand->strides, rank, sizeof(ptrdiff_t)),
                      .extents = arena_copy(arena, job->key.shape, rank, sizeof(ptrdiff_t)),
                      .slab_axis = job->row_axis,
-                     .leads_results = group.rows && job->key.kind != JOB_RESULT};
+                     .leads_results = group.rows && job->key.kind != JOB_RESULT,
+                     .phase = job_phase(job)};
     if (!access.strides || !access.extents) {
         return false;
     }
@@ -23,11 +24,16 @@ static bool list_access(Scheduler *scheduler, const Job *job, JobGroup group,
     return LIST_PUSH(arena, scheduler->routine->accesses, access);
 }
 
+/* The others are indices, and arrays that the host allocates for results. */
+static bool is_callers(const Scheduler *scheduler, int32_t buffer) {
+    return buffer >= 0 && buffer < scheduler->graph->buffer_count - scheduler->graph->new_count;
+}
+
 static bool list_accesses(Scheduler *scheduler, const Job *job, JobGroup group) {
     bool listed = true;
     for (int32_t index = 0; listed && index < job->inputs.count; index++) {
         const JobInput *input = &job->inputs.items[index];
-        listed = input->place || input->operand.buffer == INDEX_BUFFER ||
+        listed = input->place || !is_callers(scheduler, input->operand.buffer) ||
                  list_access(scheduler, job, group, &input->operand, false);
     }
     for (int32_t index = 0; listed && index < job->outputs.count; index++) {
@@ -38,9 +44,10 @@ static bool list_accesses(Scheduler *scheduler, const Job *job, JobGroup group) 
     for (int32_t index = 0; listed && index < job->tables.count; index++) {
         const JobTable *table = &job->tables.items[index];
         ptrdiff_t start = table->source.offset;
-        listed = table->place || LIST_PUSH(scheduler->graph->lasting, scheduler->routine->accesses,
-                                           (Access){table->source.buffer, job->stage, false, start,
-                                                    start, start + table->size, .rank = -1});
+        listed = table->place || !is_callers(scheduler, table->source.buffer) ||
+                 LIST_PUSH(scheduler->graph->lasting, scheduler->routine->accesses,
+                           (Access){table->source.buffer, job->stage, false, start, start,
+                                    start + table->size, .rank = -1, .phase = job_phase(job)});
     }
     return listed;
 }

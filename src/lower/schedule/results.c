@@ -38,7 +38,8 @@ static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place 
     const Tensor *sum = result->scaled.sum ? result->scaled.sum : result->value;
     const Tensor *total = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
     if (scheduler->overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
-        place->flags & TENSOR_SWAPPED || total->kind != TENSOR_COMPONENT ||
+        scheduler->writes_last || result->mask || place->flags & TENSOR_SWAPPED ||
+        total->kind != TENSOR_COMPONENT ||
         !(is_contraction(scheduler->graph, total->arguments[0]) ||
           (!result->scaled.sum && find_pairing(scheduler->graph, total->arguments[0]))) ||
         !adopt_component(scheduler, sum, place)) {
@@ -51,11 +52,13 @@ static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place 
 
 /* Lists what the call returns: the array, with these strides if the host is to allocate it. */
 static bool list_output(Scheduler *scheduler, const Tensor *tensor, const Place *place,
-                        const ptrdiff_t *strides) {
+                        const ptrdiff_t *strides, bool is_in_parts) {
     Arena *lasting = scheduler->graph->lasting;
     __auto_type outputs = &scheduler->routine->outputs;
-    if (outputs->count && outputs->items[outputs->count - 1].buffer == place->buffer) {
-        return true;
+    for (int32_t index = outputs->count - 1; is_in_parts && index >= 0; index--) {
+        if (outputs->items[index].buffer == place->buffer) {
+            return true;
+        }
     }
     Layout layout = {tensor->type, tensor->rank,
                      arena_copy(lasting, tensor->shape, tensor->rank, sizeof(ptrdiff_t)),
@@ -73,27 +76,44 @@ static Place *place_of_result(Scheduler *scheduler, const Result *result) {
     }
     if (target) {
         *place = place_of_array(target);
-        place->is_given = !(target->flags & TENSOR_NEW);
+        place->is_given = result_is_given(result);
     }
     place->size = 0;
     const Tensor *whole = result->whole;
     return list_output(scheduler, whole ? whole : result->value, place,
-                       whole ? whole->strides : place->strides)
+                       whole ? whole->strides : place->strides, target != NULL)
                ? place
                : NULL;
+}
+
+static bool add_output(Scheduler *scheduler, Job *job, Place *place, const Tensor *value) {
+    Demand *demand = want_tensor(scheduler, value, job, job->identity, ROLE_MAP, 0);
+    return add_job_output(scheduler, job, (JobOutput){place, .demands = {demand}});
+}
+
+static Place *place_of_mask(Scheduler *scheduler, const Place *masked) {
+    Place mask = {masked->buffer, type_of(KIND_BOOL), masked->offset, masked->strides,
+                  .is_mask = true};
+    return arena_copy(scheduler->graph->arena, &mask, 1, sizeof mask);
+}
+
+/* A reduction runs as soon as its terms are known, which may be before an earlier phase has
+ * finished with the target. */
+static bool may_be_written_early(const Result *result) {
+    return !result_is_given(result) && (!result->target || result->phase == 0);
 }
 
 bool want_result(Scheduler *scheduler, const Result *result) {
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
     if (!place || tensor_size(value) == 0 || adopt_contraction(scheduler, result, place) ||
-        (!place->is_given && adopt_component(scheduler, value, place))) {
+        (may_be_written_early(result) && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }
-    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank, .depth = INT32_MAX}};
+    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank,
+                         .depth = (result->phase + 1) * PHASE_DEPTH - 1}};
     Job *job = shared_job(scheduler, &model);
-    return job &&
-           add_job_output(scheduler, job,
-                          (JobOutput){place, .demands = {want_tensor(scheduler, value, job,
-                                                                     job->identity, ROLE_MAP, 0)}});
+    return job && add_output(scheduler, job, place, value) &&
+           (!result->mask ||
+            add_output(scheduler, job, place_of_mask(scheduler, place), result->mask));
 }

@@ -106,6 +106,11 @@ static bool plan_stage(Scheduler *scheduler, JobGroup group, Stage *stage) {
         cost += stage->passes[index - group.first]->cost * (double)greater(stage->slab_count, 1);
     }
     stage->end_table = routine->tables.count;
+    const Job *last = scheduler->jobs.items[group.end - 1];
+    routine->undo_count += job_phase(last) == UNDO_PHASE;
+    if (last->key.kind == JOB_RESULT) {
+        routine->first_writing = (int32_t)lesser(routine->first_writing, last->stage - 1);
+    }
     stage->workers = planner_workers(planner, &(Work){0}, cost);
     routine->cost += cost;
     if (planner->explanation && group.rows) {
@@ -118,6 +123,7 @@ static bool plan_stage(Scheduler *scheduler, JobGroup group, Stage *stage) {
 
 static bool arrange(Scheduler *scheduler) {
     scheduler->routine->buffer_count = scheduler->graph->buffer_count;
+    scheduler->writes_last = graph_writes_last(scheduler->graph);
     scheduler->routine->outputs.count = 0;
     return find_jobs(scheduler) && build_programs(scheduler) && find_groups(scheduler);
 }
@@ -127,6 +133,7 @@ static bool plan_all(Scheduler *scheduler) {
     Routine *routine = scheduler->routine;
     routine->stages.items = ARENA_NEW(graph->lasting, Stage, scheduler->groups.count);
     routine->stages.count = scheduler->groups.count;
+    routine->first_writing = scheduler->groups.count;
     routine->scalars_size = (size_t)graph->scalars.count;
     routine->scalars = arena_copy(graph->lasting, graph->scalars.items, routine->scalars_size, 1);
     bool planned = routine->stages.items && routine->scalars;
@@ -145,9 +152,13 @@ static bool plan_all(Scheduler *scheduler) {
 }
 
 bool schedule(Graph *graph, Planner *planner, Overlap overlap, Routine *routine) {
+    if (graph->error->kind != ERROR_NONE || !prepare_for_failure(graph)) {
+        return false;
+    }
     for (int32_t index = 0; overlap == OVERLAP_TANGLED && index < graph->results.count; index++) {
         Result *result = &graph->results.items[index];
         result->value = graph_stored(graph, result->value, false);
+        result->mask = graph_stored(graph, result->mask, false);
     }
     if (graph->error->kind != ERROR_NONE) {
         return false;

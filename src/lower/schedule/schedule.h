@@ -1,6 +1,6 @@
 /* Turns a graph into a routine. Slices and transposes are pushed to the arrays, and everything is
  * fused into one pass but for reductions whose results are used, and costly tensors that are much
- * smaller than the pass. Passes that write the caller's arrays run last. */
+ * smaller than the pass. Passes that write the caller's arrays run last in their phase. */
 #pragma once
 
 #include "exec/overlap.h"

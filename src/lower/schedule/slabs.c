@@ -60,6 +60,11 @@ static bool can_join(const Scheduler *scheduler, const Job *job, int32_t first, 
     if (job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_TANGLED) {
         return false; /* it would overwrite what later slabs have yet to read */
     }
+    const Job *leader = scheduler->jobs.items[first];
+    if (job_phase(job) != job_phase(leader) ||
+        (job->key.kind == JOB_RESULT && scheduler->writes_last)) {
+        return false;
+    }
     for (int32_t index = 0; index < job->tables.count; index++) {
         if (is_in(job->tables.items[index].place, scheduler, first)) {
             return false;

@@ -64,12 +64,10 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
         return report_misfit(graph, own, out);
     }
     const Tensor *tensor = fit_to_output(graph, value, out, destination->casting);
-    if (destination->where) {
-        const Tensor *mask =
-            graph_broadcast(graph, destination_mask(graph, destination), out->rank, out->shape);
-        tensor = graph_select(graph, mask, tensor, out);
-    }
-    return graph_add_result(graph, (Result){tensor, out, .order = 'K'});
+    const Tensor *mask =
+        graph_broadcast(graph, destination_mask(graph, destination), out->rank, out->shape);
+    return graph->error->kind == ERROR_NONE &&
+           graph_add_result(graph, (Result){tensor, out, .order = 'K', .mask = mask});
 }
 
 bool deliver(Graph *graph, const Value *value, const Destination *destination) {
