@@ -27,6 +27,15 @@ static inline ptrdiff_t divide_down(ptrdiff_t value, ptrdiff_t divisor) {
     return value / divisor - (value % divisor != 0 && (value < 0) != (divisor < 0));
 }
 
+static inline ptrdiff_t common_divisor(ptrdiff_t a, ptrdiff_t b) {
+    while (b) {
+        ptrdiff_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return magnitude(a);
+}
+
 static inline ptrdiff_t product_of(int count, const ptrdiff_t *factors) {
     ptrdiff_t product = 1;
     for (int index = 0; index < count; index++) {

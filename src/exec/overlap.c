@@ -11,14 +11,9 @@ void access_measure(Access *access) {
     }
 }
 
-static ptrdiff_t common_divisor(ptrdiff_t divisor, const Access *access) {
+static ptrdiff_t stride_divisor(ptrdiff_t divisor, const Access *access) {
     for (int axis = 0; axis < access->rank; axis++) {
-        for (ptrdiff_t other = access->extents[axis] > 1 ? magnitude(access->strides[axis]) : 0;
-             other;) {
-            ptrdiff_t rest = divisor % other;
-            divisor = other;
-            other = rest;
-        }
+        divisor = common_divisor(divisor, access->extents[axis] > 1 ? access->strides[axis] : 0);
     }
     return divisor;
 }
@@ -51,7 +46,7 @@ static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
     if (a->rank < 0 || b->rank < 0) {
         return false;
     }
-    bool apart = are_apart_modulo(a, b, distance, common_divisor(common_divisor(0, a), b));
+    bool apart = are_apart_modulo(a, b, distance, stride_divisor(stride_divisor(0, a), b));
     for (int axis = 0; !apart && axis < a->rank + b->rank; axis++) {
         ptrdiff_t stride = axis < a->rank ? a->strides[axis] : b->strides[axis - a->rank];
         apart = are_apart_modulo(a, b, distance, magnitude(stride));

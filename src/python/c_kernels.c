@@ -1,8 +1,8 @@
 #include "python/c_kernels.h"
 
 #include "lower/c/kernel.h"
-#include "python/c_sharing.h"
 #include "python/prepared.h"
+#include "python/sharing.h"
 
 enum { RANGE_IS_SLICE = 1, WANTS_PROBE = 2 };
 

@@ -8,7 +8,8 @@ const char loop_doc[] =
     "Ranges follow from the arrays, shrunk to keep every access in bounds; `ranges` maps an index "
     "to\n"
     "a `range` of your own. A target given as a keyword is updated in place, and any other is\n"
-    "allocated. A reduction runs over the indices in its `over=`, else those only inside it.\n\n"
+    "allocated. Statements run in order, each over its own ranges. A reduction runs over the\n"
+    "indices in its `over=`, else those only inside it.\n\n"
     ">>> u = np.array([1.0, 4.0, 9.0, 16.0])\n"
     ">>> ax.loop('v[i] = u[i-1] - 2*u[i] + u[i+1]')\narray([2., 2.])\n"
     ">>> ax.loop('y[i] = sum(u[i+k] * w[k])', w=[1, -1])\narray([-3., -5., -7.])\n";
@@ -17,7 +18,7 @@ static const Signature signature = {
     "loop", 1, 1, 4, {KEYWORD_text, KEYWORD_ranges, KEYWORD_local_dict, KEYWORD_global_dict}};
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
-    return lower_loop(graph, request->source->formulas, arguments);
+    return lower_loop(graph, request->source->formulas, arguments, request->is_aliased);
 }
 
 /* Indices and targets never come from the caller's scope. */
@@ -90,6 +91,7 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
         given->use =
             request.source->names.items[index].is_target && !given->is_extra ? USE_OUT : given->use;
     }
+    request.watches_aliases = ready && request.source->formulas->syntax.root->count > 1;
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "python/outline.h"
 #include "python/recycling.h"
+#include "python/sharing.h"
 #include "python/unlocked.h"
 
 enum {
@@ -12,6 +13,9 @@ enum {
     GIL_COST = 100000, /* in tenths of a cycle; less than any work that gets threads */
     OVERLAP_EFFORT = 1 << 20,
 };
+
+/* A key starts with what depends on addresses. */
+enum { OVERLAP_WORD, ALIASED_WORD };
 
 /* One call's own memory for a routine. */
 typedef struct {
@@ -35,6 +39,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->explains = false;
     request->is_serial = false;
     request->is_wrapped = false;
+    request->watches_aliases = false;
     request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
@@ -138,7 +143,7 @@ static bool open_cached(Frame *frame, const Request *request, const Key *key) {
 }
 
 static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overlap) {
-    key->words[0] = overlap;
+    key->words[OVERLAP_WORD] = overlap;
     if (open_cached(frame, request, key) || PyErr_Occurred()) {
         return frame->prepared != NULL;
     }
@@ -317,9 +322,12 @@ PyObject *request_run(Request *request) {
     Key key;
     key_start(&key);
     key_add(&key, OVERLAP_NONE);
+    key_add(&key, false);
     key_add(&key, settings_key(settings));
     key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
     bool was_read = givens_read(&request->givens, &key);
+    request->is_aliased = was_read && request->watches_aliases && has_aliases(&request->givens);
+    key.words[ALIASED_WORD] = request->is_aliased;
     if (was_read && request->givens.has_placeholder) {
         result = outline_make(request);
     } else if (was_read && request->explains) {

@@ -7,38 +7,54 @@ static Symbol *symbol_of(const Parser *parser, const Node *name) {
     return &parser->syntax->symbols.items[name->symbol];
 }
 
-static void mark_reads(Parser *parser, int32_t first) {
-    for (int32_t index = first; index < parser->names.count; index++) {
-        Symbol *symbol = symbol_of(parser, parser->names.items[index]);
-        symbol->flags |= symbol->flags & SYMBOL_ASSIGNED ? 0 : SYMBOL_READ;
+static bool is_element(const Node *target) {
+    return target->kind == NODE_SUBSCRIPT && target->children[0]->kind == NODE_NAME;
+}
+
+static const Node *assigned_name(const Node *target) {
+    return is_element(target) ? target->children[0] : target;
+}
+
+/* `targets` only receive a value. They are among the statement's names, in the same order. */
+static void mark_reads(Parser *parser, Node *const *targets, int32_t count) {
+    for (int32_t index = 0, next = 0; index < parser->names.count; index++) {
+        const Node *name = parser->names.items[index];
+        Symbol *symbol = symbol_of(parser, name);
+        if (next < count && name == assigned_name(targets[next])) {
+            next++;
+        } else if (!(symbol->flags & SYMBOL_ASSIGNED)) {
+            symbol->flags |= SYMBOL_READ;
+        }
     }
     parser->names.count = 0;
 }
 
-static bool is_names(const Node *target) {
+static bool is_name(const Node *target) {
+    return target->kind == NODE_NAME;
+}
+
+/* Whether the target passes the test, or is a tuple whose items all do. */
+static bool consists_of(const Node *target, bool (*test)(const Node *)) {
     if (target->kind != NODE_TUPLE) {
-        return target->kind == NODE_NAME;
+        return test(target);
     }
     for (int32_t index = 0; index < target->count; index++) {
-        if (target->children[index]->kind != NODE_NAME) {
+        if (!test(target->children[index])) {
             return false;
         }
     }
     return target->count > 0;
 }
 
-static bool is_element(const Node *target) {
-    return target->kind == NODE_SUBSCRIPT && target->children[0]->kind == NODE_NAME;
-}
-
 static bool check_target(Parser *parser, Grammar grammar, const Node *target, const Token *sign) {
-    if (!is_names(target) && !is_element(target)) {
-        return PARSER_FAIL(parser, sign->start, "cannot assign to %s; %s",
-                           node_excerpt(parser, target),
-                           grammar == GRAMMAR_LOOP ? "write an element as y[i] or y[i, j]"
-                                                   : "to compare, write ==");
+    if (!consists_of(target, is_name) && !consists_of(target, is_element)) {
+        return PARSER_FAIL(
+            parser, sign->start, "cannot assign to %s; %s", node_excerpt(parser, target),
+            grammar == GRAMMAR_LOOP ? "write an element as y[i] or y[i, j], and assign elements "
+                                      "and plain names in separate statements"
+                                    : "to compare, write ==");
     }
-    if (grammar == GRAMMAR_FORMULA && is_element(target)) {
+    if (grammar == GRAMMAR_FORMULA && consists_of(target, is_element)) {
         return PARSER_FAIL(parser, sign->start,
                            "cannot assign to %s; to compare, write ==, and to write into an array, "
                            "pass it as out= or use arrexpr.loop",
@@ -58,16 +74,13 @@ static bool check_target(Parser *parser, Grammar grammar, const Node *target, co
 
 /* The value is read first, so `a = a + 1` has a free `a`. */
 static void mark_assignment(Parser *parser, const Node *assignment) {
-    Node *const *targets = assignment->children;
-    int32_t count = 1;
-    unsigned flag = is_element(*targets) ? SYMBOL_TARGET : SYMBOL_ASSIGNED;
-    if ((*targets)->kind != NODE_NAME) {
-        count = is_element(*targets) ? 1 : (*targets)->count;
-        targets = (*targets)->children;
-    }
-    mark_reads(parser, assignment->operator == OPERATOR_NONE ? count : 0);
+    const Node *left = assignment->children[0];
+    Node *const *targets = left->kind == NODE_TUPLE ? left->children : assignment->children;
+    int32_t count = left->kind == NODE_TUPLE ? left->count : 1;
+    mark_reads(parser, targets, assignment->operator == OPERATOR_NONE ? count : 0);
     for (int32_t index = 0; index < count; index++) {
-        symbol_of(parser, targets[index])->flags |= flag;
+        symbol_of(parser, assigned_name(targets[index]))->flags |=
+            is_element(targets[index]) ? SYMBOL_TARGET : SYMBOL_ASSIGNED;
     }
 }
 
@@ -75,7 +88,7 @@ static Node *parse_statement(Parser *parser, Grammar grammar) {
     Node *sides[2] = {parse_expression(parser)};
     const Token *sign = parser->token;
     if (!sides[0] || !parser_accept(parser, TOKEN_ASSIGN)) {
-        mark_reads(parser, 0);
+        mark_reads(parser, NULL, 0);
         return sides[0];
     }
     sides[1] = parse_expression(parser);

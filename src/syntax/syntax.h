@@ -64,8 +64,8 @@ typedef enum {
     NODE_SLICE,       /* start, stop, step */
     NODE_TUPLE,       /* items */
     /* `operator` is that of a compound assignment, or OPERATOR_NONE: target, value. The target is
-     * a NODE_NAME or a NODE_TUPLE of them; in a loop it may be a NODE_SUBSCRIPT of a name. A
-     * formula has no compound assignments. */
+     * a NODE_NAME or a NODE_TUPLE of them; in a loop, also a NODE_SUBSCRIPT of a name or a
+     * NODE_TUPLE of those. A formula has no compound assignments. */
     NODE_ASSIGN,
     NODE_BLOCK, /* statements */
     /* The rest occur only in C; see c_syntax.h. */

@@ -99,15 +99,23 @@ def tile_of(text, **operands):
 
 
 @pytest.mark.parametrize(
-    ("side", "dtype", "edge"),
-    [(50_000, "f8", 128), (50_000, "f4", 128), (50_000, "i2", 64), (300, "f8", 64)],
+    ("height", "width", "dtype", "edge"),
+    [
+        (50_000, 50_000, "f8", 128),
+        (50_000, 50_000, "f4", 128),
+        (50_000, 50_000, "i2", 64),
+        (24, 4000, "f8", 64),  # a tile that held whole rows would take more of them
+    ],
 )
-def test_a_tile_has_its_edge_across_or_half_for_narrow_or_cached_elements(side, dtype, edge):
+def test_a_tile_has_its_edge_across_or_half_for_narrow_or_cached_elements(
+    height, width, dtype, edge
+):
     size = np.dtype(dtype).itemsize
     # explain reads no element, so these need no memory behind them.
-    a = as_strided(np.empty(1, dtype), (side, side), (side * size, size))
+    a = as_strided(np.empty(1, dtype), (height, width), (width * size, size))
+    b = as_strided(np.empty(1, dtype), (width, height), (height * size, size))
     with configured(threads=1, tile_size=128):
-        rows, run = tile_of("a + a.T", a=a)
+        rows, run = tile_of("a + b.T", a=a, b=b)
     assert rows * size == edge
     assert run >= 16 * rows
 

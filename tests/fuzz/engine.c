@@ -191,7 +191,7 @@ static bool lower(Trial *trial, Graph *graph, const Input *input) {
     bool probed = false;
     switch (input->front_end) {
     case 'l':
-        return lower_loop(graph, formulas, arguments);
+        return lower_loop(graph, formulas, arguments, false);
     case 'r':
         return lower_custom_reduction(
             graph,

@@ -27,15 +27,6 @@ def test_a_stencil_writes_the_interior_of_its_target(shape):
     assert_same(ax.loop(text, u=u), expected[1:-1, 1:-1])
 
 
-@pytest.mark.parametrize("size", [5, 200_003])
-def test_the_right_side_is_read_before_anything_is_written(size):
-    u, w = whole_numbers(size), whole_numbers(size, seed=1)
-    old_u, old_w = u.copy(), w.copy()
-    ax.loop("u[i] = u[i-1] + w[i+1]; w[i] += u[i]", u=u, w=w)
-    assert_same(u, np.r_[old_u[0], old_u[:-2] + old_w[2:], old_u[-1]])
-    assert_same(w, np.r_[old_w[0], (old_w + old_u)[1:-1], old_w[-1]])
-
-
 @pytest.mark.parametrize("size", [1, 2, 3, 100_001])
 def test_periodic_subscripts_wrap(size):
     u = whole_numbers(size)
@@ -43,7 +34,7 @@ def test_periodic_subscripts_wrap(size):
     expected = np.roll(u, 1) + np.roll(u, -1) - 2 * u
     assert_same(ax.loop(text, u=u, n=size), expected)
     assert "lookup" not in ax.explain(ax.loop, text, u=u, n=size)
-    assert_same(ax.loop(text.replace("v[", "u["), u=u, n=np.int64(size)), expected)
+    assert_same(ax.loop(text.replace("v[i]", "t") + "; u[i] = t", u=u, n=np.int64(size)), expected)
 
 
 def test_periodic_subscripts_on_several_axes_and_with_a_reduced_index():
@@ -157,7 +148,10 @@ def test_empty_axes_give_empty_targets():
         ("v[i] = a[i]; w[i] += a[i]", None, ax.UnknownNameError, "w=w"),
         ("v[i+j] = i", {"i": range(2), "j": range(2)}, ValueError, "more than once"),
         ("v[i % 3] = a[i]", None, ValueError, "more than once"),
-        ("v[i] = a[i]; v[i] = 2", None, ax.ExpressionError, "assigned twice"),
+        ("v[i], v[i+1] = 1, 2", None, ValueError, "more than once"),
+        ("v[i], t = 1, 2", None, ax.ExpressionError, "separate statements"),
+        ("v[i], w[i] = a[i]", None, ValueError, "cannot unpack 1 value"),
+        ("t = nothing + a[i]; v[i] = a[i]", None, ax.UnknownNameError, "nothing"),
         ("v[i] = a[i] * 1j", None, TypeError, "cannot cast"),
         ("v[i] = a[i]", {"q": range(2)}, ValueError, "'q', which is no index"),
         ("v[i] = a[i]", {"i": (0, 2)}, TypeError, "must be a range"),
@@ -216,23 +210,34 @@ def random_nest(rng):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_random_affine_nests_equal_a_plain_loop(seed):
-    rng = random.Random(seed)
+    rng, needless = random.Random(seed), 0
     for _ in range(60):
         ranges, kept, target, term, arrays = random_nest(rng)
         over = [name for name in ranges if name not in kept]
         fold, sign = rng.choice([sum, max]), rng.choice(["=", "+="])
         right = f"{fold.__name__}({term}, over=({', '.join(over)},))" if over else term
-        expected = arrays["v"].copy()
         term_code, store = compile(term, "", "eval"), compile(f"{target} {sign} value", "", "exec")
+        at_once, in_order = arrays["v"].copy(), arrays["v"].copy()
         for point in itertools.product(*(ranges[name] for name in kept)):
             here = dict(zip(kept, point, strict=True))
-            value = fold(
-                eval(term_code, arrays | here | dict(zip(over, rest, strict=True)))
-                for rest in itertools.product(*(ranges[name] for name in over))
-            )
-            exec(store, here | {"v": expected, "value": value})
+            for read, written in (arrays["v"], at_once), (in_order, in_order):
+                value = fold(
+                    eval(term_code, arrays | here | dict(zip(over, rest, strict=True)), {"v": read})
+                    for rest in itertools.product(*(ranges[name] for name in over))
+                )
+                exec(store, here | {"v": written, "value": value})
+        text = f"t = {right}; {target} {sign} t"
+        copies = arrays | {"v": arrays["v"].copy()}
+        assert np.array_equal(ax.loop(text, ranges=ranges, **copies), at_once), text
         text = f"{target} {sign} {right}"
-        assert np.array_equal(ax.loop(text, ranges=ranges, **arrays), expected), text
+        try:
+            ax.loop(text, ranges=ranges, **arrays)
+        except ax.ExpressionError as error:
+            assert "recurrence" in str(error)
+            needless += np.array_equal(at_once, in_order)
+        else:
+            assert np.array_equal(arrays["v"], in_order), text
+    assert needless < 15
 
 
 def test_a_stencil_whose_planes_outgrow_the_cache_is_tiled_in_strips():

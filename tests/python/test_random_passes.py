@@ -131,7 +131,10 @@ def check_loop(rng):
     f = rng.choice([None, None, "sum", "argmax"])
     left = rng.choice(["i, j", f"(i + 1) % {n}, (j - 2) % {m}"])
     target, operator = rng.choice("uv"), rng.choice(["=", "+="])
-    text = f"{target}[{left}] {operator} {plain}" + (f" + {f}({inner})" if f else "")
+    right = plain + (f" + {f}({inner})" if f else "")
+    text = (
+        f"t = {right}; u[{left}] {operator} t" if target == "u" else f"v[{left}] {operator} {right}"
+    )
     env = {"u": u, "w": w, "v": array(rng, (n, m))}
     i, j, k = np.ix_(ranges["i"], ranges["j"], range(3))
     scope = dict(env, i=i, j=j, k=k)

@@ -48,15 +48,6 @@ static const Tensor *as_index(Graph *graph, const Variable *pointer, const Tenso
     return c_convert(graph, index, KIND_INT64);
 }
 
-static ptrdiff_t common_divisor(ptrdiff_t a, ptrdiff_t b) {
-    while (b) {
-        ptrdiff_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return magnitude(a);
-}
-
 static ptrdiff_t stride_of(const Tensor *array) {
     return array->shape[0] > 1 ? array->strides[0] : array->type.size;
 }

@@ -96,6 +96,10 @@ static Context child_context(Walk *walk, const Frame *frame) {
         (node->operator == OPERATOR_AND || node->operator == OPERATOR_OR)) {
         return branch(walk->graph, context, first, node->operator == OPERATOR_AND);
     }
+    if (node->kind == NODE_CALL && first && walk->walker->call_is_conditional &&
+        walk->walker->call_is_conditional(walk->walker, node)) {
+        return branch(walk->graph, context, first, child == 2);
+    }
     if (frame->so_far) {
         return branch(walk->graph, context, frame->so_far, true);
     }
@@ -194,10 +198,7 @@ static const Value *assign(Walk *walk, const Node *target, const Value *value) {
         walk->walker->bound[target->symbol] = value;
         return value;
     }
-    if (value->kind != VALUE_TUPLE || value->count != target->count) {
-        error_set(walk->graph->error, ERROR_VALUE, "cannot unpack %d value%s into %d names",
-                  value->kind == VALUE_TUPLE ? value->count : 1,
-                  value->kind == VALUE_TUPLE && value->count != 1 ? "s" : "", target->count);
+    if (!value_unpacks(walk->graph, value, target->count)) {
         return NULL;
     }
     for (int32_t index = 0; index < target->count; index++) {

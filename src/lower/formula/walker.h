@@ -36,6 +36,8 @@ struct Walker {
      */
     const Value *(*enter)(Walker *walker, const Node *node, const Node *parent);
     const Value *(*leave)(Walker *walker, const Node *node, const Value *const *children);
+    /* Optional: whether a call's first argument says where its others are needed. */
+    bool (*call_is_conditional)(const Walker *walker, const Node *call);
     int rewalks;
     void *context; /* the hooks' */
 };

@@ -90,6 +90,7 @@ typedef struct {
     const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
     const Tensor *mask;   /* optional: bools in the target's shape; nothing else is written */
     int32_t phase;
+    bool shares_target; /* a result of another phase writes the same array */
 } Result;
 
 typedef struct {
@@ -240,8 +241,9 @@ bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **compo
 
 /* guards.c */
 
-/* Adds guards that raise, before the tensor is needed, whatever a pass that computes it could. */
-bool graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors);
+/* Adds guards that raise, before the tensors are needed, whatever a pass that computes them could.
+ * Returns the greatest depth at which something may then fail, or -1. */
+int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors);
 
 /* layouts.c */
 

@@ -32,7 +32,7 @@ static bool guard_lookup(Graph *graph, const Tensor *lookup) {
     const Tensor *index = lookup->arguments[0];
     const Tensor *needed = lookup->arguments[1];
     const Tensor *table = lookup->arguments[2];
-    if (is_always_in_bounds(index, tensor_size(table))) {
+    if (needed == graph_truth(graph, false) || is_always_in_bounds(index, tensor_size(table))) {
         return true;
     }
     if (needed != graph_truth(graph, true)) {
@@ -52,17 +52,21 @@ static bool guard_check(Graph *graph, const Tensor *check) {
     return add_guard(graph, graph_check(graph, failed, failed, NULL, check->attachment));
 }
 
-bool graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors) {
+int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors) {
     int32_t known = graph->tensors.count;
     bool *is_fused = ARENA_NEW(graph->arena, bool, known);
     for (int32_t index = 0; is_fused && index < count; index++) {
         is_fused[tensors[index]->id] = true;
     }
     bool guarded = is_fused != NULL;
+    int32_t deepest = 0;
     for (int32_t id = known - 1; guarded && id >= 0; id--) {
         const Tensor *tensor = graph->tensors.items[id];
-        if (!is_fused[id] || !tensor->can_fail || tensor_size(tensor) == 0 ||
-            (tensor->kind != TENSOR_OPERATION && tensor->kind != TENSOR_VIEW)) {
+        if (!is_fused[id] || !tensor->can_fail || tensor_size(tensor) == 0) {
+            continue;
+        }
+        if (tensor->kind != TENSOR_OPERATION && tensor->kind != TENSOR_VIEW) {
+            deepest = (int32_t)greater(deepest, tensor->depth);
             continue;
         }
         for (int32_t index = 0; index < tensor->count; index++) {
@@ -72,5 +76,8 @@ bool graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tens
                   : tensor->opcode == OP_CHECK ? guard_check(graph, tensor)
                                                : true;
     }
-    return guarded;
+    for (int32_t index = 0; index < graph->guards.count; index++) {
+        deepest = (int32_t)greater(deepest, graph->guards.items[index]->depth);
+    }
+    return guarded ? deepest : -1;
 }

@@ -3,61 +3,44 @@
 
 #include <string.h>
 
-static const Tensor *gather(const Piece *piece, const LoopSite *site, const ptrdiff_t *map) {
-    Graph *graph = piece->loop->graph;
-    int rank = piece->loop->count;
-    Type whole = type_of(KIND_INT64);
-    const Tensor *flat = graph_integer(graph, whole, 0);
-    for (ptrdiff_t axis = 0; axis < site->array->rank; axis++) {
-        const Subscript *subscript = &site->subscripts[axis];
-        const ptrdiff_t *row = map + axis * (rank + 1);
-        ptrdiff_t shape[MAX_INDICES];
-        piece_shape(piece, subscript->indices, shape);
-        const Tensor *place = graph_index(graph, rank, shape, row, row[rank]);
-        if (subscript->modulus) {
-            place = apply_ufunc(graph, "remainder", place,
-                                graph_integer(graph, whole, subscript->modulus));
-        }
-        flat = graph_binary(graph, OP_MULTIPLY, flat,
-                            graph_integer(graph, whole, site->array->shape[axis]));
-        flat = graph_binary(graph, OP_ADD, flat, place);
+/* A name may be assigned many times, so it is bound each time that it is read. */
+static void bind_name(const Loop *loop, const LoopSite *site) {
+    const Value *value = site->definition ? site->definition->seen : NULL;
+    bool unpacks = value && site->definition->node->children[0]->kind == NODE_TUPLE;
+    if (loop->numbers[site->node->symbol] == NOT_AN_INDEX) {
+        loop->walker.bound[site->node->symbol] = unpacks ? value->items[site->item] : value;
     }
-    return graph_lookup(graph, site->array, flat, NULL, false, site->array->name);
 }
 
-const Tensor *piece_element(const Piece *piece, const LoopSite *site) {
-    Graph *graph = piece->loop->graph;
-    int rank = piece->loop->count;
-    ptrdiff_t *map = graph_new_map(graph, site->array, rank);
-    ptrdiff_t shape[MAX_INDICES];
-    bool is_affine = true;
-    for (ptrdiff_t axis = 0; map && axis < site->array->rank; axis++) {
-        is_affine &= piece_map_subscript(piece, &site->subscripts[axis], map + axis * (rank + 1));
+static const Value *enter_name(const Loop *loop, const LoopSite *site, const Node *parent) {
+    const Node *node = site->node;
+    bind_name(loop, site);
+    const Value *operand = loop->walker.bound[node->symbol] ? NULL : loop_operand(loop, site);
+    if (operand && !node_is_whole(node, parent) && operand->tensor && operand->tensor->rank) {
+        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s is an array, so in a loop it needs subscripts",
+                  walker_quote(&loop->walker, node));
     }
-    piece_shape(piece, site->open, shape);
-    if (!is_affine && site->is_target) {
-        LOOP_FAIL(piece->loop, ERROR_VALUE, site->node,
-                  "this target's periodic subscript wraps too often");
-        return NULL;
-    }
-    return is_affine ? graph_view(graph, site->array, rank, shape, map) : gather(piece, site, map);
+    /* The walker finds the others itself, and knows when a NumPy integer serves as Python's. */
+    return site->phase && operand && !operand->number.kind ? operand : NULL;
 }
 
 static const Value *enter(Walker *walker, const Node *node, const Node *parent) {
-    const Piece *piece = walker->context;
-    const LoopSite *site = loop_site(piece->loop, node);
-    if (site->subscripts) {
-        return value_of_tensor(walker->scope.graph, piece_element(piece, site));
+    const Loop *loop = walker->context;
+    const LoopSite *site = loop_site(loop, node);
+    if (node->kind == NODE_CALL && node->children[0]->kind == NODE_NAME) {
+        bind_name(loop, loop_site(loop, node->children[0]));
     }
-    const Argument *argument = node->kind == NODE_NAME && !walker->bound[node->symbol]
-                                   ? walker_argument(walker, node->symbol)
-                                   : NULL;
-    if (argument && !node_is_whole(node, parent) && argument->value->tensor &&
-        argument->value->tensor->rank) {
-        LOOP_FAIL(piece->loop, ERROR_EXPRESSION, node,
-                  "%s is an array, so in a loop it needs subscripts", walker_quote(walker, node));
+    if (!site->subscripts) {
+        return node->kind == NODE_NAME ? enter_name(loop, site, parent) : NULL;
     }
-    return NULL;
+    const Tensor *element = piece_element(loop->piece, site, walker->scope.mask);
+    return site->has_marks ? value_of_marked_strings(loop->graph, element)
+                           : value_of_tensor(loop->graph, element);
+}
+
+static bool call_is_conditional(const Walker *walker, const Node *call) {
+    return !loop_site(walker->context, call)->is_reduction &&
+           loop_call_tests_indices(walker->context, call);
 }
 
 /* A position among an index's values becomes that value. */
@@ -114,6 +97,17 @@ static bool check_reduction(const Loop *loop, const LoopSite *site, const char *
            LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s can run over only one index", name);
 }
 
+/* The terms were lowered before `where=`, which says where their accesses are made. */
+static const Value *lower_selected_terms(const Call *call, const Tensor *mask) {
+    Graph *graph = call->scope.graph;
+    for (int keyword = 0; keyword < call->keyword_count; keyword++) {
+        if (strcmp(call->keywords[keyword], "where") == 0) {
+            mask = graph_and_mask(graph, value_truth(graph, call->arguments[1 + keyword]), mask);
+        }
+    }
+    return walker_lower_again(call, mask);
+}
+
 static const Value *reduction(const Piece *piece, const LoopSite *site,
                               const Value *const *children) {
     Loop *loop = piece->loop;
@@ -130,6 +124,14 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
                  walker_lower_again, &loop->walker, node};
     call.scope.per_element = true;
     piece_shape(piece, site->open | site->over, shape);
+    if (loop_call_tests_indices(loop, node)) {
+        ptrdiff_t ones[MAX_INDICES];
+        piece_shape(piece, 0, ones);
+        const Tensor *everywhere =
+            graph_broadcast(graph, graph_truth(graph, true), loop->count, ones);
+        call.scope.mask = graph_and_mask(graph, everywhere, call.scope.mask);
+        call.lower_again = lower_selected_terms;
+    }
     arguments[0] = value_of_tensor(
         graph, graph_broadcast(graph, value_tensor(graph, children[0]), loop->count, shape));
     arguments[1] = axes_value(graph, site->over);
@@ -148,8 +150,8 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
 }
 
 static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
-    const Piece *piece = walker->context;
-    const LoopSite *site = loop_site(piece->loop, node);
+    const Loop *loop = walker->context;
+    const LoopSite *site = loop_site(loop, node);
     bool reshapes =
         (node->kind == NODE_SUBSCRIPT && !site->is_element && children[0]->kind == VALUE_TENSOR) ||
         (node->kind == NODE_ATTRIBUTE && node->text[0] == 'T') ||
@@ -159,18 +161,21 @@ static const Value *leave(Walker *walker, const Node *node, const Value *const *
     bool measures =
         node->kind == NODE_ATTRIBUTE && site->open && node_is_whole(node->children[0], node);
     if (reshapes || measures) {
-        LOOP_FAIL(piece->loop, ERROR_EXPRESSION, node,
-                  "in a loop this is one element, which has no axes");
+        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "in a loop this is one element, which has no axes");
     }
-    return site->is_reduction ? reduction(piece, site, children) : NULL;
+    return site->is_reduction && loop->piece ? reduction(loop->piece, site, children) : NULL;
 }
 
-static void bind_indices(Piece *piece) {
-    Loop *loop = piece->loop;
-    memset((void *)loop->walker.bound, 0, loop->syntax->symbols.count * sizeof(Value *));
+void loop_start_walker(Loop *loop) {
+    loop->walker.pairs_extremes = true;
     loop->walker.enter = enter;
     loop->walker.leave = leave;
-    loop->walker.context = piece;
+    loop->walker.call_is_conditional = call_is_conditional;
+    loop->walker.context = loop;
+}
+
+static void bind_indices(const Piece *piece) {
+    Loop *loop = piece->loop;
     for (int number = 0; number < loop->count; number++) {
         ptrdiff_t shape[MAX_INDICES];
         ptrdiff_t strides[MAX_INDICES] = {0};
@@ -183,26 +188,62 @@ static void bind_indices(Piece *piece) {
 }
 
 /* What the statement assigns, a compound operator applied. */
-static const Value *assigned_value(Loop *loop, const Node *statement) {
-    const Value *value = walk(&loop->walker, statement->children[1]);
-    const Value *old =
-        value && statement->operator ? walk(&loop->walker, statement->children[0]) : NULL;
-    value = old ? apply_operator(loop->walker.scope, statement->operator, old, value) : value;
-    error_locate(loop->graph->error, loop->syntax->text, statement->position);
-    return loop->graph->error->kind ? NULL : value;
+static const Value *assigned_value(Loop *loop, const LoopStatement *statement, int32_t item) {
+    const Node *node = statement->node;
+    loop->walker.rewalks = 0;
+    if (item >= 0 && right_item(statement, item)) {
+        return walk(&loop->walker, right_item(statement, item));
+    }
+    const Value *value = walk(&loop->walker, node->children[1]);
+    const Value *old = value && node->operator ? walk(&loop->walker, node->children[0]) : NULL;
+    value = old ? apply_operator(loop->walker.scope, node->operator, old, value) : value;
+    bool unpacks = node->children[0]->kind == NODE_TUPLE;
+    if (!value || (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
+        error_locate(loop->graph->error, loop->syntax->text, node->position);
+        return NULL;
+    }
+    return unpacks && item >= 0 ? value->items[item] : value;
 }
 
-/* Every right side sees the arrays as they were, so only temporaries carry over. */
-const Value *piece_value(Piece *piece, int32_t number) {
-    Loop *loop = piece->loop;
-    bind_indices(piece);
-    for (int32_t earlier = 0; earlier < number && !loop->graph->error->kind; earlier++) {
-        const Node *statement = loop->syntax->root->children[earlier];
-        if (statement->children[0]->kind != NODE_SUBSCRIPT && statement->operator) {
-            loop->walker.bound[statement->children[0]->symbol] = assigned_value(loop, statement);
-        } else if (statement->children[0]->kind != NODE_SUBSCRIPT) {
-            walk(&loop->walker, statement);
+/* The same value, computed before the arrays that it reads are overwritten. */
+static const Value *stored(Graph *graph, const Value *value) {
+    LIST(const Value **) pending = {0};
+    bool listed = LIST_PUSH(graph->arena, pending, &value);
+    while (listed && pending.count && graph_may_grow(graph)) {
+        const Value **place = pending.items[--pending.count];
+        Value copy = **place;
+        if (copy.kind == VALUE_TUPLE) {
+            const Value **items = (const Value **)arena_copy(graph->arena, (const void *)copy.items,
+                                                             copy.count, sizeof(Value *));
+            for (int32_t item = 0; listed && item < copy.count; item++) {
+                listed = items && LIST_PUSH(graph->arena, pending, &items[item]);
+            }
+            copy.items = items;
         }
+        copy.tensor = graph_stored(graph, copy.tensor, false);
+        *place = value_new(graph, copy);
     }
-    return assigned_value(loop, loop->syntax->root->children[number]);
+    return graph_may_grow(graph) ? value : NULL;
+}
+
+const Value *piece_value(const Piece *piece, int32_t item) {
+    Loop *loop = piece->loop;
+    int32_t temporaries = loop->group.count - 1;
+    const LoopStatement *user = loop->group.items[temporaries];
+    loop->piece = piece;
+    bind_indices(piece);
+    for (int32_t at = 0; at < temporaries && !loop->graph->error->kind; at++) {
+        LoopStatement *temporary = loop->group.items[at];
+        if (!temporary->stands_alone) {
+            temporary->value = assigned_value(loop, temporary, -1);
+        }
+        bool is_stale = temporary->value && temporary->stale_from <= user->phase;
+        temporary->seen = is_stale ? stored(loop->graph, temporary->value) : temporary->value;
+    }
+    const Value *value = loop->graph->error->kind ? NULL : assigned_value(loop, user, item);
+    for (int number = 0; number < loop->count; number++) {
+        loop->walker.bound[loop->indices[number].symbol] = NULL;
+    }
+    loop->piece = NULL;
+    return loop->graph->error->kind ? NULL : value;
 }

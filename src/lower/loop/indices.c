@@ -26,11 +26,14 @@ static bool is_left_side(const LoopSite *sites, const LoopSite *site) {
     return parent && parent->kind == NODE_ASSIGN && parent->children[0] == site->node;
 }
 
+static bool is_assigned(const LoopSite *sites, const LoopSite *site) {
+    const LoopSite *parent = &sites[site->parent];
+    return is_left_side(sites, parent->node->kind == NODE_TUPLE ? parent : site);
+}
+
 /* Whether a name here only receives a value: `t += x` also reads it. */
 static bool is_overwritten(const LoopSite *sites, const LoopSite *site) {
-    const LoopSite *parent = &sites[site->parent];
-    return parent->node->kind == NODE_TUPLE ? is_left_side(sites, parent)
-                                            : is_left_side(sites, site) && !parent->node->operator;
+    return is_assigned(sites, site) && !sites[site->parent].node->operator;
 }
 
 /* Whether a name here would be an index for being on the left, or in an `over=`. */
@@ -38,7 +41,7 @@ static bool declares(const LoopSite *sites, const LoopSite *site) {
     const LoopSite *parent = &sites[site->parent];
     const Node *above = parent->node;
     if (above->kind == NODE_SUBSCRIPT) {
-        return above->children[0] != site->node && is_left_side(sites, parent);
+        return above->children[0] != site->node && is_assigned(sites, parent);
     }
     bool is_modulus = above->operator == OPERATOR_REMAINDER && above->children[1] == site->node;
     bool passes =
@@ -112,7 +115,9 @@ LoopSite *loop_site(const Loop *loop, const Node *node) {
 
 /* What a temporary depends on, from its latest assignment. */
 typedef struct {
-    IndexSet indices;
+    LoopStatement *statement;
+    int32_t item;
+    IndexSet indices, values;
     bool reads_data;
 } Dependence;
 
@@ -135,21 +140,25 @@ static bool read_over(Loop *loop, const Node *keyword, IndexSet *over) {
 static void gather_indices(Loop *loop, int32_t first, const Dependence *temporaries, bool settled) {
     LoopSite *sites = loop->sites.items;
     for (int32_t at = first; at < loop->sites.count; at++) {
-        sites[at].open = 0;
+        sites[at].open = sites[at].values = 0;
     }
     for (int32_t at = loop->sites.count - 1; at > first; at--) {
         LoopSite *site = &sites[at];
         const Node *node = site->node;
         if (node->kind == NODE_NAME && !is_overwritten(sites, site)) {
             int number = loop->numbers[node->symbol];
-            site->open =
-                number == NOT_AN_INDEX ? temporaries[node->symbol].indices : only_index(number);
-            site->reads_data = temporaries[node->symbol].reads_data;
+            const Dependence *temporary = &temporaries[node->symbol];
+            site->open = number == NOT_AN_INDEX ? temporary->indices : only_index(number);
+            site->values = number == NOT_AN_INDEX ? temporary->values : site->open;
+            site->reads_data = temporary->reads_data;
+            site->definition = temporary->statement;
+            site->item = temporary->item;
             sites[first].uses_indices |= site->open != 0;
         }
         bool hides = is_over(node) || (site->is_reduction && !site->over && !settled);
         site->reads_data |= site->is_element;
         sites[site->parent].open |= hides ? 0 : site->open & ~site->over;
+        sites[site->parent].values |= hides || site->is_element ? 0 : site->values & ~site->over;
         sites[site->parent].reads_data |= site->reads_data;
     }
 }
@@ -168,7 +177,7 @@ static bool list_statement(Loop *loop, const Node *statement) {
         site.is_reduction = node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
         site.is_element = node->kind == NODE_SUBSCRIPT && base->kind == NODE_NAME &&
                           !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);
-        site.is_target = node->kind == NODE_SUBSCRIPT && is_left_side(own.items, &site);
+        site.is_target = node->kind == NODE_SUBSCRIPT && is_assigned(own.items, &site);
         site.parent += at ? first : 0;
         if (node->kind == NODE_SLICE || node->kind == NODE_ELLIPSIS) {
             return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
@@ -188,15 +197,16 @@ static bool list_statement(Loop *loop, const Node *statement) {
     return true;
 }
 
-static bool settle_reductions(Loop *loop, int32_t first, IndexSet outside) {
+/* A temporary's reduction leaves the `later` indices alone, unless it has just one. */
+static bool settle_reductions(Loop *loop, int32_t first, IndexSet later) {
     LoopSite *sites = loop->sites.items;
-    sites[first].outside = outside | sites[first].open;
+    sites[first].outside = sites[first].open;
     for (LoopSite *site = sites + first + 1; site < sites + loop->sites.count; site++) {
         site->outside = sites[site->parent].outside;
         if (site->is_reduction) {
-            site->over = site->over ? site->over : site->open & ~site->outside;
+            IndexSet inside = site->open & ~site->outside;
+            site->over = site->over ? site->over : is_single(site->open) ? inside : inside & ~later;
             site->outside |= site->over | site->open;
-            loop->reduced |= site->over;
             if (!site->over) {
                 return LOOP_FAIL(
                     loop, ERROR_EXPRESSION, site->node,
@@ -215,27 +225,27 @@ static bool find_results(Loop *loop) {
     Arena *arena = loop->graph->arena;
     const Node *root = loop->syntax->root;
     bool *is_mentioned = ARENA_NEW(arena, bool, loop->syntax->symbols.count);
-    loop->gives_result = ARENA_NEW(arena, bool, root->count);
     LoopSites sites = {0};
-    for (int32_t number = root->count - 1; is_mentioned && loop->gives_result && number >= 0;
-         number--) {
-        const Node *left = root->children[number]->children[0];
+    for (int32_t number = root->count - 1; is_mentioned && number >= 0; number--) {
+        LoopStatement *statement = &loop->statements[number];
+        statement->node = root->children[number];
+        const Node *left = statement->node->children[0];
         bool is_unused = left->kind == NODE_NAME && !is_mentioned[left->symbol];
-        loop->gives_result[number] = left->kind == NODE_SUBSCRIPT || number == root->count - 1;
+        statement->gives_result = target_count(statement) || number == root->count - 1;
         sites.count = 0;
         if (!list_nodes(arena, root->children[number], &sites)) {
             return false;
         }
         for (int32_t at = 0; at < sites.count; at++) {
             const Node *node = sites.items[at].node;
-            loop->gives_result[number] |=
+            statement->gives_result |=
                 is_unused && node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
             if (node->kind == NODE_NAME) {
                 is_mentioned[node->symbol] = true;
             }
         }
     }
-    return is_mentioned && loop->gives_result;
+    return is_mentioned != NULL;
 }
 
 /* The indices that a temporary's reductions leave for later statements: those on a left side or in
@@ -247,8 +257,8 @@ static IndexSet declared_indices(const Loop *loop) {
     for (int32_t number = 0; number < root->count; number++) {
         const Node *statement = root->children[number];
         sites.count = 0;
-        bool counts =
-            loop->gives_result[number] && list_nodes(loop->graph->arena, statement, &sites);
+        bool counts = loop->statements[number].gives_result &&
+                      list_nodes(loop->graph->arena, statement, &sites);
         for (int32_t at = 1; counts && at < sites.count; at++) {
             LoopSite *site = &sites.items[at];
             site->declares = declares(sites.items, site);
@@ -267,56 +277,86 @@ static IndexSet free_indices(const Loop *loop, const Node *node) {
 }
 
 /* Each name that a written-out tuple is unpacked into gets only its own item's indices. */
-static void note_temporaries(const Loop *loop, const Node *statement, Dependence *temporaries) {
-    const Node *left = statement->children[0], *right = statement->children[1];
-    const LoopSite *site = loop_site(loop, statement);
-    bool unpacks = left->kind == NODE_TUPLE;
-    bool pairs_up = unpacks && right->kind == NODE_TUPLE && right->count == left->count;
-    for (int32_t item = 0; item < (unpacks ? left->count : 1); item++) {
-        Dependence *temporary = &temporaries[(unpacks ? left->children[item] : left)->symbol];
-        temporary->indices = free_indices(loop, pairs_up ? right->children[item] : statement);
-        temporary->reads_data |=
-            loop_site(loop, right)->reads_data || site->uses_indices || statement->operator;
+static void note_temporaries(const Loop *loop, LoopStatement *statement, Dependence *temporaries) {
+    const Node *node = statement->node;
+    for (int32_t item = 0; item < left_count(statement); item++) {
+        Dependence *temporary = &temporaries[left_item(statement, item)->symbol];
+        const Node *own = right_item(statement, item) ? right_item(statement, item) : node;
+        const LoopSite *site = loop_site(loop, own);
+        temporary->statement = statement;
+        temporary->item = item;
+        temporary->indices = free_indices(loop, own);
+        temporary->values = site->is_element ? 0 : site->values & ~site->over;
+        temporary->reads_data |= loop_site(loop, node->children[1])->reads_data ||
+                                 loop_site(loop, node)->uses_indices || node->operator;
     }
 }
 
-static bool analyse_statement(Loop *loop, int32_t number, Dependence *temporaries,
-                              IndexSet declared) {
-    const Node *statement = loop->syntax->root->children[number];
-    const Node *left = statement->children[0];
-    bool is_result = loop->gives_result[number];
-    int32_t first = loop->sites.count;
-    if (!list_statement(loop, statement)) {
-        return false;
+static void note_indices(const Loop *loop, LoopStatement *statement) {
+    for (int32_t at = statement->first_site; at < statement->end_site; at++) {
+        const LoopSite *site = &loop->sites.items[at];
+        statement->indices |= site->open | site->over;
+        statement->subscripted |= site->is_element ? site->open : 0;
+        if (site->definition && !site->definition->stands_alone) {
+            statement->indices |= site->definition->indices;
+            statement->subscripted |= site->definition->subscripted;
+        }
     }
-    gather_indices(loop, first, temporaries, false);
-    if (!settle_reductions(loop, first, is_result ? 0 : declared)) {
-        return false;
+    statement->stands_alone = !statement->gives_result && !free_indices(loop, statement->node);
+    for (IndexSet rest = statement->indices & ~statement->subscripted; rest; rest &= rest - 1) {
+        int32_t symbol = loop->indices[first_index(rest)].symbol;
+        statement->stands_alone &= walker_argument(&loop->walker, symbol) != NULL;
     }
-    gather_indices(loop, first, temporaries, true);
-    IndexSet kept = left->kind == NODE_SUBSCRIPT ? free_indices(loop, left) : 0;
-    IndexSet stray = free_indices(loop, statement) & ~kept;
-    if (is_result && stray) {
-        return LOOP_FAIL(
-            loop, ERROR_EXPRESSION, statement,
-            "the index %.100s is neither on the left nor reduced; add it to the target, or "
-            "wrap the right side in sum(...)",
-            loop->indices[first_index(stray)].name);
-    }
-    if (!is_result) {
-        note_temporaries(loop, statement, temporaries);
+}
+
+static bool check_no_stray_index(const Loop *loop, const LoopStatement *statement) {
+    for (int32_t item = 0; item < left_count(statement); item++) {
+        const Node *right = right_item(statement, item);
+        IndexSet kept =
+            target_count(statement) ? free_indices(loop, left_item(statement, item)) : 0;
+        IndexSet stray = free_indices(loop, right ? right : statement->node) & ~kept;
+        if (stray) {
+            return LOOP_FAIL(
+                loop, ERROR_EXPRESSION, statement->node,
+                "the index %.100s is neither on the left nor reduced; add it to the target, or "
+                "wrap the right side in sum(...)",
+                loop->indices[first_index(stray)].name);
+        }
     }
     return true;
 }
 
+static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *temporaries,
+                              IndexSet declared) {
+    int32_t first = statement->first_site = loop->sites.count;
+    if (!list_statement(loop, statement->node)) {
+        return false;
+    }
+    statement->end_site = loop->sites.count;
+    gather_indices(loop, first, temporaries, false);
+    if (!settle_reductions(loop, first, statement->gives_result ? 0 : declared)) {
+        return false;
+    }
+    gather_indices(loop, first, temporaries, true);
+    loop_find_conditions(loop, statement);
+    note_indices(loop, statement);
+    if (!statement->gives_result) {
+        note_temporaries(loop, statement, temporaries);
+    }
+    return !statement->gives_result || check_no_stray_index(loop, statement);
+}
+
 bool loop_analyse(Loop *loop) {
+    Arena *arena = loop->graph->arena;
     const Node *root = loop->syntax->root;
-    Dependence *temporaries =
-        ARENA_NEW(loop->graph->arena, Dependence, loop->syntax->symbols.count);
-    bool analysed = temporaries && number_indices(loop) && find_results(loop);
+    Dependence *temporaries = ARENA_NEW(arena, Dependence, loop->syntax->symbols.count);
+    loop->arrays = ARENA_NEW(arena, LoopArray, loop->syntax->symbols.count);
+    loop->statements = ARENA_NEW(arena, LoopStatement, root->count);
+    bool analysed = temporaries && loop->arrays && loop->statements && number_indices(loop) &&
+                    find_results(loop);
     IndexSet declared = analysed ? declared_indices(loop) : 0;
     for (int32_t number = 0; analysed && number < root->count; number++) {
-        analysed = analyse_statement(loop, number, temporaries, declared);
+        analysed = analyse_statement(loop, &loop->statements[number], temporaries, declared);
     }
     return analysed && loop->graph->error->kind == ERROR_NONE;
 }

@@ -38,7 +38,10 @@ bool piece_map_subscript(const Piece *piece, const Subscript *subscript, ptrdiff
     row[rank] = (ptrdiff_t)first;
     subscript_bounds(subscript, piece->spans, &low, &high);
     ptrdiff_t turn = subscript->modulus ? divide_down(low, subscript->modulus) : 0;
-    row[rank] -= turn * subscript->modulus;
+    row[rank] -= turn * subscript->modulus + subscript->axis.start;
+    for (int column = 0; column <= rank; column++) {
+        row[column] /= subscript->axis.step;
+    }
     return !subscript->modulus || divide_down(high, subscript->modulus) == turn;
 }
 
@@ -54,19 +57,32 @@ static void add_cut(Cuts *cuts, ptrdiff_t at) {
     }
 }
 
-/* Cuts where the subscript's least or greatest value passes a multiple of the modulus. */
-static void cut_at_wraps(const Piece *whole, const Subscript *subscript, int number, Cuts *cuts) {
+/* For a value that moves by `step` at each position: cuts where it passes from below the border to
+ * the border or above, or back. */
+static void cut_at_border(Cuts *cuts, ptrdiff_t value, ptrdiff_t step, ptrdiff_t border) {
+    ptrdiff_t distance = step > 0 ? border - value : value - border + 1;
+    if (distance > 0) {
+        add_cut(cuts, divide_up(distance, magnitude(step)));
+    }
+}
+
+/* Cuts where the subscript's least or greatest value passes a multiple of the modulus, or without
+ * one, an end of its axis. */
+static void cut_for_subscript(const Piece *whole, const Subscript *subscript, int number,
+                              Cuts *cuts) {
     Piece first = *whole;
     ptrdiff_t ends[2];
     first.spans[number].count = 1;
     subscript_bounds(subscript, first.spans, &ends[0], &ends[1]);
+    ptrdiff_t modulus = subscript->modulus;
     ptrdiff_t step = (ptrdiff_t)((size_t)subscript->factors[number] * whole->spans[number].step);
     for (int end = 0; step && whole->spans[number].count > 1 && end < 2; end++) {
-        ptrdiff_t within =
-            ends[end] - divide_down(ends[end], subscript->modulus) * subscript->modulus;
-        ptrdiff_t distance = step > 0 ? subscript->modulus - within : within + 1;
-        for (int turn = 0; turn < MOST_CUTS; turn++) {
-            add_cut(cuts, divide_up(distance + turn * subscript->modulus, magnitude(step)));
+        for (ptrdiff_t turn = 0; modulus && turn < MOST_CUTS; turn++) {
+            ptrdiff_t multiple = divide_down(ends[end], modulus) + (step > 0 ? turn + 1 : -turn);
+            cut_at_border(cuts, ends[end], step, multiple * modulus);
+        }
+        for (int side = 0; !modulus && side < 2; side++) {
+            cut_at_border(cuts, ends[end], step, span_end(subscript->axis, side) + side);
         }
     }
 }
@@ -76,9 +92,9 @@ static void cut_for_site(const Piece *whole, const LoopSite *site, IndexSet cutt
     for (int32_t axis = 0; site->subscripts && axis < site->node->count - 1; axis++) {
         const Subscript *subscript = &site->subscripts[axis];
         IndexSet candidates = subscript->indices & cuttable;
-        if (subscript->modulus && candidates && first_index(candidates) == number &&
-            !piece_is_empty(whole, subscript->indices)) {
-            cut_at_wraps(whole, subscript, number, cuts);
+        if ((subscript->modulus || is_conditional(site)) && candidates &&
+            first_index(candidates) == number && !piece_is_empty(whole, subscript->indices)) {
+            cut_for_subscript(whole, subscript, number, cuts);
         }
     }
 }
@@ -94,8 +110,8 @@ ptrdiff_t piece_find_cuts(const Piece *whole, const LoopSite *target, Cuts *cuts
     for (int round = 0; round < 2 * loop->count; round++) {
         int number = round % loop->count;
         Cuts more = cuts[number];
-        for (const LoopSite *site = loop->sites.items; site < loop->sites.items + loop->sites.count;
-             site++) {
+        for (int32_t at = 0; at < loop->elements.count; at++) {
+            const LoopSite *site = loop->elements.items[at];
             if (site == target || round >= loop->count) {
                 cut_for_site(whole, site, cuttable, number, &more);
             }
@@ -114,7 +130,6 @@ Piece piece_numbered(const Piece *whole, const Cuts *cuts, ptrdiff_t number) {
     for (int index = MAX_INDICES - 1; index >= 0; index--) {
         const ptrdiff_t *at = cuts[index].at + number % (cuts[index].count - 1);
         number /= cuts[index].count - 1;
-        piece.skipped[index] = at[0];
         piece.spans[index].start += at[0] * piece.spans[index].step;
         piece.spans[index].count = at[1] - at[0];
     }

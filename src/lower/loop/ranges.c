@@ -1,4 +1,5 @@
-/* Finds each index's range: the axes where it stands alone, shrunk to keep accesses in bounds. */
+/* Finds each index's range for one statement: the axes where it stands alone, shrunk to keep in
+ * bounds every access that no condition on its indices guards. */
 #include "lower/loop/parts.h"
 
 #include "base/numbers.h"
@@ -8,28 +9,26 @@ static const ptrdiff_t UNBOUNDED = (ptrdiff_t)1 << 56;
 /* One subscript of one array. */
 typedef struct {
     const Subscript *subscript;
-    const char *array;
+    const LoopSite *site;
     int axis;
-    ptrdiff_t length;
 } Limit;
 
 typedef LIST(Limit) Limits;
 
-static bool read_given(Loop *loop, Index *index) {
+static bool start_range(Loop *loop, Index *index, bool is_used) {
     const Argument *argument = walker_argument(&loop->walker, index->symbol);
-    index->origin = argument ? RANGE_GIVEN : RANGE_UNKNOWN;
-    index->span = (Span){-UNBOUNDED, 1, 2 * UNBOUNDED};
-    return !argument || range_span(loop->graph, argument->value, false, -1, &index->span);
+    index->origin = argument || !is_used ? RANGE_GIVEN : RANGE_UNKNOWN;
+    index->span = is_used ? (Span){-UNBOUNDED, 1, 2 * UNBOUNDED} : (Span){0, 1, 1};
+    return !argument || !is_used ||
+           range_span(loop->graph, argument->value, false, -1, &index->span);
 }
 
 static bool list_limits(Loop *loop, Limits *limits) {
-    for (const LoopSite *site = loop->sites.items; site < loop->sites.items + loop->sites.count;
-         site++) {
+    for (int32_t at = 0; at < loop->elements.count; at++) {
+        const LoopSite *site = loop->elements.items[at];
         for (int axis = 0; site->array && site->subscripts && axis < site->array->rank; axis++) {
-            const char *name = loop->syntax->symbols.items[site->node->children[0]->symbol].name;
-            if (!LIST_PUSH(
-                    loop->graph->arena, *limits,
-                    (Limit){&site->subscripts[axis], name, axis, site->array->shape[axis]})) {
+            if (!LIST_PUSH(loop->graph->arena, *limits,
+                           (Limit){&site->subscripts[axis], site, axis})) {
                 return false;
             }
         }
@@ -37,28 +36,108 @@ static bool list_limits(Loop *loop, Limits *limits) {
     return true;
 }
 
+static const char *describe_axis(const Loop *loop, const Limit *limit) {
+    Text text = {.arena = loop->graph->arena};
+    Span axis = limit->subscript->axis;
+    text_append(&text, "axis %d of %.60s with size %td", limit->axis,
+                loop->syntax->symbols.items[array_symbol(limit->site)].name, axis.count);
+    if (axis.start || axis.step != 1) {
+        text_append(&text, ", written at range(%td, %td, %td)", axis.start,
+                    axis.start + axis.count * axis.step, axis.step);
+    }
+    return text_string(&text);
+}
+
+/* The index that is the whole subscript, or NOT_AN_INDEX. */
+static int lone_index(const Limit *limit) {
+    const Subscript *subscript = limit->subscript;
+    return subscript->node->kind == NODE_NAME && subscript->indices
+               ? first_index(subscript->indices)
+               : NOT_AN_INDEX;
+}
+
+/* A condition on i, as in `x[i-1, j] if i > 0`, leaves j to be measured. */
+static bool always_counts(const Limit *limit) {
+    return !is_conditional(limit->site) ||
+           (lone_index(limit) != NOT_AN_INDEX &&
+            !(limit->subscript->indices & limit->site->condition.indices));
+}
+
+/* `setters` holds the limit that first measured each index. */
+static bool measure(Loop *loop, const Limit *limit, const Limit **setters) {
+    int number = lone_index(limit);
+    const Limit *setter = setters[number] = setters[number] ? setters[number] : limit;
+    Span axis = limit->subscript->axis, first = setter->subscript->axis;
+    if (first.count != axis.count || first.start != axis.start) {
+        return LOOP_FAIL(loop, ERROR_VALUE, limit->subscript->node,
+                         "the index %.60s runs over %s, and over %s; to use a part, give ranges=",
+                         loop->indices[number].name, describe_axis(loop, setter),
+                         describe_axis(loop, limit));
+    }
+    loop->indices[number].origin = RANGE_MEASURED;
+    loop->indices[number].span = (Span){span_end(axis, false), 1, axis.count};
+    return true;
+}
+
+/* An allocated target may have lost its edges to a stencil, so it need not agree with the rest. */
 static bool measure_lone_indices(Loop *loop, const Limits *limits) {
     const Limit *setters[MAX_INDICES] = {0};
-    for (int32_t at = 0; at < limits->count; at++) {
-        const Limit *limit = &limits->items[at];
-        const Subscript *subscript = limit->subscript;
-        int number = subscript->node->kind == NODE_NAME && subscript->indices
-                         ? first_index(subscript->indices)
-                         : -1;
-        if (number < 0 || loop->indices[number].origin == RANGE_GIVEN) {
-            continue;
+    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+        int number = lone_index(limit);
+        bool only_shrinks = limit->site->array->flags & TENSOR_NEW && limit->subscript->axis.count;
+        if (number != NOT_AN_INDEX && loop->indices[number].origin != RANGE_GIVEN &&
+            always_counts(limit) && !only_shrinks && !measure(loop, limit, setters)) {
+            return false;
         }
-        const Limit *setter = setters[number] = setters[number] ? setters[number] : limit;
-        if (setter->length != limit->length) {
-            return LOOP_FAIL(
-                loop, ERROR_VALUE, subscript->node,
-                "the index %.60s runs over axis %d of %.60s with size %td, and over axis %d "
-                "of %.60s with size %td; to use a part, give ranges=",
-                loop->indices[number].name, setter->axis, setter->array, setter->length,
-                limit->axis, limit->array, limit->length);
+    }
+    return true;
+}
+
+/* In `a[i] if i < n else b[i-n]`, the length of a says nothing of how far i goes. So each shifted
+ * access must share its array or its branch with a lone one. */
+static bool lone_accesses_suffice(Loop *loop, const Limits *limits, int number) {
+    Dictionary lone = {0};
+    for (int round = 0; round < 2; round++) {
+        for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+            int32_t keys[] = {array_symbol(limit->site), -limit->site->condition.branch};
+            bool is_covered = false;
+            if (limit->subscript->indices != only_index(number) || limit->subscript->modulus) {
+                continue;
+            }
+            for (int key = 0; key < COUNT_OF(keys); key++) {
+                if (lone_index(limit) == number) {
+                    dictionary_intern(&lone, loop->graph->arena, &keys[key], sizeof *keys, 0);
+                }
+                is_covered |= dictionary_find(&lone, &keys[key], sizeof *keys) != ABSENT;
+            }
+            if (round && !is_covered) {
+                return false;
+            }
         }
-        loop->indices[number].origin = RANGE_MEASURED;
-        loop->indices[number].span = (Span){0, 1, limit->length};
+    }
+    return true;
+}
+
+/* Conditional accesses measure only an index that nothing else has bounded. */
+static bool measure_under_conditions(Loop *loop, const Limits *limits) {
+    const Limit *setters[MAX_INDICES] = {0};
+    IndexSet open = 0;
+    for (int number = 0; number < loop->count; number++) {
+        bool is_open = loop->indices[number].origin == RANGE_UNKNOWN &&
+                       lone_accesses_suffice(loop, limits, number);
+        open |= is_open ? only_index(number) : 0;
+    }
+    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+        int number = lone_index(limit);
+        Index *index = number == NOT_AN_INDEX ? NULL : &loop->indices[number];
+        if (index && open & only_index(number) && !measure(loop, limit, setters)) {
+            return false;
+        }
+        /* x[i+1] alone would start i at -1, which no one means beside a z[i]. */
+        if (index && index->origin == RANGE_MEASURED && index->span.start < 0 &&
+            span_end(limit->subscript->axis, false) >= 0) {
+            index->span = (Span){0, 1, greater(index->span.count + index->span.start, 0)};
+        }
     }
     return true;
 }
@@ -101,10 +180,9 @@ static const char *describe_ranges(const Loop *loop, IndexSet set) {
 
 static bool report_out_of_bounds(const Loop *loop, const Limit *limit) {
     const Subscript *subscript = limit->subscript;
-    return LOOP_FAIL(loop, ERROR_INDEX, subscript->node,
-                     "the subscript %s cannot stay within axis %d of %.60s with size %td%s",
-                     walker_quote(&loop->walker, subscript->node), limit->axis, limit->array,
-                     limit->length, describe_ranges(loop, subscript->indices));
+    return LOOP_FAIL(loop, ERROR_INDEX, subscript->node, "the subscript %s cannot stay within %s%s",
+                     walker_quote(&loop->walker, subscript->node), describe_axis(loop, limit),
+                     describe_ranges(loop, subscript->indices));
 }
 
 /* Keeps the index's values for which the access is in bounds whatever the others are. */
@@ -118,8 +196,8 @@ static bool shrink(Loop *loop, const Limit *limit, int number, RangeOrigin origi
     if (index->span.count == 0 || !bounds_now(loop, &rest, &low, &high)) {
         return true;
     }
-    /* -low <= factor * index <= length - 1 - high */
-    ptrdiff_t ends[2] = {-low, limit->length - 1 - high};
+    /* ends[0] <= factor * index <= ends[1] */
+    ptrdiff_t ends[2] = {span_end(rest.axis, false) - low, span_end(rest.axis, true) - high};
     ptrdiff_t first = greater(-divide_down(-ends[factor < 0], factor), index->span.start);
     ptrdiff_t last =
         lesser(divide_down(ends[factor > 0], factor), index->span.start + index->span.count - 1);
@@ -155,7 +233,7 @@ static bool solve_shared(Loop *loop, const Limits *limits) {
         for (int32_t at = 0; at < limits->count; at++) {
             const Limit *limit = &limits->items[at];
             IndexSet unknown = with_origin(loop, limit->subscript->indices, RANGE_UNKNOWN);
-            if (!limit->subscript->modulus && is_single(unknown) &&
+            if (!limit->subscript->modulus && is_single(unknown) && always_counts(limit) &&
                 !shrink(loop, limit, first_index(unknown), RANGE_SOLVED)) {
                 return false;
             }
@@ -184,16 +262,16 @@ static bool fit(Loop *loop, const Limit *limit) {
     if (!bounds_now(loop, subscript, &low, &high)) {
         return true;
     }
-    if (modulus) {
-        if (low < -UNBOUNDED || high > UNBOUNDED) {
-            return LOOP_FAIL(loop, ERROR_OVERFLOW, subscript->node, "this subscript is too large");
-        }
-        ptrdiff_t turn = divide_down(low, modulus);
-        high = turn == divide_down(high, modulus) ? high - turn * modulus : modulus - 1;
-        return high < limit->length || report_out_of_bounds(loop, limit);
+    if ((modulus || !always_counts(limit)) && (low < -UNBOUNDED || high > UNBOUNDED)) {
+        return LOOP_FAIL(loop, ERROR_OVERFLOW, subscript->node, "this subscript is too large");
     }
-    if (low >= 0 && high < limit->length) {
+    subscript_wrap_bounds(subscript, &low, &high);
+    if (!always_counts(limit) ||
+        (low >= span_end(subscript->axis, false) && high <= span_end(subscript->axis, true))) {
         return true;
+    }
+    if (modulus) {
+        return report_out_of_bounds(loop, limit);
     }
     IndexSet solved = with_origin(loop, subscript->indices, RANGE_SOLVED);
     IndexSet yielding = solved ? solved : with_origin(loop, subscript->indices, RANGE_MEASURED);
@@ -205,30 +283,55 @@ static bool fit(Loop *loop, const Limit *limit) {
     }
     return LOOP_FAIL(
         loop, ERROR_VALUE, subscript->node,
-        "the subscript %s goes from %td to %td, beyond axis %d of %.60s with size %td%s; which "
-        "index should shrink is ambiguous, so give ranges=",
-        walker_quote(&loop->walker, subscript->node), low, high, limit->axis, limit->array,
-        limit->length, describe_ranges(loop, subscript->indices));
+        "the subscript %s goes from %td to %td, beyond %s%s; which index should shrink is "
+        "ambiguous, so give ranges=",
+        walker_quote(&loop->walker, subscript->node), low, high, describe_axis(loop, limit),
+        describe_ranges(loop, subscript->indices));
 }
 
-bool loop_find_ranges(Loop *loop) {
+/* A target that was allocated for a range with a step has no elements between its steps. */
+static bool check_steps(const Loop *loop, const Limit *limit) {
+    const Subscript *subscript = limit->subscript;
+    Span axis = subscript->axis;
+    ptrdiff_t low = 0;
+    ptrdiff_t high = 0;
+    if (axis.step == 1 || !bounds_now(loop, subscript, &low, &high)) {
+        return true;
+    }
+    bool fits = !subscript->modulus && (low - axis.start) % axis.step == 0;
+    for (IndexSet left = subscript->indices; left; left &= left - 1) {
+        Span span = loop->indices[first_index(left)].span;
+        fits &=
+            span.count == 1 || subscript->factors[first_index(left)] * span.step % axis.step == 0;
+    }
+    return fits ||
+           LOOP_FAIL(loop, ERROR_INDEX, subscript->node,
+                     "the subscript %s does not keep to the steps of %s; give the target "
+                     "as a keyword",
+                     walker_quote(&loop->walker, subscript->node), describe_axis(loop, limit));
+}
+
+bool loop_find_ranges(Loop *loop, const LoopStatement *statement) {
     Limits limits = {0};
     bool found = list_limits(loop, &limits);
     for (int number = 0; found && number < loop->count; number++) {
-        found = read_given(loop, &loop->indices[number]);
+        found = start_range(loop, &loop->indices[number], statement->indices & only_index(number));
     }
     found = found && measure_lone_indices(loop, &limits);
     for (int32_t at = 0; found && at < limits.count; at++) {
         const Limit *limit = &limits.items[at];
         IndexSet own = limit->subscript->indices;
-        if (is_single(own) && !limit->subscript->modulus && !with_origin(loop, own, RANGE_GIVEN)) {
+        if (is_single(own) && !limit->subscript->modulus && always_counts(limit) &&
+            !with_origin(loop, own, RANGE_GIVEN)) {
             found = shrink(loop, limit, first_index(own), RANGE_MEASURED);
         }
     }
-    found = found && solve_shared(loop, &limits);
+    found = found && measure_under_conditions(loop, &limits) && solve_shared(loop, &limits);
     for (int32_t at = 0; found && at < limits.count; at++) {
-        const Limit *limit = &limits.items[at];
-        found = fit(loop, limit);
+        found = fit(loop, &limits.items[at]);
     }
-    return found;
+    for (int32_t at = 0; found && at < limits.count; at++) {
+        found = check_steps(loop, &limits.items[at]);
+    }
+    return found && graph_may_grow(loop->graph);
 }

@@ -100,27 +100,57 @@ static bool read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
     return read;
 }
 
+const Value *loop_operand(const Loop *loop, const LoopSite *name) {
+    Graph *graph = loop->graph;
+    const Argument *argument = walker_argument(&loop->walker, name->node->symbol);
+    const Tensor *allocated = loop->arrays[name->node->symbol].allocated;
+    if (!argument && !allocated) {
+        return NULL;
+    }
+    Value value = argument ? *argument->value : (Value){VALUE_TENSOR, allocated, .is_array = true};
+    if (name->phase && value.tensor && value.tensor->kind == TENSOR_ARRAY) {
+        value.tensor = graph_array_in_phase(graph, value.tensor, name->phase);
+    }
+    return value_new(graph, value);
+}
+
 static bool find_array(Loop *loop, LoopSite *site) {
     const Node *base = site->node->children[0];
     const Symbol *symbol = &loop->syntax->symbols.items[base->symbol];
-    if (symbol->flags & SYMBOL_TARGET && !walker_argument(&loop->walker, base->symbol)) {
+    const Value *value = loop_operand(loop, loop_site(loop, base));
+    if (symbol->flags & SYMBOL_TARGET && !value) {
         return (site->is_target && !loop->sites.items[site->parent].node->operator) ||
                LOOP_FAIL(loop, ERROR_NAME, base,
-                         "%.100s is both read and assigned, so it must be given as a keyword, as "
-                         "in %.100s=%.100s",
+                         "%.100s is read before it is assigned, so it must be given as a keyword, "
+                         "as in %.100s=%.100s",
                          symbol->name, symbol->name, symbol->name);
     }
-    const Value *value = walker_name(&loop->walker, base);
+    value = value ? value : walker_name(&loop->walker, base);
+    site->has_marks = value && value->kind == VALUE_MARKED_STRINGS;
+    value = site->has_marks ? value->items[0] : value;
     if (value && value->kind != VALUE_TENSOR) {
         return LOOP_FAIL(loop, ERROR_TYPE, base, "%.100s is not an array, so it takes no subscript",
                          symbol->name);
     }
     site->array = value ? value->tensor : NULL;
-    return value && (site->array->rank == site->node->count - 1 ||
-                     LOOP_FAIL(loop, ERROR_INDEX, site->node,
-                               "%.100s has %d dimension%s, but %d subscript%s", symbol->name,
-                               site->array->rank, site->array->rank == 1 ? "" : "s",
-                               site->node->count - 1, site->node->count == 2 ? "" : "s"));
+    return site->array && (site->array->rank == site->node->count - 1 ||
+                           LOOP_FAIL(loop, ERROR_INDEX, site->node,
+                                     "%.100s has %d dimension%s, but %d subscript%s", symbol->name,
+                                     site->array->rank, site->array->rank == 1 ? "" : "s",
+                                     site->node->count - 1, site->node->count == 2 ? "" : "s"));
+}
+
+static bool check_lookup(const Loop *loop, const LoopSite *site, const Node *subscript) {
+    const Subscript *written = loop->arrays[array_symbol(site)].subscripts;
+    if (site->node->count > 2 || site->is_target) {
+        return LOOP_FAIL(loop, ERROR_EXPRESSION, subscript,
+                         "a subscript may depend on data only where a 1-D array is read");
+    }
+    return !written || (written->axis.start == 0 && written->axis.step == 1) ||
+           LOOP_FAIL(loop, ERROR_VALUE, site->node,
+                     "this target was allocated for subscripts from %td in steps of %td, so data "
+                     "cannot pick from it; give it as a keyword",
+                     written->axis.start, written->axis.step);
 }
 
 static bool read_element(Loop *loop, LoopSite *site) {
@@ -130,32 +160,36 @@ static bool read_element(Loop *loop, LoopSite *site) {
     }
     for (int32_t child = 1; child < node->count; child++) {
         if (loop_site(loop, node->children[child])->reads_data) {
-            return (node->count == 2 && !site->is_target) ||
-                   LOOP_FAIL(loop, ERROR_EXPRESSION, node->children[child],
-                             "a subscript may depend on data only where a 1-D array is read");
+            return check_lookup(loop, site, node->children[child]);
         }
     }
     site->subscripts = ARENA_NEW(loop->graph->arena, Subscript, node->count - 1);
+    const Subscript *written = loop->arrays[array_symbol(site)].subscripts;
     bool read = site->subscripts != NULL;
-    for (int32_t child = 1; read && child < node->count; child++) {
-        read = read_subscript(loop, node->children[child], &site->subscripts[child - 1]);
+    for (int32_t axis = 0; read && axis < node->count - 1; axis++) {
+        Span whole = {0, 1, site->array ? site->array->shape[axis] : 0};
+        site->subscripts[axis].axis = written ? written[axis].axis : whole;
+        read = read_subscript(loop, node->children[axis + 1], &site->subscripts[axis]);
     }
     return read;
 }
 
-/* A temporary that is a plain number may stand in a later subscript. */
-static bool bind_constant(Loop *loop, const LoopSite *statement) {
-    const Node *node = statement->node;
-    return node->children[0]->kind == NODE_SUBSCRIPT || statement->reads_data || node->operator ||
-           statement->uses_indices || walk(&loop->walker, node);
+/* A temporary that nothing uses is never lowered, but a misspelt name in it is still an error. */
+static bool check_name(Loop *loop, const LoopSite *site) {
+    const Node *node = site->node, *parent = loop->sites.items[site->parent].node;
+    unsigned flags = loop->syntax->symbols.items[node->symbol].flags;
+    return flags & (SYMBOL_ASSIGNED | SYMBOL_TARGET) ||
+           loop->numbers[node->symbol] != NOT_AN_INDEX ||
+           (parent->kind == NODE_CALL && parent->children[0] == node) ||
+           walker_name(&loop->walker, node);
 }
 
-bool loop_read_subscripts(Loop *loop) {
+bool loop_read_subscripts(Loop *loop, const LoopStatement *statement) {
     bool read = true;
-    for (LoopSite *site = loop->sites.items; read && site < loop->sites.items + loop->sites.count;
-         site++) {
-        read = site->parent < 0 ? bind_constant(loop, site)
-                                : !site->is_element || read_element(loop, site);
+    for (int32_t at = statement->first_site; read && at < statement->end_site; at++) {
+        LoopSite *site = &loop->sites.items[at];
+        read = site->is_element ? read_element(loop, site)
+                                : site->node->kind != NODE_NAME || check_name(loop, site);
     }
     return read;
 }
@@ -175,4 +209,12 @@ void subscript_bounds(const Subscript *subscript, const Span *spans, ptrdiff_t *
     const __int128_t most = (__int128_t)LARGEST_TERM << 4;
     *low = (ptrdiff_t)(bounds[0] < -most ? -most : bounds[0] > most ? most : bounds[0]);
     *high = (ptrdiff_t)(bounds[1] < -most ? -most : bounds[1] > most ? most : bounds[1]);
+}
+
+void subscript_wrap_bounds(const Subscript *subscript, ptrdiff_t *low, ptrdiff_t *high) {
+    ptrdiff_t modulus = subscript->modulus;
+    ptrdiff_t turn = modulus ? divide_down(*low, modulus) : 0;
+    bool wraps = modulus && turn != divide_down(*high, modulus);
+    *low = wraps ? 0 : *low - turn * modulus;
+    *high = wraps ? modulus - 1 : *high - turn * modulus;
 }

@@ -44,17 +44,13 @@ bool prepare_for_failure(Graph *graph) {
         return true;
     }
     LIST(const Tensor *) roots = {0};
-    int32_t last_failing = 0; /* phase, once the guards are in place */
     for (int32_t index = 0; index < graph->results.count; index++) {
         const Result *result = &graph->results.items[index];
-        if (can_fail(result)) {
-            last_failing = (int32_t)greater(last_failing, result->value->depth / PHASE_DEPTH);
-        }
         if (!LIST_PUSH(graph->arena, roots, result->value) ||
             (result->mask && !LIST_PUSH(graph->arena, roots, result->mask))) {
             return false;
         }
     }
-    return graph_guard_failures(graph, roots.count, roots.items) &&
-           add_undoing(graph, last_failing);
+    int32_t deepest = graph_guard_failures(graph, roots.count, roots.items);
+    return deepest >= 0 && add_undoing(graph, deepest / PHASE_DEPTH);
 }

@@ -97,10 +97,9 @@ static Place *place_of_mask(Scheduler *scheduler, const Place *masked) {
     return arena_copy(scheduler->graph->arena, &mask, 1, sizeof mask);
 }
 
-/* A reduction runs as soon as its terms are known, which may be before an earlier phase has
- * finished with the target. */
+/* A reduction runs as soon as its terms are known, and its result must last while it is used. */
 static bool may_be_written_early(const Result *result) {
-    return !result_is_given(result) && (!result->target || result->phase == 0);
+    return !result_is_given(result) && !result->shares_target;
 }
 
 bool want_result(Scheduler *scheduler, const Result *result) {

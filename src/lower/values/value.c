@@ -159,6 +159,13 @@ const Value *value_astype(Graph *graph, const Value *value, const Value *dtype) 
     return value_of_tensor(graph, keeps_unit ? tensor : graph_cast(graph, tensor, type));
 }
 
+bool value_unpacks(Graph *graph, const Value *value, int32_t count) {
+    int32_t own = value->kind == VALUE_TUPLE ? value->count : 1;
+    return (value->kind == VALUE_TUPLE && own == count) ||
+           error_set(graph->error, ERROR_VALUE, "cannot unpack %d value%s into %d names", own,
+                     own == 1 ? "" : "s", count);
+}
+
 bool value_promotable(Graph *graph, const Value *value, Promotable *promotable) {
     if (value && value->kind == VALUE_NUMBER) {
         bool is_bool = value->number.kind == NUMBER_BOOL;

@@ -64,6 +64,9 @@ const Tensor *value_as(Graph *graph, const Value *value, Type type);
 const Tensor *value_truth(Graph *graph, const Value *value);
 const Value *value_astype(Graph *graph, const Value *value, const Value *dtype);
 
+/* Whether it is a tuple of that many items; if not, an error. */
+bool value_unpacks(Graph *graph, const Value *value, int32_t count);
+
 bool value_promotable(Graph *graph, const Value *value, Promotable *promotable);
 bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type);
 

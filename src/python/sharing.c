@@ -1,4 +1,4 @@
-#include "python/c_sharing.h"
+#include "python/sharing.h"
 
 /* Only an operand that is no ndarray has to be converted before its address is known. */
 static PyArrayObject *array_of(const Given *given) {
@@ -68,4 +68,18 @@ bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *s
         }
     }
     return true;
+}
+
+bool has_aliases(const Givens *givens) {
+    const Given *end = givens->items + givens->count;
+    for (const Given *written = givens->items; written < end; written++) {
+        bool is_written = written->use == USE_OUT && written->array;
+        Bytes bytes = is_written ? bytes_of(written->array) : (Bytes){0};
+        for (const Given *other = givens->items; is_written && other < end; other++) {
+            if (other != written && other->array && overlaps(other->array, bytes)) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
