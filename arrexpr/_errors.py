@@ -28,7 +28,9 @@ class UnknownNameError(ExpressionError, KeyError):
 
 
 class ReductionWarning(UserWarning):
-    """The combiner given to `reduce` or `ReductionKernel` is plainly not associative.
+    """The combiner given to `reduce` or `ReductionKernel` is not associative.
+
+    The result is right, but it was computed one element after another, which is slow.
 
     >>> import warnings
     >>> with warnings.catch_warnings(record=True) as caught:

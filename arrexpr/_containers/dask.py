@@ -313,6 +313,9 @@ class Plan:
             count = len(node.mapped)
             combined = piece.add(node.arguments[count : 2 * count])
             operands = [next(given) for _ in range(count)] + combined + combined
+            operands += piece.add(
+                node.arguments[-count:] if node.detail[3] else node.arguments[count : 2 * count]
+            )
             results += piece.program.reduce(operands, [axis], node.detail[1:])
         return CombineTask(piece.program.finish(results), axis), [it for it, _ in piece.chunked]
 

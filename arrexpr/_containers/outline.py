@@ -12,6 +12,8 @@ import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
 
+ROLES = ("mapped", "combined", "advanced", "start")
+
 
 class Node(NamedTuple):
     """One tensor of the graph. Its arguments come before it.
@@ -24,7 +26,7 @@ class Node(NamedTuple):
     operation  broadcast together           its name, and what else it needs
     view       one                          for each of that one's axes, factors and a constant
     stored     one, whose value it has
-    reduction  mapped, combined, advanced   a bit for each axis, whether it commutes, a flag
+    reduction  a list for each of ROLES     a bit for each axis, whether it commutes, flags
     component  a reduction                  which part of its state; reduced axes have extent 1
     """
 
@@ -42,7 +44,7 @@ class Node(NamedTuple):
 
     @property
     def mapped(self) -> tuple[int, ...]:
-        return self.arguments[: len(self.arguments) // 3]
+        return self.arguments[: len(self.arguments) // len(ROLES)]
 
     @property
     def reduced_axes(self) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from arrexpr._containers.outline import Shape
+from arrexpr._containers.outline import ROLES, Shape
 
 Step: TypeAlias = tuple[str, np.dtype[Any], tuple[int, ...], Any]
 _UNTYPED = np.dtype(bool)
@@ -33,7 +33,7 @@ class Program:
     def reduce(self, operands: list[int], axes: Iterable[int], flags: Shape) -> list[int]:
         detail = (sum(1 << axis for axis in axes), *flags)
         first = self.add("reduction", _UNTYPED, operands, detail)
-        self.value_count = first + len(operands) // 3
+        self.value_count = first + len(operands) // len(ROLES)
         return list(range(first, self.value_count))
 
     def finish(self, results: Iterable[int]) -> tuple[Step, ...]:

@@ -16,6 +16,9 @@ typedef enum {
     ERROR_AXIS,
     ERROR_OVERFLOW,
     ERROR_ZERO_DIVISION,
+    /* A combiner is not associative, or only on NaN is not. The call may be run again in order. */
+    ERROR_GROUPING,
+    ERROR_NAN_GROUPING,
     ERROR_HOST, /* a callback failed, and the host holds the cause */
 } ErrorKind;
 
@@ -27,6 +30,10 @@ typedef struct {
     int32_t position; /* a byte offset, or NO_POSITION */
     char message[ERROR_MESSAGE_SIZE];
 } Error;
+
+static inline bool is_grouping_error(ErrorKind kind) {
+    return kind == ERROR_GROUPING || kind == ERROR_NAN_GROUPING;
+}
 
 static inline void error_clear(Error *error) {
     error->kind = ERROR_NONE;

@@ -245,7 +245,8 @@ void cursor_leave(const Cursor *cursor) {
                         operand->strides,   cursor->packed_scratch + operand->scratch,
                         track->dense};
         if (nest_is_masked(nest, operand)) {
-            pack_copy_where(&copy, cursor->packed_scratch + operand[1].scratch, track[1].dense);
+            pack_copy_where(cursor->sweep->packers, &copy,
+                            cursor->packed_scratch + operand[1].scratch, track[1].dense);
         } else {
             pack_copy(cursor->sweep->packers, &copy);
         }

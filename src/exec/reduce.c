@@ -1,27 +1,4 @@
-#include "base/numbers.h"
-#include "exec/reduce_parts.h"
-
-#include <stdatomic.h>
-#include <string.h>
-
-/* A position in a buffer of states, which keeps each component in an array of its own. */
-typedef struct {
-    char *base;
-    ptrdiff_t capacity;
-    ptrdiff_t at;
-} States;
-
-typedef struct {
-    const ReducePlan *plan;
-    Cursor cursor;
-    Worker *worker;
-    char *stack; /* of partial results, each covering twice as many leaves as the next */
-    int depth;
-    ptrdiff_t pushed;
-    States buffer, spare;
-    ptrdiff_t results;       /* in the current tile */
-    atomic_bool *is_settled; /* shared by the workers; NULL in a slab */
-} Reducer;
+#include "exec/reducer.h"
 
 typedef struct {
     const ReducePlan *plan;
@@ -29,12 +6,8 @@ typedef struct {
     char *scratch;
     char *partials; /* one for each task, where a tile's leaves are shared */
     atomic_bool *is_settled;
+    Evidence *evidence;
 } ReduceRun;
-
-static States states_plus(States states, ptrdiff_t count) {
-    states.at += count;
-    return states;
-}
 
 static States numbered_partial(const ReducePlan *plan, char *base, ptrdiff_t number) {
     return (States){base + number * plan->level_capacity * plan->state_size, plan->level_capacity,
@@ -43,29 +16,6 @@ static States numbered_partial(const ReducePlan *plan, char *base, ptrdiff_t num
 
 static States level(const Reducer *reducer, int number) {
     return numbered_partial(reducer->plan, reducer->stack, number);
-}
-
-static void point(const Reducer *reducer, int32_t first_slot, States states) {
-    const ReducePlan *plan = reducer->plan;
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        ptrdiff_t size = plan->states[state].type.size;
-        reducer->cursor.slots[first_slot + state] = states.base + states.at * size;
-        states.base += states.capacity * size;
-    }
-}
-
-static void copy_states(const ReducePlan *plan, States target, States source, ptrdiff_t count) {
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        ptrdiff_t size = plan->states[state].type.size;
-        memcpy(target.base + target.at * size, source.base + source.at * size, count * size);
-        target.base += target.capacity * size;
-        source.base += source.capacity * size;
-    }
-}
-
-static bool run_into(const Reducer *reducer, const Kernel *kernel, States target, ptrdiff_t count) {
-    point(reducer, reducer->plan->states[0].slot, target);
-    return cursor_run(&reducer->cursor, kernel, count);
 }
 
 /* Runs a kernel whose earlier state is `target`, leaving the result there. */
@@ -304,6 +254,7 @@ static void start_tile(Reducer *reducer, ptrdiff_t tile) {
     cursor_seek(cursor, plan->end_reduced, plan->end_reduced + inner, tile);
     reducer->results = product_of(plan->first_reduced, cursor->extents) *
                        product_of(inner, cursor->extents + plan->end_reduced);
+    reducer->tile = tile;
     reducer->depth = 0;
     reducer->pushed = 0;
 }
@@ -327,7 +278,10 @@ static bool has_settled(const Reducer *reducer) {
 static bool reduce_leaves(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
     for (ptrdiff_t leaf = first; leaf < end && (leaf == first || !has_settled(reducer)); leaf++) {
         enter_leaf(reducer, leaf);
-        if (!reduce_leaf(reducer, level(reducer, reducer->depth)) || !push(reducer) ||
+        States partial = level(reducer, reducer->depth);
+        if ((reducer->evidence && !trial_before_leaf(reducer, leaf)) ||
+            !reduce_leaf(reducer, partial) ||
+            (reducer->evidence && !trial_after_leaf(reducer, leaf, partial)) || !push(reducer) ||
             !worker_continues(reducer->worker, reducer->plan->leaf_cost)) {
             return false;
         }
@@ -340,6 +294,9 @@ static void store_results(const Reducer *reducer, States states) {
     const Nest *nest = &plan->sweep.work.nest;
     ptrdiff_t extents[MAX_RANK + 1];
     ptrdiff_t dense[MAX_RANK + 1];
+    if (reducer->evidence) {
+        trial_note_totals(reducer, states);
+    }
     for (const Operand *output = plan->states; output < plan->states + plan->state_count;
          output++) {
         char *target = cursor_address(&reducer->cursor, output);
@@ -374,11 +331,34 @@ static bool finish_tile(const Reducer *reducer) {
 static bool reduce_short_rows(Reducer *reducer) {
     States totals;
     enter_leaf(reducer, 0);
-    if (!short_rows(reducer, &totals)) {
+    if ((reducer->evidence && !trial_before_leaf(reducer, 0)) || !short_rows(reducer, &totals)) {
         return false;
     }
     store_results(reducer, totals);
-    return worker_continues(reducer->worker, reducer->plan->leaf_cost);
+    return (!reducer->evidence || trial_after_leaf(reducer, 0, totals)) &&
+           worker_continues(reducer->worker, reducer->plan->leaf_cost);
+}
+
+/* The run holds either one term of each of the tile's results, or terms of its only one. */
+static bool reduce_in_sequence(Reducer *reducer) {
+    const ReducePlan *plan = reducer->plan;
+    Cursor *cursor = &reducer->cursor;
+    States totals = level(reducer, 0);
+    bool succeeded = true;
+    for (ptrdiff_t leaf = 0; succeeded && leaf < plan->leaves; leaf++) {
+        enter_leaf(reducer, leaf);
+        cursor_aim(cursor, 0);
+        succeeded = leaf || run_into(reducer, plan->start, totals, reducer->results);
+        do {
+            succeeded =
+                succeeded && accumulate(reducer, totals, 0, cursor->run_length, reducer->results);
+        } while (cursor_next_row(cursor));
+        succeeded = succeeded && worker_continues(reducer->worker, plan->leaf_cost);
+    }
+    if (succeeded) {
+        store_results(reducer, totals);
+    }
+    return succeeded;
 }
 
 static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindings *bindings,
@@ -386,6 +366,7 @@ static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindin
     reducer->plan = plan;
     reducer->worker = worker;
     reducer->is_settled = NULL;
+    reducer->evidence = NULL;
     reducer->stack = scratch + plan->cursor_scratch;
     reducer->buffer = (States){level(reducer, plan->levels).base, plan->buffer_capacity, 0};
     reducer->spare = reducer->buffer;
@@ -396,7 +377,8 @@ static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindin
 static bool reduce_tiles(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
     for (ptrdiff_t tile = first; tile < end; tile++) {
         start_tile(reducer, tile);
-        if (!(reducer->plan->strategy == REDUCE_SHORT_ROWS
+        if (!(reducer->plan->grouping == GROUPING_IN_SEQUENCE ? reduce_in_sequence(reducer)
+              : reducer->plan->strategy == REDUCE_SHORT_ROWS
                   ? reduce_short_rows(reducer)
                   : reduce_leaves(reducer, 0, reducer->plan->leaves) && finish_tile(reducer))) {
             return false;
@@ -415,6 +397,7 @@ static void start_task(Reducer *reducer, const ReduceRun *run, Worker *worker) {
     start_reducer(reducer, run->plan, run->bindings, worker,
                   run->scratch + worker->index * run->plan->pass.scratch);
     reducer->is_settled = run->is_settled;
+    reducer->evidence = run->evidence;
 }
 
 static bool run_whole_tiles(void *context, Worker *worker, ptrdiff_t task) {
@@ -460,22 +443,36 @@ static bool join_groups(void *context, Worker *worker, ptrdiff_t tile) {
     return collapse(&reducer) && finish_tile(&reducer);
 }
 
+static bool test_combiner(void *context, Worker *worker, ptrdiff_t task) {
+    const ReduceRun *run = context;
+    Reducer reducer;
+    start_task(&reducer, run, worker);
+    start_tile(&reducer, task);
+    enter_leaf(&reducer, 0); /* for the inputs that the combiner reads */
+    cursor_aim(&reducer.cursor, 0);
+    return trial_run(&reducer);
+}
+
 bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     const ReducePlan *plan = (const ReducePlan *)pass;
     ptrdiff_t partials = plan->groups > 1 ? plan->groups * plan->result_tiles : 0;
     size_t own = plan->workers * pass->scratch;
+    size_t used = own + partials * plan->level_capacity * plan->state_size;
     Scratch scratch;
-    if (!scratch_acquire(&scratch, own + partials * plan->level_capacity * plan->state_size,
-                         runtime->error)) {
+    if (!scratch_acquire(&scratch, used + trial_size(plan), runtime->error)) {
         return false;
     }
     atomic_bool is_settled = false;
-    ReduceRun run = {plan, bindings, scratch.start, scratch.start + own, &is_settled};
+    Evidence evidence = {scratch.start + used, false};
+    ReduceRun run = {plan,          bindings,
+                     scratch.start, scratch.start + own,
+                     &is_settled,   plan->grouping == GROUPING_TESTED ? &evidence : NULL};
     bool succeeded = partials ? team_run(runtime, plan->workers, partials, run_group, &run) &&
                                     team_run(runtime, 1, plan->result_tiles, join_groups, &run)
                               : team_run(runtime, plan->workers,
                                          divide_up(plan->result_tiles, plan->tiles_per_task),
                                          run_whole_tiles, &run);
+    succeeded = succeeded && (!run.evidence || team_run(runtime, 1, 1, test_combiner, &run));
     scratch_release(&scratch);
     return succeeded;
 }

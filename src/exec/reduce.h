@@ -6,7 +6,7 @@
 
 #include "exec/pass.h"
 
-/* The nest's outputs are the components of the state, with stride 0 on the reduced axes. All three
+/* The nest's outputs are the components of the state, with stride 0 on the reduced axes. All
  * programs store component k to output k's slot. The combiners load the earlier state's from
  * `earlier_slot + k` and the later one's from `later_slot + k`, and any input they read is the
  * same everywhere. */
@@ -16,8 +16,10 @@ typedef struct {
     /* Optional: a cheaper combiner for when all of the later state's elements come later in C
      * order. */
     Program advance;
+    Program start; /* the user's neutral; only where the grouping is not free */
     int32_t earlier_slot, later_slot;
     bool commutes; /* known beforehand; otherwise the combiner's form may still show it */
+    Grouping grouping;
 } ReduceWork;
 
 Pass *reduce_plan(Planner *planner, ReduceWork *reduce);

@@ -19,11 +19,19 @@ typedef enum {
 /* After a leaf's first row, the others make whole groups of so many. */
 enum { ROWS_AT_ONCE = 3 };
 
+enum { MOST_SENTINELS = 4 };
+
 typedef struct {
     Pass pass;
     Sweep sweep;
     Strategy strategy;
     bool commutes;
+    Grouping grouping;
+    /* What the trial needs to know of the combiner: */
+    bool compares_floats;
+    bool filters_one_side; /* it treats each component alone, and tests just one of a and b */
+    int sentinel_count;
+    Instruction sentinels[MOST_SENTINELS]; /* the SCALARs that it reads */
     /* For `any` and `all` of everything: one lane of this value settles the result. */
     bool may_settle, settling;
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
@@ -31,6 +39,7 @@ typedef struct {
     int32_t state_count;
     const Operand *states;
     ptrdiff_t state_size;          /* of all components together */
+    const Kernel *start;           /* -> state; NULL where the grouping is free */
     const Kernel *map;             /* element -> state */
     const Kernel *accumulate;      /* earlier state, element -> state */
     const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
@@ -38,6 +47,7 @@ typedef struct {
     const Kernel *combine;         /* earlier state, later state -> state */
     const Kernel *pairs;           /* neighbouring states -> state */
     ptrdiff_t lanes;               /* partial results for each result */
+    ptrdiff_t terms;               /* of each result */
     ptrdiff_t result_tiles, leaves;
     ptrdiff_t groups, leaves_per_group; /* how one tile's leaves are shared among tasks */
     ptrdiff_t tiles_per_task;
@@ -64,3 +74,6 @@ bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumu
 
 /* Whether exchanging the combiner's two states plainly gives the same values. */
 bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);
+
+/* Fills in what the plan's trial needs to know of the combiner. */
+bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan);

@@ -24,6 +24,8 @@ enum {
     WIDEST_STATES = 16 << 10, /* bytes of one partial result */
     BATCH_COST = 500000,
     TASKS_PER_WORKER = 8,
+    TESTED_TILES = 16, /* in place of the workers, where the trial's samples follow the tiles */
+    CALL_COST = 300,   /* of running a kernel on one element */
     MOST_REPEATED_INPUTS = 3, /* whose rows all get registers */
 };
 
@@ -57,8 +59,12 @@ static int choose_strategy(Choice *choice) {
     bool wide = results >= SHORTEST_ROW || (kept > 0 && results >= terms);
     bool along =
         choice->order.inner_is_reduced ? row >= SHORTEST_ROW || !wide : !wide && !choice->commutes;
+    bool in_sequence = plan->grouping == GROUPING_IN_SEQUENCE;
+    along = in_sequence ? kept == 0 : along;
     plan->lanes = 1;
-    if (choice->order.inner_is_reduced && results >= SHORTEST_ROW && terms <= LONGEST_SHORT_ROW &&
+    plan->terms = terms;
+    if (!in_sequence && choice->order.inner_is_reduced && results >= SHORTEST_ROW &&
+        terms <= LONGEST_SHORT_ROW &&
         terms * plan->state_size * FOLD_LANES <= 8 * SHORT_ROWS_BYTES) {
         plan->strategy = REDUCE_SHORT_ROWS;
         plan->first_reduced = kept;
@@ -83,7 +89,8 @@ static int choose_strategy(Choice *choice) {
     plan->strategy = REDUCE_ACROSS;
     plan->first_reduced = kept - run_axes;
     plan->end_reduced = nest->rank - run_axes;
-    while (!wide && plan->lanes * results < LANE_ELEMENTS && 4 * plan->lanes <= row) {
+    while (!wide && !in_sequence && plan->lanes * results < LANE_ELEMENTS &&
+           4 * plan->lanes <= row) {
         plan->lanes *= 2;
     }
     return plan->end_reduced - (plan->lanes > 1);
@@ -206,8 +213,8 @@ static void tile_along(Choice *choice) {
         rows = lesser(greater(rows, SHARING_ROWS), choice->nest->extents[plan->first_reduced - 1]);
     }
     rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
-    rows = lesser(rows,
-                  divide_up(product_of(plan->first_reduced, choice->nest->extents), plan->workers));
+    ptrdiff_t shares = plan->grouping == GROUPING_TESTED ? TESTED_TILES : plan->workers;
+    rows = lesser(rows, divide_up(product_of(plan->first_reduced, choice->nest->extents), shares));
     tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
 }
 
@@ -291,10 +298,17 @@ static bool runs_fill_lanes(const Sweep *sweep) {
 static bool compile_kernels(Choice *choice) {
     ReducePlan *plan = choice->plan;
     Planner *planner = choice->planner;
+    if (plan->grouping != GROUPING_FREE) {
+        plan->start = sweep_compile(&plan->sweep, planner, &choice->reduce->start, false);
+    }
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
+        return planner->arena->error->kind == ERROR_NONE;
+    }
     if (plan->strategy == REDUCE_IN_LANES && planner->target.emit) {
         plan->fold = compile_derived(choice, DERIVE_FOLD);
     }
-    if (!plan->fold) {
+    if (!plan->fold || plan->grouping == GROUPING_TESTED) {
         plan->map = sweep_compile(&plan->sweep, planner, &choice->reduce->map, false);
     }
     bool accumulates = plan->strategy == REDUCE_ACROSS || plan->strategy == REDUCE_IN_LANES;
@@ -321,8 +335,9 @@ static void share_out(Choice *choice) {
     bool splits_evenly = plan->leaves == power_of_two_within(plan->leaves) &&
                          plan->workers == power_of_two_within(plan->workers);
     ptrdiff_t tasks_each = plan->pass.cost < BRIEF_COST && splits_evenly ? 1 : TASKS_PER_WORKER;
-    ptrdiff_t groups =
-        plan->workers > 1 ? divide_up(tasks_each * plan->workers, plan->result_tiles) : 1;
+    ptrdiff_t groups = plan->workers > 1 && plan->grouping != GROUPING_IN_SEQUENCE
+                           ? divide_up(tasks_each * plan->workers, plan->result_tiles)
+                           : 1;
     plan->leaves_per_group = groups > 1 ? power_of_two_within(plan->leaves / groups) : plan->leaves;
     plan->groups = divide_up(plan->leaves, plan->leaves_per_group);
     plan->tiles_per_task =
@@ -385,17 +400,30 @@ static void describe(const ReducePlan *plan, Text *text) {
         [REDUCE_IN_ORDER] = "each row combines in order, level by level",
         [REDUCE_SHORT_ROWS] = "short rows are mapped together, then combined side by side",
     };
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        sweep_describe(&plan->sweep, plan->accumulate, text);
+        text_append(text, "  each result takes its terms one after another\n");
+        return;
+    }
     sweep_describe(&plan->sweep, plan->fold ? plan->fold : plan->map, text);
     text_append(text, "  stage 1: %s%s\n", strategies[plan->strategy],
                 plan->fold ? ", accumulators in registers" : "");
     text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n  threads: %d\n",
                 plan->leaves, plan->lanes, plan->workers);
+    if (plan->grouping == GROUPING_TESTED) {
+        text_append(text, "  the combiner is tested, and runs again in order if it fails\n");
+    }
 }
 
 static bool plan_all(Choice *choice) {
     ReducePlan *plan = choice->plan;
     ReduceWork *reduce = choice->reduce;
-    choice->commutes = reduce->commutes || reduce_is_symmetric(&choice->arena, reduce);
+    plan->grouping = reduce->grouping;
+    if (plan->grouping == GROUPING_TESTED && !reduce_study_combiner(&choice->arena, reduce, plan)) {
+        return false;
+    }
+    choice->commutes = plan->grouping != GROUPING_IN_SEQUENCE &&
+                       (reduce->commutes || reduce_is_symmetric(&choice->arena, reduce));
     choice->order = nest_simplify(choice->nest, choice->commutes);
     int run_start = choose_strategy(choice);
     if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
@@ -407,6 +435,10 @@ static bool plan_all(Choice *choice) {
     choice->cost =
         greater(program_cost(&reduce->map) + program_cost(&reduce->combine) - 2 * moves, 2) +
         sweep_cost(&plan->sweep);
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        ptrdiff_t results = product_of(choice->nest->rank, choice->nest->extents) / plan->terms;
+        choice->cost += CALL_COST / results;
+    }
     plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
                         (double)choice->cost *
                             (double)product_of(choice->nest->rank, choice->nest->extents)};

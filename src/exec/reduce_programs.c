@@ -140,3 +140,59 @@ bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce) {
     }
     return same;
 }
+
+/* What a value of the combiner is computed from. */
+typedef struct {
+    unsigned sides;    /* a bit for the earlier state and one for the later */
+    int32_t component; /* of those, if they are all the same one; else MIXED */
+} Origin;
+
+enum { FROM_EARLIER = 1, FROM_LATER = 2, MIXED = -1 };
+
+static Origin origin_of(const ReducePlan *plan, const Instruction *instruction,
+                        const Origin *origins) {
+    int32_t earlier = instruction->slot - plan->earlier_slot;
+    int32_t later = instruction->slot - plan->later_slot;
+    if (instruction->opcode == OP_LOAD) {
+        return earlier >= 0 && earlier < plan->state_count ? (Origin){FROM_EARLIER, earlier}
+               : later >= 0 && later < plan->state_count   ? (Origin){FROM_LATER, later}
+                                                           : (Origin){0};
+    }
+    Origin origin = {0};
+    for (int index = 0; index < instruction->count; index++) {
+        Origin own = origins[instruction->arguments[index]];
+        origin.component = !own.sides                                           ? origin.component
+                           : !origin.sides || own.component == origin.component ? own.component
+                                                                                : MIXED;
+        origin.sides |= own.sides;
+    }
+    return origin;
+}
+
+static bool is_piecewise(Opcode opcode) {
+    return operation_has(opcode, COMPARES) || opcode == OP_ABSOLUTE ||
+           (opcode >= OP_MINIMUM && opcode <= OP_FMAX);
+}
+
+bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan) {
+    const Program *combiner = &reduce->combine;
+    Origin *origins = ARENA_NEW(arena, Origin, combiner->length);
+    int tests[FROM_EARLIER + FROM_LATER + 1] = {0}; /* by their sides */
+    bool takes_any_numbers = true;
+    for (int32_t value = 0; origins && value < combiner->length; value++) {
+        const Instruction *instruction = &combiner->instructions[value];
+        Opcode opcode = instruction->opcode;
+        origins[value] = origin_of(plan, instruction, origins);
+        tests[origins[value].sides] += is_piecewise(opcode);
+        takes_any_numbers &=
+            origins[value].component != MIXED && opcode != OP_LOOKUP && opcode != OP_CHECK;
+        plan->compares_floats |=
+            (opcode == OP_LESS || opcode == OP_LESS_EQUAL) &&
+            type_is_float(combiner->instructions[instruction->arguments[0]].type);
+        if (opcode == OP_SCALAR && plan->sentinel_count < MOST_SENTINELS) {
+            plan->sentinels[plan->sentinel_count++] = *instruction;
+        }
+    }
+    plan->filters_one_side = takes_any_numbers && tests[FROM_EARLIER] != tests[FROM_LATER];
+    return origins != NULL;
+}

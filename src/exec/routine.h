@@ -65,6 +65,8 @@ typedef struct {
     /* The last so many stages run only after a failure, to put back what the stages from
      * `first_writing` on have overwritten. */
     int32_t undo_count, first_writing;
+    bool
+        regrouping_may_fail; /* a tested combiner may meet a bad index that it would not in order */
     LIST(Output) outputs;
     LIST(Temporary) temporaries;
     LIST(TableSource) tables;

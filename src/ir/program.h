@@ -21,6 +21,13 @@ enum { MAX_ARGUMENTS = 9, NO_VALUE = -1 };
 /* Sixteen terms in a row keep a sum's error at that of pairwise summation. */
 enum { FOLD_LANES = 32, FOLD_DEPTH = 16, FOLD_LEAF = FOLD_LANES * FOLD_DEPTH };
 
+/* How a reduction may group its terms. */
+typedef enum {
+    GROUPING_FREE,        /* in any tree, since the combiner is known to be associative */
+    GROUPING_TESTED,      /* likewise, but the pass fails if a trial shows that it is not */
+    GROUPING_IN_SEQUENCE, /* one term after another, onto the start */
+} Grouping;
+
 /* A state for each of so many COLUMNs, two vectors wide, takes half of AVX2's registers. */
 enum { FOLD_COLUMNS = 4 };
 

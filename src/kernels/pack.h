@@ -25,7 +25,8 @@ void pack_copy(const PackTable *table, const BoxCopy *copy);
 /* Copies the elements whose byte in the mask is 1. Where it is 0, the target is neither read nor
  * written, so another thread may own it. The rank is at least 1, and the mask and the source are
  * contiguous along the last axis. */
-void pack_copy_where(const BoxCopy *copy, const char *mask, const ptrdiff_t *mask_strides);
+void pack_copy_where(const PackTable *table, const BoxCopy *copy, const char *mask,
+                     const ptrdiff_t *mask_strides);
 
 /* Reverses the bytes of each of `count` contiguous words. Target and source may be the same. */
 void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff_t count,

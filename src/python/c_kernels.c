@@ -4,7 +4,7 @@
 #include "python/prepared.h"
 #include "python/sharing.h"
 
-enum { RANGE_IS_SLICE = 1, WANTS_PROBE = 2 };
+enum { RANGE_IS_SLICE = 1 };
 
 /* A call's givens: two settings, then the arguments. Those that are written come last, where a
  * request keeps its outputs. */
@@ -35,9 +35,8 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
                        setting_value(request, arguments, SETTING_SHARING),
                        setting_value(request, arguments, SETTING_RANGE),
                        request->mode & RANGE_IS_SLICE,
-                       request_destination(graph, request, arguments),
-                       request->mode & WANTS_PROBE};
-    return values && lower_c_kernel(graph, &call, &request->has_probe);
+                       request_destination(graph, request, arguments)};
+    return values && lower_c_kernel(graph, &call);
 }
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
@@ -206,8 +205,7 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
         supply_range(&request, values[CALL_RANGE], values[CALL_SLICE]);
     request.is_wrapped = true;
     request.explains = values[CALL_EXPLAINS] == Py_True;
-    request.mode = (values[CALL_SLICE] != Py_None ? RANGE_IS_SLICE : 0) |
-                   (source->has_probed || request.explains ? 0 : WANTS_PROBE);
+    request.mode = values[CALL_SLICE] != Py_None ? RANGE_IS_SLICE : 0;
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;

@@ -58,9 +58,9 @@ static PyObject *describe_detail(const Graph *graph, const Givens *givens, const
     case TENSOR_VIEW:
         return tuple_of_integers(tensor->arguments[0]->rank * (tensor->rank + 1), tensor->map);
     case TENSOR_REDUCTION:
-        return Py_BuildValue("(Kii)", (unsigned long long)tensor->axes,
-                             (tensor->flags & TENSOR_COMMUTES) != 0,
-                             (tensor->flags & TENSOR_FROM_ZERO) != 0);
+        return Py_BuildValue(
+            "(Kiii)", (unsigned long long)tensor->axes, (tensor->flags & TENSOR_COMMUTES) != 0,
+            (tensor->flags & TENSOR_FROM_ZERO) != 0, tensor->component == GROUPING_TESTED);
     default:
         return PyLong_FromLong(tensor->component);
     }
@@ -88,7 +88,7 @@ static PyObject *describe_tensor(const Graph *graph, const Givens *givens, const
 }
 
 static PyObject *describe_graph(const Graph *graph, const Request *request) {
-    int32_t result_count = graph->results.count - request->has_probe;
+    int32_t result_count = graph->results.count;
     ptrdiff_t *results = ARENA_NEW(graph->arena, ptrdiff_t, result_count);
     PyObject *nodes = results ? PyTuple_New(graph->tensors.count) : PyErr_NoMemory();
     for (int32_t id = 0; nodes && id < graph->tensors.count; id++) {
@@ -133,7 +133,6 @@ PyObject *describe_request(Request *request, Describer *describe) {
 static PyObject *describe_outline(const PythonHost *host, Request *request,
                                   const Argument *arguments) {
     Graph *graph = host->graph;
-    request->has_probe = false;
     if (!request->source->lower(graph, request, arguments) || graph->error->kind) {
         return NULL;
     }

@@ -43,7 +43,11 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                            Text *explanation) {
     Arena *lasting = &prepared->routine.arena;
     Settings settings = request_settings(request);
-    Graph graph = {arena, lasting, arena->error, .isa = settings.isa,
+    Graph graph = {arena,
+                   lasting,
+                   arena->error,
+                   .isa = settings.isa,
+                   .folds_in_sequence = request->folds_in_sequence,
                    .text_size = request->source->size + (size_t)request->givens.count};
     PythonHost host;
     host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
@@ -57,12 +61,10 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                     settings.jit ? "on" : "off");
     }
     const Argument *arguments = givens_arguments(&request->givens, &host);
-    request->has_probe = false;
     bool made = arguments && request->source->lower(&graph, request, arguments) &&
                 schedule(&graph, &planner, overlap, &prepared->routine) &&
                 describe_outputs(prepared, arena->error);
     prepared->gives_tuple = graph.gives_tuple;
-    prepared->has_probe = request->has_probe;
     prepared->replays = book_varies(&prepared->book);
     return made && arena->error->kind == ERROR_NONE;
 }

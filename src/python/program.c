@@ -178,14 +178,23 @@ static bool add_reduction(Builder *builder) {
     unsigned long long axes = 0;
     int commutes = 0;
     int from_zero = 0;
-    int32_t count = builder->count / 3;
-    if (!PyArg_ParseTuple(builder->detail, "Kii", &axes, &commutes, &from_zero) || count == 0) {
+    int is_tested = 0;
+    int32_t count = builder->count / ROLE_COUNT;
+    if (!PyArg_ParseTuple(builder->detail, "Kiii", &axes, &commutes, &from_zero, &is_tested) ||
+        count == 0) {
         return refuse(builder);
     }
     const Tensor **operands = builder->operands;
     const Tensor **components = ARENA_NEW(builder->graph->arena, const Tensor *, count);
-    Reduction reduction = {count, operands, operands + count,      operands + count + count,
-                           axes,  commutes, .from_zero = from_zero};
+    Reduction reduction = {count,
+                           operands,
+                           operands + count,
+                           operands + count + count,
+                           axes,
+                           commutes,
+                           .from_zero = from_zero,
+                           .grouping = is_tested ? GROUPING_TESTED : GROUPING_FREE,
+                           .start = operands + (ptrdiff_t)ROLE_START * count};
     bool added = components && graph_reduce(builder->graph, &reduction, components);
     for (int32_t index = 0; added && index < count; index++) {
         added = push(builder, components[index]);
@@ -260,7 +269,7 @@ PyObject *run_program_entry(Core *core, const Arguments *arguments) {
         given_set(request_setting(&request, index), arguments->values[index + 1], "a chunk",
                   USE_OPERAND);
     }
-    request.is_serial = true;
+    request.is_chunk = true;
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;

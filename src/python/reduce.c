@@ -4,7 +4,7 @@
 
 enum { TEXT_NEUTRAL, TEXT_COMBINER, TEXT_MAP, TEXT_POST, TEXT_COUNT };
 enum { SETTING_AXIS, SETTING_KEEPDIMS, SETTING_DTYPE, SETTING_RANGE, SETTING_COUNT };
-enum { RANGE_IS_SLICE = 1, WANTS_PROBE = 2 };
+enum { RANGE_IS_SLICE = 1 };
 
 const char reduce_doc[] =
     "reduce($module, neutral, expr, map_expr=None, *, stage2_args=None, post=None, axis=None,\n"
@@ -46,10 +46,9 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
         setting_value(request, arguments, SETTING_DTYPE),
         setting_value(request, arguments, SETTING_RANGE),
         request->mode & RANGE_IS_SLICE,
-        request->mode & WANTS_PROBE,
         request_destination(graph, request, arguments),
     };
-    return lower_custom_reduction(graph, &reduction, &request->has_probe);
+    return lower_custom_reduction(graph, &reduction);
 }
 
 static Source *make_source(Core *core, PyObject *texts) {
@@ -146,8 +145,7 @@ static bool fill(Request *request, const Arguments *arguments, PyObject *const *
     given_set(request_setting(request, SETTING_AXIS), values[KEYWORD_axis], "axis", USE_SETTING);
     given_set(request_setting(request, SETTING_KEEPDIMS), values[KEYWORD_keepdims], "keepdims",
               USE_SETTING);
-    request->mode = (range && PySlice_Check(range) ? RANGE_IS_SLICE : 0) |
-                    (request->source->has_probed || arguments->explains ? 0 : WANTS_PROBE);
+    request->mode = range && PySlice_Check(range) ? RANGE_IS_SLICE : 0;
     return (is_none(map) || PyUnicode_Check(map) ||
             request_supply(request, request->core->keywords[KEYWORD__mapped], map, false)) &&
            supply_neutral(request, values[KEYWORD_neutral]) &&

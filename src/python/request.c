@@ -14,8 +14,8 @@ enum {
     OVERLAP_EFFORT = 1 << 20,
 };
 
-/* A key starts with what depends on addresses. */
-enum { OVERLAP_WORD, ALIASED_WORD };
+/* A key starts with what depends on addresses and on data. */
+enum { OVERLAP_WORD, ALIASED_WORD, SEQUENCE_WORD };
 
 /* One call's own memory for a routine. */
 typedef struct {
@@ -37,7 +37,8 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->casting = CASTING_SAME_KIND;
     request->mode = 0;
     request->explains = false;
-    request->is_serial = false;
+    request->is_chunk = false;
+    request->folds_in_sequence = false;
     request->is_wrapped = false;
     request->watches_aliases = false;
     request->variables = request->globals = NULL;
@@ -254,11 +255,9 @@ static bool allocate_results(const Request *request, Frame *frame) {
     return token && recycling_end(token, &frame->pages_are_new) && allocated;
 }
 
-static bool execute(const Request *request, const Frame *frame, Settings settings) {
+static bool execute(const Frame *frame, Settings settings, Error *error) {
     const Routine *routine = &frame->prepared->routine;
-    Error error;
-    error_clear(&error);
-    Unlocked unlocked = {.runtime = {settings.threads, settings.isa, .error = &error}};
+    Unlocked unlocked = {.runtime = {settings.threads, settings.isa, .error = error}};
     bool releases = routine->cost >= GIL_COST || routine->needs_host_threads;
     if (releases) {
         unlocked_begin(&unlocked, routine->needs_host_threads);
@@ -268,19 +267,7 @@ static bool execute(const Request *request, const Frame *frame, Settings setting
     if (releases) {
         unlocked_end(&unlocked);
     }
-    return succeeded || raise_error(request->core, &error);
-}
-
-static bool heed_probe(const Request *request, const Frame *frame) {
-    const Routine *routine = &frame->prepared->routine;
-    request->source->has_probed = true;
-    return !*frame->buffers[routine->outputs.items[routine->outputs.count - 1].buffer] ||
-           PyErr_WarnEx(
-               request->core->reduction_warning,
-               "the combiner is not associative: regrouping a few values changes its answer, "
-               "so the result depends on how the work is split. Do in map_expr whatever "
-               "concerns one element, as in reduce(0, 'a + b', 'x*x')",
-               1 + request->is_wrapped) == 0;
+    return succeeded;
 }
 
 static PyObject *take_result(const Frame *frame, int32_t index) {
@@ -294,7 +281,7 @@ static PyObject *take_result(const Frame *frame, int32_t index) {
 
 static PyObject *gather_results(const Frame *frame) {
     const Prepared *prepared = frame->prepared;
-    int32_t count = prepared->routine.outputs.count - prepared->has_probe;
+    int32_t count = prepared->routine.outputs.count;
     if (!prepared->gives_tuple && count == 1) {
         return take_result(frame, 0);
     }
@@ -305,15 +292,71 @@ static PyObject *gather_results(const Frame *frame) {
     return tuple;
 }
 
-static PyObject *run_frame(const Request *request, Frame *frame, Settings settings) {
+static PyObject *run_frame(const Request *request, Frame *frame, Settings settings, Error *error) {
     bool succeeded = allocate_results(request, frame) && outputs_are_apart(request, frame) &&
-                     execute(request, frame, settings) &&
-                     (!frame->prepared->has_probe || heed_probe(request, frame));
+                     execute(frame, settings, error);
     PyObject *result = succeeded ? gather_results(frame) : NULL;
     for (int32_t index = 0; index < frame->prepared->routine.outputs.count; index++) {
         Py_XDECREF(frame->results[index]);
     }
     return result;
+}
+
+/* How a run failed, if it did without a Python exception. */
+typedef struct {
+    Error error;
+    bool may_work_in_sequence;
+    bool is_long;
+} Failure;
+
+static PyObject *run_once(Request *request, Key *key, Settings settings, Failure *failure) {
+    Frame frame;
+    frame.prepared = NULL;
+    frame.scalars = NULL;
+    error_clear(&failure->error);
+    key->words[SEQUENCE_WORD] = request->folds_in_sequence;
+    PyObject *result = open_for_addresses(&frame, request, key)
+                           ? run_frame(request, &frame, settings, &failure->error)
+                           : NULL;
+    ErrorKind kind = failure->error.kind;
+    const Routine *routine = kind && !PyErr_Occurred() ? &frame.prepared->routine : NULL;
+    failure->may_work_in_sequence =
+        routine && (is_grouping_error(kind) ||
+                    (routine->regrouping_may_fail && (kind == ERROR_INDEX || kind == ERROR_VALUE)));
+    failure->is_long = routine && routine->cost >= GIL_COST;
+    frame_close(&frame);
+    return result;
+}
+
+/* A few values with a NaN among them take no longer in order, and the combiner is not at fault. */
+static bool warn_of_sequence(const Request *request, const Failure *failure) {
+    ErrorKind kind = failure->error.kind;
+    return (kind == ERROR_NAN_GROUPING && !failure->is_long) ||
+           PyErr_WarnFormat(
+               request->core->reduction_warning, 1 + request->is_wrapped,
+               "this ran one element after another, which is slow, because %s%s",
+               is_grouping_error(kind) ? "" : "the combiner is not associative: regrouped, ",
+               failure->error.message) == 0;
+}
+
+/* A run that fails has written nothing of the caller's, so it can be made again. */
+static PyObject *run(Request *request, Key *key, Settings settings) {
+    Failure first, second;
+    PyObject *result = run_once(request, key, settings, &first);
+    if (result || !first.may_work_in_sequence || request->is_chunk) {
+        if (!result && is_grouping_error(first.error.kind) && !PyErr_Occurred()) {
+            return PyErr_Format(PyExc_ValueError,
+                                "chunks cannot be folded one after another, and %s",
+                                first.error.message);
+        }
+        return result ? result : raise_error(request->core, &first.error);
+    }
+    request->folds_in_sequence = true;
+    result = run_once(request, key, settings, &second);
+    if (result && !warn_of_sequence(request, &first)) {
+        Py_CLEAR(result);
+    }
+    return result ? result : raise_error(request->core, &second.error);
 }
 
 PyObject *request_run(Request *request) {
@@ -322,6 +365,7 @@ PyObject *request_run(Request *request) {
     Key key;
     key_start(&key);
     key_add(&key, OVERLAP_NONE);
+    key_add(&key, false);
     key_add(&key, false);
     key_add(&key, settings_key(settings));
     key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
@@ -333,12 +377,7 @@ PyObject *request_run(Request *request) {
     } else if (was_read && request->explains) {
         prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
     } else if (!PyErr_Occurred()) {
-        Frame frame;
-        frame.prepared = NULL;
-        frame.scalars = NULL;
-        result =
-            open_for_addresses(&frame, request, &key) ? run_frame(request, &frame, settings) : NULL;
-        frame_close(&frame);
+        result = run(request, &key, settings);
     }
     key_clear(&key);
     return result;

@@ -31,7 +31,6 @@ struct Source {
     int formula_count;
     LIST(FreeName) names; /* name k is a call's given k */
     PyObject *positions;  /* a dict from each name to k */
-    bool has_probed;      /* a reduction's combiner has been tried for associativity */
     void *detail;         /* the front end's own */
     void (*free_detail)(void *detail);
     size_t size;      /* of its texts */

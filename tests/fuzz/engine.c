@@ -41,7 +41,7 @@ enum { ARRAY_COUNT = COUNT_OF(arrays), OUT = ARRAY_COUNT - 1 };
 
 typedef struct {
     char front_end;
-    bool has_out;
+    bool has_out, in_sequence;
     CText texts[MOST_TEXTS];
     Formula formulas[MOST_TEXTS];
     CSyntax kernel;
@@ -178,7 +178,7 @@ static bool lower_kernel(Trial *trial, Graph *graph, const Input *input) {
         }
     }
     return survey_c_kernel(graph, &call, ARENA_NEW(graph->arena, bool, count), &(bool){false}) &&
-           lower_c_kernel(graph, &call, &(bool){false});
+           lower_c_kernel(graph, &call);
 }
 
 static bool lower(Trial *trial, Graph *graph, const Input *input) {
@@ -188,18 +188,15 @@ static bool lower(Trial *trial, Graph *graph, const Input *input) {
     }
     Destination out = {input->has_out, &trial->values[OUT]->tensor, NULL, 'K', CASTING_UNSAFE};
     const Formula *formulas = input->formulas;
-    bool probed = false;
     switch (input->front_end) {
     case 'l':
         return lower_loop(graph, formulas, arguments, false);
     case 'r':
         return lower_custom_reduction(
-            graph,
-            &(CustomReduction){formulas, formulas + 1, formulas + 2,
-                               input->texts[3].length ? formulas + 3 : NULL, arguments,
-                               .axis = input->has_out ? value_of_integer(graph, 0) : NULL,
-                               .wants_probe = true, .destination = out},
-            &probed);
+            graph, &(CustomReduction){formulas, formulas + 1, formulas + 2,
+                                      input->texts[3].length ? formulas + 3 : NULL, arguments,
+                                      .axis = input->has_out ? value_of_integer(graph, 0) : NULL,
+                                      .destination = out});
     case 's':
         return lower_contraction(trial, graph, input, out);
     case 'c':
@@ -252,7 +249,8 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
     static KernelCache cache;
     error_clear(&trial->error);
     trial->arena.error = trial->routine.arena.error = &trial->error;
-    Graph graph = {&trial->arena, &trial->routine.arena, &trial->error, .isa = cpu_best_isa()};
+    Graph graph = {&trial->arena, &trial->routine.arena, &trial->error, .isa = cpu_best_isa(),
+                   .folds_in_sequence = input->in_sequence};
     SmallHost host;
     small_host_start(&host, &graph);
     add_arrays(trial, &graph);
@@ -334,6 +332,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     error_clear(&error);
     if (parse(&input, &error)) {
         trial_run(&fast, &input, true);
+        if (is_grouping_error(fast.error.kind)) {
+            input.in_sequence = true;
+            trial_free(&fast);
+            trial_run(&fast, &input, true);
+        }
         if (fast.buffers) {
             trial_run(&plain, &input, false);
         }
@@ -344,7 +347,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (fast.has_run && plain.has_run) {
         compare(&fast, &plain);
     }
-    require(!(fast.has_run && plain.error.kind) && !(plain.has_run && fast.error.kind));
+    /* Whether a comparison of NaN raises the CPU's flag is up to the compiler. */
+    bool plain_failed = plain.error.kind && plain.error.kind != ERROR_NAN_GROUPING;
+    require(!(fast.has_run && plain_failed) && !(plain.has_run && fast.error.kind));
     trial_free(&fast);
     trial_free(&plain);
     for (int number = 0; number < MOST_TEXTS; number++) {

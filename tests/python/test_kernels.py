@@ -454,11 +454,11 @@ def test_every_failed_allocation_is_a_memory_error():
     ("combiner", "count"),
     [("a + b*b", 1), ("a + (b > 0.5f)", 1), ("b > a ? b : a", 0), ("a + b + a*b/1000", 0)],
 )
-def test_a_combiner_that_is_not_associative_warns_once(combiner, count):
+def test_a_combiner_that_is_not_associative_warns_at_each_call(combiner, count):
     kernel = ax.ReductionKernel(np.float32, "0", combiner, None, "const float *values")
     values, out = np.linspace(0, 2, 1001, dtype="f4"), np.zeros((), "f4")
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert kernel(values, out=out) is out
         assert kernel(values) == out
-    assert [warning.category for warning in caught] == [ax.ReductionWarning] * count
+    assert [warning.category for warning in caught] == [ax.ReductionWarning] * 2 * count
     assert all(warning.filename == __file__ for warning in caught)

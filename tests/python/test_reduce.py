@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import warnings
 
 import numpy as np
 import pytest
@@ -358,43 +357,20 @@ def test_a_bad_call_leaves_out_untouched(arguments, options, error):
     assert not out.any()
 
 
-@pytest.mark.parametrize(
-    ("text", "x"),
-    [
-        ("a+2*b", np.ones(2)),
-        ("a + b*b", np.arange(2.0, LARGE)),
-        ("a - b", np.arange(1, 9)),
-        ("(a + b) / 2", random_array(50)),
-        ("a + (b > .5)", np.linspace(0, 1, LARGE)),
-        ("a + (b > 0.5)", np.array([0.1, 0.9, 0.2, 0.8])),
-    ],
-)
-def test_a_combiner_that_is_not_associative_warns_once(text, x):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        first, second = (ax.reduce("0", text, "x[i]", x=x) for _ in range(2))
-    assert [warning.category for warning in caught] == [ax.ReductionWarning]
-    assert caught[0].filename == __file__
-    assert_same(first, second)
-
-
-@pytest.mark.parametrize(
-    ("text", "x"),
-    [
-        ("(a + b) * 1", [1e16, 1.0, -1e16, 1.0, 0.1]),
-        ("a + b + a*b", np.float32([0.1, -0.999, 0.3, 1e-8, 7])),
-        ("b > a ? b : a", [1.0, np.nan, 2.0, np.nan, 3.0]),
-        ("b * a * 1", [1e200, 1e200, 1e-200, 0.0]),
-        ("sqrt(a*a + b*b)", np.float16([0.1, 3, 0.007, 11])),
-    ],
-)
-def test_rounding_and_nan_never_cause_the_warning(text, x):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        ax.reduce(0, text, np.asarray(x))
-    assert caught == []
-
-
 @pytest.mark.parametrize("combiner", ["(w + a)[b] % 4", "(a*w)[0] + b", "square[a][b]"])
 def test_a_combiner_cannot_make_arrays_of_its_states(combiner):
     scope = {"w": np.arange(4), "square": np.ones((4, 4), int)}
     with pytest.raises(ValueError, match="read only by one subscript"):
         ax.reduce(0, combiner, x=np.arange(103) % 4, local_dict=scope)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", "u4", "i1"])
+def test_widening_never_turns_integers_into_floats(dtype):
+    x, modulus = np.arange(1, 101, dtype=dtype), 10**9 + 7
+    merge = "(a[0]*b[1] + b[0]) % M, a[1]*b[1] % M"
+    assert_same(ax.reduce((0, 1), merge, "x, 257", post="a[0]", x=x, M=modulus), 621781193)
+    assert_same(ax.reduce(0, "(a + b) % M", "x", x=x, M=np.int64(97)), 5050 % 97)
+    sums = "a[0] + b[0], a[1] + b[1]"
+    assert_same(ax.reduce((0, 0), sums, "x, 1", post="a[0] // a[1]", x=x), 50)
+    assert_same(ax.reduce((0, 0), sums, "x, 1", post="a[0] ^ a[1]", x=x), 5050 ^ 100)
+    assert_same(ax.reduce((0, 0), sums, "x, 1", x=x), (x.sum(), 100))

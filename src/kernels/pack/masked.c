@@ -1,5 +1,5 @@
 /* Copies only the elements of a box that a mask selects. */
-#include "kernels/pack.h"
+#include "kernels/pack/table.h"
 
 #include "base/type.h"
 
@@ -46,7 +46,12 @@ __attribute__((always_inline)) static inline void copy_row_of(MaskedRow row, ptr
     }
 }
 
-static void copy_row(MaskedRow row, ptrdiff_t size) {
+static void copy_row(const PackTable *table, MaskedRow row, ptrdiff_t size) {
+    if (table->copy_selected && row.stride == size) {
+        ptrdiff_t done = table->copy_selected(row.target, row.source, row.mask, row.count, size);
+        row = (MaskedRow){row.target + done * size, row.source + done * size, row.mask + done,
+                          row.count - done, size};
+    }
     switch (size) {
     case 1:
         copy_row_of(row, 1);
@@ -68,14 +73,15 @@ static void copy_row(MaskedRow row, ptrdiff_t size) {
     }
 }
 
-void pack_copy_where(const BoxCopy *copy, const char *mask, const ptrdiff_t *mask_strides) {
+void pack_copy_where(const PackTable *table, const BoxCopy *copy, const char *mask,
+                     const ptrdiff_t *mask_strides) {
     int last = copy->rank - 1;
     ptrdiff_t position[MAX_RANK + 1];
     memset(position, 0, copy->rank * sizeof *position);
     MaskedRow row = {copy->target, copy->source, mask, copy->extents[last],
                      copy->target_strides[last]};
     for (int axis = 0; axis >= 0;) {
-        copy_row(row, copy->size);
+        copy_row(table, row, copy->size);
         for (axis = last - 1; axis >= 0; axis--) {
             bool wraps = ++position[axis] == copy->extents[axis];
             ptrdiff_t move = wraps ? 1 - copy->extents[axis] : 1;

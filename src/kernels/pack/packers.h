@@ -183,6 +183,26 @@ static ptrdiff_t swap(char *target, const char *source, ptrdiff_t bytes, ptrdiff
     }
 }
 
+#ifdef SIMD_STORES_SELECTED
+SIMD_INLINE ptrdiff_t copy_selected_of(char *target, const char *source, const char *mask,
+                                       ptrdiff_t count, ptrdiff_t size) {
+    ptrdiff_t at = 0;
+    for (; (count - at) * size >= VECTOR_BYTES; at += VECTOR_BYTES / size) {
+        store_selected(target + at * size, load_uint64(source + at * size), mask + at, size);
+    }
+    return at;
+}
+
+static ptrdiff_t copy_selected(char *target, const char *source, const char *mask, ptrdiff_t count,
+                               ptrdiff_t size) {
+    return size == 1   ? copy_selected_of(target, source, mask, count, 1)
+           : size == 2 ? copy_selected_of(target, source, mask, count, 2)
+           : size == 4 ? copy_selected_of(target, source, mask, count, 4)
+           : size == 8 ? copy_selected_of(target, source, mask, count, 8)
+                       : 0;
+}
+#endif
+
 #define DEFINE(name, size)                                                                         \
     static void name##_##size(const Plane *plane) {                                                \
         name(plane, size);                                                                         \
@@ -212,4 +232,7 @@ const PackTable PACK_TABLE = {
     .vector_bytes = VECTOR_BYTES,
     .sizes = {{ALL(1)}, {ALL(2)}, {ALL(4)}, {ALL(8)}, {FOR_ROWS(16)}},
     .swap = swap,
+#ifdef SIMD_STORES_SELECTED
+    .copy_selected = copy_selected,
+#endif
 };

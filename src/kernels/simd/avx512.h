@@ -6,6 +6,7 @@
 #define VECTOR_BYTES 64
 #define VECTOR_REGISTERS 32
 #define SIMD_FUSES 1
+#define SIMD_STORES_SELECTED 1
 
 #include "kernels/simd/common.h"
 
@@ -27,6 +28,21 @@ SIMD_INLINE void store_partial_float32(void *to, Float32s vector, ptrdiff_t coun
 
 SIMD_INLINE void store_partial_float64(void *to, Float64s vector, ptrdiff_t count) {
     _mm512_mask_storeu_pd(to, (__mmask8)first_lanes(count), vector);
+}
+
+SIMD_INLINE void store_selected(void *to, Uint64s vector, const char *selected, ptrdiff_t size) {
+    __m512i bytes =
+        _mm512_maskz_loadu_epi8(~0ULL >> (VECTOR_BYTES - VECTOR_BYTES / size), selected);
+    __mmask64 lanes = _mm512_test_epi8_mask(bytes, bytes);
+    if (size == 1) {
+        _mm512_mask_storeu_epi8(to, lanes, (__m512i)vector);
+    } else if (size == 2) {
+        _mm512_mask_storeu_epi16(to, (__mmask32)lanes, (__m512i)vector);
+    } else if (size == 4) {
+        _mm512_mask_storeu_epi32(to, (__mmask16)lanes, (__m512i)vector);
+    } else {
+        _mm512_mask_storeu_epi64(to, (__mmask8)lanes, (__m512i)vector);
+    }
 }
 
 SIMD_INLINE Float32s fma_float32(Float32s a, Float32s b, Float32s c) {

@@ -104,3 +104,9 @@ SIMD_INLINE bool any_int64(Int64s mask);
  * shuffle across segments, which are the slow ones. */
 SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride);
 SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector);
+
+/* Only where a header defines SIMD_STORES_SELECTED, since AVX2's masked stores can be slower than a
+ * plain loop: stores the elements of 1 to 8 bytes whose byte in `selected` is not 0. */
+#ifdef SIMD_STORES_SELECTED
+SIMD_INLINE void store_selected(void *to, Uint64s vector, const char *selected, ptrdiff_t size);
+#endif

@@ -1,7 +1,6 @@
 #include "lower/c/kernel.h"
 
 #include "lower/c/variables.h"
-#include "lower/values/associativity.h"
 #include "lower/values/builtins.h"
 #include "syntax/operators.h"
 
@@ -16,7 +15,6 @@ typedef struct {
     Variable **variables;
     int32_t first_pointer; /* or ABSENT */
     Environment environment;
-    const Tensor *probe; /* probe_associativity's, or NULL */
 } Builder;
 
 static bool start(Builder *builder, Graph *graph, const KernelCall *call) {
@@ -156,9 +154,10 @@ static const Tensor *combine(Builder *builder, const Tensor *a, const Tensor *b)
     return combined;
 }
 
-static bool combine_states(void *builder, const Tensor *const *a, const Tensor *const *b,
+static bool combine_states(void *context, const Tensor *const *a, const Tensor *const *b,
                            const Tensor **combined) {
-    *combined = combine(builder, *a, *b);
+    Builder *builder = context;
+    *combined = combine(builder, *a, graph_squeeze(builder->graph, *b, all_axes(1)));
     return *combined != NULL;
 }
 
@@ -201,15 +200,10 @@ static const Tensor *fold(Builder *builder) {
     if (!combined || !mapped || mapped->shape[0] == 0) {
         return combined ? neutral : NULL;
     }
-    /* Trying the combiner must not take a kernel past the limit. */
-    if (builder->call->wants_probe &&
-        builder->environment.expansion < MAX_EXPANSION / (MOST_PROBE_COMBINES + 2)) {
-        builder->probe = probe_associativity(
-            graph, &(Probe){1, &neutral, &mapped, &combined, all_axes(1), combine_states, builder});
-    }
+    Reduction reduction = {1, &mapped, &combined, .axes = all_axes(1), .start = &neutral};
     const Tensor *total = NULL;
-    return graph_reduce(graph, &(Reduction){1, &mapped, &combined, .axes = all_axes(1)}, &total)
-               ? combine(builder, neutral, graph_squeeze(graph, total, all_axes(1)))
+    return graph_fold(graph, reduction, combine_states, builder, &total)
+               ? graph_squeeze(graph, total, all_axes(1))
                : NULL;
 }
 
@@ -222,8 +216,7 @@ static bool add_total(Builder *builder) {
     }
     return deliver(graph,
                    value_of_tensor(graph, graph_cast(graph, fold(builder), builder->call->result)),
-                   destination) &&
-           (!builder->probe || graph_add_result(graph, (Result){builder->probe, .order = 'C'}));
+                   destination);
 }
 
 static ptrdiff_t first_length(const Builder *builder) {
@@ -249,7 +242,7 @@ static bool declare_sharing(Builder *builder) {
     return true;
 }
 
-bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed) {
+bool lower_c_kernel(Graph *graph, const KernelCall *call) {
     Builder builder;
     Span span = {0};
     ptrdiff_t n = 0;
@@ -259,10 +252,8 @@ bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed) {
         return false;
     }
     const Node *operation = builder.parts[C_OPERATION];
-    bool lowered = operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
-                             : add_total(&builder);
-    *probed = builder.probe != NULL;
-    return lowered;
+    return operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
+                     : add_total(&builder);
 }
 
 bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written, bool *reads_after_write) {

@@ -18,7 +18,6 @@ typedef struct {
     const Value *range;      /* a VALUE_SLICE, or NULL */
     bool range_is_slice;     /* it was given as slice=, so it is clipped to the first pointer */
     Destination destination; /* of a reduction */
-    bool wants_probe;
 } KernelCall;
 
 /* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
@@ -31,9 +30,8 @@ bool c_read_span(Graph *graph, const KernelCall *call, ptrdiff_t length, Span *s
 /* Whether CUDA's and OpenCL's compilers have a macro of this name that we also provide. */
 bool c_library_defines(const char *name);
 
-/* Adds a reduction's result to the graph, or one for each array that the operation writes. If
- * `probed` is set, there is one more: probe_associativity's. */
-bool lower_c_kernel(Graph *graph, const KernelCall *call, bool *probed);
+/* Adds a reduction's result to the graph, or one for each array that the operation writes. */
+bool lower_c_kernel(Graph *graph, const KernelCall *call);
 
 /* Finds every error in the text, and sets written[k] if it assigns to argument k. It sets
  * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel` and `result`, and

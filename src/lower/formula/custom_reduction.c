@@ -1,8 +1,6 @@
 /* `reduce`: finds the state's types, then folds the neutral, the total and `post` together. */
 #include "lower/formula/elements.h"
 
-#include "lower/values/associativity.h"
-
 /* Each round widens some component, and no type can widen more often than this. */
 enum { MOST_PROMOTIONS = 8 };
 
@@ -13,7 +11,8 @@ typedef struct {
     const Value *neutral;
     int32_t count;
     bool is_tuple;
-    Type *types; /* of the result; the state is in their working types */
+    Type *types;           /* of the result; the state is in their working types */
+    bool widens_to_signed; /* even narrow unsigned integers */
 } Custom;
 
 static const Tensor **new_state(const Custom *custom) {
@@ -86,6 +85,12 @@ static int64_t missing_infinity(Graph *graph, const Value *neutral, Type type) {
                : 0;
 }
 
+static Type widen(const Custom *custom, Type type) {
+    return custom->widens_to_signed && type_is_integer(type) && type.kind != KIND_UINT64
+               ? type_of(KIND_INT64)
+               : widened_type(type);
+}
+
 static bool first_type(const Custom *custom, int32_t part, Type *type) {
     Graph *graph = custom->graph;
     const Value *both[] = {part_of(custom->elements.value, part), part_of(custom->neutral, part)};
@@ -93,7 +98,7 @@ static bool first_type(const Custom *custom, int32_t part, Type *type) {
         (!missing_infinity(graph, both[1], *type) && !value_common_type(graph, 2, both, type))) {
         return false;
     }
-    *type = widened_type(*type);
+    *type = widen(custom, *type);
     return true;
 }
 
@@ -112,7 +117,7 @@ static bool promote_once(const Custom *custom, bool *changed) {
             return false;
         }
         if (!type_equal(type, a[part]->type)) {
-            custom->types[part] = widened_type(type);
+            custom->types[part] = widen(custom, type);
             *changed = true;
         }
     }
@@ -177,7 +182,7 @@ static bool convert_inputs(const Custom *custom, const Tensor **neutral, const T
 }
 
 /* The state after every element, with the reduced axes kept. */
-static const Tensor **fold_all(Custom *custom, uint64_t axes, const Tensor **warning) {
+static const Tensor **fold_all(Custom *custom, uint64_t axes) {
     Graph *graph = custom->graph;
     const Tensor **neutral = new_state(custom);
     const Tensor **mapped = new_state(custom);
@@ -192,12 +197,8 @@ static const Tensor **fold_all(Custom *custom, uint64_t axes, const Tensor **war
     if (term_count(mapped[0], axes) == 0) {
         return neutral;
     }
-    Reduction reduction = {custom->count, mapped, combined, NULL, axes, .commutes = false};
-    if (graph_reduce(graph, &reduction, total) && custom->reduction->wants_probe) {
-        *warning = probe_associativity(
-            graph, &(Probe){custom->count, neutral, mapped, combined, axes, combine, custom});
-    }
-    return !graph->error->kind && combine(custom, neutral, total, combined) ? combined : NULL;
+    Reduction reduction = {custom->count, mapped, combined, NULL, axes, .start = neutral};
+    return graph_fold(graph, reduction, combine, custom, total) ? total : NULL;
 }
 
 static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {
@@ -211,7 +212,37 @@ static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {
             value_flag(custom->graph, reduction->keepdims, "keepdims", keepdims));
 }
 
-bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool *probed) {
+static const Value *fold_and_post(Custom *custom, uint64_t axes, bool keepdims) {
+    Graph *graph = custom->graph;
+    const Tensor **state = find_types(custom) ? fold_all(custom, axes) : NULL;
+    for (int32_t part = 0; state && part < custom->count; part++) {
+        const Tensor *result =
+            for_each_result(graph, graph_cast(graph, state[part], custom->types[part]),
+                            custom->elements.space, axes);
+        state[part] = keepdims ? result : graph_squeeze(graph, result, axes);
+    }
+    const Value *result = state ? state_value(custom, state) : NULL;
+    const Formula *post = custom->reduction->post;
+    return post ? walk_stage2(custom, post, result, NULL) : result;
+}
+
+/* A sum of uint8 is a uint64, as in NumPy. But beside a signed integer that would become a float,
+ * which the uint8 would not, so then int64 is tried. */
+static const Value *fold_in_widest_types(Custom *custom, uint64_t axes, bool keepdims) {
+    Graph *graph = custom->graph;
+    for (int attempt = 0;; attempt++) {
+        int32_t mixed = graph->mixed_signs;
+        custom->widens_to_signed = attempt == 1;
+        const Value *result = fold_and_post(custom, axes, keepdims);
+        if (attempt == 2 || graph->mixed_signs == mixed ||
+            (graph->error->kind != ERROR_NONE && graph->error->kind != ERROR_TYPE)) {
+            return result;
+        }
+        error_clear(graph->error);
+    }
+}
+
+bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction) {
     Custom custom = {graph, .reduction = reduction};
     custom.neutral = walk_stage2(&custom, reduction->neutral, NULL, NULL);
     if (!custom.neutral || !map_elements(graph, reduction, &custom.elements)) {
@@ -224,21 +255,9 @@ bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool
     }
     uint64_t axes = 0;
     bool keepdims = false;
-    const Tensor *warning = NULL;
-    const Tensor **state = check_parts(&custom, custom.elements.value, "map_expr") &&
-                                   read_axes(&custom, &axes, &keepdims) && find_types(&custom)
-                               ? fold_all(&custom, axes, &warning)
-                               : NULL;
-    for (int32_t part = 0; state && part < custom.count; part++) {
-        const Tensor *result = for_each_result(
-            graph, graph_cast(graph, state[part], custom.types[part]), custom.elements.space, axes);
-        state[part] = keepdims ? result : graph_squeeze(graph, result, axes);
-    }
-    const Value *result = state ? state_value(&custom, state) : NULL;
-    result = reduction->post ? walk_stage2(&custom, reduction->post, result, NULL) : result;
-    *probed = warning != NULL;
     Destination destination = reduction->destination;
     destination.is_exact = true;
-    return deliver(graph, result, &destination) &&
-           (!warning || graph_add_result(graph, (Result){warning, .order = 'C'}));
+    return check_parts(&custom, custom.elements.value, "map_expr") &&
+           read_axes(&custom, &axes, &keepdims) &&
+           deliver(graph, fold_in_widest_types(&custom, axes, keepdims), &destination);
 }

@@ -20,9 +20,7 @@ typedef struct {
     const Value *axis, *keepdims, *dtype; /* each may be NULL */
     const Value *range;                   /* a VALUE_SLICE, or NULL */
     bool range_is_slice;                  /* so it is clipped to the elements that there are */
-    bool wants_probe;
     Destination destination;
 } CustomReduction;
 
-/* If `probed` is set, there is one more result after the others: probe_associativity's. */
-bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction, bool *probed);
+bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction);

@@ -27,7 +27,7 @@ typedef enum {
     TENSOR_OPERATION, /* an instruction on broadcast arguments */
     TENSOR_VIEW,      /* its argument at positions that are affine in its own */
     TENSOR_STORED,    /* its argument, computed in full before anything reads it */
-    TENSOR_REDUCTION, /* arguments: the mapped components, the combined ones, the advanced ones */
+    TENSOR_REDUCTION, /* arguments: a list of components for each Role */
     TENSOR_COMPONENT, /* of a reduction's result, with the reduced axes kept at extent 1 */
 } TensorKind;
 
@@ -62,7 +62,8 @@ struct Tensor {
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
     uint64_t axes;          /* that a reduction reduces */
     int32_t buffer;         /* an array's */
-    /* Which one of a reduction's state a component or a parameter is; an array's phase. */
+    /* Which one of a reduction's state a component or a parameter is; an array's phase; a
+     * reduction's Grouping. */
     int32_t component;
 
     /* What follows from that. */
@@ -99,7 +100,9 @@ typedef struct {
     Error *error;
     Host *host;
     Isa isa;
-    int32_t buffer_count; /* of the caller's arrays, and then of those from graph_new_array */
+    bool folds_in_sequence; /* with any combiner that is not known to be associative */
+    int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
+    int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
     int32_t new_count;
     size_t text_size; /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
@@ -139,8 +142,8 @@ static inline bool all_present(int count, const Tensor *const *tensors) {
     return count == 0;
 }
 
-/* A reduction's arguments are these three lists, each with a tensor for every component. */
-typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_COUNT } Role;
+/* A reduction's arguments are these lists, each with a tensor for every component. */
+typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_START, ROLE_COUNT } Role;
 
 static inline int32_t component_count(const Tensor *reduction) {
     return reduction->count / ROLE_COUNT;
@@ -234,10 +237,24 @@ typedef struct {
     bool commutes;
     bool is_dot;    /* see TENSOR_DOT */
     bool from_zero; /* see TENSOR_FROM_ZERO */
+    Grouping grouping;
+    const Tensor *const *start; /* 0-d; needed unless the grouping is free */
 } Reduction;
 
-/* Gives each component of the result, with the reduced axes kept at extent 1. */
+/* Gives each component of the result, with the reduced axes kept at extent 1. Only a result in
+ * sequence includes the start. */
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
+
+/* grouping.c */
+
+/* A combiner applied to two states, each a list of tensors. */
+typedef bool Combiner(void *context, const Tensor *const *a, const Tensor *const *b,
+                      const Tensor **combined);
+
+/* functools.reduce(combine, mapped, start), in the shape that graph_reduce gives. It chooses the
+ * grouping. */
+bool graph_fold(Graph *graph, Reduction reduction, Combiner *combine, void *context,
+                const Tensor **results);
 
 /* guards.c */
 

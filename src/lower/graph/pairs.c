@@ -157,8 +157,9 @@ static bool has_room(const Graph *graph, const Tensor *reduction) {
 
 static bool is_candidate(const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
-    return component_count(reduction) == 1 && (KINDS_REAL >> space->type.kind & 1) &&
-           space->type.size >= 4 && tensor_size(space) >= LEAST_TERMS;
+    return component_count(reduction) == 1 && reduction->component == GROUPING_FREE &&
+           (KINDS_REAL >> space->type.kind & 1) && space->type.size >= 4 &&
+           tensor_size(space) >= LEAST_TERMS;
 }
 
 static bool read_pairing(const Graph *graph, const Tensor *reduction, Subgraph *map,

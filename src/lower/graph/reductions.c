@@ -22,6 +22,8 @@ static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
         arguments[ROLE_COMBINE * count + index] = reduction->combined[index];
         arguments[ROLE_ADVANCE * count + index] =
             (reduction->advanced ? reduction->advanced : reduction->combined)[index];
+        arguments[ROLE_START * count + index] =
+            (reduction->grouping ? reduction->start : reduction->combined)[index];
     }
     if (rank < 0 || !all_present(ROLE_COUNT * count, arguments)) {
         return NULL;
@@ -38,12 +40,13 @@ static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
                                      .arguments = arguments,
                                      .shape = shape,
                                      .strides = arguments[0]->strides,
-                                     .axes = reduction->axes});
+                                     .axes = reduction->axes,
+                                     .component = (int32_t)reduction->grouping});
 }
 
 bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components) {
     const Tensor *whole = add_reduction(graph, reduction);
-    if (whole && repays_unrolling(graph, whole)) {
+    if (whole && reduction->grouping == GROUPING_FREE && repays_unrolling(graph, whole)) {
         return unroll_reduction(graph, whole, components);
     }
     for (int32_t index = 0; whole && index < reduction->count; index++) {

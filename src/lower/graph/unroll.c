@@ -35,7 +35,8 @@ bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
            !is_contraction(graph, reduction) && !pairs_beat_unrolling(graph, reduction);
 }
 
-const Tensor *graph_term(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number) {
+/* The elements at one position, counted in C order, of these axes; they stay at extent 1. */
+static const Tensor *term_at(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number) {
     int rank = tensor->rank;
     ptrdiff_t *map = graph_new_map(graph, tensor, rank);
     ptrdiff_t shape[MAX_RANK];
@@ -100,7 +101,7 @@ bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **comp
     const Tensor **top = stack;
     for (ptrdiff_t term = 0; stack && term < terms; term++, top += count) {
         for (int32_t part = 0; part < count; part++) {
-            top[part] = graph_term(graph, reduction->arguments[part], reduction->axes, term);
+            top[part] = term_at(graph, reduction->arguments[part], reduction->axes, term);
         }
         bool ends_chain = (term + 1) % FOLD_DEPTH == 0 || term + 1 == terms;
         for (const Tensor **rest = stack + (ends_chain || term < FOLD_DEPTH ? 0 : count);

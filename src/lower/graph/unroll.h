@@ -9,6 +9,3 @@ bool repays_unrolling(const Graph *graph, const Tensor *reduction);
 
 /* Its components, as a tree of its combiner over views of its terms, in order. */
 bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components);
-
-/* The elements at one position, counted in C order, of these axes; they stay at extent 1. */
-const Tensor *graph_term(Graph *graph, const Tensor *tensor, uint64_t axes, ptrdiff_t number);

@@ -100,7 +100,7 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
     const Tensor *space = reduction->arguments[0];
     bool commutes = (reduction->flags & TENSOR_COMMUTES) != 0;
     Job model = {.key = {space->shape, reduction->axes, JOB_REDUCE, space->rank, reduction->depth,
-                         .commutes = commutes}};
+                         .commutes = commutes, .grouping = reduction->component}};
     Job *job = commutes ? shared_job(scheduler, &model) : new_job(scheduler, &model);
     Place **places = scheduler->uses[reduction->id].components;
     int32_t count = component_count(reduction);
@@ -111,11 +111,14 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
         places[state] = places[state] ? places[state] : new_place(scheduler, &component, 'K');
         JobOutput output = {.place = places[state],
                             .from_zero = reduction->flags & TENSOR_FROM_ZERO};
-        for (Role role = 0; role < ROLE_COUNT; role++) {
+        for (Role role = 0; role < (model.key.grouping ? ROLE_COUNT : ROLE_START); role++) {
             output.demands[role] =
                 want_tensor(scheduler, reduction->arguments[role * count + state], job,
                             job->identity, role, first);
         }
+        scheduler->routine->regrouping_may_fail |=
+            model.key.grouping == GROUPING_TESTED &&
+            reduction->arguments[ROLE_COMBINE * count + state]->can_fail;
         job->advances |= reduction->arguments[ROLE_COMBINE * count + state] !=
                          reduction->arguments[ROLE_ADVANCE * count + state];
         if (scheduler->graph->error->kind || !add_job_output(scheduler, job, output)) {

@@ -69,7 +69,7 @@ struct Job {
         int32_t kind, rank;
         int32_t depth;  /* jobs run by increasing depth, as tensors have it, reductions first, */
         int32_t height; /* then by decreasing height */
-        int32_t commutes, unused;
+        int32_t commutes, grouping;
     } key;
     int32_t number;
     const Tensor *last_counted; /* so that a tensor counts each job that wants it once */

@@ -142,11 +142,17 @@ static int32_t meet(Scheduler *scheduler, const Demand *demand) {
     }
 }
 
-static int role_count(const Job *job) {
-    if (job->key.kind == JOB_CONTRACT) {
-        return 2;
+static bool has_role(const Job *job, Role role) {
+    switch (role) {
+    case ROLE_MAP:
+        return true;
+    case ROLE_COMBINE: /* or a contraction's second factor */
+        return job->key.kind == JOB_REDUCE || job->key.kind == JOB_CONTRACT;
+    case ROLE_ADVANCE:
+        return job->advances;
+    default:
+        return job->key.grouping != GROUPING_FREE;
     }
-    return job->key.kind != JOB_REDUCE ? ROLE_COMBINE : job->advances ? ROLE_COUNT : ROLE_ADVANCE;
 }
 
 /* Adding +0 to each term costs less than another pass over the totals. */
@@ -164,7 +170,10 @@ static int32_t output_value(Graph *graph, Job *job, const JobOutput *output, Rol
 }
 
 static bool finish(Graph *graph, Job *job) {
-    for (int role = 0; role < role_count(job); role++) {
+    for (Role role = 0; role < ROLE_COUNT; role++) {
+        if (!has_role(job, role)) {
+            continue;
+        }
         for (int32_t index = 0; index < job->outputs.count; index++) {
             const JobOutput *output = &job->outputs.items[index];
             if (program_unary(&job->builders[role], OP_STORE, output->place->type,

@@ -57,8 +57,9 @@ static const Pass *plan_job(Scheduler *scheduler, const Job *job, JobGroup group
     if (job->key.kind == JOB_REDUCE) {
         return reduce_plan(
             planner, &(ReduceWork){work, job->programs[ROLE_MAP], job->programs[ROLE_COMBINE],
-                                   job->programs[ROLE_ADVANCE], job_slot(job, SLOTS_EARLIER, 0),
-                                   job_slot(job, SLOTS_LATER, 0), job->key.commutes});
+                                   job->programs[ROLE_ADVANCE], job->programs[ROLE_START],
+                                   job_slot(job, SLOTS_EARLIER, 0), job_slot(job, SLOTS_LATER, 0),
+                                   job->key.commutes, job->key.grouping});
     }
     bool in_place = job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_IDENTICAL;
     return map_plan(planner,

@@ -61,7 +61,7 @@ static bool can_join(const Scheduler *scheduler, const Job *job, int32_t first, 
         return false; /* it would overwrite what later slabs have yet to read */
     }
     const Job *leader = scheduler->jobs.items[first];
-    if (job_phase(job) != job_phase(leader) ||
+    if (job_phase(job) != job_phase(leader) || job->key.grouping == GROUPING_TESTED ||
         (job->key.kind == JOB_RESULT && scheduler->writes_last)) {
         return false;
     }

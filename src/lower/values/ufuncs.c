@@ -168,6 +168,9 @@ const Value *apply_function(Scope scope, const Function *function, int count,
         }
     }
     Operator comparison = count == 2 ? comparison_of(function) : OPERATOR_NONE;
+    if (!comparison && !is_named(function, "divide")) {
+        note_mixed_signs(graph, count, inputs);
+    }
     if (comparison && inputs[0].weak == NUMBER_INTEGER && inputs[1].weak == NUMBER_INTEGER) {
         Number truth = graph->host->combine(graph->host, comparison, arguments[0]->number,
                                             arguments[1]->number, NULL);

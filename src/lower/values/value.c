@@ -177,6 +177,16 @@ bool value_promotable(Graph *graph, const Value *value, Promotable *promotable) 
     return tensor != NULL;
 }
 
+void note_mixed_signs(Graph *graph, int count, const Promotable *inputs) {
+    bool has_signed = false;
+    bool has_widest = false;
+    for (const Promotable *input = inputs; input < inputs + count; input++) {
+        has_signed |= !input->weak && type_is_integer(input->type) && type_is_signed(input->type);
+        has_widest |= !input->weak && input->type.kind == KIND_UINT64;
+    }
+    graph->mixed_signs += has_signed && has_widest;
+}
+
 bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type) {
     Promotable inputs[MAX_ARGUMENTS];
     for (int index = 0; index < count; index++) {
@@ -184,6 +194,7 @@ bool value_common_type(Graph *graph, int count, const Value *const *values, Type
             return false;
         }
     }
+    note_mixed_signs(graph, count, inputs);
     return graph->host->promote(graph->host, count, inputs, type);
 }
 

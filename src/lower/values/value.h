@@ -68,6 +68,7 @@ const Value *value_astype(Graph *graph, const Value *value, const Value *dtype);
 bool value_unpacks(Graph *graph, const Value *value, int32_t count);
 
 bool value_promotable(Graph *graph, const Value *value, Promotable *promotable);
+void note_mixed_signs(Graph *graph, int count, const Promotable *inputs);
 bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type);
 
 /* These read settings, and name `what` if the value is of the wrong kind. */

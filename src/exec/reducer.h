@@ -1,0 +1,90 @@
+/* One worker's state in the reduce driver. All of its memory is the scratch that it is given. */
+#pragma once
+
+#include "base/numbers.h"
+#include "exec/reduce_parts.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* A position in a buffer of states, which keeps each component in an array of its own. */
+typedef struct {
+    char *base;
+    ptrdiff_t capacity;
+    ptrdiff_t at;
+} States;
+
+/* What the workers of a GROUPING_TESTED reduction collect, each in places of its own. */
+typedef struct {
+    char *memory; /* trial_size bytes */
+    atomic_bool has_nan;
+} Evidence;
+
+typedef struct {
+    const ReducePlan *plan;
+    Cursor cursor;
+    Worker *worker;
+    char *stack; /* of partial results, each covering twice as many leaves as the next */
+    int depth;
+    ptrdiff_t pushed;
+    States buffer, spare;
+    ptrdiff_t tile, results; /* the current one, and how many it has */
+    atomic_bool *is_settled; /* shared by the workers; NULL in a slab */
+    Evidence *evidence;      /* likewise; NULL unless the combiner is tested */
+} Reducer;
+
+static inline States states_plus(States states, ptrdiff_t count) {
+    states.at += count;
+    return states;
+}
+
+static inline void point(const Reducer *reducer, int32_t first_slot, States states) {
+    const ReducePlan *plan = reducer->plan;
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        ptrdiff_t size = plan->states[state].type.size;
+        reducer->cursor.slots[first_slot + state] = states.base + states.at * size;
+        states.base += states.capacity * size;
+    }
+}
+
+static inline void copy_states(const ReducePlan *plan, States target, States source,
+                               ptrdiff_t count) {
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        ptrdiff_t size = plan->states[state].type.size;
+        memcpy(target.base + target.at * size, source.base + source.at * size, count * size);
+        target.base += target.capacity * size;
+        source.base += source.capacity * size;
+    }
+}
+
+static inline bool run_into(const Reducer *reducer, const Kernel *kernel, States target,
+                            ptrdiff_t count) {
+    point(reducer, reducer->plan->states[0].slot, target);
+    return cursor_run(&reducer->cursor, kernel, count);
+}
+
+/* trial.c: tests a combiner on the call's own values. */
+
+size_t trial_size(const ReducePlan *plan);
+
+/* These bracket each leaf, while the cursor is in it. `partial` is its result. */
+bool trial_before_leaf(Reducer *reducer, ptrdiff_t leaf);
+bool trial_after_leaf(Reducer *reducer, ptrdiff_t leaf, States partial);
+void trial_note_totals(const Reducer *reducer, States totals);
+
+/* Once every tile is done, with the cursor in any leaf. Fails with ERROR_GROUPING or
+ * ERROR_NAN_GROUPING if the combiner does. */
+bool trial_run(const Reducer *reducer);
+
+/* trial_verdict.c */
+
+enum { TRIAL_LANES = 64, VERDICT_BUFFERS = 10 };
+
+/* Compares (x.y).z with x.(y.z) in each lane; fails if they differ by more than rounding. `spare`
+ * is the first of VERDICT_BUFFERS buffers of TRIAL_LANES states. */
+typedef struct {
+    States x, y, z, start, spare;
+    ptrdiff_t count;
+} Triples;
+
+ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples);

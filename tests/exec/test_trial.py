@@ -1,0 +1,216 @@
+"""A combiner that does not associate gives the answer in order; one that does stays fast."""
+
+import functools
+import math
+import warnings
+
+import dask.array as da
+import numpy as np
+import pytest
+
+import arrexpr as ax
+
+from support import LARGE, LAYOUTS, assert_close, assert_same, configured, random_array
+
+NOISE, ONES = random_array(LARGE), np.ones(LARGE)
+FUNCTIONS = {"sqrt": math.sqrt, "isnan": math.isnan}
+
+
+def in_order(text, values, neutral, **names):
+    return functools.reduce(eval(f"lambda a, b: ({text})", FUNCTIONS | names), values, neutral)
+
+
+def with_one(value, values, place=123_456):
+    changed = values.copy()
+    changed[place] = value
+    return changed
+
+
+@pytest.mark.parametrize(
+    ("neutral", "text", "x"),
+    [
+        (0.0, "a + min(b, 100)", ONES),
+        (0.0, "min(a + b, 5)", NOISE),
+        (0.0, "min(a + b, 200)", NOISE),
+        (0.0, "max(a + b, 0)", NOISE),
+        (-10.0, "min(a + b, 5)", np.ones(10)),
+        (0.0, "a + 2*b", np.ones(2)),
+        (0.0, "a + b*b", np.arange(2.0, LARGE)),
+        (0.0, "a + b*b", ONES),
+        (0, "a - b", np.arange(1, 9)),
+        (0, "a + 1", np.arange(LARGE)),
+        (0, "(a*31 + b) % 1000003", np.arange(LARGE) % 251),
+        (0.0, "(a + b) / 2", random_array(50)),
+        (0.0, "0.99999*a + b", NOISE),
+        (0.0, "a + (b > .5)", np.linspace(0, 1, LARGE)),
+        (0.0, "a + (b > 0.5)", np.array([0.1, 0.9, 0.2, 0.8])),
+        (0j, "a*1j + b", random_array(999, "c16")),
+        (0.0, "a + abs(b)", with_one(-1, ONES)),
+        (0.0, "a + (0 if isnan(b) else b)", with_one(np.nan, ONES)),
+        (0.0, "a + (0 if b == -999 else b)", with_one(-999, ONES)),
+        (0.0, "max(a, b if b < 100 else 0)", with_one(1000, NOISE)),
+        (-np.inf, "b if b > a else a", with_one(np.nan, with_one(9, NOISE, 123_457))),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_combiner_that_is_not_associative_runs_in_order_and_warns(neutral, text, x):
+    expected = in_order(text, x.tolist(), neutral)
+    for threads in 1, 3:
+        with configured(threads=threads), pytest.warns(ax.ReductionWarning, match="slow") as caught:
+            assert ax.reduce(neutral, text, x=x) == expected
+        assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_every_call_is_tested_on_its_own_values():
+    assert ax.reduce(0, "a + b*b", x=np.zeros(99)) == 0
+    with pytest.warns(ax.ReductionWarning):
+        assert ax.reduce(0, "a + b*b", x=np.full(99, 2.0)) == 396
+    with warnings.catch_warnings(action="error"):
+        assert ax.reduce(0, "a + b*b", x=np.zeros(99)) == 0
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(3, 5, 2), (40, 7, 300), (2, 3000, 3)])
+@pytest.mark.parametrize("axis", [None, 0, 1, 2, (0, 2), (1, 2)])
+def test_each_result_folds_its_terms_in_c_order(axis, shape, layout):
+    x = random_array(shape, "i8")
+    axes = np.arange(3)[np.atleast_1d(axis) if axis is not None else ...].tolist()
+    terms = np.moveaxis(x, axes, range(len(axes)))
+    text = "(a[0]*m + b[0]) % 1009, a[1] - a[0] + b[1]"
+    expected = in_order(
+        text, ((t, 1) for t in terms.reshape(-1, *terms.shape[len(axes) :])), (1, 2), m=7
+    )
+    with pytest.warns(ax.ReductionWarning):
+        found = ax.reduce((1, 2), text, "x, 1", x=LAYOUTS[layout](x), m=np.int64(7), axis=axis)
+    assert_same(found, expected)
+
+
+@pytest.mark.parametrize("shape", [(LARGE,), (50, 4000), (4000, 50), (5000, 9)])
+@pytest.mark.parametrize("jit", [True, False])
+def test_one_nan_does_not_hide_its_neighbours_from_a_comparison(shape, jit):
+    for axis in range(len(shape)):
+        x = random_array(shape)
+        rows = np.moveaxis(x, axis, -1).reshape(-1, shape[axis])
+        rows[len(rows) // 3, 4:6] = np.nan, 99
+        x = np.moveaxis(rows.reshape(np.moveaxis(x, axis, -1).shape), -1, axis).copy()
+        with configured(jit=jit), pytest.warns(ax.ReductionWarning, match="on NaN"):
+            found = ax.reduce("-inf", "b if b > a else a", x=x, axis=axis)
+        assert_same(found, np.nanmax(x, axis))
+        with warnings.catch_warnings(action="error"):
+            assert_same(ax.reduce("-inf", "fmax(a, b)", x=x, axis=axis), found)
+            assert_same(
+                ax.reduce("-inf", "b if b > a else a", "x if x > -99 else -inf", x=x, axis=axis),
+                found,
+            )
+
+
+def test_a_state_machine_is_not_stopped_by_an_index_that_only_regrouping_makes():
+    table, symbols = np.array([1, 2, 3, 4, 4, 0, 2, 2, 0, 3]), random_array(5000, "?").astype(int)
+    text = "table[2*a + b]"
+    with pytest.warns(ax.ReductionWarning):
+        found = ax.reduce(0, text, x=symbols, stage2_args={"table": table})
+    assert found == in_order(text, symbols, 0, table=table)
+    out = np.array(7)
+    with warnings.catch_warnings(action="error"), pytest.raises(IndexError):
+        ax.reduce(0, text, x=symbols * 99, stage2_args={"table": table}, out=out)
+    assert out == 7
+
+
+def test_out_may_be_an_operand_of_the_run_in_order():
+    x = random_array((300, 300), "i8")
+    expected = -x.sum(1)
+    with pytest.warns(ax.ReductionWarning):
+        ax.reduce(0, "a - b", x=x, axis=1, out=x[:, 0])
+    assert_same(x[:, 0], expected)
+
+
+def test_a_kernel_runs_in_order_too():
+    kernel = ax.ReductionKernel(np.float64, "1", "a + fmin(b, 100.)", "x[i]", "const double *x")
+    with pytest.warns(ax.ReductionWarning):
+        assert kernel(ONES) == LARGE + 1
+
+
+@pytest.mark.parametrize("chunks", [1, 7, 500])
+def test_dask_refuses_what_it_cannot_run_in_order(chunks):
+    x = da.ones(500, chunks=chunks)
+    with pytest.raises(ValueError, match="not associative"):
+        ax.reduce(0.0, "a + min(b, 100)", x=x).compute(scheduler="sync")
+    assert ax.reduce(0.0, "a + b", "min(x, 100)", x=x).compute(scheduler="sync") == 500
+    assert ax.reduce(3.0, "(a + b) % 7", x=x).compute(scheduler="sync") == 503 % 7
+
+
+MOMENTS = "n = a[0] + b[0]; d = b[1] - a[1]; n, a[1] + d*b[0]/n, a[2] + b[2] + d*d*a[0]*b[0]/n"
+COVARIANCE = """n = a[0] + b[0]; d = b[1] - a[1]; e = b[2] - a[2]
+                n, a[1] + d*b[0]/n, a[2] + e*b[0]/n, a[3] + b[3] + d*e*a[0]*b[0]/n"""
+LOG_SUM = "top = max(a[0], b[0]); top, a[1]*exp(a[0] - top) + b[1]*exp(b[0] - top)"
+BEST_RUN = """(a[0] + b[0], max(a[1], a[0] + b[1]), max(b[2], b[0] + a[2]),
+               max(max(a[3], b[3]), a[2] + b[1]))"""
+MATRICES = """(a[0]*b[0] + a[1]*b[2], a[0]*b[1] + a[1]*b[3],
+               a[2]*b[0] + a[3]*b[2], a[2]*b[1] + a[3]*b[3])"""
+ASSOCIATIVE = [
+    ((0, 0, 0), MOMENTS, "1, x, 0"),
+    ((0, 0, 0), MOMENTS, "1, x + 1e5, 0"),
+    ((0, 0, 0, 0), COVARIANCE, "1, x + 1e4, sin(9*x) - 1e4, 0"),
+    (("-inf", 0), LOG_SUM, "1000 + 30*x, 1"),
+    ((0, 0, 0, 0), BEST_RUN, "x, max(x, 0), max(x, 0), max(x, 0)"),
+    ((1, 0, 0, 1), MATRICES, "cos(x), -sin(x), sin(x), cos(x)"),
+    ((1, 0, 0, 1), MATRICES, "x, 1, 1, 0"),
+    ((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "0.9, x"),
+    ((1, 0), "a[0]*b[0], a[1]*b[0] + b[1]", "x, x"),
+    (("-inf", -1), "b if b[0] > a[0] else a", "x, i % 1000"),
+    (0, "b if abs(b) > abs(a) else a", "x"),
+    (0, "a if isnan(b) else b", "x if x > 0 else nan"),
+    (0, "b if b != 0 else a", "round(x)"),
+    ("-inf", "logaddexp(a, b)", "x"),
+    (0, "log(exp(a) + exp(b))", "x"),
+    (0, "(1 + a)*(1 + b) - 1", "x*1e-9"),
+    (0, "(a + b)/(1 + a*b)", "tanh(x)/99"),
+    (0, "sqrt(a*a + b*b)", "x"),
+    (0, "hypot(a, b)", "x*1e30"),
+    (1, "a*b*1", "x"),
+    (0, "min(a + b, 50)", "abs(x)"),
+]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(("neutral", "text", "terms"), ASSOCIATIVE, ids=range(len(ASSOCIATIVE)))
+def test_rounding_never_fails_the_trial(neutral, text, terms, dtype):
+    for seed, shape in enumerate([2, 3, 17, 999, 999, 999, LARGE, (70, 70), (900, 5)]):
+        x = random_array(shape, dtype, seed)
+        with warnings.catch_warnings(action="error"):
+            ax.reduce(neutral, text, terms, x=x, dtype=dtype, axis=-1)
+
+
+@pytest.mark.parametrize(
+    ("text", "x"),
+    [
+        ("(a + b) * 1", [1e16, 1.0, -1e16, 1.0, 0.1]),
+        ("a + b + a*b", np.float32([0.1, -0.999, 0.3, 1e-8, 7])),
+        ("b > a ? b : a", [1.0, np.nan, 2.0, np.nan, 3.0]),
+        ("b * a * 1", [1e200, 1e200, 1e-200, 0.0]),
+        ("sqrt(a*a + b*b)", np.float16([0.1, 3, 0.007, 11])),
+        ("a*b", random_array(99, "c16")),
+        ("(a + b) * 1", random_array(99, "G")),
+    ],
+)
+def test_overflow_cancellation_and_a_few_nans_cause_no_warning(text, x):
+    with warnings.catch_warnings(action="error"):
+        ax.reduce(0, text, np.asarray(x))
+
+
+def test_the_verdict_does_not_depend_on_the_threads():
+    x = np.zeros((600, 300))
+    for place in range(0, x.size, 9973):
+        verdicts = set()
+        for threads in 1, 2, 7:
+            with configured(threads=threads), warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                ax.reduce(0, "a + b*b", "x + (i == place)", x=x, place=place, axis=1)
+            verdicts.add(len(caught))
+        assert len(verdicts) == 1
+
+
+def test_a_combiner_that_is_associative_by_its_form_is_not_tested():
+    plans = [ax.explain(ax.reduce, 0, text, x=ONES) for text in ("a + b", "(a + b) % 7")]
+    assert ["is tested" in plan for plan in plans] == [False, True]
+    assert_close(ax.reduce(0, "a + b", x=ONES), float(LARGE))
