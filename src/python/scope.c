@@ -6,6 +6,10 @@
 /* Python 3.11 has no call that reads one variable, but its frames will never change again. */
 #include <internal/pycore_frame.h>
 
+#define PyUnstable_Eval_RequestCodeExtraIndex _PyEval_RequestCodeExtraIndex
+#define PyUnstable_Code_GetExtra _PyCode_GetExtra
+#define PyUnstable_Code_SetExtra _PyCode_SetExtra
+
 enum { CELL_OR_FREE = 0x40 | 0x80 };
 
 static PyObject *frame_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssize_t index) {
@@ -94,12 +98,8 @@ static Py_ssize_t find_variable(const PyCodeObject *code, PyObject *name, Py_ssi
     return -1;
 }
 
-static PyObject *local_variable(PyFrameObject *frame, PyObject *name) {
-    if (!frame) {
-        return NULL;
-    }
-    PyCodeObject *code = PyFrame_GetCode(frame);
-    Py_ssize_t index = find_variable(code, name, 0);
+static PyObject *own_variable(PyFrameObject *frame, PyCodeObject *code, Py_ssize_t index,
+                              PyObject *name) {
     PyObject *value = index < 0 ? NULL : frame_variable(frame, code, index);
     /* A comprehension's variable hides a free one of the same name from PyFrame_GetVar, even
      * outside the comprehension. */
@@ -109,6 +109,116 @@ static PyObject *local_variable(PyFrameObject *frame, PyObject *name) {
         value = locals ? mapping_item(locals, name) : NULL;
         Py_XDECREF(locals);
     }
+    return value;
+}
+
+static bool is_named(const PyCodeObject *code, const char *name) {
+    return PyUnicode_CompareWithASCIIString(code->co_name, name) == 0;
+}
+
+static bool is_class_body(const PyCodeObject *code) {
+    return !(code->co_flags & CO_OPTIMIZED) && !is_named(code, "<module>");
+}
+
+/* Such code runs once, where it is written, so the frame before it is the one that encloses it. A
+ * lambda or a generator may be run from any frame, even another call of its enclosing function. */
+static bool runs_in_place(const PyCodeObject *code) {
+    return is_class_body(code) || is_named(code, "<listcomp>") || is_named(code, "<setcomp>") ||
+           is_named(code, "<dictcomp>");
+}
+
+/* From Python 3.12 a comprehension has no frame. Its variables are a class body's only fast ones.
+ */
+static bool is_in_comprehension(PyFrameObject *frame, PyCodeObject *code) {
+    PyObject *value = NULL;
+    for (int index = 0; !value && index < code->co_nlocals && !PyErr_Occurred(); index++) {
+        value = frame_variable(frame, code, index);
+    }
+    Py_XDECREF(value);
+    return value != NULL;
+}
+
+static void release_names(void *names) {
+    Py_XDECREF((PyObject *)names);
+}
+
+/* What arrexpr/_enclosing.py says of the frame's code, which keeps it: borrowed, or NULL with an
+ * exception. */
+static PyObject *hidden_names(PyFrameObject *frame, PyCodeObject *code) {
+    static Py_ssize_t slot = -1;
+    slot = slot < 0 ? PyUnstable_Eval_RequestCodeExtraIndex(release_names) : slot;
+    void *names = NULL;
+    if (slot < 0) {
+        return PyErr_Format(PyExc_RuntimeError, "Python has no room left to annotate code objects");
+    }
+    if (PyUnstable_Code_GetExtra((PyObject *)code, slot, &names) < 0 || names) {
+        return names;
+    }
+    names = call_python("arrexpr._enclosing", "hidden_names", PyTuple_Pack(1, frame));
+    if (names && PyUnstable_Code_SetExtra((PyObject *)code, slot, names) < 0) {
+        release_names(names);
+        return PyErr_NoMemory();
+    }
+    return names;
+}
+
+/* For a name that the frame has no value for. Gives a value only if an import fixes it. */
+static PyObject *hidden_variable(PyFrameObject *frame, PyCodeObject *code, PyObject *name,
+                                 Doubt *doubt) {
+    PyObject *names = PyErr_Occurred() ? NULL : hidden_names(frame, code);
+    PyObject *entry = names ? PyDict_GetItemWithError(names, name) : NULL;
+    entry = names && !entry ? PyDict_GetItemWithError(names, Py_None) : entry;
+    if (entry && PyTuple_Check(entry)) {
+        return Py_NewRef(PyTuple_GET_ITEM(entry, 0));
+    }
+    *doubt = entry ? (Doubt)PyLong_AsLong(entry) : DOUBT_NONE;
+    return NULL;
+}
+
+static PyObject *visible_variable(PyFrameObject *frame, PyObject *name, bool is_innermost,
+                                  Doubt *doubt);
+
+/* This recurses no deeper than code is nested. */
+static PyObject *enclosing_variable(PyFrameObject *frame, PyObject *name, Doubt *doubt) {
+    PyFrameObject *outer = PyErr_Occurred() ? NULL : PyFrame_GetBack(frame);
+    PyObject *value = outer ? visible_variable(outer, name, false, doubt) : NULL;
+    Py_XDECREF(outer);
+    return value;
+}
+
+/* The variable that Python would find before it tries the globals. */
+static PyObject *visible_variable(PyFrameObject *frame, PyObject *name, bool is_innermost,
+                                  Doubt *doubt) {
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    Py_DECREF(code); /* the frame holds it */
+    Py_ssize_t index = find_variable(code, name, 0);
+    bool is_class = is_class_body(code);
+    *doubt = DOUBT_NONE;
+    /* Nothing nested in a class's body sees its variables. */
+    if (is_class && (!is_innermost || is_in_comprehension(frame, code))) {
+        PyObject *item =
+            index >= 0 && index < code->co_nlocals ? frame_variable(frame, code, index) : NULL;
+        return item ? item : enclosing_variable(frame, name, doubt);
+    }
+    bool is_function = code->co_flags & CO_OPTIMIZED;
+    PyObject *value = is_function || is_innermost ? own_variable(frame, code, index, name) : NULL;
+    if (!value && (is_class || code->co_flags & CO_NESTED || (is_function && index >= 0))) {
+        value = hidden_variable(frame, code, name, doubt);
+    }
+    return *doubt >= DOUBT_ENCLOSED && runs_in_place(code) ? enclosing_variable(frame, name, doubt)
+                                                           : value;
+}
+
+static PyObject *local_variable(PyObject *locals, PyObject *name, bool is_optional, Doubt *doubt) {
+    PyFrameObject *frame = frame_of(locals);
+    if (is_none(locals)) {
+        return frame ? visible_variable(frame, name, true, doubt) : NULL;
+    }
+    if (!frame) {
+        return given_item(locals, name, is_optional);
+    }
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    PyObject *value = own_variable(frame, code, find_variable(code, name, 0), name);
     Py_DECREF(code);
     return value;
 }
@@ -125,16 +235,18 @@ static PyObject *resolve_import(PyObject *value) {
 }
 
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_optional,
-                PyObject **found) {
-    PyFrameObject *frame = frame_of(locals);
-    *found = frame || is_none(locals) ? local_variable(frame, name)
-                                      : given_item(locals, name, is_optional);
-    if (!*found && !PyErr_Occurred()) {
-        globals = !is_none(globals) ? globals : PyEval_GetGlobals();
-        *found = globals ? given_item(globals, name, is_optional) : NULL;
+                Found *found) {
+    *found = (Found){0};
+    PyObject *value = local_variable(locals, name, is_optional, &found->doubt);
+    if (!value && !PyErr_Occurred()) {
+        PyObject *own = PyEval_GetGlobals();
+        globals = is_none(globals) ? own : globals;
+        value = globals ? given_item(globals, name, is_optional) : NULL;
+        /* A mapping that the caller made is no accident. */
+        found->doubt = value && globals != own ? DOUBT_NONE : found->doubt;
     }
-    *found = resolve_import(*found);
-    return *found || !PyErr_Occurred();
+    found->value = resolve_import(value);
+    return found->value || !PyErr_Occurred();
 }
 
 static PyObject *own_names(PyObject *locals) {

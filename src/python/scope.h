@@ -6,11 +6,24 @@
 /* A name in the form that is quickest to look up: a new reference, or NULL with an exception. */
 PyObject *scope_name(const char *text);
 
-/* Either mapping may be NULL or None, for the caller's own, and `locals` may be a frame. `found`
- * gets a new reference, or NULL if the name, from scope_name, is in neither. False with an
- * exception. A name `is_optional` if the formula works without it. */
+/* Why Python might not have gone on to the globals, as the search did. */
+typedef enum {
+    DOUBT_NONE,
+    DOUBT_UNBOUND,  /* the name is a local variable that has no value now */
+    DOUBT_ENCLOSED, /* it is a variable of an enclosing function, which cannot be read */
+    DOUBT_ORPHANED, /* it may be one, but the enclosing function's code is gone */
+} Doubt;
+
+typedef struct {
+    PyObject *value; /* a new reference, or NULL if the name is nowhere */
+    Doubt doubt;
+} Found;
+
+/* Either mapping may be NULL or None, for the caller's own. `locals` may be a frame, which stands
+ * for its own variables alone. The name is from scope_name, and `is_optional` if the formula works
+ * without it. False with an exception. */
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_optional,
-                PyObject **found);
+                Found *found);
 
 /* A list of the names in `locals` and the caller's globals, or NULL with an exception. */
 PyObject *scope_names(PyObject *locals, PyObject *globals);

@@ -26,40 +26,70 @@ static bool leaves_builtin(const Core *core, PyObject *name, PyObject *object) {
            is_modules_own(core->math, name, object) || is_modules_own(core->builtins, name, object);
 }
 
+/* Refuses a name that Python would, or might, take from somewhere else than we did. `matters` says
+ * that a global was found and would be used. The advice is a format for the name, twice. */
+static bool check_doubt(const Core *core, PyObject *name, Doubt doubt, bool matters,
+                        const char *advice) {
+    static const char *const causes[] = {
+        [DOUBT_UNBOUND] = "is a local variable that has no value yet, or was deleted, and so hides "
+                          "the global of that name",
+        [DOUBT_ENCLOSED] = "is a variable of an enclosing function, which a formula in a lambda, "
+                           "generator or nested function cannot read",
+        [DOUBT_ORPHANED] = "is a global, but may also be a variable of an enclosing function that "
+                           "no longer exists",
+    };
+    if (doubt != DOUBT_ENCLOSED && !(doubt && matters)) {
+        return true;
+    }
+    PyObject *fix = PyUnicode_FromFormat(
+        doubt == DOUBT_UNBOUND ? "assign %U first, or rename the local %U" : advice, name, name);
+    if (fix) {
+        PyErr_Format(core->unknown_name_error, "%R %s; %U", name, causes[doubt], fix);
+        Py_DECREF(fix);
+    }
+    return false;
+}
+
 static bool find_variable(const Request *request, const FreeName *name, Given *given) {
     bool is_optional = name->is_builtin && !name->is_read;
-    if (!scope_find(request->variables, request->globals, name->name, is_optional,
-                    &given->object)) {
+    Found found;
+    if (!scope_find(request->variables, request->globals, name->name, is_optional, &found)) {
         return false;
     }
-    if (!given->object || !name->is_builtin) {
-        return true;
+    bool replaces =
+        found.value && name->is_builtin && !leaves_builtin(request->core, name->name, found.value);
+    if (is_optional && !replaces) {
+        Py_CLEAR(found.value);
     }
-    if (leaves_builtin(request->core, name->name, given->object)) {
-        if (is_optional) {
-            Py_CLEAR(given->object);
-        }
-        return true;
+    given->object = found.value;
+    if (found.doubt &&
+        !check_doubt(request->core, name->name, found.doubt, found.value,
+                     is_optional ? "write np.%U for the built-in, or pass a ufunc as %U=..."
+                                 : "pass it by keyword, as in %U=%U")) {
+        return false;
     }
-    return is_ufunc(given->object) ||
-           PyErr_Format(
-               PyExc_TypeError,
-               "%U in your scope is %.200R, which is not a ufunc, so a formula cannot call "
-               "it; call it outside the formula, or rename it to get the built-in %U",
-               name->name, given->object, name->name);
+    return !replaces || is_ufunc(found.value) ||
+           PyErr_Format(PyExc_TypeError,
+                        "%U in your scope is %.200R, which is not a ufunc, so a formula cannot "
+                        "call it; call it outside the formula, or write np.%U for the built-in",
+                        name->name, found.value, name->name);
 }
 
 static bool check_prefix(const Request *request, Keyword prefix) {
     PyObject *name = request->core->keywords[prefix];
-    PyObject *module = NULL;
+    Found found;
+    if (!scope_find(request->variables, request->globals, name, true, &found)) {
+        return false;
+    }
+    bool is_other = found.value && found.value != request->core->numpy;
     bool is_numpy =
-        scope_find(request->variables, request->globals, name, true, &module) &&
-        (!module || module == request->core->numpy ||
+        check_doubt(request->core, name, found.doubt, is_other, "leave out '%U.'") &&
+        (!is_other ||
          PyErr_Format(PyExc_TypeError,
                       "%U in your scope is %.200R, but in a formula '%U.' can only mean "
                       "NumPy; for NumPy's meaning, leave out '%U.'",
-                      name, module, name, name));
-    Py_XDECREF(module);
+                      name, found.value, name, name));
+    Py_XDECREF(found.value);
     return is_numpy;
 }
 

@@ -120,7 +120,7 @@ def test_calls_from_several_threads_take_turns_in_unknown_loops():
 def test_scipys_loops_get_threads_but_not_a_namesake():
     assert "threads: 1" in ax.explain("f(X)", f=make_ufunc(abs))
     for f in (scipy.special.gammaln, scipy.special.digamma, np.spacing):
-        assert "threads: 1" not in ax.explain("f(X)")
+        assert "threads: 1" not in ax.explain("f(X)", f=f)
 
 
 def test_an_unknown_loop_may_evaluate_another():
