@@ -14,12 +14,12 @@ from itertools import pairwise
 from types import CodeType, FrameType, FunctionType
 
 # As in scope.h's Doubt.
-_UNBOUND, _ENCLOSED, _ORPHANED = 1, 2, 3
+_UNBOUND, _ENCLOSED = 1, 2
 _KNOWN_MODULES = ("numpy", "math")
 # From Python 3.12, a comprehension is part of the code around it, and starts with this.
 _SAVE = "LOAD_FAST_AND_CLEAR"
 
-Names = dict[str | None, int | tuple[object]]
+Names = dict[str, int | tuple[object]]
 
 
 def _is_function(code: CodeType) -> bool:
@@ -29,7 +29,12 @@ def _is_function(code: CodeType) -> bool:
 def _is_outermost(code: CodeType) -> bool:
     if _is_function(code):
         return not code.co_flags & inspect.CO_NESTED
-    return code.co_name == "<module>"
+    return code.co_name.startswith("<")  # as is_class_body in scope.c
+
+
+def _may_be_generic(code: CodeType) -> bool:
+    """From Python 3.12, `def f[T]` is nested in code that is freed once it has made `T`."""
+    return sys.version_info >= (3, 12) and _is_function(code) and "<" not in code.co_qualname
 
 
 def _path(outer: CodeType, inner: CodeType) -> list[CodeType] | None:
@@ -80,14 +85,16 @@ def _variables(code: CodeType, inner: CodeType | None) -> set[str]:
         return names
     instructions = list(dis.get_instructions(code))
     saves = [each for each in instructions if each.opname == _SAVE]
-    stores = [name for each in instructions for name in _stored(each)]
+    stores = [(name, each) for each in instructions for name in _stored(each)]
     makers = [each for each in instructions if inner and each.argval is inner]
     for name in {save.argval for save in saves}:
         own = [save for save in saves if save.argval == name]
+        inside = [any(_surrounds(save, it) for save in own) for to, it in stores if to == name]
         if any(_surrounds(save, maker) for save in own for maker in makers):
             names.add(name)
-        # A comprehension stores three times: an item, and the saved value on either way out.
-        elif stores.count(name) <= 3 * len(own) and name not in _parameters(code):
+        # Positions may lack columns, so count too. A comprehension stores three times: an item,
+        # and the saved value on either way out.
+        elif all(inside) and len(inside) <= 3 * len(own) and name not in _parameters(code):
             names.discard(name)
     return names
 
@@ -129,15 +136,21 @@ def _drop_globals(names: Names, code: CodeType) -> None:
                 names.pop(instruction.argval, None)
 
 
-def hidden_names(frame: FrameType) -> Names:
+def hidden_names(frame: FrameType) -> Names | None:
     """Maps each such name to why it cannot be read, or to a tuple of its value.
 
-    The key None stands for every other name, if the code around the frame's is gone.
+    None if the code around the frame's is gone, so that any name may be one.
     """
     code = frame.f_code
-    paths = (_path(outer, code) for outer in _candidates(frame) if _is_outermost(outer))
-    path = next(filter(None, paths), [])
-    names: Names = {} if path else {None: _ORPHANED}
+    paths = (
+        _path(outer, code)
+        for is_root in (_is_outermost, _may_be_generic)
+        for outer in _candidates(frame)
+        if is_root(outer)
+    )
+    if not (path := next(filter(None, paths), None)):
+        return None
+    names: Names = {}
     for outer, inner in pairwise(path):
         names |= dict.fromkeys(_variables(outer, inner), _ENCLOSED)
         if _is_function(outer):

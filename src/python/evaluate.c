@@ -71,7 +71,7 @@ static PyObject *evaluate(Core *core, const Arguments *arguments, int32_t mode) 
                                EVALUATE_SETTINGS, values[KEYWORD_out]) &&
                  request_supply_keywords(&request, &signature, arguments) &&
                  request_find(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict],
-                              mode & AS_NUMEXPR ? WANT_NO_BUILTINS : WANT_ALL) &&
+                              mode & AS_NUMEXPR) &&
                  evaluate_read_options(&request, values);
     request.mode = mode;
     PyObject *result =

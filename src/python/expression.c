@@ -2,6 +2,7 @@
 #include "python/entries.h"
 
 #include "base/memory.h"
+#include "python/scope.h"
 
 #include <structmember.h>
 
@@ -10,6 +11,8 @@ typedef struct {
     Source *source;
     PyObject *text;
     PyObject *names;
+    PyObject *kept;     /* from keep_variables */
+    PyObject *home;     /* the scope_identity that compiled it; NULL once unpickled */
     int32_t *positions; /* of each name among the source's, or -1 if the text does not use it */
 } Expression;
 
@@ -25,9 +28,7 @@ const char compile_doc[] =
 static const char expression_doc[] =
     "A parsed formula, from `compile`.\n\n"
     "Call it with its operands, by position or keyword, and any of `evaluate`'s options `out`,\n"
-    "`order`, `casting`, `dtype` and `where`. It may be shared between threads, and pickles as "
-    "its\n"
-    "text and names.\n\n"
+    "`order`, `casting`, `dtype` and `where`. It may be shared between threads and pickled.\n\n"
     ">>> f = ax.compile('x**2 + y', names=('y', 'x'))\n"
     ">>> f(1, np.array([2, 3]), out=np.empty(2))\narray([ 5., 10.])\n";
 
@@ -56,7 +57,7 @@ static bool supply_positional(Request *request, const Expression *expression,
     return true;
 }
 
-/* Only a called name may still come from the caller's scope. */
+/* Only functions and constants may still come from a scope. */
 static bool check_complete(Request *request, const Expression *expression) {
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(expression->names); index++) {
         int32_t position = expression->positions[index];
@@ -65,7 +66,8 @@ static bool check_complete(Request *request, const Expression *expression) {
                                 PyTuple_GET_ITEM(expression->names, index));
         }
     }
-    return request_find(request, NULL, NULL, WANT_FUNCTIONS);
+    return request_find_kept(request, expression->kept,
+                             expression->home && expression->home == scope_identity());
 }
 
 PyObject *expression_call(PyObject *object, const Arguments *arguments) {
@@ -160,7 +162,9 @@ static bool fill(Core *core, Expression *expression, PyObject *text, PyObject *n
         expression->positions ? PyDict_Copy(expression->source->positions) : PyErr_NoMemory();
     bool placed = unplaced && place_names(core, expression, unplaced);
     Py_XDECREF(unplaced);
-    return placed;
+    expression->kept = placed ? keep_variables(core, expression->source, expression->names) : NULL;
+    expression->home = Py_XNewRef(scope_identity());
+    return expression->kept != NULL;
 }
 
 PyObject *compile_entry(Core *core, const Arguments *arguments) {
@@ -190,6 +194,8 @@ static void expression_dealloc(PyObject *object) {
     Py_XDECREF(expression->source);
     Py_XDECREF(expression->text);
     Py_XDECREF(expression->names);
+    Py_XDECREF(expression->kept);
+    Py_XDECREF(expression->home);
     memory_free(expression->positions);
     type->tp_free(object);
     Py_DECREF(type);
@@ -198,6 +204,8 @@ static void expression_dealloc(PyObject *object) {
 static int expression_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(object));
     Py_VISIT(((Expression *)object)->source);
+    Py_VISIT(((Expression *)object)->kept);
+    Py_VISIT(((Expression *)object)->home);
     return 0;
 }
 
@@ -212,7 +220,20 @@ static PyObject *expression_reduce(PyObject *object, PyObject *unused) {
     (void)unused;
     const Expression *expression = (const Expression *)object;
     PyObject *compile = PyObject_GetAttrString(PyType_GetModule(Py_TYPE(object)), "compile");
-    return compile ? Py_BuildValue("N(OO)", compile, expression->text, expression->names) : NULL;
+    return compile ? Py_BuildValue("N(OO)O", compile, expression->text, expression->names,
+                                   expression->kept)
+                   : NULL;
+}
+
+/* Replaces what `compile` kept of the scope in which the pickle is opened. */
+static PyObject *expression_set_state(PyObject *object, PyObject *kept) {
+    Expression *expression = (Expression *)object;
+    if (!PyDict_Check(kept)) {
+        return PyErr_Format(PyExc_TypeError, "an Expression's state must be a dict");
+    }
+    Py_CLEAR(expression->home);
+    PyDict_Clear(expression->kept);
+    return PyDict_Update(expression->kept, kept) < 0 ? NULL : Py_NewRef(Py_None);
 }
 
 static PyMemberDef members[] = {
@@ -224,6 +245,7 @@ static PyMemberDef members[] = {
 };
 
 static PyMethodDef methods[] = {{"__reduce__", expression_reduce, METH_NOARGS, NULL},
+                                {"__setstate__", expression_set_state, METH_O, NULL},
                                 {NULL, NULL, 0, NULL}};
 
 PyType_Spec expression_spec = {

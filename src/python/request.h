@@ -85,18 +85,22 @@ bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *suppl
 
 /* variables.c */
 
-typedef enum {
-    WANT_ALL,
-    WANT_FUNCTIONS,   /* only names that are called, for an Expression */
-    WANT_NO_BUILTINS, /* nothing replaces a built-in function, as in numexpr */
-} Wanted;
-
-/* Looks up the names that have no operand yet; either mapping may be NULL or None. */
-bool request_find(Request *request, PyObject *locals, PyObject *globals, Wanted wanted);
+/* Looks up the names that have no operand yet; either mapping may be NULL or None. With
+ * `keeps_builtins`, as in numexpr, no variable replaces a built-in function. */
+bool request_find(Request *request, PyObject *locals, PyObject *globals, bool keeps_builtins);
 
 static inline bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
-    return request_find(request, locals, globals, WANT_ALL);
+    return request_find(request, locals, globals, false);
 }
+
+/* A dict of what the caller's scope makes of the source's functions and constants, but for those
+ * among `operands`. An Expression keeps it, since it may be called from anywhere. */
+PyObject *keep_variables(Core *core, const Source *source, PyObject *operands);
+
+/* Looks up an Expression's functions in the caller's scope and then in `kept`, and its constants
+ * in `kept` alone. Only a caller that `is_at_home`, in the scope that compiled it, can replace a
+ * built-in: a library that calls it back may have a `log` or an `np` of its own. */
+bool request_find_kept(Request *request, PyObject *kept, bool is_at_home);
 
 /* routing.c */
 

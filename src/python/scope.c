@@ -116,8 +116,10 @@ static bool is_named(const PyCodeObject *code, const char *name) {
     return PyUnicode_CompareWithASCIIString(code->co_name, name) == 0;
 }
 
+/* A module's code is named <module>, or by some notebooks <cell line: 1>. */
 static bool is_class_body(const PyCodeObject *code) {
-    return !(code->co_flags & CO_OPTIMIZED) && !is_named(code, "<module>");
+    return !(code->co_flags & CO_OPTIMIZED) && PyUnicode_GET_LENGTH(code->co_name) > 0 &&
+           PyUnicode_READ_CHAR(code->co_name, 0) != '<';
 }
 
 /* Such code runs once, where it is written, so the frame before it is the one that encloses it. A
@@ -127,8 +129,7 @@ static bool runs_in_place(const PyCodeObject *code) {
            is_named(code, "<dictcomp>");
 }
 
-/* From Python 3.12 a comprehension has no frame. Its variables are a class body's only fast ones.
- */
+/* From Python 3.12 a comprehension has no frame. In a class body, only its variables are fast. */
 static bool is_in_comprehension(PyFrameObject *frame, PyCodeObject *code) {
     PyObject *value = NULL;
     for (int index = 0; !value && index < code->co_nlocals && !PyErr_Occurred(); index++) {
@@ -166,8 +167,11 @@ static PyObject *hidden_names(PyFrameObject *frame, PyCodeObject *code) {
 static PyObject *hidden_variable(PyFrameObject *frame, PyCodeObject *code, PyObject *name,
                                  Doubt *doubt) {
     PyObject *names = PyErr_Occurred() ? NULL : hidden_names(frame, code);
+    if (names == Py_None) {
+        *doubt = DOUBT_ORPHANED;
+        return NULL;
+    }
     PyObject *entry = names ? PyDict_GetItemWithError(names, name) : NULL;
-    entry = names && !entry ? PyDict_GetItemWithError(names, Py_None) : entry;
     if (entry && PyTuple_Check(entry)) {
         return Py_NewRef(PyTuple_GET_ITEM(entry, 0));
     }
@@ -175,44 +179,44 @@ static PyObject *hidden_variable(PyFrameObject *frame, PyCodeObject *code, PyObj
     return NULL;
 }
 
-static PyObject *visible_variable(PyFrameObject *frame, PyObject *name, bool is_innermost,
-                                  Doubt *doubt);
-
-/* This recurses no deeper than code is nested. */
-static PyObject *enclosing_variable(PyFrameObject *frame, PyObject *name, Doubt *doubt) {
-    PyFrameObject *outer = PyErr_Occurred() ? NULL : PyFrame_GetBack(frame);
-    PyObject *value = outer ? visible_variable(outer, name, false, doubt) : NULL;
-    Py_XDECREF(outer);
+/* What Python would find in this frame. `goes_on` says that it would try the frame before next. */
+static PyObject *frame_answer(PyFrameObject *frame, PyObject *name, bool is_innermost, Doubt *doubt,
+                              bool *goes_on) {
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    Py_DECREF(code); /* the frame holds it */
+    Py_ssize_t index = find_variable(code, name, 0);
+    bool is_function = code->co_flags & CO_OPTIMIZED;
+    bool is_class = is_class_body(code);
+    *doubt = DOUBT_NONE;
+    /* Nothing nested in a class's body sees its variables. */
+    *goes_on = is_class && (!is_innermost || is_in_comprehension(frame, code));
+    if (*goes_on) {
+        return index >= 0 && index < code->co_nlocals ? frame_variable(frame, code, index) : NULL;
+    }
+    PyObject *value = is_function || is_innermost ? own_variable(frame, code, index, name) : NULL;
+    if (!value && (is_class || code->co_flags & CO_NESTED || (is_function && index >= 0))) {
+        value = hidden_variable(frame, code, name, doubt);
+        *goes_on = *doubt >= DOUBT_ENCLOSED && runs_in_place(code);
+    }
     return value;
 }
 
 /* The variable that Python would find before it tries the globals. */
-static PyObject *visible_variable(PyFrameObject *frame, PyObject *name, bool is_innermost,
-                                  Doubt *doubt) {
-    PyCodeObject *code = PyFrame_GetCode(frame);
-    Py_DECREF(code); /* the frame holds it */
-    Py_ssize_t index = find_variable(code, name, 0);
-    bool is_class = is_class_body(code);
-    *doubt = DOUBT_NONE;
-    /* Nothing nested in a class's body sees its variables. */
-    if (is_class && (!is_innermost || is_in_comprehension(frame, code))) {
-        PyObject *item =
-            index >= 0 && index < code->co_nlocals ? frame_variable(frame, code, index) : NULL;
-        return item ? item : enclosing_variable(frame, name, doubt);
+static PyObject *visible_variable(PyFrameObject *frame, PyObject *name, Doubt *doubt) {
+    PyObject *value = NULL;
+    bool goes_on = true;
+    for (bool is_innermost = true; frame; is_innermost = false) {
+        value = frame_answer(frame, name, is_innermost, doubt, &goes_on);
+        frame = !value && goes_on && !PyErr_Occurred() ? PyFrame_GetBack(frame) : NULL;
+        Py_XDECREF(frame); /* it is running, so the interpreter holds it */
     }
-    bool is_function = code->co_flags & CO_OPTIMIZED;
-    PyObject *value = is_function || is_innermost ? own_variable(frame, code, index, name) : NULL;
-    if (!value && (is_class || code->co_flags & CO_NESTED || (is_function && index >= 0))) {
-        value = hidden_variable(frame, code, name, doubt);
-    }
-    return *doubt >= DOUBT_ENCLOSED && runs_in_place(code) ? enclosing_variable(frame, name, doubt)
-                                                           : value;
+    return value;
 }
 
 static PyObject *local_variable(PyObject *locals, PyObject *name, bool is_optional, Doubt *doubt) {
     PyFrameObject *frame = frame_of(locals);
     if (is_none(locals)) {
-        return frame ? visible_variable(frame, name, true, doubt) : NULL;
+        return visible_variable(frame, name, doubt);
     }
     if (!frame) {
         return given_item(locals, name, is_optional);
@@ -247,6 +251,13 @@ bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_opt
     }
     found->value = resolve_import(value);
     return found->value || !PyErr_Occurred();
+}
+
+PyObject *scope_identity(void) {
+    PyFrameObject *frame = PyEval_GetFrame();
+    PyCodeObject *code = frame ? PyFrame_GetCode(frame) : NULL;
+    Py_XDECREF(code); /* the frame holds it */
+    return code && code->co_flags & CO_OPTIMIZED ? (PyObject *)code : PyEval_GetGlobals();
 }
 
 static PyObject *own_names(PyObject *locals) {

@@ -25,5 +25,9 @@ typedef struct {
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_optional,
                 Found *found);
 
+/* What tells the caller's scope from others: its function's code, or else its globals, which a
+ * notebook's cells share. Borrowed; NULL if no Python code is running. */
+PyObject *scope_identity(void);
+
 /* A list of the names in `locals` and the caller's globals, or NULL with an exception. */
 PyObject *scope_names(PyObject *locals, PyObject *globals);

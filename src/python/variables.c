@@ -20,10 +20,14 @@ static bool is_modules_own(PyObject *module, PyObject *name, PyObject *object) {
     return PyDict_GetItem(PyModule_GetDict(module), name) == object;
 }
 
+static bool is_standard(const Core *core, PyObject *name, PyObject *object) {
+    return is_modules_own(core->numpy, name, object) || is_modules_own(core->math, name, object) ||
+           is_modules_own(core->builtins, name, object);
+}
+
 /* `from math import sqrt` and `mean = 3` do not say that the caller wants another function. */
 static bool leaves_builtin(const Core *core, PyObject *name, PyObject *object) {
-    return !PyCallable_Check(object) || is_modules_own(core->numpy, name, object) ||
-           is_modules_own(core->math, name, object) || is_modules_own(core->builtins, name, object);
+    return !PyCallable_Check(object) || is_standard(core, name, object);
 }
 
 /* Refuses a name that Python would, or might, take from somewhere else than we did. `matters` says
@@ -50,22 +54,43 @@ static bool check_doubt(const Core *core, PyObject *name, Doubt doubt, bool matt
     return false;
 }
 
-static bool find_variable(const Request *request, const FreeName *name, Given *given) {
+/* An entry of `kept` is the variable's value, or an ellipsis for one that could not be read. */
+static void recall(PyObject *kept, PyObject *name, Found *found) {
+    PyObject *entry = PyDict_GetItem(kept, name);
+    *found = entry == Py_Ellipsis ? (Found){NULL, DOUBT_ENCLOSED}
+                                  : (Found){Py_XNewRef(entry), DOUBT_NONE};
+}
+
+/* Drops a value that leaves the built-in in place, unless the formula reads it too. */
+static bool search(const Core *core, PyObject *locals, PyObject *globals, const FreeName *name,
+                   Found *found) {
     bool is_optional = name->is_builtin && !name->is_read;
-    Found found;
-    if (!scope_find(request->variables, request->globals, name->name, is_optional, &found)) {
-        return false;
+    bool succeeded = scope_find(locals, globals, name->name, is_optional, found);
+    if (is_optional && found->value && leaves_builtin(core, name->name, found->value)) {
+        Py_CLEAR(found->value);
     }
+    return succeeded;
+}
+
+/* A keyword such as order= would set the option, not the operand. */
+static const char *passing_advice(const Core *core, PyObject *name) {
+    for (int keyword = 0; keyword < KEYWORD_COUNT; keyword++) {
+        if (PyUnicode_Compare(core->keywords[keyword], name) == 0) {
+            return "pass the operands in local_dict, as in {'%U': %U}";
+        }
+    }
+    return "pass it by keyword, as in %U=%U";
+}
+
+static bool give_found(const Request *request, const FreeName *name, Found found, Given *given) {
+    bool is_optional = name->is_builtin && !name->is_read;
     bool replaces =
         found.value && name->is_builtin && !leaves_builtin(request->core, name->name, found.value);
-    if (is_optional && !replaces) {
-        Py_CLEAR(found.value);
-    }
     given->object = found.value;
     if (found.doubt &&
         !check_doubt(request->core, name->name, found.doubt, found.value,
                      is_optional ? "write np.%U for the built-in, or pass a ufunc as %U=..."
-                                 : "pass it by keyword, as in %U=%U")) {
+                                 : passing_advice(request->core, name->name))) {
         return false;
     }
     return !replaces || is_ufunc(found.value) ||
@@ -104,7 +129,7 @@ static bool check_prefixes(const Request *request) {
            (!uses_numpy || check_prefix(request, KEYWORD_numpy));
 }
 
-bool request_find(Request *request, PyObject *locals, PyObject *globals, Wanted wanted) {
+bool request_find(Request *request, PyObject *locals, PyObject *globals, bool keeps_builtins) {
     request->variables = locals;
     request->globals = globals;
     if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
@@ -113,12 +138,58 @@ bool request_find(Request *request, PyObject *locals, PyObject *globals, Wanted 
     for (int32_t index = 0; index < request->source->names.count; index++) {
         const FreeName *name = &request->source->names.items[index];
         Given *given = &request->givens.items[index];
-        bool is_wanted = name->is_read ? wanted != WANT_FUNCTIONS
-                                       : wanted != WANT_NO_BUILTINS || !name->is_builtin;
-        if (is_wanted && !given->object && !name->needs_keyword &&
-            !find_variable(request, name, given)) {
+        bool is_fixed = keeps_builtins && name->is_builtin && !name->is_read;
+        Found found;
+        if (!given->object && !name->needs_keyword && !is_fixed &&
+            !(search(request->core, locals, globals, name, &found) &&
+              give_found(request, name, found, given))) {
             return false;
         }
     }
-    return wanted == WANT_NO_BUILTINS || check_prefixes(request);
+    return keeps_builtins || check_prefixes(request);
+}
+
+PyObject *keep_variables(Core *core, const Source *source, PyObject *operands) {
+    PyObject *kept = PyDict_New();
+    for (int32_t index = 0; kept && index < source->names.count; index++) {
+        const FreeName *name = &source->names.items[index];
+        Found found = {0};
+        int is_operand = PySequence_Contains(operands, name->name);
+        bool failed = is_operand < 0 || (!is_operand && !search(core, NULL, NULL, name, &found));
+        /* A constant that the caller imported from NumPy or math is ours already. */
+        bool matters = found.value && (name->is_read ? !is_standard(core, name->name, found.value)
+                                                     : PyCallable_Check(found.value));
+        PyObject *entry = found.doubt == DOUBT_ENCLOSED ? Py_Ellipsis
+                          : matters && !found.doubt     ? found.value
+                                                        : NULL;
+        if (failed || (entry && PyDict_SetItem(kept, name->name, entry) < 0)) {
+            Py_CLEAR(kept);
+        }
+        Py_XDECREF(found.value);
+    }
+    return kept;
+}
+
+bool request_find_kept(Request *request, PyObject *kept, bool is_at_home) {
+    for (int32_t index = 0; index < request->source->names.count; index++) {
+        const FreeName *name = &request->source->names.items[index];
+        Given *given = &request->givens.items[index];
+        Found found = {0};
+        if (given->object) {
+            continue;
+        }
+        bool is_searched = !name->is_read && (is_at_home || !name->is_builtin);
+        if (is_searched && !search(request->core, NULL, NULL, name, &found)) {
+            return false;
+        }
+        bool is_settled =
+            found.value || found.doubt == DOUBT_ENCLOSED || (is_searched && is_at_home);
+        if (!is_settled && PyDict_GET_SIZE(kept)) {
+            recall(kept, name->name, &found);
+        }
+        if (!give_found(request, name, found, given)) {
+            return false;
+        }
+    }
+    return !is_at_home || check_prefixes(request);
 }

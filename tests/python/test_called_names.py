@@ -3,6 +3,7 @@
 import builtins
 import cmath
 import math
+import pickle
 import types
 
 import numpy as np
@@ -65,6 +66,7 @@ def test_a_ufunc_may_replace_a_reduction_or_a_cast():
 def test_a_result_may_be_named_after_its_function():
     mean = ax.evaluate("mean(X)")
     assert_same(ax.evaluate("mean(X) - mean"), np.float64(0))
+    assert_same(ax.evaluate("mean(X) - mean", mean=1), mean - 1)
     assert_same(ax.evaluate("sum = sum(X); sum + sum(X)"), 2 * X.sum())
 
 
@@ -116,3 +118,44 @@ def test_a_variable_hides_a_constant_but_not_numpys(name):
 @pytest.mark.parametrize("log", [np.log10, print])
 def test_the_numexpr_module_keeps_its_own_functions(log):
     assert_close(ne.evaluate("log(X)"), np.log(X))
+
+
+def test_an_expression_keeps_the_functions_and_constants_of_the_scope_that_made_it():
+    made = run("ax.compile('pi*log(x) + gammaln(x)')", pi=3, log=np.log10, gammaln=np.sqrt)
+    for f in (made, pickle.loads(pickle.dumps(made))):
+        assert f.names == ("x",)
+        assert_close(run("f(x)", f=f, pi=4), 3 * np.log10(X) + np.sqrt(X))
+        assert_close(run("f(x)", f=f, gammaln=np.cbrt), 3 * np.log10(X) + np.cbrt(X))
+        assert_close(f(X, pi=5, log=np.log), 5 * np.log(X) + np.sqrt(X))
+
+
+def test_an_expression_follows_a_function_that_its_own_scope_rebinds():
+    log = np.sqrt
+    f = ax.compile("log(x)")
+    for log in (np.log10, np.log):
+        assert_close(f(X), log(X))
+    cells = {"ax": ax, "x": X}
+    exec("f = ax.compile('log(x)')", cells)
+    assert_close(eval("f(x)", cells, {"log": np.log2}), np.log2(X))
+
+
+@pytest.mark.parametrize("log", [np.log2, print])
+def test_other_code_that_calls_an_expression_cannot_change_its_built_ins(log):
+    def call(f, log, np=math):
+        return f(X)
+
+    assert_close(call(run("ax.compile('np.abs(log(x))')"), log), np.log(X))
+    assert_close(call(run("ax.compile('log(x)')", log=np.log10), log), np.log10(X))
+
+
+def test_an_expression_is_refused_for_what_the_scope_that_made_it_holds():
+    with pytest.raises(TypeError, match="not a ufunc"):
+        run("ax.compile('log(x)')", log=math.log10)(X)
+    with pytest.raises(ax.UnknownNameError, match="enclosing function"):
+        run("(lambda log: (lambda: ax.compile('log(x)'))())(2)")(X)
+
+
+def test_a_pickle_takes_nothing_from_the_scope_that_opens_it():
+    data = pickle.dumps(ax.compile("pi*log(x)"))
+    f = run("loads(data)", loads=pickle.loads, data=data, pi=3, log=np.log10)
+    assert_close(f(X), np.pi * np.log(X))

@@ -5,6 +5,7 @@ Each program runs twice: with FORMULA as Python's own `gain*x`, and as a call of
 
 import functools
 import gc
+import sys
 import textwrap
 import threading
 import weakref
@@ -100,7 +101,11 @@ RETURNED = {
     "generator": "def make(NAME): return (FORMULA for _ in 'a')\nf = make(2).__next__",
     "another call": "def make(NAME, g=None): return g() if g else lambda: FORMULA\n"
     "f = lambda: make(3, make(2))",
+    "global def": "def make(NAME):\n  global f\n  def f(): return FORMULA\nmake(2)",
 }
+if sys.version_info >= (3, 12):
+    RETURNED["generic"] = "def make[T](NAME: T): return lambda: FORMULA\nf = make(2)"
+    RETURNED["generic class"] = RETURNED["method"].replace("class C", "class C[T]")
 
 
 def each(programs):
@@ -176,6 +181,16 @@ def test_a_comprehensions_variable_hides_nothing_outside_it(comprehension, use):
     assert_same(run(program, "ax.evaluate('gain*x')"), [100.0, 1000.0])
 
 
+def test_a_variable_that_a_comprehension_sets_aside_still_hides_the_global():
+    """From Python 3.12, the outer comprehension clears `gain` on the inner one's behalf."""
+    program = function("gain = 2", "return [([gain for gain in k], FORMULA) for k in 'a'][0][1]")
+    if sys.version_info < (3, 12):
+        assert_same(run(program, "ax.evaluate('gain*x')"), [2.0, 20.0])
+    else:
+        with pytest.raises(ax.UnknownNameError, match="'gain' is a local variable"):
+            run(program, "ax.evaluate('gain*x')")
+
+
 @pytest.mark.parametrize(
     "program",
     [
@@ -213,6 +228,21 @@ def test_what_an_enclosing_function_imports_from_numpy_or_math_is_known(program)
     text = function("from math import e as gain", "gain += 1", *program)
     with pytest.raises(ax.UnknownNameError, match="enclosing function"):
         run(text, "ax.evaluate('gain*x')")
+
+
+def test_a_variable_named_like_an_option_is_sent_to_local_dict():
+    program = function("order = 2", *DEFERRED["lambda"])
+    with pytest.raises(ax.UnknownNameError, match=r"local_dict, as in \{'order': order\}"):
+        run(program, "ax.evaluate('order*x')")
+    assert_same(run(program, "ax.evaluate('order*x', {'order': order})"), [2.0, 20.0])
+
+
+def test_a_notebooks_cell_is_not_taken_for_a_class_body():
+    log = np.sqrt  # the notebook's own, which the cell must not see
+    scope = {"ax": ax, "x": np.array([1.0, 10.0])}
+    cell = compile("y = [ax.evaluate('log(x)') for _ in 'a'][0]", "<input>", "exec")
+    exec(cell.replace(co_name="<cell line: 1>"), scope)
+    assert_same(scope["y"], ax.evaluate("np.log(x)", scope))
 
 
 def test_given_mappings_are_taken_at_their_word():

@@ -146,7 +146,11 @@ static const Value *supplied_function(const Walker *walker, const Node *callee) 
     if (!is_builtin_function(walker->scope.graph->host, name_of(walker, callee))) {
         return temporary || !argument ? temporary : argument->value;
     }
-    return argument && (argument->is_keyword || argument->value->kind == VALUE_FUNCTION)
+    if (!argument || argument->value->kind == VALUE_FUNCTION) {
+        return argument ? argument->value : NULL;
+    }
+    bool is_read = walker->formula->syntax.symbols.items[callee->symbol].flags & SYMBOL_READ;
+    return argument->is_keyword && (argument->value->kind == VALUE_TYPE || !is_read)
                ? argument->value
                : NULL;
 }
