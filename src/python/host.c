@@ -97,23 +97,51 @@ static const Function *find_function(Host *base, const char *name) {
     return ufunc ? host_function(host, ufunc) : NULL;
 }
 
-static void offer_names(Host *base, Suggestion *suggestion, bool called) {
-    PythonHost *host = (PythonHost *)base;
-    PyObject *names = called ? PyDict_Keys(PyModule_GetDict(host->core->numpy))
-                             : scope_names(host->variables, host->globals);
-    for (Py_ssize_t index = 0; names && index < PyList_GET_SIZE(names); index++) {
+/* Whether the caller's variable would work in the misspelt one's place. */
+static bool is_usable(const PythonHost *host, const char *text, bool called) {
+    PyObject *name = scope_name(text);
+    Found found = {0};
+    bool usable = name && scope_find(host->variables, host->globals, name, true, &found) &&
+                  found.value && !found.doubt &&
+                  (called ? is_ufunc(found.value)
+                          : !PyCallable_Check(found.value) && !PyModule_Check(found.value));
+    Py_XDECREF(name);
+    Py_XDECREF(found.value);
+    return usable;
+}
+
+/* Takes over the list, of NumPy's names or the caller's, which is NULL after an exception. */
+static void offer_list(PythonHost *host, Suggestion *suggestion, PyObject *names, bool are_numpys,
+                       bool called) {
+    bool is_kept = names && PyList_Append(host->kept, names) == 0;
+    for (Py_ssize_t index = 0; is_kept && index < PyList_GET_SIZE(names); index++) {
         PyObject *name = PyList_GET_ITEM(names, index);
         const char *text = PyUnicode_Check(name) ? PyUnicode_AsUTF8(name) : NULL;
-        PyErr_Clear();
-        if (text && (!called || numpy_ufunc(host, text))) {
-            suggestion_offer(suggestion, text);
+        Suggestion nearer = *suggestion;
+        if (text) {
+            suggestion_offer(&nearer, text);
+            suggestion->numpy_has_it |=
+                are_numpys && strcmp(text, suggestion->name) == 0 &&
+                PyCallable_Check(PyDict_GetItem(PyModule_GetDict(host->core->numpy), name));
         }
-    }
-    if (!names || PyList_Append(host->kept, names) < 0) {
-        suggestion->best = NULL;
+        if (nearer.best != suggestion->best &&
+            (are_numpys ? numpy_ufunc(host, text) != NULL : is_usable(host, text, called))) {
+            *suggestion = nearer;
+        }
         PyErr_Clear();
     }
+    PyErr_Clear();
     Py_XDECREF(names);
+}
+
+static void offer_names(Host *base, Suggestion *suggestion, bool called) {
+    PythonHost *host = (PythonHost *)base;
+    if (called) {
+        offer_list(host, suggestion, PyDict_Keys(PyModule_GetDict(host->core->numpy)), true, true);
+    }
+    if (!suggestion->is_numpy) {
+        offer_list(host, suggestion, scope_names(host->variables, host->globals), false, called);
+    }
 }
 
 static bool take_type(const Host *host, PyObject *descriptor, Type *type) {

@@ -26,6 +26,14 @@ static const Node *bare_bit_operator(const Node *comparison) {
     return NULL;
 }
 
+/* Whether the bit operator is followed by a comparison of two numbers, as in flags & 4 > 0. */
+static bool tests_bits(const Token *token, const Token *end) {
+    return end - token >= 4 && token[1].kind == TOKEN_LITERAL && token[2].kind == TOKEN_OPERATOR &&
+           operator_is_comparison(token[2].operator) && token[3].kind == TOKEN_LITERAL &&
+           (token + 4 == end ||
+            (token[4].kind == TOKEN_OPERATOR && operator_is_bitwise(token[4].operator)));
+}
+
 /* The tokens from `first` to before `end`, with each comparison between bit operators bracketed. */
 static const char *bracket_comparisons(Parser *parser, const Token *first, const Token *end) {
     Text text = {.arena = &parser->scratch};
@@ -33,7 +41,8 @@ static const char *bracket_comparisons(Parser *parser, const Token *first, const
     bool compares = false;
     for (const Token *token = first; token <= end && text.length < ERROR_MESSAGE_SIZE; token++) {
         bool is_bare = token < end && depth == 0 && token->kind == TOKEN_OPERATOR;
-        if (token == end || (is_bare && operator_is_bitwise(token->operator))) {
+        if (token == end || (is_bare && operator_is_bitwise(token->operator) &&
+                             (compares || !tests_bits(token, end)))) {
             text_append(
                 &text, compares ? "(%s)" : "%s",
                 excerpt(&parser->scratch, parser->syntax->text, first->start, token[-1].end));

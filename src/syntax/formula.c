@@ -60,8 +60,13 @@ static bool check_target(Parser *parser, Grammar grammar, const Node *target, co
                            "pass it as out= or use arrexpr.loop",
                            node_excerpt(parser, target));
     }
-    if (sign->operator != OPERATOR_NONE &&
-        (grammar == GRAMMAR_FORMULA || target->kind == NODE_TUPLE)) {
+    if (sign->operator != OPERATOR_NONE && target->kind == NODE_TUPLE) {
+        return PARSER_FAIL(parser, sign->start,
+                           "'%s' cannot update several names; give each a statement of its own, as "
+                           "in p = p %s (...)",
+                           token_excerpt(parser, sign), operator_spelling(sign->operator));
+    }
+    if (sign->operator != OPERATOR_NONE && grammar == GRAMMAR_FORMULA) {
         const char *name = node_excerpt(parser, target);
         return PARSER_FAIL(parser, sign->start,
                            "'%s' is not supported here; write %s = %s %s (...) for a temporary, or "

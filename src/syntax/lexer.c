@@ -68,7 +68,7 @@ static const struct {
     {'`', '`', "pass the operand under a plain name"},
     {'\\', '\\', "it continues a line only as that line's last character"},
     {0x85, 0x85, "write a plain line break"},
-    {0xac, 0xac, "write !"},
+    {0xac, 0xac, "write !(...)"},
     {0xad, 0xad, INVISIBLE},
     {0xb0, 0xb0, "angles are in radians, so write radians(x)"},
     {0xb1, 0xb1, "write one result with + and one with -"},
@@ -149,10 +149,27 @@ static const char *stray_advice(uint32_t code) {
     return NULL;
 }
 
+/* As @limit in a query of pandas. */
+static bool refuse_marked_variable(Lexer *lexer) {
+    int32_t start = lexer->position + 1;
+    int32_t end = name_end(lexer, start);
+    if (end == start || lexer->text[end] == '.') {
+        return LEXER_FAIL(lexer, lexer->position, "a variable needs no '@'; leave it out");
+    }
+    const char *word = excerpt(lexer->arena, lexer->text, start, end);
+    return LEXER_FAIL(
+        lexer, lexer->position,
+        "a variable needs no '@'; write %s, and if you give local_dict, pass %s=%s too", word, word,
+        word);
+}
+
 static bool refuse_character(Lexer *lexer) {
     const char *here = lexer->text + lexer->position;
     Character character = utf8_decode(here);
     const char *advice = stray_advice(character.code);
+    if (*here == '@' && !lexer->follows_value && lexer->dialect == DIALECT_PYTHON) {
+        return refuse_marked_variable(lexer);
+    }
     Text name = {.arena = lexer->arena};
     if (character.code > ' ' && character.code < LAST_ASCII) {
         text_append(&name, "'%c'", *here);
@@ -366,8 +383,10 @@ static bool lex_token(Lexer *lexer, Token *token) {
     return end > lexer->position ? lex_word(lexer, end, token) : lex_symbol(lexer, token);
 }
 
-/* Follows what decides whether a line break counts. */
+/* Follows what decides whether a line break counts, and what an '@' was meant as. */
 static bool track_context(Lexer *lexer, const Token *token) {
+    lexer->follows_value = token->kind == TOKEN_NAME || token->kind == TOKEN_LITERAL ||
+                           token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE;
     switch (token->kind) {
     case TOKEN_OPEN_ROUND:
     case TOKEN_OPEN_SQUARE:

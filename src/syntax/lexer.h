@@ -50,6 +50,7 @@ typedef struct {
     int32_t position;
     int32_t depth; /* of brackets */
     bool in_directive;
+    bool follows_value;
 } Lexer;
 
 /* Checks that `length` bytes from `position` are UTF-8 with no zero byte, and appends their

@@ -27,10 +27,12 @@ static bool is_in_any_case(const Token *token, const char *word) {
     return token->kind == TOKEN_NAME && !word[index] && !token->text[index];
 }
 
-/* Our spelling of an operator that other languages write as this word, or NULL. */
+/* Our spelling of an operator that other languages write as this word, or NULL. Our ! and ^
+ * bind more tightly than a comparison, which the words do not. */
 static const char *word_operator(const Token *token) {
-    static const char *const WORDS[][2] = {{"and", "&&"}, {"or", "||"}, {"not", "!"},
-                                           {"xor", "^"},  {"mod", "%"}, {"div", "//"}};
+    static const char *const WORDS[][2] = {{"and", "&&"},     {"or", "||"},
+                                           {"not", "!(...)"}, {"xor", "(...) ^ (...)"},
+                                           {"mod", "%"},      {"div", "//"}};
     for (int index = 0; index < COUNT_OF(WORDS); index++) {
         if (is_in_any_case(token, WORDS[index][0])) {
             return WORDS[index][1];
@@ -46,6 +48,11 @@ static bool is_thousands(const Token *left, const Token *right) {
            strspn(right->text, "0123456789") == DIGITS_IN_A_GROUP;
 }
 
+static bool is_string(const Token *token) {
+    return token->kind == TOKEN_LITERAL &&
+           (token->literal == NODE_STRING || token->literal == NODE_BYTES);
+}
+
 static bool is_operator_before(const Parser *parser, int distance, Operator operator) {
     return parser->token - parser->first_token >= distance &&
            token_is_operator(parser->token - distance, operator);
@@ -57,6 +64,15 @@ static const char *fixed_advice(const Parser *parser) {
     bool has_three_before = token - parser->first_token >= 3;
     if (is_thousands(token - 1, token)) {
         return "write a number without spaces";
+    }
+    if (is_string(token) || is_string(token - 1)) {
+        return "write == to compare strings, or + to join them";
+    }
+    if (token - parser->first_token >= 4 && is_function(token - 4) &&
+        is_operator_before(parser, 2, OPERATOR_SUBTRACT) &&
+        (is_operator_before(parser, 3, OPERATOR_POWER) ||
+         is_operator_before(parser, 3, OPERATOR_BIT_XOR))) {
+        return "an inverse function has a name of its own, as in arcsin(x)";
     }
     if (has_three_before && is_function(token - 3) &&
         (is_operator_before(parser, 2, OPERATOR_POWER) ||

@@ -50,6 +50,14 @@ static bool refuse_list(Parser *parser) {
             return refuse_reserved_word(parser, token);
         }
     }
+    /* Elsewhere a tuple means something else: x[(0, 1)] is not x[[0, 1]]. */
+    bool may_be_axes = open - parser->first_token >= 2 && close->kind != TOKEN_END &&
+                       close[1].kind != TOKEN_CLOSE_SQUARE &&
+                       (open[-1].kind == TOKEN_COMMA || token_is_among(open - 2, "axis axes"));
+    if (!may_be_axes) {
+        return PARSER_FAIL(parser, open->start, "lists are not supported; pass [%s] as an operand",
+                           excerpt_between(parser, open, close));
+    }
     return PARSER_FAIL(parser, open->start,
                        "lists are not supported; write axes as a tuple, (%s), and pass an array as "
                        "an operand",
@@ -228,28 +236,70 @@ static bool is_module(const Node *node) {
            is_among_words(node->text, "math Math cmath scipy special sp jnp torch");
 }
 
+/* The methods whose like-named function takes the owner and then the same arguments. */
+static bool has_function(const Token *method) {
+    return token_is_among(method,
+                          "sum prod min max mean var std any all argmin argmax clip round conj "
+                          "conjugate copy transpose abs sqrt exp log sin cos tan tanh");
+}
+
+/* As skipna= in pandas' mean, or out= in NumPy's. */
+static bool has_foreign_keyword(const Token *open) {
+    const Token *close = closing_bracket(open);
+    for (const Token *token = open + 1; token < close; token++) {
+        if (token[1].kind == TOKEN_ASSIGN &&
+            !token_is_among(token, "axis keepdims ddof dtype initial where decimals min max")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool refuse_method(Parser *parser, const char *owner, const Token *name, bool is_numpys) {
+    const char *word = token_excerpt(parser, name);
+    if (token_is_among(name, "real imag T size shape")) {
+        bool is_extent = token_is_among(name, "size shape") && name[2].kind != TOKEN_CLOSE_ROUND;
+        return PARSER_FAIL(parser, name->start, "%s is not a method; write %s.%s", word, owner,
+                           is_extent ? "shape[k] for the length of axis k" : word);
+    }
+    if (is_numpys || !has_function(name) || has_foreign_keyword(name + 1)) {
+        return PARSER_FAIL(parser, name->start,
+                           "%s.%s is not available in a formula; call it outside, and pass the "
+                           "result as an operand",
+                           owner, word);
+    }
+    const char *arguments = excerpt_between(parser, name + 1, closing_bracket(name + 1));
+    bool starts_with_number = name[2].kind == TOKEN_LITERAL || name[2].kind == TOKEN_OPERATOR;
+    bool needs_tuple = token_is_word(name, "transpose") && starts_with_number;
+    bool needs_axis = token_is_among(name, "min max") && *arguments && name[2].kind != TOKEN_END &&
+                      name[3].kind != TOKEN_ASSIGN;
+    return PARSER_FAIL(parser, name->start, "astype is the only method; write %s(%s%s%s%s)", word,
+                       owner,
+                       needs_tuple  ? ", ("
+                       : needs_axis ? ", axis="
+                       : *arguments ? ", "
+                                    : "",
+                       arguments, needs_tuple ? ",)" : "");
+}
+
 bool refuse_attribute(Parser *parser, const Node *operand) {
     const Token *name = parser->token;
     if (name->kind != TOKEN_NAME) {
         return PARSER_FAIL(parser, name[-1].start, "a name must follow '.'%s",
-                           name->kind == TOKEN_OPERATOR ? "; operators are elementwise without it"
-                                                        : "");
+                           token_is_operator(name, OPERATOR_BIT_XOR) ? "; for a power write **"
+                           : name->kind == TOKEN_OPERATOR ? "; operators are elementwise without it"
+                                                          : "");
     }
     const char *word = token_excerpt(parser, name);
     const char *owner = node_excerpt(parser, operand);
-    bool is_called = name[1].kind == TOKEN_OPEN_ROUND;
-    if (is_module(operand) || (operand->kind == NODE_NUMPY_NAME && is_called)) {
+    if (is_module(operand)) {
         return PARSER_FAIL(parser, name->start,
                            "%s.%s is not available; built-in names need no prefix, and any other "
                            "value or ufunc can be passed as an operand",
                            owner, word);
     }
-    if (is_called && name->text[0] != '_') {
-        const char *arguments = excerpt_between(parser, name + 1, closing_bracket(name + 1));
-        return PARSER_FAIL(
-            parser, name->start,
-            "astype is the only method; where a function of this name exists, write %s(%s%s%s)",
-            word, owner, *arguments ? ", " : "", arguments);
+    if (name[1].kind == TOKEN_OPEN_ROUND && name->text[0] != '_') {
+        return refuse_method(parser, owner, name, operand->kind == NODE_NUMPY_NAME);
     }
     return PARSER_FAIL(parser, name->start,
                        "the attribute '%s' is not supported; there are only .real, .imag, .T, "

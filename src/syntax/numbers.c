@@ -127,7 +127,9 @@ static bool refuse_leading_zero(const Number *number) {
     while (whole > 0 && is_digit(lexer->text[whole - 1])) {
         whole--;
     }
-    return LEXER_FAIL(lexer, start - 1, "a comma separates values; for one number, write %s.%s",
+    return LEXER_FAIL(lexer, start - 1,
+                      "a comma separates values; for a decimal number, write %s.%s, and for "
+                      "thousands, no separator",
                       excerpt(lexer->arena, lexer->text, whole, start - 1), digits);
 }
 

@@ -156,6 +156,8 @@ typedef struct {
     const char *name;
     const char *best;
     int distance;
+    bool is_numpy;     /* the name came after `np.` */
+    bool numpy_has_it; /* set by the host: NumPy has this function, though formulas lack it */
 } Suggestion;
 
 void suggestion_offer(Suggestion *suggestion, const char *candidate);

@@ -91,7 +91,8 @@ static const Value *check_lookup(Walker *walker, const Node *node, const Value *
         children[0]->tensor->rank > 1 && children[1]->kind == VALUE_TENSOR &&
         !children[1]->number.kind) {
         error_set(walker->scope.graph->error, ERROR_INDEX,
-                  "a lookup needs a 1-D array, but %s has %d dimensions; pass its ravel()",
+                  "a lookup needs a 1-D array, but %s has %d dimensions; for flat positions, pass "
+                  "its ravel()",
                   walker_quote(walker, node->children[0]), children[0]->tensor->rank);
     }
     return NULL;

@@ -69,7 +69,8 @@ static const char *foreign_advice(const char *name) {
         {"\u03c0", "write pi"},
         {"true TRUE false FALSE", "write True or False"},
         {"IF If iif IIF ifelse", "write where(c, x, y)"},
-        {"len length numel", "write x.size, or x.shape[0]"},
+        {"len length numel",
+         "write x.shape[0] for the length, or x.size for the number of elements"},
     };
     for (int index = 0; index < COUNT_OF(ADVICE); index++) {
         if (is_among_words(name, ADVICE[index][0])) {
@@ -79,33 +80,42 @@ static const char *foreign_advice(const char *name) {
     return strstr(name, UNICODE_DOT) ? "to multiply, write *" : NULL;
 }
 
-static const Value *report_unknown(const Walker *walker, const Node *node, bool called) {
-    Graph *graph = walker->scope.graph;
+/* Only what would work in the node's place is offered: after `np.`, no variable. */
+static Suggestion suggest_name(const Walker *walker, const Node *node, bool called) {
+    Host *host = walker->scope.graph->host;
     const Syntax *syntax = &walker->formula->syntax;
-    Suggestion suggestion = {.name = name_of(walker, node)};
-    for (int32_t symbol = 0; !called && symbol < syntax->symbols.count; symbol++) {
+    Suggestion suggestion = {.name = name_of(walker, node),
+                             .is_numpy = node->kind == NODE_NUMPY_NAME};
+    for (int32_t symbol = 0; !called && !suggestion.is_numpy && symbol < syntax->symbols.count;
+         symbol++) {
         if (walker->bound[symbol] || walker_argument(walker, symbol)) {
             suggestion_offer(&suggestion, syntax->symbols.items[symbol].name);
         }
     }
-    graph->host->offer_names(graph->host, &suggestion, called);
+    host->offer_names(host, &suggestion, called);
     if (called) {
         offer_builtins(&suggestion);
         offer_reductions(&suggestion);
     } else {
         offer_constants(&suggestion);
     }
+    return suggestion;
+}
+
+static const Value *report_unknown(const Walker *walker, const Node *node, bool called) {
+    Graph *graph = walker->scope.graph;
+    const Syntax *syntax = &walker->formula->syntax;
+    Suggestion suggestion = suggest_name(walker, node, called);
     Text hint = {.arena = graph->arena};
     if (!called && is_builtin_function(graph->host, suggestion.name)) {
         text_append(&hint, "; the function of that name needs arguments in brackets");
+    } else if (called && suggestion.numpy_has_it) {
+        text_append(&hint, "; formulas lack this function of NumPy's, so call it outside the "
+                           "formula, and pass the result as an operand");
     } else if (foreign_advice(suggestion.name)) {
         text_append(&hint, "; %s", foreign_advice(suggestion.name));
     } else if (suggestion.best) {
         text_append(&hint, "; did you mean '%.100s'?", suggestion.best);
-    }
-    if (called && node->kind == NODE_NUMPY_NAME) {
-        text_append(&hint, " (Of NumPy's functions that are not ufuncs or plain reductions, most "
-                           "must be called outside the formula.)");
     }
     error_at(graph->error, ERROR_NAME, syntax->text, node->position, "unknown %s '%s%.100s'%s",
              called ? "function" : "name", node->kind == NODE_NAME ? "" : "np.", suggestion.name,

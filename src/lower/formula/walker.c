@@ -131,6 +131,9 @@ static const Value *read_name(Walk *walk, const Frame *frame) {
         return value;
     }
     Value cast = *value;
+    if (type_is_integer(type) && type_is_inexact(*walker->read_as)) {
+        cast.cast_integers = walker_quote(walker, node);
+    }
     cast.tensor =
         check_cast(walk->graph, walker_quote(walker, node), type, *walker->read_as, walker->casting)
             ? graph_cast(walk->graph, value->tensor, *walker->read_as)
@@ -315,8 +318,11 @@ static const Node *advance(Walk *walk) {
     walker->scope.mask = frame.context.mask;
     const Value *value = walker->leave ? walker->leave(walker, frame.node, children) : NULL;
     value = value || walk->graph->error->kind ? value : finish(walk, &frame, children);
+    if (walk->graph->error->kind != ERROR_NONE) {
+        improve_error(walker, frame.node, walk->frames.count ? top[-1].node : NULL, children);
+    }
     walk->values.count = frame.first_value;
-    push_value(walk, value);
+    push_value(walk, trace_cast(walker, frame.node, children, value));
     return frame.node;
 }
 

@@ -7,7 +7,7 @@
 /* What the caller supplied for a free name. */
 typedef struct {
     const Value *value; /* NULL if nothing */
-    bool is_keyword;    /* so it hides a built-in function */
+    bool is_keyword;    /* so even a dtype hides a built-in function */
     bool is_extra;      /* one of stage2_args */
 } Argument;
 
@@ -50,6 +50,16 @@ void walker_define(Walker *walker, const char *name, const Value *value);
 
 /* The value of a node; of a block, that of its last statement. Errors get the node's position. */
 const Value *walk(Walker *walker, const Node *root);
+
+/* advice.c: each takes a node that has just been lowered, and the values of its children */
+
+/* The node's value, marked if it is a float only because of `read_as`. */
+const Value *trace_cast(Walker *walker, const Node *node, const Value *const *children,
+                        const Value *value);
+
+/* Replaces the node's error where its cause lies outside the node. */
+void improve_error(const Walker *walker, const Node *node, const Node *parent,
+                   const Value *const *children);
 
 /* names.c */
 

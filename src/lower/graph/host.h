@@ -45,7 +45,8 @@ struct Host {
     /* NumPy's elementwise ufunc of this name; NULL, without an error, if there is none.
      * "umath.find" is one that only a Python function of NumPy's calls. */
     const Function *(*find_function)(Host *host, const char *name);
-    /* Offers what a misspelt name may have meant: the ufuncs, or else the caller's variables. */
+    /* Offers what a misspelt name may have meant: the caller's variables, and if it is called, the
+     * ufuncs. */
     void (*offer_names)(Host *host, Suggestion *suggestion, bool called);
     /* Gives the types of the loop that NumPy would run: inputs, then outputs. */
     bool (*resolve)(Host *host, const Function *function, const Promotable *inputs, Type *types);

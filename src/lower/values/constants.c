@@ -81,7 +81,7 @@ bool is_constant(const char *name) {
 
 void offer_constants(Suggestion *suggestion) {
     for (int index = 0; index < COUNT_OF(constants); index++) {
-        if (constants[index].spelling != AFTER_NUMPY) {
+        if (constants[index].spelling != (suggestion->is_numpy ? BARE : AFTER_NUMPY)) {
             suggestion_offer(suggestion, constants[index].name);
         }
     }

@@ -140,9 +140,10 @@ static bool check_operands(Graph *graph, Operator operator, const Value *a, cons
     }
     if (operator_is_bitwise(operator) && b && (is_inexact(a) || is_inexact(b))) {
         return error_set(graph->error, ERROR_TYPE,
-                         "%s takes integers and bools, not floats; it binds more tightly than a "
-                         "comparison, so put each in brackets, as in (a > 0) %s (b > 0)",
-                         operator_spelling(operator), operator_spelling(operator));
+                         "%s takes integers and bools, not floats; for truth values write %s, and "
+                         "for bits cast first, as in int64(x)",
+                         operator_spelling(operator),
+                         operator == OPERATOR_BIT_AND ? "x and y" : "x or y");
     }
     if (!operator_is_comparison(operator) && operator != OPERATOR_ADD &&
         (is_text(a) || (b && is_text(b)))) {

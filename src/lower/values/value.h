@@ -35,6 +35,7 @@ struct Value {
     const char *text; /* UTF-8 */
     Type type;
     const Function *function;
+    const char *cast_integers; /* of a float that `dtype=` made from integers: their name */
 };
 
 /* Where a value is being computed. */
