@@ -66,8 +66,7 @@ static bool check_complete(Request *request, const Expression *expression) {
                                 PyTuple_GET_ITEM(expression->names, index));
         }
     }
-    return request_find_kept(request, expression->kept,
-                             expression->home && expression->home == scope_identity());
+    return request_find_kept(request, expression->kept, expression->home);
 }
 
 PyObject *expression_call(PyObject *object, const Arguments *arguments) {

@@ -98,9 +98,9 @@ static inline bool request_find_names(Request *request, PyObject *locals, PyObje
 PyObject *keep_variables(Core *core, const Source *source, PyObject *operands);
 
 /* Looks up an Expression's functions in the caller's scope and then in `kept`, and its constants
- * in `kept` alone. Only a caller that `is_at_home`, in the scope that compiled it, can replace a
- * built-in: a library that calls it back may have a `log` or an `np` of its own. */
-bool request_find_kept(Request *request, PyObject *kept, bool is_at_home);
+ * in `kept` alone. Only `home`, the scope_identity that compiled it, can replace a built-in: a
+ * library that calls it back may have a `log` or an `np` of its own. */
+bool request_find_kept(Request *request, PyObject *kept, const PyObject *home);
 
 /* routing.c */
 

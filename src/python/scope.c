@@ -253,11 +253,37 @@ bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_opt
     return found->value || !PyErr_Occurred();
 }
 
-PyObject *scope_identity(void) {
+Caller scope_caller(void) {
     PyFrameObject *frame = PyEval_GetFrame();
     PyCodeObject *code = frame ? PyFrame_GetCode(frame) : NULL;
     Py_XDECREF(code); /* the frame holds it */
-    return code && code->co_flags & CO_OPTIMIZED ? (PyObject *)code : PyEval_GetGlobals();
+    return (Caller){frame, code, PyEval_GetGlobals()};
+}
+
+PyObject *scope_find_plain(const Caller *caller, PyObject *name) {
+    PyCodeObject *code = caller->code;
+    Py_ssize_t index = find_variable(code, name, 0);
+    if (!(code->co_flags & CO_OPTIMIZED)) {
+        return is_class_body(code) ? NULL
+                                   : resolve_import(own_variable(caller->frame, code, index, name));
+    }
+    if (index >= 0) {
+        return resolve_import(frame_variable(caller->frame, code, index));
+    }
+    if (code->co_flags & CO_NESTED) {
+        PyObject *names = hidden_names(caller->frame, code);
+        if (!names || names == Py_None ||
+            (PyDict_GET_SIZE(names) && PyDict_Contains(names, name))) {
+            return NULL;
+        }
+    }
+    return resolve_import(mapping_item(caller->globals, name));
+}
+
+PyObject *scope_identity(void) {
+    Caller caller = scope_caller();
+    return caller.code && caller.code->co_flags & CO_OPTIMIZED ? (PyObject *)caller.code
+                                                               : caller.globals;
 }
 
 static PyObject *own_names(PyObject *locals) {

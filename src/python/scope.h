@@ -25,6 +25,19 @@ typedef struct {
 bool scope_find(PyObject *locals, PyObject *globals, PyObject *name, bool is_optional,
                 Found *found);
 
+/* The running frame and what it holds, all borrowed. */
+typedef struct {
+    PyFrameObject *frame; /* NULL if no Python code is running */
+    PyCodeObject *code;
+    PyObject *globals;
+} Caller;
+
+Caller scope_caller(void);
+
+/* A shortcut for scope_find in the caller's own scope, where the variable is plainly a local or a
+ * global: a new reference. NULL, unless with an exception, leaves the name to scope_find. */
+PyObject *scope_find_plain(const Caller *caller, PyObject *name);
+
 /* What tells the caller's scope from others: its function's code, or else its globals, which a
  * notebook's cells share. Borrowed; NULL if no Python code is running. */
 PyObject *scope_identity(void);

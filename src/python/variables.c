@@ -132,17 +132,26 @@ static bool check_prefixes(const Request *request) {
 bool request_find(Request *request, PyObject *locals, PyObject *globals, bool keeps_builtins) {
     request->variables = locals;
     request->globals = globals;
-    if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
+    Caller caller = {0};
+    if (is_none(locals) && is_none(globals)) {
+        caller = scope_caller();
+    } else if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
         return false;
     }
     for (int32_t index = 0; index < request->source->names.count; index++) {
         const FreeName *name = &request->source->names.items[index];
         Given *given = &request->givens.items[index];
         bool is_fixed = keeps_builtins && name->is_builtin && !name->is_read;
+        if (given->object || name->needs_keyword || is_fixed) {
+            continue;
+        }
+        if (caller.frame && !name->is_builtin) {
+            given->object = scope_find_plain(&caller, name->name);
+        }
         Found found;
-        if (!given->object && !name->needs_keyword && !is_fixed &&
-            !(search(request->core, locals, globals, name, &found) &&
-              give_found(request, name, found, given))) {
+        if (!given->object &&
+            (PyErr_Occurred() || !search(request->core, locals, globals, name, &found) ||
+             !give_found(request, name, found, given))) {
             return false;
         }
     }
@@ -170,7 +179,11 @@ PyObject *keep_variables(Core *core, const Source *source, PyObject *operands) {
     return kept;
 }
 
-bool request_find_kept(Request *request, PyObject *kept, bool is_at_home) {
+static bool is_home(const PyObject *home) {
+    return home && home == scope_identity();
+}
+
+bool request_find_kept(Request *request, PyObject *kept, const PyObject *home) {
     for (int32_t index = 0; index < request->source->names.count; index++) {
         const FreeName *name = &request->source->names.items[index];
         Given *given = &request->givens.items[index];
@@ -178,6 +191,7 @@ bool request_find_kept(Request *request, PyObject *kept, bool is_at_home) {
         if (given->object) {
             continue;
         }
+        bool is_at_home = is_home(home);
         bool is_searched = !name->is_read && (is_at_home || !name->is_builtin);
         if (is_searched && !search(request->core, NULL, NULL, name, &found)) {
             return false;
@@ -191,5 +205,6 @@ bool request_find_kept(Request *request, PyObject *kept, bool is_at_home) {
             return false;
         }
     }
-    return !is_at_home || check_prefixes(request);
+    const Syntax *syntax = &request->source->formulas[0].syntax;
+    return !(syntax->uses_np || syntax->uses_numpy) || !is_home(home) || check_prefixes(request);
 }
