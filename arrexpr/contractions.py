@@ -191,6 +191,8 @@ def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] 
     """
     left, right = _shaped(a, "a"), _shaped(b, "b")
     pairs = _pair_axes(axes, left.shape, right.shape)
+    if _core.reports_errors():  # which einsum does not, here or in NumPy
+        return np.tensordot(left, right, (list(pairs.values()), list(pairs)))[()]
     if left.ndim + right.ndim - len(pairs) > len(_LETTERS):
         return _tensordot_of_many_axes(left, right, pairs)
     free = iter(range(left.ndim, len(_LETTERS)))

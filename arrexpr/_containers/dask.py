@@ -18,7 +18,7 @@ from dask.utils import format_bytes, parse_bytes
 from arrexpr._containers.call import Call
 from arrexpr._containers.outline import Node, Outline, Read, Shape, Walk
 from arrexpr._containers.program import Program
-from arrexpr._containers.tasks import ChunkTask, CombineTask, Declared
+from arrexpr._containers.tasks import ChunkTask, CombineTask, Declared, errors_now
 from arrexpr._operands import Placeholder, as_array
 
 Chunks = tuple[tuple[int, ...], ...]
@@ -147,7 +147,9 @@ class Piece:
         for number, step in enumerate(self.index_steps, len(self.chunked)):
             self.program.steps[step] = ("input", INT64, (), number)
         steps = self.program.finish(results)
-        return ChunkTask(steps, tuple(self.declared), tuple(self.indices), gives_tuple)
+        return ChunkTask(
+            steps, tuple(self.declared), tuple(self.indices), gives_tuple, errors_now()
+        )
 
     def over_chunks(self, task: ChunkTask, chunks: Chunks, dtype: np.dtype[Any], name: str) -> Any:
         every = tuple(range(len(self.space)))
@@ -317,7 +319,8 @@ class Plan:
                 node.arguments[-count:] if node.detail[3] else node.arguments[count : 2 * count]
             )
             results += piece.program.reduce(operands, [axis], node.detail[1:])
-        return CombineTask(piece.program.finish(results), axis), [it for it, _ in piece.chunked]
+        task = CombineTask(piece.program.finish(results), axis, errors_now())
+        return task, [it for it, _ in piece.chunked]
 
     def results(self) -> list[Any]:
         alike = defaultdict(list)

@@ -1,7 +1,7 @@
 """What runs on Dask's workers. Each task takes one thread, since Dask already fills the cores."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,18 @@ from arrexpr import _core
 from arrexpr._containers.outline import Shape
 from arrexpr._containers.program import Step
 from arrexpr._operands import as_array, stand_in
+
+Errors: TypeAlias = tuple[tuple[str, Any], ...]
+
+
+def errors_now() -> Errors:
+    """The np.errstate that workers are to use, if the caller's asks for errors."""
+    return (*np.geterr().items(), ("call", np.geterrcall())) if _core.reports_errors() else ()
+
+
+def _run(steps: tuple[Step, ...], errors: Errors, *inputs: Any) -> tuple[Any, ...]:
+    with np.errstate(**dict(errors)):
+        return _core.run_program(steps, *inputs)
 
 
 class Declared(NamedTuple):
@@ -46,6 +58,7 @@ class ChunkTask:
     # The program's last inputs are the values of these indices at the chunk's first element.
     indices: tuple[tuple[Shape, int], ...]
     gives_tuple: bool
+    errors: Errors
 
     def __call__(self, window: tuple[slice, ...], *inputs: Any) -> Any:
         firsts = [
@@ -54,7 +67,7 @@ class ChunkTask:
         ]
         space = stand_in(tuple(side.stop - side.start for side in window))
         arrays = [it.read(chunk, space.shape) for it, chunk in zip(self.declared, inputs)]
-        results = _core.run_program(self.steps, space, *arrays, *firsts)
+        results = _run(self.steps, self.errors, space, *arrays, *firsts)
         return results if self.gives_tuple else results[0]
 
 
@@ -64,7 +77,8 @@ class CombineTask:
 
     steps: tuple[Step, ...]
     axis: int
+    errors: Errors
 
     def __call__(self, states: list[tuple[Any, ...]], *shared: Any) -> tuple[Any, ...]:
         parts = [np.concatenate(part, self.axis) for part in zip(*states)]
-        return _core.run_program(self.steps, stand_in(parts[0].shape), *parts, *shared)
+        return _run(self.steps, self.errors, stand_in(parts[0].shape), *parts, *shared)

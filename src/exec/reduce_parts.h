@@ -27,8 +27,8 @@ typedef struct {
     Strategy strategy;
     bool commutes;
     Grouping grouping;
-    /* What the trial needs to know of the combiner: */
-    bool compares_floats;
+    /* What is known of the combiner: */
+    bool compares_floats, multiplies_floats;
     bool filters_one_side; /* it treats each component alone, and tests just one of a and b */
     int sentinel_count;
     Instruction sentinels[MOST_SENTINELS]; /* the SCALARs that it reads */
@@ -75,5 +75,5 @@ bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumu
 /* Whether exchanging the combiner's two states plainly gives the same values. */
 bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);
 
-/* Fills in what the plan's trial needs to know of the combiner. */
+/* Fills in what the plan knows of the combiner. */
 bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan);

@@ -419,10 +419,11 @@ static bool plan_all(Choice *choice) {
     ReducePlan *plan = choice->plan;
     ReduceWork *reduce = choice->reduce;
     plan->grouping = reduce->grouping;
-    if (plan->grouping == GROUPING_TESTED && !reduce_study_combiner(&choice->arena, reduce, plan)) {
+    if (!reduce_study_combiner(&choice->arena, reduce, plan)) {
         return false;
     }
-    choice->commutes = plan->grouping != GROUPING_IN_SEQUENCE &&
+    /* In lanes, a product of 10, 0.1, 10, 0.1, ... would overflow in some and vanish in others. */
+    choice->commutes = plan->grouping != GROUPING_IN_SEQUENCE && !plan->multiplies_floats &&
                        (reduce->commutes || reduce_is_symmetric(&choice->arena, reduce));
     choice->order = nest_simplify(choice->nest, choice->commutes);
     int run_start = choose_strategy(choice);

@@ -189,6 +189,8 @@ bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *p
         plan->compares_floats |=
             (opcode == OP_LESS || opcode == OP_LESS_EQUAL) &&
             type_is_float(combiner->instructions[instruction->arguments[0]].type);
+        plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(instruction->type) &&
+                                   origins[value].sides == (FROM_EARLIER | FROM_LATER);
         if (opcode == OP_SCALAR && plan->sentinel_count < MOST_SENTINELS) {
             plan->sentinels[plan->sentinel_count++] = *instruction;
         }

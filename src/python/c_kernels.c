@@ -204,6 +204,7 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
         supply(&request, detail, values[CALL_ARGUMENTS]) &&
         supply_range(&request, values[CALL_RANGE], values[CALL_SLICE]);
     request.is_wrapped = true;
+    request.heeds_error_state = false;
     request.explains = values[CALL_EXPLAINS] == Py_True;
     request.mode = values[CALL_SLICE] != Py_None ? RANGE_IS_SLICE : 0;
     PyObject *result = ready ? request_run(&request) : NULL;

@@ -4,6 +4,8 @@
 #include "python/foreign.h"
 #include "python/unlocked.h"
 
+#include <stdatomic.h>
+
 enum { MOST_OPERANDS = 2 * MAX_ARGUMENTS, SPARE_ELEMENTS = 32, LARGEST_NUMBER = 32 };
 
 typedef struct {
@@ -11,7 +13,10 @@ typedef struct {
     PyUFuncObject *ufunc;    /* NULL for a cast */
     PyObject *function;      /* the ufunc, or numba's wrapper around it */
     StepFunction *exclusive; /* what `run_alone` runs */
-    PyObject *quiet;         /* the module's */
+    StepFunction *watched;   /* what `run_watched` runs */
+    Watch watch;
+    ptrdiff_t cell;  /* as in ErrorCell */
+    PyObject *quiet; /* the module's context in which NumPy reports no errors itself */
     PyUFuncGenericFunction loop;
     void *data;
     int inputs, operands, output;
@@ -91,6 +96,59 @@ static bool run_alone(char *const *slots, ptrdiff_t count, const Step *step) {
     return run_exclusively(((const Loop *)slots[step->detail])->exclusive, slots, count, step);
 }
 
+/* Our own steps leave flags behind, which SciPy's loops would take for theirs too. */
+static bool run_noting_errors(const Loop *loop, char *const *slots, ptrdiff_t count,
+                              const Step *step, char *scalars) {
+    (void)PyUFunc_getfperr(); /* which also clears them */
+    bool succeeded = loop->watched(slots, count, step);
+    int flags = PyUFunc_getfperr();
+    if (flags) {
+        atomic_fetch_or_explicit((atomic_int *)(scalars + loop->cell), flags, memory_order_relaxed);
+    }
+    return succeeded;
+}
+
+/* Runs the loop on each stretch of selected elements. The others get zeros. */
+static bool run_selected(const Loop *loop, char *const *slots, ptrdiff_t count, const Step *step) {
+    enum { SLOT_LOOP = SLOT_FIRST_FREE, SLOT_RESULT, SLOT_INPUTS };
+    const char *mask = slots[step->arguments[loop->inputs]];
+    ptrdiff_t size = loop->types[loop->inputs + loop->output].size;
+    char *own[SLOT_INPUTS + MAX_ARGUMENTS] = {[SLOT_ERROR] = slots[SLOT_ERROR], (char *)loop};
+    Step stretch = {.result = SLOT_RESULT, .detail = SLOT_LOOP};
+    for (ptrdiff_t first = 0, end = 0; first < count; first = end) {
+        bool is_selected = mask[first];
+        while (end < count && (mask[end] != 0) == is_selected) {
+            end++;
+        }
+        own[SLOT_RESULT] = slots[step->result] + first * size;
+        for (int input = 0; input < loop->inputs; input++) {
+            stretch.arguments[input] = SLOT_INPUTS + input;
+            own[SLOT_INPUTS + input] = slots[step->arguments[input]] + first * loop->strides[input];
+        }
+        if (!is_selected) {
+            memset(own[SLOT_RESULT], 0, (end - first) * size);
+        } else if (!run_noting_errors(loop, own, end - first, &stretch, slots[SLOT_SCALARS])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_watched(char *const *slots, ptrdiff_t count, const Step *step) {
+    const Loop *loop = (const Loop *)slots[step->detail];
+    return loop->watch == WATCH_SELECTED
+               ? run_selected(loop, slots, count, step)
+               : run_noting_errors(loop, slots, count, step, slots[SLOT_SCALARS]);
+}
+
+void callee_watch(Callee *callee, Watch watch, ptrdiff_t offset) {
+    Loop *loop = (Loop *)callee;
+    loop->watched = callee->run;
+    loop->watch = watch;
+    loop->cell = offset;
+    callee->run = run_watched;
+}
+
 static bool row_matches(const Loop *loop, int row) {
     for (int operand = 0; operand < loop->operands; operand++) {
         Type type = loop->types[operand];
@@ -102,8 +160,8 @@ static bool row_matches(const Loop *loop, int row) {
     return loop->ufunc->functions[row] != NULL;
 }
 
-const Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
-                           bool is_numpy, const Type *types, int output, unsigned uniform) {
+Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
+                     bool is_numpy, const Type *types, int output, unsigned uniform) {
     Loop loop = {{run_through_numpy, ufunc->name, true, true},
                  ufunc,
                  function,
@@ -133,12 +191,10 @@ const Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, P
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
-const Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to) {
-    Loop loop = {{run_through_numpy, "astype", true, true},
-                 .quiet = core->quiet,
-                 .inputs = 1,
-                 .operands = 2,
-                 .types = {from, to}};
+Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to) {
+    Loop loop = {
+        {run_through_numpy, "astype", true, true}, .quiet = core->quiet, .inputs = 1, .operands = 2,
+        .strides = {from.size, to.size},           .types = {from, to}};
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
@@ -148,18 +204,6 @@ PyObject *callee_describe(const Callee *callee) {
     for (int operand = 0; dtypes && operand < loop->operands; operand++) {
         tuple_fill(&dtypes, operand, (PyObject *)descriptor_from_type(loop->types[operand]));
     }
-    return Py_BuildValue("(ONi)", loop->ufunc ? loop->function : Py_None, dtypes, loop->output);
-}
-
-PyObject *quiet_context(void) {
-    PyObject *set_errors = import_from("numpy", "seterr");
-    PyObject *context = set_errors ? PyContext_New() : NULL;
-    PyObject *previous =
-        context ? PyObject_CallMethod(context, "run", "Os", set_errors, "ignore") : NULL;
-    if (!previous) {
-        Py_CLEAR(context);
-    }
-    Py_XDECREF(set_errors);
-    Py_XDECREF(previous);
-    return context;
+    return Py_BuildValue("(ONii)", loop->ufunc ? loop->function : Py_None, dtypes, loop->output,
+                         (int)loop->watch);
 }

@@ -4,14 +4,24 @@
 
 #include "python/core.h"
 
+#include "lower/graph/host.h"
+
+/* Where, among a call's scalars, a watched loop gathers NumPy's flags for its errors. */
+typedef struct {
+    const char *name;
+    ptrdiff_t offset;
+} ErrorCell;
+
+typedef LIST(ErrorCell) ErrorCells;
+
 /* One output of the ufunc's loop for these types. Bit k of `uniform` says that input k is 0-d.
  * `function` is what the caller supplied: the ufunc, or a wrapper around it. */
-const Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
-                           bool is_numpy, const Type *types, int output, unsigned uniform);
-const Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to);
+Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
+                     bool is_numpy, const Type *types, int output, unsigned uniform);
+Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to);
 
-/* What either was made from: (the ufunc or None, the dtypes, the output). */
+/* Makes either note its errors in the int at that offset. */
+void callee_watch(Callee *callee, Watch watch, ptrdiff_t offset);
+
+/* What either was made from: (the ufunc or None, the dtypes, the output, its Watch). */
 PyObject *callee_describe(const Callee *callee);
-
-/* A new contextvars.Context in which NumPy ignores floating-point errors, as our own loops do. */
-PyObject *quiet_context(void);

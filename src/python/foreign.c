@@ -30,6 +30,11 @@ static bool belongs_to(const PyUFuncObject *ufunc, const char *module_name) {
            PyDict_GetItemString(PyModule_GetDict(module), ufunc->name) == (const PyObject *)ufunc;
 }
 
+bool is_scipy_ufunc(PyObject *object) {
+    return PyObject_TypeCheck(object, &PyUFunc_Type) &&
+           belongs_to((PyUFuncObject *)object, "scipy.special._ufuncs");
+}
+
 bool ufunc_is_thread_safe(const PyUFuncObject *ufunc) {
     return belongs_to(ufunc, "numpy._core._multiarray_umath") ||
            belongs_to(ufunc, "scipy.special._ufuncs");

@@ -9,6 +9,8 @@ bool is_ufunc(PyObject *object);
 /* The ufunc that holds such an object's loops, borrowed from it; NULL with an exception. */
 PyUFuncObject *ufunc_of(PyObject *object);
 
+bool is_scipy_ufunc(PyObject *object);
+
 /* True only for NumPy's and SciPy's. */
 bool ufunc_is_thread_safe(const PyUFuncObject *ufunc);
 

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "lower/formula/walker.h"
-#include "python/callees.h"
 #include "python/foreign.h"
 #include "python/scope.h"
 
@@ -17,7 +16,7 @@ typedef struct {
 /* Without padding, so that its used part can be a key. */
 typedef struct {
     const void *ufunc;
-    int32_t output;
+    int16_t output, watch;
     uint32_t uniform;
     Type types[2 * MAX_ARGUMENTS];
 } CalleeKey;
@@ -243,26 +242,39 @@ static bool resolve(Host *base, const Function *function, const Promotable *inpu
     return resolved;
 }
 
+static const Callee *watch_callee(PythonHost *host, Callee *callee, const char *name, Watch watch) {
+    if (!callee || watch == WATCH_NONE) {
+        return callee;
+    }
+    ErrorCell cell = {name, graph_reserve(host->graph, sizeof(int))};
+    callee_watch(callee, watch, cell.offset);
+    return cell.offset >= 0 && LIST_PUSH(host->graph->lasting, host->cells, cell) ? callee : NULL;
+}
+
 static const Callee *callee(Host *base, const Function *function, const Type *types, int output,
-                            unsigned uniform) {
+                            unsigned uniform, Watch watch) {
     PythonHost *host = (PythonHost *)base;
     PyUFuncObject *ufunc = ((const Ufunc *)function)->ufunc;
-    CalleeKey key = {ufunc, output, .uniform = uniform};
+    CalleeKey key = {ufunc, (int16_t)output, (int16_t)watch, .uniform = uniform};
     memcpy(key.types, types, ufunc->nargs * sizeof *types);
     const void **item =
         item_for(host, &key, offsetof(CalleeKey, types) + ufunc->nargs * sizeof *types);
     if (item && !*item) {
-        *item = ufunc_callee(host->core, host->graph->lasting, ((const Ufunc *)function)->object,
-                             ufunc, function->is_numpy, types, output, uniform);
+        Callee *made =
+            ufunc_callee(host->core, host->graph->lasting, ((const Ufunc *)function)->object, ufunc,
+                         function->is_numpy, types, output, uniform);
+        *item = watch_callee(host, made, ufunc->name, watch);
     }
     return item ? *item : NULL;
 }
 
-static const Callee *find_cast(Host *base, Type from, Type to) {
+static const Callee *find_cast(Host *base, Type from, Type to, Watch watch) {
     PythonHost *host = (PythonHost *)base;
-    const void **item = item_for(host, (Type[]){from, to}, 2 * sizeof(Type));
+    CalleeKey key = {.watch = (int16_t)watch, .types = {from, to}};
+    const void **item = item_for(host, &key, offsetof(CalleeKey, types) + 2 * sizeof(Type));
     if (item && !*item) {
-        *item = cast_callee(host->core, host->graph->lasting, from, to);
+        *item = watch_callee(host, cast_callee(host->core, host->graph->lasting, from, to), "cast",
+                             watch);
     }
     return item ? *item : NULL;
 }

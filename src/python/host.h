@@ -1,6 +1,7 @@
 /* Answers lowering's questions from NumPy and Python, while one routine is being made. */
 #pragma once
 
+#include "python/callees.h"
 #include "python/numbers.h"
 
 #include "lower/graph/graph.h"
@@ -13,6 +14,7 @@ typedef struct {
     PyObject *kept;                /* a list of what the routine or the graph borrows */
     PyObject *variables, *globals; /* scopes whose names a misspelt one may have meant, or NULL */
     Dictionary known;
+    ErrorCells cells;         /* in the routine's arena */
     LIST(const void *) items; /* functions and callees, so that each is made once */
 } PythonHost;
 

@@ -3,7 +3,7 @@
 #include "python/entries.h"
 
 #include "python/c_kernels.h"
-#include "python/callees.h"
+#include "python/error_state.h"
 #include "python/lazy.h"
 #include "python/outline.h"
 #include "python/recycling.h"
@@ -71,12 +71,20 @@ static PyObject *explain_entry(Core *core, const Arguments *arguments) {
     return result;
 }
 
+static PyObject *reports_errors(PyObject *module, PyObject *unused) {
+    (void)unused;
+    bool is_strict = strict_error_state(core_of(module)) != NULL;
+    return PyErr_Occurred() ? NULL : PyBool_FromLong(is_strict);
+}
+
 static PyMethodDef methods[] = {
 #define X(name) {#name, AS_METHOD(name), METH_FASTCALL | METH_KEYWORDS, name##_doc},
     FRONT_ENDS(X) X(compile) X(explain) X(run_program)
 #undef X
         {"evaluate_numexpr", AS_METHOD(evaluate_numexpr), METH_FASTCALL | METH_KEYWORDS,
          "`evaluate`, but max(x, 0) takes an axis, as in numexpr."},
+    {"reports_errors", reports_errors, METH_NOARGS,
+     "Whether np.errstate has a setting that is neither the default nor 'ignore'."},
     {NULL, NULL, 0, NULL},
 };
 
@@ -94,8 +102,8 @@ static bool make_objects(PyObject *module, Core *core) {
     core->reduction_warning = import_from("arrexpr._errors", "ReductionWarning");
     core->needs_routing = import_from("arrexpr._errors", "ContainerError");
     core->axis_error = import_from("numpy.exceptions", "AxisError");
-    core->quiet = quiet_context();
-    core->math = PyErr_Occurred() ? NULL : PyImport_ImportModule("math");
+    core->math =
+        PyErr_Occurred() || !error_state_start(core) ? NULL : PyImport_ImportModule("math");
     core->builtins = core->math ? PyImport_ImportModule("builtins") : NULL;
     core->numpy = core->builtins ? PyImport_ImportModule("numpy") : NULL;
     core->sources = core->numpy ? PyDict_New() : NULL;

@@ -114,7 +114,7 @@ PyObject *describe_request(Request *request, Describer *describe) {
     error_clear(&error);
     Arena arena = {.error = &error};
     NumberBook book = {.arena = &arena};
-    Graph graph = {&arena, &arena, &error, .isa = settings_now().isa};
+    Graph graph = {&arena, &arena, &error, .isa = settings_now().isa, .watches = request->watches};
     PythonHost host;
     host_start(&host, request->core, &graph, &book, kept);
     host.variables = request->variables;

@@ -47,6 +47,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                    lasting,
                    arena->error,
                    .isa = settings.isa,
+                   .watches = request->watches,
                    .folds_in_sequence = request->folds_in_sequence,
                    .text_size = request->source->size + (size_t)request->givens.count};
     PythonHost host;
@@ -65,6 +66,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                 schedule(&graph, &planner, overlap, &prepared->routine) &&
                 describe_outputs(prepared, arena->error);
     prepared->gives_tuple = graph.gives_tuple;
+    prepared->cells = host.cells;
     prepared->replays = book_varies(&prepared->book);
     return made && arena->error->kind == ERROR_NONE;
 }

@@ -97,30 +97,33 @@ static bool add_call(Builder *builder, PyObject *description) {
     PyObject *ufunc = NULL;
     PyObject *dtypes = NULL;
     int output = 0;
-    if (!PyArg_ParseTuple(description, "OO!i", &ufunc, &PyTuple_Type, &dtypes, &output)) {
+    int watch = WATCH_NONE;
+    if (!PyArg_ParseTuple(description, "OO!ii", &ufunc, &PyTuple_Type, &dtypes, &output, &watch) ||
+        builder->count < 1) {
         return refuse(builder);
     }
-    if (ufunc == Py_None && builder->count == 1) {
-        return push(builder, graph_cast(graph, builder->operands[0], builder->type));
-    }
+    int inputs = builder->count - (watch == WATCH_SELECTED);
     const Function *function =
         is_ufunc(ufunc) ? host_function((PythonHost *)graph->host, ufunc) : NULL;
     Type types[2 * MAX_ARGUMENTS];
-    bool fits = function && function->inputs == builder->count &&
-                function->inputs <= MAX_ARGUMENTS && function->outputs <= MAX_ARGUMENTS &&
+    bool fits = function && function->inputs == inputs && builder->count <= MAX_ARGUMENTS &&
+                function->outputs <= MAX_ARGUMENTS &&
                 PyTuple_GET_SIZE(dtypes) == function->inputs + function->outputs;
     unsigned uniform = 0;
     for (int index = 0; fits && index < PyTuple_GET_SIZE(dtypes); index++) {
         PyObject *dtype = PyTuple_GET_ITEM(dtypes, index);
         fits = PyArray_DescrCheck(dtype) &&
                type_from_descriptor((PyArray_Descr *)dtype, &types[index]);
-        uniform |= (unsigned)(index < builder->count && tensor_is_uniform(builder->operands[index]))
+        uniform |= (unsigned)(index < inputs && tensor_is_uniform(builder->operands[index]))
                    << index;
     }
-    if (!fits) {
+    if (!fits && (ufunc != Py_None || inputs != 1)) {
         return refuse(builder);
     }
-    const Callee *callee = graph->host->callee(graph->host, function, types, output, uniform);
+    Host *host = graph->host;
+    const Callee *callee =
+        fits ? host->callee(host, function, types, output, uniform, (Watch)watch)
+             : host->cast_callee(host, builder->operands[0]->type, builder->type, (Watch)watch);
     return callee && push(builder, graph_operation(graph, OP_CALL, builder->type, builder->count,
                                                    builder->operands, callee));
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "python/error_state.h"
 #include "python/outline.h"
 #include "python/recycling.h"
 #include "python/sharing.h"
@@ -14,8 +15,8 @@ enum {
     OVERLAP_EFFORT = 1 << 20,
 };
 
-/* A key starts with what depends on addresses and on data. */
-enum { OVERLAP_WORD, ALIASED_WORD, SEQUENCE_WORD };
+/* A key starts with what is known only once the givens have been read, or have been tried. */
+enum { OVERLAP_WORD, FLAGS_WORD, SETTINGS_WORD, FIRST_WORDS };
 
 /* One call's own memory for a routine. */
 typedef struct {
@@ -38,7 +39,8 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->mode = 0;
     request->explains = false;
     request->is_chunk = false;
-    request->folds_in_sequence = false;
+    request->heeds_error_state = true;
+    request->is_serial = request->watches = request->folds_in_sequence = false;
     request->is_wrapped = false;
     request->watches_aliases = false;
     request->variables = request->globals = NULL;
@@ -293,8 +295,10 @@ static PyObject *gather_results(const Frame *frame) {
 }
 
 static PyObject *run_frame(const Request *request, Frame *frame, Settings settings, Error *error) {
-    bool succeeded = allocate_results(request, frame) && outputs_are_apart(request, frame) &&
-                     execute(frame, settings, error);
+    bool succeeded =
+        allocate_results(request, frame) && outputs_are_apart(request, frame) &&
+        execute(frame, settings, error) &&
+        (!request->reports_errors || report_errors(&frame->prepared->cells, frame->scalars));
     PyObject *result = succeeded ? gather_results(frame) : NULL;
     for (int32_t index = 0; index < frame->prepared->routine.outputs.count; index++) {
         Py_XDECREF(frame->results[index]);
@@ -314,7 +318,9 @@ static PyObject *run_once(Request *request, Key *key, Settings settings, Failure
     frame.prepared = NULL;
     frame.scalars = NULL;
     error_clear(&failure->error);
-    key->words[SEQUENCE_WORD] = request->folds_in_sequence;
+    key->words[FLAGS_WORD] =
+        request->is_aliased | request->watches << 1 | request->folds_in_sequence << 2;
+    key->words[SETTINGS_WORD] = settings_key(settings);
     PyObject *result = open_for_addresses(&frame, request, key)
                            ? run_frame(request, &frame, settings, &failure->error)
                            : NULL;
@@ -359,25 +365,33 @@ static PyObject *run(Request *request, Key *key, Settings settings) {
     return result ? result : raise_error(request->core, &second.error);
 }
 
+/* SciPy's settings belong to the thread. A combiner's errors are those of folding in order. */
+static bool read_error_state(Request *request) {
+    request->reports_errors = request->heeds_error_state && strict_error_state(request->core);
+    int scipy_reports = PyErr_Occurred() ? -1 : scipy_reports_errors(&request->givens);
+    request->is_serial = scipy_reports > 0;
+    request->watches = request->reports_errors || scipy_reports > 0;
+    request->folds_in_sequence =
+        request->watches && !request->is_chunk && !request->givens.has_placeholder;
+    return scipy_reports >= 0;
+}
+
 PyObject *request_run(Request *request) {
-    Settings settings = request_settings(request);
     PyObject *result = NULL;
     Key key;
     key_start(&key);
-    key_add(&key, OVERLAP_NONE);
-    key_add(&key, false);
-    key_add(&key, false);
-    key_add(&key, settings_key(settings));
+    for (int word = 0; word < FIRST_WORDS; word++) {
+        key_add(&key, 0);
+    }
     key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
-    bool was_read = givens_read(&request->givens, &key);
+    bool was_read = givens_read(&request->givens, &key) && read_error_state(request);
     request->is_aliased = was_read && request->watches_aliases && has_aliases(&request->givens);
-    key.words[ALIASED_WORD] = request->is_aliased;
     if (was_read && request->givens.has_placeholder) {
         result = outline_make(request);
     } else if (was_read && request->explains) {
         prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
     } else if (!PyErr_Occurred()) {
-        result = run(request, &key, settings);
+        result = run(request, &key, request_settings(request));
     }
     key_clear(&key);
     return result;

@@ -15,10 +15,13 @@ struct Request {
     int32_t mode;  /* the front end's own flags; part of the key */
     bool explains; /* return the plan as text instead of running it */
     bool is_chunk; /* of a larger array: it takes one thread, and cannot fold in sequence */
-    bool folds_in_sequence; /* as in Graph */
-    bool is_wrapped;        /* by a Python function of ours, which a warning is not to blame */
-    bool watches_aliases;   /* it reads after it writes, so lowering must know this: */
-    bool is_aliased;        /* an array that it writes may share memory with another */
+    bool heeds_error_state;          /* as all but C kernels do */
+    bool is_serial;                  /* it runs on the calling thread alone */
+    bool watches, folds_in_sequence; /* as in Graph */
+    bool reports_errors;             /* to NumPy; else only SciPy is to report its own */
+    bool is_wrapped;      /* by a Python function of ours, which a warning is not to blame */
+    bool watches_aliases; /* it reads after it writes, so lowering must know this: */
+    bool is_aliased;      /* an array that it writes may share memory with another */
     /* Borrowed: where names were looked up, for suggestions; or NULL. */
     PyObject *variables, *globals;
 };
@@ -35,7 +38,7 @@ static inline Given *request_setting(const Request *request, int setting) {
 
 static inline Settings request_settings(const Request *request) {
     Settings settings = settings_now();
-    settings.threads = request->is_chunk ? 1 : settings.threads;
+    settings.threads = request->is_chunk || request->is_serial ? 1 : settings.threads;
     return settings;
 }
 

@@ -132,12 +132,13 @@ static const Callee *new_loop(Host *host, int count, Type from, Type to) {
 }
 
 static const Callee *callee(Host *host, const Function *function, const Type *types, int output,
-                            unsigned uniform) {
-    (void)uniform;
+                            unsigned uniform, Watch watch) {
+    (void)uniform, (void)watch;
     return new_loop(host, function->inputs, types[0], types[function->inputs + output]);
 }
 
-static const Callee *cast_callee(Host *host, Type from, Type to) {
+static const Callee *cast_callee(Host *host, Type from, Type to, Watch watch) {
+    (void)watch;
     return new_loop(host, 1, from, to);
 }
 

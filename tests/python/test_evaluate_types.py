@@ -4,6 +4,7 @@ import datetime
 import fractions
 import math
 import re
+import warnings
 
 import numpy as np
 import pytest
@@ -275,7 +276,7 @@ def test_an_error_raised_inside_a_ufunc_reaches_the_caller():
 
 def test_there_are_no_floating_point_warnings():
     x = np.array([0.0, -1.0, 1e308])
-    with np.errstate(all="raise"):
+    with warnings.catch_warnings(action="error"):
         ax.evaluate(
             "1/x, sqrt(x), x*x, log(x), arccosh(x), int32(x), float32(x), x % 0, sum(x + x)"
         )
@@ -353,9 +354,9 @@ def test_casts_that_numpy_runs_report_no_floating_point_errors(value, dtype):
     x = np.array([value])
     with np.errstate(all="ignore"):
         expected = x.astype(dtype)
-    with np.errstate(all="raise"):
+    with warnings.catch_warnings(action="error"):
         assert_same(ax.evaluate(f"x.astype('{dtype}')"), expected)
-        assert np.geterr()["invalid"] == "raise"
+        assert np.geterr()["invalid"] == "warn"
 
 
 def test_an_integer_too_long_to_print_is_still_out_of_bounds():

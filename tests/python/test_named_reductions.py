@@ -222,3 +222,12 @@ def test_any_and_all_find_one_element_anywhere_and_then_stop(threads):
         assert not ax.evaluate("all(endless < 4000)")
         with pytest.raises(IndexError):
             ax.evaluate("any(x[x + 1] > 0)")
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
+def test_a_product_overflows_only_if_a_run_of_neighbours_does(dtype):
+    x = np.tile(np.array([8, 0.125], dtype), 30_000)
+    assert_same(ax.evaluate("prod(x)"), x.prod())
+    assert_same(ax.reduce(1, "a*b", x=x), x.prod())
+    columns = np.stack([x, x[::-1]], 1)
+    assert_same(ax.evaluate("prod(columns, axis=0)"), columns.prod(0))

@@ -207,6 +207,7 @@ static bool check_out(Graph *graph, const Einsum *einsum, const Labels *labels) 
 bool lower_einsum(Graph *graph, const Einsum *einsum) {
     Network network = {.graph = graph};
     Type type = {0};
+    graph->watches = false; /* np.einsum reports no floating-point errors */
     if (!einsum_read_labels(graph, einsum->subscripts, einsum->count, einsum->operands,
                             &network.labels) ||
         !check_out(graph, einsum, &network.labels) || !choose_type(graph, einsum, &type)) {

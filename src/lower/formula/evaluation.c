@@ -39,5 +39,5 @@ bool lower_evaluation(Graph *graph, const Evaluation *evaluation) {
     const Node *last = root->children[root->count - 1];
     Destination destination = evaluation->destination;
     destination.is_exact = last->kind == NODE_CALL && walker_calls_reduction(&walker, last);
-    return deliver(graph, walk(&walker, root), &destination);
+    return deliver(graph, walk(&walker, root), &destination) && keep_watched_calls(graph);
 }

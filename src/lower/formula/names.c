@@ -180,7 +180,7 @@ bool walker_calls_reduction(const Walker *walker, const Node *call) {
 static const Value *call_cast(const Call *call, Type type) {
     const Value *bound[1];
     return call_bind(call, (const char *const[]){"x", NULL}, 1, 1, bound)
-               ? value_of_tensor(call->scope.graph, value_as(call->scope.graph, bound[0], type))
+               ? value_of_tensor(call->scope.graph, apply_conversion(call->scope, bound[0], type))
                : NULL;
 }
 
@@ -239,6 +239,7 @@ const Value *walker_lower_again(const Call *call, const Tensor *mask) {
     if (walker->rewalks++ >= MOST_REWALKS || call->count == 0) {
         return NULL;
     }
+    call->scope.graph->watched.count = walker->first_watched;
     walker->scope.mask = mask;
     const Value *value = walk(walker, argument);
     walker->scope.mask = call->scope.mask;

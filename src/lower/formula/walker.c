@@ -14,7 +14,7 @@ typedef struct {
     const Node *node;
     Context context;
     int32_t next_child;
-    int32_t first_value;
+    int32_t first_value, first_watched;
     const Value *so_far; /* of a chain: the comparisons up to here */
 } Frame;
 
@@ -136,7 +136,7 @@ static const Value *read_name(Walk *walk, const Frame *frame) {
     }
     cast.tensor =
         check_cast(walk->graph, walker_quote(walker, node), type, *walker->read_as, walker->casting)
-            ? graph_cast(walk->graph, value->tensor, *walker->read_as)
+            ? apply_cast((Scope){.graph = walk->graph}, value->tensor, *walker->read_as)
             : NULL;
     return value_new(walk->graph, cast);
 }
@@ -258,7 +258,7 @@ static const Value *finish(Walk *walk, const Frame *frame, const Value *const *c
     case NODE_ATTRIBUTE:
         return attribute(walk, node->text, children[0]);
     case NODE_ASTYPE:
-        return value_astype(graph, children[0], children[1]);
+        return value_astype(walk->walker->scope, children[0], children[1]);
     case NODE_SUBSCRIPT:
         return subscript(walk, node, children);
     case NODE_SLICE:
@@ -299,8 +299,9 @@ static bool enter(Walk *walk, const Node *node, const Node *parent, Context cont
         return push_value(walk, value);
     }
     int32_t skipped = node->kind == NODE_CALL || node->kind == NODE_ASSIGN;
-    return LIST_PUSH(walk->graph->arena, walk->frames,
-                     (Frame){node, context, skipped, walk->values.count, NULL});
+    return LIST_PUSH(
+        walk->graph->arena, walk->frames,
+        (Frame){node, context, skipped, walk->values.count, walk->graph->watched.count, NULL});
 }
 
 /* Returns the node that it worked on, for an error's position. */
@@ -316,6 +317,7 @@ static const Node *advance(Walk *walk) {
     Frame frame = walk->frames.items[--walk->frames.count];
     const Value *const *children = walk->values.items + frame.first_value;
     walker->scope.mask = frame.context.mask;
+    walker->first_watched = frame.first_watched;
     const Value *value = walker->leave ? walker->leave(walker, frame.node, children) : NULL;
     value = value || walk->graph->error->kind ? value : finish(walk, &frame, children);
     if (walk->graph->error->kind != ERROR_NONE) {

@@ -39,7 +39,8 @@ struct Walker {
     /* Optional: whether a call's first argument says where its others are needed. */
     bool (*call_is_conditional)(const Walker *walker, const Node *call);
     int rewalks;
-    void *context; /* the hooks' */
+    int32_t first_watched; /* among the graph's, of the node that is being finished */
+    void *context;         /* the hooks' */
 };
 
 /* Starts a walker with no name bound. */

@@ -100,6 +100,7 @@ typedef struct {
     Error *error;
     Host *host;
     Isa isa;
+    bool watches;           /* the caller asks for floating-point errors; see values/watching.c */
     bool folds_in_sequence; /* with any combiner that is not known to be associative */
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
     int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
@@ -107,8 +108,9 @@ typedef struct {
     size_t text_size; /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
     LIST(Result) results;
-    LIST(const Tensor *) guards; /* 0-d, and computed only for the errors that they raise */
-    bool gives_tuple;            /* even of one result */
+    LIST(const Tensor *) watched; /* the calls that may report one */
+    LIST(const Tensor *) guards;  /* 0-d, and computed only for the errors that they raise */
+    bool gives_tuple;             /* even of one result */
     LIST(char) scalars;
     Dictionary known, constants, variables, interned;
     LIST(const void *) interned_items;

@@ -1,6 +1,8 @@
 /* Folds with a user's combiner, which is tested unless its form shows that it is associative. */
 #include "lower/graph/graph.h"
 
+#include <string.h>
+
 static bool are_both_states(const Tensor *const *pair, int32_t part) {
     return pair[0] != pair[1] && pair[0]->kind == TENSOR_PARAMETER &&
            pair[1]->kind == TENSOR_PARAMETER && pair[0]->component == part &&
@@ -19,6 +21,9 @@ static bool is_associative(const Tensor *combined, int32_t part) {
     case OP_OR:
     case OP_XOR:
         return are_both_states(combined->arguments, part);
+    case OP_CALL: /* a watched sum */
+        return combined->count == 2 && are_both_states(combined->arguments, part) &&
+               strcmp(((const Callee *)combined->attachment)->name, "add") == 0;
     case OP_SELECT: /* a < b ? a : b, which for floats a NaN would spoil */
         return type_is_integer(combined->type) && are_both_states(combined->arguments + 1, part) &&
                (combined->arguments[0]->opcode == OP_LESS ||

@@ -41,6 +41,10 @@ typedef struct {
 
 typedef enum { CASTING_NO, CASTING_EQUIV, CASTING_SAFE, CASTING_SAME_KIND, CASTING_UNSAFE } Casting;
 
+/* Whether a loop's floating-point errors are reported. With WATCH_SELECTED it takes a bool after
+ * its inputs, and runs only where that is true. */
+typedef enum { WATCH_NONE, WATCH_ALL, WATCH_SELECTED } Watch;
+
 struct Host {
     /* NumPy's elementwise ufunc of this name; NULL, without an error, if there is none.
      * "umath.find" is one that only a Python function of NumPy's calls. */
@@ -53,8 +57,8 @@ struct Host {
     /* One output of that loop; bit k of `uniform` says that input k is 0-d. Equal requests get the
      * same Callee. */
     const Callee *(*callee)(Host *host, const Function *function, const Type *types, int output,
-                            unsigned uniform);
-    const Callee *(*cast_callee)(Host *host, Type from, Type to);
+                            unsigned uniform, Watch watch);
+    const Callee *(*cast_callee)(Host *host, Type from, Type to, Watch watch);
     bool (*promote)(Host *host, int count, const Promotable *inputs, Type *result);
     bool (*can_cast)(Host *host, Type from, Type to, Casting casting);
     /* A type by NumPy's name for it; false, without an error, if there is none. */

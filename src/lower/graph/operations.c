@@ -105,7 +105,8 @@ const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type) {
         return tensor;
     }
     if (!type_is_number(tensor->type) || !type_is_number(type)) {
-        const Callee *callee = graph->host->cast_callee(graph->host, tensor->type, type);
+        const Callee *callee =
+            graph->host->cast_callee(graph->host, tensor->type, type, WATCH_NONE);
         return callee ? graph_operation(graph, OP_CALL, type, 1, &tensor, callee) : NULL;
     }
     Type part = type_part(type);

@@ -19,7 +19,7 @@ static const Value *subscript(const Call *call) {
 }
 
 static const Value *astype(const Call *call) {
-    return value_astype(call->scope.graph, call->arguments[0], call->arguments[1]);
+    return value_astype(call->scope, call->arguments[0], call->arguments[1]);
 }
 
 static const Value *broadcast_to(const Call *call) {

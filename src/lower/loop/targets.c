@@ -49,7 +49,8 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
         return false;
     }
     const Tensor *part = piece_element(piece, site, NULL);
-    const Tensor *fitted = part ? fit_to_output(graph, value, part, CASTING_SAME_KIND) : NULL;
+    const Tensor *fitted =
+        part ? fit_to_output((Scope){.graph = graph}, value, part, CASTING_SAME_KIND) : NULL;
     /* Overlap is judged only for the caller's arrays, and this may read the one that it rewrites.
      */
     if (fitted && array->allocated && array->subscripts != site->subscripts &&

@@ -98,7 +98,7 @@ static const Value *power(Scope scope, const Value *base, const Value *exponent)
         return scalar_power(scope, base, exponent);
     }
     const char *name = is_array(base) ? array_shortcut(graph, base->tensor->type, exponent) : NULL;
-    return name ? value_of_tensor(graph, apply_ufunc(graph, name, base->tensor, NULL))
+    return name ? apply_function(scope, graph->host->find_function(graph->host, name), 1, &base)
                 : by_ufunc(scope, OPERATOR_POWER, base, exponent);
 }
 

@@ -18,7 +18,8 @@ static bool report_misfit(Graph *graph, const Tensor *tensor, const Tensor *out)
                      shape_string(graph->arena, out->rank, out->shape));
 }
 
-const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting) {
+const Tensor *fit_to_output(Scope scope, const Value *value, const Tensor *out, Casting casting) {
+    Graph *graph = scope.graph;
     Type type;
     const Value *both[] = {value, value_of_tensor(graph, out)};
     const Tensor *tensor = value->kind != VALUE_NUMBER                ? value_tensor(graph, value)
@@ -37,7 +38,7 @@ const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out,
         report_misfit(graph, tensor, out);
         return NULL;
     }
-    return graph_broadcast(graph, graph_cast(graph, tensor, out->type), out->rank, out->shape);
+    return graph_broadcast(graph, apply_cast(scope, tensor, out->type), out->rank, out->shape);
 }
 
 const Tensor *destination_mask(Graph *graph, const Destination *destination) {
@@ -63,9 +64,10 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
     if (own && own->shape != out->shape) {
         return report_misfit(graph, own, out);
     }
-    const Tensor *tensor = fit_to_output(graph, value, out, destination->casting);
     const Tensor *mask =
         graph_broadcast(graph, destination_mask(graph, destination), out->rank, out->shape);
+    const Tensor *tensor =
+        fit_to_output((Scope){graph, .mask = mask}, value, out, destination->casting);
     return graph->error->kind == ERROR_NONE &&
            graph_add_result(graph, (Result){tensor, out, .order = 'K', .mask = mask});
 }

@@ -51,8 +51,17 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
                   ufunc);
     }
     bool is_square = x->opcode == OP_MULTIPLY && x->arguments[0] == x->arguments[1];
-    bool from_zero = combined && combined->opcode == OP_ADD && type_is_float(x->type) && !is_square;
+    bool from_zero = strcmp(ufunc, "add") == 0 && type_is_float(x->type) &&
+                     operation_accepts(OP_ADD, x->type) && !is_square;
     Reduction reduction = {1, &x, &combined, NULL, axes, true, .from_zero = from_zero};
+    const Tensor *one = NULL;
+    /* Whether a product overflows on the way depends on its order. */
+    if (graph->watches && graph->folds_in_sequence && strcmp(ufunc, "multiply") == 0 &&
+        type_is_inexact(x->type)) {
+        one = graph_integer(graph, x->type, 1);
+        reduction = (Reduction){
+            1, &x, &combined, NULL, axes, .grouping = GROUPING_IN_SEQUENCE, .start = &one};
+    }
     return graph_reduce(graph, &reduction, &total) ? total : NULL;
 }
 
@@ -88,7 +97,7 @@ static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc,
         return NULL;
     }
     Type working = working_type(type);
-    return fold(statistic, ufunc, graph_cast(graph, graph_cast(graph, x, type), working),
+    return fold(statistic, ufunc, graph_cast(graph, apply_cast(statistic->scope, x, type), working),
                 graph_integer(graph, working, multiplies));
 }
 
@@ -107,7 +116,7 @@ static const Tensor *total(const Statistic *statistic) {
         result = apply_ufunc(graph, statistic->ufunc,
                              value_as(graph, statistic->initial, working_type(type)), result);
     }
-    return graph_cast(graph, result, type);
+    return apply_cast(statistic->scope, result, type);
 }
 
 static const Tensor *extreme(const Statistic *statistic) {
@@ -162,8 +171,11 @@ static const Tensor *divide(const Statistic *statistic, const Tensor *sum, const
     if (!sum || !count) {
         return NULL;
     }
-    const Value *quotient = apply_operator((Scope){.graph = graph}, OPERATOR_DIVIDE,
-                                           value_of_tensor(graph, sum), count);
+    bool watches = graph->watches;
+    graph->watches &= !statistic->skips_nan; /* as in NumPy, where every term is NaN */
+    const Value *quotient = apply_operator((Scope){graph, .mask = statistic->scope.mask},
+                                           OPERATOR_DIVIDE, value_of_tensor(graph, sum), count);
+    graph->watches = watches;
     return value_as(graph, quotient, sum->type);
 }
 
@@ -424,9 +436,10 @@ static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps
     Graph *graph = statistic->graph;
     const Tensor *x = statistic->x;
     statistic->scope.mask = mask_for_terms(statistic, keeps_axes);
-    const Value *again = x->can_fail && call->lower_again && statistic->scope.mask
-                             ? call->lower_again(call, statistic->scope.mask)
-                             : NULL;
+    const Value *again =
+        (x->can_fail || graph->watches) && call->lower_again && statistic->scope.mask
+            ? call->lower_again(call, statistic->scope.mask)
+            : NULL;
     if (again) {
         statistic->x = graph_broadcast(graph, value_tensor(graph, again), x->rank, x->shape);
     }
@@ -454,7 +467,10 @@ const Value *apply_reduction(const Call *call) {
     if (statistic.skips_nan) {
         statistic.where = graph_and_mask(graph, is_not_nan(graph, statistic.x), statistic.where);
     }
+    bool watches = graph->watches;
+    graph->watches &= row->build != position_of_extreme; /* whose comparisons report nothing */
     const Tensor *result = graph->error->kind ? NULL : row->build(&statistic);
+    graph->watches = watches;
     return value_of_tensor(graph,
                            keeps_axes ? result : graph_squeeze(graph, result, statistic.axes));
 }

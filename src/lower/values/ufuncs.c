@@ -56,7 +56,8 @@ static const Tensor *multiply_out(Graph *graph, const Tensor *base, int64_t expo
 /* The powers that a few products give, or for which NumPy's float32 and float64 loops do without
  * pow. NULL if it is none of them. */
 static const Value *special_power(Graph *graph, Type type, const Value *const *arguments) {
-    if (arguments[1]->kind != VALUE_NUMBER || !type_is_number(type)) {
+    if (arguments[1]->kind != VALUE_NUMBER || !type_is_number(type) ||
+        (graph->watches && type_is_inexact(type))) {
         return NULL;
     }
     int64_t twice = graph->host->ask(graph->host, arguments[1]->number, ASK_EXPONENT, type);
@@ -87,13 +88,15 @@ static const Value *general_function(Scope scope, const Function *function, cons
     unsigned uniform = 0;
     int count = function->inputs;
     for (int index = 0; index < count; index++) {
-        tensors[index] = value_as(graph, arguments[index], types[index]);
+        tensors[index] = apply_conversion(scope, arguments[index], types[index]);
         if (!tensors[index]) {
             return NULL;
         }
         uniform |= (unsigned)tensor_is_uniform(tensors[index]) << index;
     }
-    if (function->is_numpy && function->outputs == 1 &&
+    Watch watch =
+        graph->watches && may_report_errors(function, types) ? watch_for(scope, count) : WATCH_NONE;
+    if (function->is_numpy && function->outputs == 1 && !watch &&
         !(count == 2 && needs_numpy_power(function, types[1], arguments[1]))) {
         const Tensor *native = native_ufunc(scope, function->name, count, tensors, types[count]);
         if (native || graph->error->kind != ERROR_NONE) {
@@ -101,11 +104,13 @@ static const Value *general_function(Scope scope, const Function *function, cons
         }
     }
     for (int output = 0; output < function->outputs; output++) {
-        const Callee *callee = graph->host->callee(graph->host, function, types, output, uniform);
-        outputs[output] =
-            value_of_tensor(graph, callee ? graph_operation(graph, OP_CALL, types[count + output],
-                                                            count, tensors, callee)
-                                          : NULL);
+        const Callee *callee =
+            graph->host->callee(graph->host, function, types, output, uniform, watch);
+        Type type = types[count + output];
+        outputs[output] = value_of_tensor(
+            graph, watch    ? watched_call(scope, type, count, tensors, callee)
+                   : callee ? graph_operation(graph, OP_CALL, type, count, tensors, callee)
+                            : NULL);
     }
     return function->outputs == 1 ? outputs[0] : value_of_tuple(graph, function->outputs, outputs);
 }

@@ -146,7 +146,8 @@ const Tensor *value_truth(Graph *graph, const Value *value) {
     return value_as(graph, value, type_of(KIND_BOOL));
 }
 
-const Value *value_astype(Graph *graph, const Value *value, const Value *dtype) {
+const Value *value_astype(Scope scope, const Value *value, const Value *dtype) {
+    Graph *graph = scope.graph;
     const Tensor *tensor = value_tensor(graph, value);
     Type type = {0};
     if (!tensor || !value_type(graph, dtype, &type)) {
@@ -156,7 +157,7 @@ const Value *value_astype(Graph *graph, const Value *value, const Value *dtype) 
     bool keeps_unit = type_is_time(type) && type.kind == tensor->type.kind &&
                       graph->host->find_type(graph->host, type_name(type), &unitless) &&
                       type_equal(type, unitless);
-    return value_of_tensor(graph, keeps_unit ? tensor : graph_cast(graph, tensor, type));
+    return value_of_tensor(graph, keeps_unit ? tensor : apply_cast(scope, tensor, type));
 }
 
 bool value_unpacks(Graph *graph, const Value *value, int32_t count) {

@@ -63,7 +63,7 @@ const Tensor *value_tensor(Graph *graph, const Value *value);
 /* A number is converted and checked against the type's range; a tensor is cast. */
 const Tensor *value_as(Graph *graph, const Value *value, Type type);
 const Tensor *value_truth(Graph *graph, const Value *value);
-const Value *value_astype(Graph *graph, const Value *value, const Value *dtype);
+const Value *value_astype(Scope scope, const Value *value, const Value *dtype);
 
 /* Whether it is a tuple of that many items; if not, an error. */
 bool value_unpacks(Graph *graph, const Value *value, int32_t count);
@@ -100,6 +100,27 @@ const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const
 
 /* The ufunc that is a power, for an answer to ASK_EXPONENT; NULL if none is. */
 const char *power_ufunc(int64_t twice_exponent);
+
+/* watching.c */
+
+/* Whether a ufunc's loop for these types can report a floating-point error. */
+bool may_report_errors(const Function *function, const Type *types);
+
+/* How to watch a call of so many inputs. */
+static inline Watch watch_for(Scope scope, int count) {
+    return scope.mask && count < MAX_ARGUMENTS ? WATCH_SELECTED : WATCH_ALL;
+}
+
+/* The callee must have been made with watch_for. */
+const Tensor *watched_call(Scope scope, Type type, int count, const Tensor *const *arguments,
+                           const Callee *callee);
+
+/* As graph_cast and value_as, for casts that the user's NumPy code would make too. */
+const Tensor *apply_cast(Scope scope, const Tensor *tensor, Type type);
+const Tensor *apply_conversion(Scope scope, const Value *value, Type type);
+
+/* Once the results are known. NumPy computes all of (1/x)[1:], and so reports x[0]. */
+bool keep_watched_calls(Graph *graph);
 
 /* operators.c */
 
@@ -158,7 +179,7 @@ extern const char *const casting_names[CASTING_UNSAFE + 1];
 bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting);
 
 /* The value in the type and shape of an array that it is to be written to. */
-const Tensor *fit_to_output(Graph *graph, const Value *value, const Tensor *out, Casting casting);
+const Tensor *fit_to_output(Scope scope, const Value *value, const Tensor *out, Casting casting);
 
 /* The destination's `where` as a mask; NULL if it has none. */
 const Tensor *destination_mask(Graph *graph, const Destination *destination);

@@ -30,6 +30,7 @@ struct LazyNode {
      * and dtype it holds, and NULL for what is no argument of such a step. */
     PyObject *kind;
     PyObject *inputs; /* a frozenset of the fused functions' Inputs that it depends on, or NULL */
+    PyObject *error_state; /* from strict_error_state when it or an argument was made, or NULL */
     LazyNode *next_to_free;
     LazyNode *arguments[];
 };

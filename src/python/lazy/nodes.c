@@ -39,6 +39,7 @@ static void node_dealloc(PyObject *object) {
     Py_XDECREF(node->value);
     Py_XDECREF(node->kind);
     Py_XDECREF(node->inputs);
+    Py_XDECREF(node->error_state);
     type->tp_free(object);
     Py_DECREF(type);
 }
@@ -89,6 +90,9 @@ LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode 
     node->keywords = Py_XNewRef(keywords);
     for (Py_ssize_t index = 0; index < count; index++) {
         node->arguments[index] = (LazyNode *)Py_NewRef(arguments[index]);
+        if (!node->error_state) {
+            node->error_state = Py_XNewRef(arguments[index]->error_state);
+        }
     }
     for (Py_ssize_t index = 0; node && index < count; index++) {
         if (!inherit_inputs(node, arguments[index]->inputs)) {

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "lower/lazy/recipe.h"
+#include "python/error_state.h"
 #include "python/outline.h"
 
 enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };
@@ -22,7 +23,8 @@ typedef struct {
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Structure *structure = request->source->detail;
     Destination destination = request_destination(graph, request, arguments);
-    return deliver(graph, lower_recipe(graph, &structure->recipe, arguments), &destination);
+    return deliver(graph, lower_recipe(graph, &structure->recipe, arguments), &destination) &&
+           keep_watched_calls(graph);
 }
 
 /* A recipe is cached under the bytes of its structure. They hold the number of steps, then for each
@@ -270,6 +272,21 @@ static PyObject *recipe_of(PyObject *module, PyObject *root) {
     return flat.recipe ? Py_BuildValue("(NN)", flat.recipe, flat.leaves) : NULL;
 }
 
+/* NumPy would have reported an error on the line that built the step. */
+static PyObject *run_as_built(Request *request, const LazyNode *root) {
+    PyObject *variable = request->core->error_variable;
+    if (!root->error_state || strict_error_state(request->core) || PyErr_Occurred()) {
+        return PyErr_Occurred() ? NULL : request_run(request);
+    }
+    PyObject *token = PyContextVar_Set(variable, root->error_state);
+    PyObject *result = token ? request_run(request) : NULL;
+    if (token && PyContextVar_Reset(variable, token) < 0) {
+        Py_CLEAR(result);
+    }
+    Py_XDECREF(token);
+    return result;
+}
+
 static PyObject *run_graph(PyObject *module, PyObject *const *values, Py_ssize_t count) {
     enum { ROOT, EXPLAINS, OUT, ORDER, CASTING, MOST };
     Core *core = core_of(module);
@@ -285,7 +302,7 @@ static PyObject *run_graph(PyObject *module, PyObject *const *values, Py_ssize_t
     bool ready = start_graph(&request, core, (LazyNode *)given[ROOT], true, given[OUT]) &&
                  request_read_layout(&request, given[ORDER], given[CASTING]);
     request.explains = given[EXPLAINS] == Py_True;
-    PyObject *result = ready ? request_run(&request) : NULL;
+    PyObject *result = ready ? run_as_built(&request, (LazyNode *)given[ROOT]) : NULL;
     request_end(&request);
     return result;
 }

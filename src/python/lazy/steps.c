@@ -2,6 +2,7 @@
  * new kind of step alone, and its answer is remembered. */
 #include "python/lazy/graph.h"
 
+#include "python/error_state.h"
 #include "python/footprint.h"
 
 #include <numpy/arrayscalars.h>
@@ -139,7 +140,11 @@ static PyObject *results_of(const Core *core, LazyNode *step, PyObject *layouts)
 PyObject *step_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
                      PyObject *keywords) {
     LazyNode *step = step_new(core, name, count, arguments, keywords);
-    PyObject *layouts = step ? find_layouts(core, step) : NULL;
+    PyObject *error_state = step ? strict_error_state(core) : NULL;
+    if (error_state) {
+        Py_XSETREF(step->error_state, Py_NewRef(error_state));
+    }
+    PyObject *layouts = PyErr_Occurred() ? NULL : find_layouts(core, step);
     int is_traced = layouts ? node_is_traced(step) : -1;
     bool ready = is_traced == 0 || (is_traced > 0 && replace_arguments(core, step, as_it_is_now));
     PyObject *results = ready ? results_of(core, step, layouts) : NULL;
