@@ -104,7 +104,8 @@ static Order await_order(void) {
     double deadline = clock_seconds() + spin_seconds;
     for (long spin = 0;; spin++) {
         Order order = atomic_load_explicit(&mailbox.order, memory_order_relaxed);
-        if (order != NO_ORDER && (order = atomic_exchange(&mailbox.order, NO_ORDER)) != NO_ORDER) {
+        order = order == NO_ORDER ? order : atomic_exchange(&mailbox.order, NO_ORDER);
+        if (order != NO_ORDER) {
             return order;
         }
         if (pool_relax(spin % (SPINS_BEFORE_YIELD + 1)) && clock_seconds() > deadline) {

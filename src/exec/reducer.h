@@ -85,6 +85,7 @@ enum { TRIAL_LANES = 64, VERDICT_BUFFERS = 10 };
 typedef struct {
     States x, y, z, start, spare;
     ptrdiff_t count;
+    bool total_is_nan; /* in one of the results that were sampled */
 } Triples;
 
 ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples);

@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-    SAMPLED_LEAVES = 8,
+    SAMPLED_LEAVES = 6,
     SAMPLED_TILES = 4,
     SAMPLED_ELEMENTS = 12, /* from those leaves together */
     MOST_DOUBLINGS = 12,
@@ -16,7 +16,8 @@ enum {
     /* Buffers of TRIAL_LANES states. The samples take two, since they are listed twice over. */
     START_BUFFER = 2,
     WITH_NAN_BUFFER,
-    FIRST_SPARE_BUFFER,
+    DOUBLING_BUFFERS, /* and the next */
+    FIRST_SPARE_BUFFER = DOUBLING_BUFFERS + 2,
     BUFFER_COUNT = FIRST_SPARE_BUFFER + VERDICT_BUFFERS,
 };
 
@@ -95,10 +96,10 @@ static bool holds_nan(const ReducePlan *plan, States states, ptrdiff_t count) {
     bool found = false;
     for (int32_t state = 0; state < plan->state_count; state++) {
         Type type = plan->states[state].type;
-        for (ptrdiff_t at = 0; type.kind == KIND_FLOAT32 && at < count; at++) {
+        for (ptrdiff_t at = states.at; type.kind == KIND_FLOAT32 && at < states.at + count; at++) {
             found |= isnan(((const float *)states.base)[at]) != 0;
         }
-        for (ptrdiff_t at = 0; type.kind == KIND_FLOAT64 && at < count; at++) {
+        for (ptrdiff_t at = states.at; type.kind == KIND_FLOAT64 && at < states.at + count; at++) {
             found |= isnan(((const double *)states.base)[at]) != 0;
         }
         states.base += states.capacity * type.size;
@@ -145,26 +146,36 @@ void trial_note_totals(const Reducer *reducer, States totals) {
     }
 }
 
+static ErrorKind worse(ErrorKind a, ErrorKind b) {
+    return a == ERROR_GROUPING || b == ERROR_NONE ? a : b;
+}
+
 /* Partial results of noise stay small, and would never meet the cap in min(a + b, 5). So each
- * element is also combined with itself, up to as many times as a result has terms. */
-static bool add_doubled(const Reducer *reducer, ptrdiff_t elements, ptrdiff_t *count) {
+ * element is also combined with itself, again and again, but to no more terms than a result has.
+ * Every round is tried, and two are added to the samples. */
+static ErrorKind try_doubled(const Reducer *reducer, Triples triples, ptrdiff_t elements,
+                             ptrdiff_t *count) {
     const ReducePlan *plan = reducer->plan;
     int doublings =
         (int)lesser(63 - __builtin_clzll((unsigned long long)plan->terms), MOST_DOUBLINGS);
     States last = sample(reducer, 0);
-    for (int done = 1; done <= doublings; done++) {
+    ErrorKind verdict = ERROR_NONE;
+    triples.count = elements - 1;
+    for (int done = 1; done <= doublings && verdict != ERROR_GROUPING; done++) {
         bool is_kept = done == doublings || done == doublings / 4;
         States next =
-            is_kept ? sample(reducer, *count) : buffer(reducer, FIRST_SPARE_BUFFER + done % 2);
+            is_kept ? sample(reducer, *count) : buffer(reducer, DOUBLING_BUFFERS + done % 2);
         point(reducer, plan->earlier_slot, last);
         point(reducer, plan->later_slot, last);
         if (!run_into(reducer, plan->combine, next, elements)) {
-            return false;
+            return ERROR_GROUPING;
         }
         *count += is_kept ? elements : 0;
-        last = next;
+        last = triples.x = triples.y = next;
+        triples.z = states_plus(next, 1);
+        verdict = worse(verdict, trial_verdict(reducer, &triples));
     }
-    return true;
+    return verdict;
 }
 
 static char *component_at(const ReducePlan *plan, States states, int32_t component) {
@@ -207,10 +218,6 @@ static void add_special(const Reducer *reducer, ptrdiff_t *count) {
     }
 }
 
-static ErrorKind worse(ErrorKind a, ErrorKind b) {
-    return a == ERROR_GROUPING || b == ERROR_NONE ? a : b;
-}
-
 static ErrorKind try_nan(const Reducer *reducer, Triples triples) {
     const ReducePlan *plan = reducer->plan;
     ErrorKind verdict = ERROR_NONE;
@@ -230,14 +237,11 @@ static ErrorKind try_nan(const Reducer *reducer, Triples triples) {
 }
 
 /* The neutral need not be an identity, so it only ever comes first. */
-static ErrorKind try_triples(const Reducer *reducer, ptrdiff_t count) {
-    const ptrdiff_t third = count / 3, first = -1;
+static ErrorKind try_samples(const Reducer *reducer, Triples triples) {
+    const ptrdiff_t third = triples.count / 3, first = -1;
     const ptrdiff_t shifts[][3] = {{0, 0, 0},        {0, 1, 2},     {0, third, 2 * third},
                                    {third, 0, 0},    {0, 0, third}, {first, 0, 0},
                                    {first, 0, third}};
-    Triples triples = {.start = buffer(reducer, START_BUFFER),
-                       .spare = buffer(reducer, FIRST_SPARE_BUFFER),
-                       .count = count};
     ErrorKind verdict = ERROR_NONE;
     for (int round = 0; round < COUNT_OF(shifts) && verdict != ERROR_GROUPING; round++) {
         triples.x = shifts[round][0] == first ? triples.start : sample(reducer, shifts[round][0]);
@@ -250,19 +254,29 @@ static ErrorKind try_triples(const Reducer *reducer, ptrdiff_t count) {
                : verdict;
 }
 
-bool trial_run(const Reducer *reducer) {
+static ErrorKind try_everything(const Reducer *reducer) {
     const ReducePlan *plan = reducer->plan;
     Samples samples = samples_of(plan);
-    ptrdiff_t count = samples.end;
-    bool is_ready = add_doubled(reducer, samples.first_partial, &count);
-    if (plan->filters_one_side) {
-        add_special(reducer, &count);
+    Triples triples = {.start = buffer(reducer, START_BUFFER),
+                       .spare = buffer(reducer, FIRST_SPARE_BUFFER),
+                       .count = samples.end,
+                       .total_is_nan =
+                           holds_nan(plan, sample(reducer, samples.first_total), samples.tiles)};
+    ErrorKind verdict = run_into(reducer, plan->start, triples.start, TRIAL_LANES)
+                            ? try_doubled(reducer, triples, samples.first_partial, &triples.count)
+                            : ERROR_GROUPING;
+    if (verdict == ERROR_GROUPING) {
+        return verdict;
     }
-    copy_states(plan, sample(reducer, count), sample(reducer, 0), count);
-    ErrorKind verdict =
-        is_ready && run_into(reducer, plan->start, buffer(reducer, START_BUFFER), count)
-            ? try_triples(reducer, count)
-            : ERROR_GROUPING;
+    if (plan->filters_one_side) {
+        add_special(reducer, &triples.count);
+    }
+    copy_states(plan, sample(reducer, triples.count), sample(reducer, 0), triples.count);
+    return worse(verdict, try_samples(reducer, triples));
+}
+
+bool trial_run(const Reducer *reducer) {
+    ErrorKind verdict = try_everything(reducer);
     Error *error = &reducer->worker->error;
     if (verdict == ERROR_NONE || error->kind == ERROR_HOST) {
         return verdict == ERROR_NONE;

@@ -70,7 +70,8 @@ static double gap(const Component *part, int first, int second, ptrdiff_t lane) 
 typedef struct {
     double scale;    /* the largest finite magnitude */
     bool overflowed; /* there is an infinity that is not the neutral's */
-    bool has_nan;    /* among the three states */
+    bool makes_nan;
+    bool has_nan; /* among the three states */
 } Survey;
 
 static Survey survey(const Component *part, ptrdiff_t lane) {
@@ -87,6 +88,7 @@ static Survey survey(const Component *part, ptrdiff_t lane) {
         found.scale = isfinite(value) && fabs(value) > found.scale ? fabs(value) : found.scale;
         found.overflowed |= isinf(value) && value != neutral;
         found.has_nan |= isnan(value) && at / words < 3;
+        found.makes_nan |= isnan(value) && at / words >= 3;
     }
     return found;
 }
@@ -150,7 +152,7 @@ static double noise(const Component *part, ptrdiff_t lane) {
 
 /* Sets a bit for each lane of each kind. */
 typedef struct {
-    uint64_t differing, overflowed, with_nan;
+    uint64_t differing, overflowed, with_nan, making_nan;
 } Findings;
 
 static void examine(const Component *part, Findings *findings) {
@@ -160,6 +162,7 @@ static void examine(const Component *part, Findings *findings) {
         Survey found = survey(part, lane);
         findings->overflowed |= (uint64_t)found.overflowed << lane;
         findings->with_nan |= (uint64_t)found.has_nan << lane;
+        findings->making_nan |= (uint64_t)found.makes_nan << lane;
         scales[lane] = found.scale;
         shared = found.scale > 0 ? fmax(shared, noise(part, lane) / found.scale) : shared;
     }
@@ -196,7 +199,9 @@ ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
         part = next_component(part, state);
         examine(&part, &findings);
     }
-    uint64_t failing = findings.differing & ~findings.overflowed;
+    /* Made-up values may meet a 0/0 that the call's own did not. */
+    uint64_t singular = triples->total_is_nan ? 0 : findings.making_nan & ~findings.with_nan;
+    uint64_t failing = findings.differing & ~findings.overflowed & ~singular;
     return failing & ~findings.with_nan ? ERROR_GROUPING
            : failing                    ? ERROR_NAN_GROUPING
                                         : ERROR_NONE;

@@ -33,6 +33,7 @@ def with_one(value, values, place=123_456):
         (0.0, "min(a + b, 5)", NOISE),
         (0.0, "min(a + b, 200)", NOISE),
         (0.0, "max(a + b, 0)", NOISE),
+        (0.0, "a + b if a + b < 30 else 0.0", NOISE),
         (-10.0, "min(a + b, 5)", np.ones(10)),
         (0.0, "a + 2*b", np.ones(2)),
         (0.0, "a + b*b", np.arange(2.0, LARGE)),

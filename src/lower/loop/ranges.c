@@ -64,8 +64,7 @@ static bool always_counts(const Limit *limit) {
 }
 
 /* `setters` holds the limit that first measured each index. */
-static bool measure(Loop *loop, const Limit *limit, const Limit **setters) {
-    int number = lone_index(limit);
+static bool measure(Loop *loop, const Limit *limit, int number, const Limit **setters) {
     const Limit *setter = setters[number] = setters[number] ? setters[number] : limit;
     Span axis = limit->subscript->axis, first = setter->subscript->axis;
     if (first.count != axis.count || first.start != axis.start) {
@@ -85,8 +84,8 @@ static bool measure_lone_indices(Loop *loop, const Limits *limits) {
     for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
         int number = lone_index(limit);
         bool only_shrinks = limit->site->array->flags & TENSOR_NEW && limit->subscript->axis.count;
-        if (number != NOT_AN_INDEX && loop->indices[number].origin != RANGE_GIVEN &&
-            always_counts(limit) && !only_shrinks && !measure(loop, limit, setters)) {
+        if (number >= 0 && loop->indices[number].origin != RANGE_GIVEN && always_counts(limit) &&
+            !only_shrinks && !measure(loop, limit, number, setters)) {
             return false;
         }
     }
@@ -129,8 +128,8 @@ static bool measure_under_conditions(Loop *loop, const Limits *limits) {
     }
     for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
         int number = lone_index(limit);
-        Index *index = number == NOT_AN_INDEX ? NULL : &loop->indices[number];
-        if (index && open & only_index(number) && !measure(loop, limit, setters)) {
+        Index *index = number < 0 ? NULL : &loop->indices[number];
+        if (index && open & only_index(number) && !measure(loop, limit, number, setters)) {
             return false;
         }
         /* x[i+1] alone would start i at -1, which no one means beside a z[i]. */
