@@ -86,7 +86,7 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
     ptrdiff_t apart =
         (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
     if (apart + read->low >= written->high || apart + read->high <= written->low ||
-        read->stage < written->stage || read->phase != written->phase) {
+        read->stage < written->stage) {
         return OVERLAP_NONE;
     }
     ptrdiff_t distance = apart + read->offset - written->offset;
@@ -98,15 +98,23 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
                : OVERLAP_TANGLED;
 }
 
+/* Accesses are listed by phase, and only those of one phase are compared. */
+static const Access *start_of_phase(const Access *start, const Access *access) {
+    return start->phase == access->phase ? start : access;
+}
+
 Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
     Overlap worst = OVERLAP_NONE;
-    const Access *first = routine->accesses.items;
-    for (int32_t written = 0; written < routine->accesses.count; written++) {
-        for (int32_t read = 0; first[written].is_written && read < routine->accesses.count;
+    const Access *all = routine->accesses.items;
+    const Access *start = all;
+    for (int32_t at = 0; at < routine->accesses.count; at++) {
+        const Access *written = &all[at];
+        start = start_of_phase(start, written);
+        for (const Access *read = start;
+             written->is_written && read < all + routine->accesses.count &&
+             read->phase == written->phase;
              read++) {
-            Overlap overlap = first[read].is_written
-                                  ? OVERLAP_NONE
-                                  : compare(&first[written], &first[read], buffers);
+            Overlap overlap = read->is_written ? OVERLAP_NONE : compare(written, read, buffers);
             worst = overlap > worst ? overlap : worst;
         }
     }
@@ -114,10 +122,12 @@ Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
 }
 
 bool outputs_may_overlap(const Routine *routine, char *const *buffers) {
-    const Access *first = routine->accesses.items;
-    for (int32_t later = 0; later < routine->accesses.count; later++) {
-        for (int32_t earlier = 0; first[later].is_written && earlier < later; earlier++) {
-            if (first[earlier].is_written && compare(&first[earlier], &first[later], buffers)) {
+    const Access *start = routine->accesses.items;
+    for (int32_t at = 0; at < routine->accesses.count; at++) {
+        const Access *later = &routine->accesses.items[at];
+        start = start_of_phase(start, later);
+        for (const Access *earlier = start; later->is_written && earlier < later; earlier++) {
+            if (earlier->is_written && compare(earlier, later, buffers)) {
                 return true;
             }
         }

@@ -170,22 +170,29 @@ static bool start_thread(pthread_t *thread, void *(*function)(void *)) {
     return started;
 }
 
-static void *do_nothing(void *argument) {
+static pthread_mutex_t trial_gate = PTHREAD_MUTEX_INITIALIZER;
+
+static void *wait_at_gate(void *argument) {
+    pthread_mutex_lock(&trial_gate);
+    pthread_mutex_unlock(&trial_gate);
     return argument;
 }
 
 /* GNU's runtime ends the process when it cannot make a thread, so threads of our own, whose
- * failure is harmless, find out first how many the system allows. */
+ * failure is harmless, find out first how many the system allows at once. A thread may still count
+ * against a limit just after it has been joined, so twice as many are tried as are then used. */
 static int count_obtainable(int wanted) {
-    pthread_t trials[MAX_THREADS];
+    pthread_t trials[2 * MAX_THREADS];
     int made = 0;
-    while (made < wanted && start_thread(&trials[made], do_nothing)) {
+    pthread_mutex_lock(&trial_gate);
+    while (made < 2 * wanted && start_thread(&trials[made], wait_at_gate)) {
         made++;
     }
+    pthread_mutex_unlock(&trial_gate);
     for (int trial = 0; trial < made; trial++) {
         pthread_join(trials[trial], NULL);
     }
-    return made;
+    return made / 2;
 }
 
 int pool_resize(int helpers) {

@@ -264,6 +264,12 @@ static void enter_leaf(Reducer *reducer, ptrdiff_t leaf) {
     cursor_enter(&reducer->cursor);
 }
 
+void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf) {
+    start_tile(reducer, tile);
+    enter_leaf(reducer, leaf);
+    cursor_aim(&reducer->cursor, 0);
+}
+
 static bool has_settled(const Reducer *reducer) {
     const ReducePlan *plan = reducer->plan;
     if (!plan->may_settle || !reducer->is_settled) {
@@ -280,9 +286,13 @@ static bool reduce_leaves(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
         enter_leaf(reducer, leaf);
         States partial = level(reducer, reducer->depth);
         if ((reducer->evidence && !trial_before_leaf(reducer, leaf)) ||
-            !reduce_leaf(reducer, partial) ||
-            (reducer->evidence && !trial_after_leaf(reducer, leaf, partial)) || !push(reducer) ||
-            !worker_continues(reducer->worker, reducer->plan->leaf_cost)) {
+            !reduce_leaf(reducer, partial)) {
+            return false;
+        }
+        if (reducer->evidence) {
+            trial_after_leaf(reducer, leaf, partial);
+        }
+        if (!push(reducer) || !worker_continues(reducer->worker, reducer->plan->leaf_cost)) {
             return false;
         }
     }
@@ -335,8 +345,10 @@ static bool reduce_short_rows(Reducer *reducer) {
         return false;
     }
     store_results(reducer, totals);
-    return (!reducer->evidence || trial_after_leaf(reducer, 0, totals)) &&
-           worker_continues(reducer->worker, reducer->plan->leaf_cost);
+    if (reducer->evidence) {
+        trial_after_leaf(reducer, 0, totals);
+    }
+    return worker_continues(reducer->worker, reducer->plan->leaf_cost);
 }
 
 /* The run holds either one term of each of the tile's results, or terms of its only one. */
@@ -429,9 +441,7 @@ static bool join_groups(void *context, Worker *worker, ptrdiff_t tile) {
     const ReducePlan *plan = run->plan;
     Reducer reducer;
     start_task(&reducer, run, worker);
-    start_tile(&reducer, tile);
-    enter_leaf(&reducer, 0); /* for the inputs that the combiner reads */
-    cursor_aim(&reducer.cursor, 0);
+    reducer_enter(&reducer, tile, 0); /* for the inputs that the combiner reads */
     for (ptrdiff_t group = 0; group < plan->groups; group++) {
         copy_states(plan, level(&reducer, reducer.depth),
                     numbered_partial(plan, run->partials, tile * plan->groups + group),
@@ -447,9 +457,7 @@ static bool test_combiner(void *context, Worker *worker, ptrdiff_t task) {
     const ReduceRun *run = context;
     Reducer reducer;
     start_task(&reducer, run, worker);
-    start_tile(&reducer, task);
-    enter_leaf(&reducer, 0); /* for the inputs that the combiner reads */
-    cursor_aim(&reducer.cursor, 0);
+    reducer_enter(&reducer, task, 0);
     return trial_run(&reducer);
 }
 

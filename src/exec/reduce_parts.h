@@ -28,10 +28,12 @@ typedef struct {
     bool commutes;
     Grouping grouping;
     /* What is known of the combiner: */
-    bool compares_floats, multiplies_floats;
-    bool filters_one_side; /* it treats each component alone, and tests just one of a and b */
+    bool compares_floats, tests_equality, multiplies_floats, rounds_to_whole;
+    bool compares_in_host; /* whose loops clear the CPU's flag for NaN */
+    bool mixes_components;
+    bool checks_values; /* so it may fail on any but the call's own */
     int sentinel_count;
-    Instruction sentinels[MOST_SENTINELS]; /* the SCALARs that it reads */
+    Instruction sentinels[MOST_SENTINELS]; /* real SCALARs that it reads */
     /* For `any` and `all` of everything: one lane of this value settles the result. */
     bool may_settle, settling;
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */

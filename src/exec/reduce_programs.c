@@ -169,32 +169,29 @@ static Origin origin_of(const ReducePlan *plan, const Instruction *instruction,
     return origin;
 }
 
-static bool is_piecewise(Opcode opcode) {
-    return operation_has(opcode, COMPARES) || opcode == OP_ABSOLUTE ||
-           (opcode >= OP_MINIMUM && opcode <= OP_FMAX);
-}
-
 bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan) {
     const Program *combiner = &reduce->combine;
     Origin *origins = ARENA_NEW(arena, Origin, combiner->length);
-    int tests[FROM_EARLIER + FROM_LATER + 1] = {0}; /* by their sides */
-    bool takes_any_numbers = true;
     for (int32_t value = 0; origins && value < combiner->length; value++) {
         const Instruction *instruction = &combiner->instructions[value];
         Opcode opcode = instruction->opcode;
+        Type type = instruction->type;
         origins[value] = origin_of(plan, instruction, origins);
-        tests[origins[value].sides] += is_piecewise(opcode);
-        takes_any_numbers &=
-            origins[value].component != MIXED && opcode != OP_LOOKUP && opcode != OP_CHECK;
-        plan->compares_floats |=
-            (opcode == OP_LESS || opcode == OP_LESS_EQUAL) &&
-            type_is_float(combiner->instructions[instruction->arguments[0]].type);
-        plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(instruction->type) &&
+        plan->mixes_components |= origins[value].component == MIXED;
+        plan->checks_values |= opcode == OP_LOOKUP || opcode == OP_CHECK;
+        plan->rounds_to_whole |= opcode == OP_RINT;
+        plan->tests_equality |= (opcode == OP_EQUAL || opcode == OP_NOT_EQUAL) &&
+                                origins[value].sides != (FROM_EARLIER | FROM_LATER);
+        bool takes_floats = instruction->count &&
+                            type_is_inexact(combiner->instructions[instruction->arguments[0]].type);
+        plan->compares_floats |= takes_floats && (opcode == OP_LESS || opcode == OP_LESS_EQUAL);
+        plan->compares_in_host |= takes_floats && opcode == OP_CALL && type.kind == KIND_BOOL;
+        plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(type) &&
                                    origins[value].sides == (FROM_EARLIER | FROM_LATER);
-        if (opcode == OP_SCALAR && plan->sentinel_count < MOST_SENTINELS) {
+        if (opcode == OP_SCALAR && type_is_number(type) && !type_is_complex(type) &&
+            plan->sentinel_count < MOST_SENTINELS) {
             plan->sentinels[plan->sentinel_count++] = *instruction;
         }
     }
-    plan->filters_one_side = takes_any_numbers && tests[FROM_EARLIER] != tests[FROM_LATER];
     return origins != NULL;
 }

@@ -17,7 +17,7 @@ typedef struct {
 /* What the workers of a GROUPING_TESTED reduction collect, each in places of its own. */
 typedef struct {
     char *memory; /* trial_size bytes */
-    atomic_bool has_nan;
+    atomic_bool compared_nan;
 } Evidence;
 
 typedef struct {
@@ -36,6 +36,13 @@ typedef struct {
 static inline States states_plus(States states, ptrdiff_t count) {
     states.at += count;
     return states;
+}
+
+static inline char *component_at(const ReducePlan *plan, States states, int32_t component) {
+    for (int32_t state = 0; state < component; state++) {
+        states.base += states.capacity * plan->states[state].type.size;
+    }
+    return states.base + states.at * plan->states[component].type.size;
 }
 
 static inline void point(const Reducer *reducer, int32_t first_slot, States states) {
@@ -63,22 +70,37 @@ static inline bool run_into(const Reducer *reducer, const Kernel *kernel, States
     return cursor_run(&reducer->cursor, kernel, count);
 }
 
+/* reduce.c: puts the cursor at the start of a leaf. */
+void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf);
+
 /* trial.c: tests a combiner on the call's own values. */
 
 size_t trial_size(const ReducePlan *plan);
 
 /* These bracket each leaf, while the cursor is in it. `partial` is its result. */
 bool trial_before_leaf(Reducer *reducer, ptrdiff_t leaf);
-bool trial_after_leaf(Reducer *reducer, ptrdiff_t leaf, States partial);
+void trial_after_leaf(const Reducer *reducer, ptrdiff_t leaf, States partial);
 void trial_note_totals(const Reducer *reducer, States totals);
 
 /* Once every tile is done, with the cursor in any leaf. Fails with ERROR_GROUPING or
  * ERROR_NAN_GROUPING if the combiner does. */
-bool trial_run(const Reducer *reducer);
-
-/* trial_verdict.c */
+bool trial_run(Reducer *reducer);
 
 enum { TRIAL_LANES = 64, VERDICT_BUFFERS = 10 };
+
+/* trial_extremes.c. The lists have room for TRIAL_LANES states, and `element` is any of the call's.
+ */
+
+/* False if the component is no real number. */
+bool trial_read_reals(const ReducePlan *plan, States states, int32_t component, ptrdiff_t count,
+                      double *reals);
+
+/* These return how many states they have listed. The second maps every element again, and returns
+ * -1 if that fails. */
+ptrdiff_t trial_list_special(const Reducer *reducer, States list, States element);
+ptrdiff_t trial_list_extremes(Reducer *reducer, States list, States element);
+
+/* trial_verdict.c */
 
 /* Compares (x.y).z with x.(y.z) in each lane; fails if they differ by more than rounding. `spare`
  * is the first of VERDICT_BUFFERS buffers of TRIAL_LANES states. */

@@ -1,9 +1,11 @@
-/* Chooses the values on which a combiner is tested: elements, partial results and totals from fixed
- * places, and what combining those gives. None depends on the number of threads, so neither does
- * the verdict. */
+/* Tests a combiner, first on samples: elements, partial results and totals from fixed places, and
+ * what combining those gives. Then it is tried on made-up numbers. Failing on those proves nothing,
+ * since min(a + b, 9) is associative on positive data, but it is a reason to find the extremes of
+ * the elements and try those. No value depends on the number of threads, so neither does the
+ * verdict.
+ */
 #include "exec/nan_watch.h"
 #include "exec/reducer.h"
-#include "kernels/plain.h"
 
 #include <math.h>
 
@@ -12,20 +14,16 @@ enum {
     SAMPLED_TILES = 4,
     SAMPLED_ELEMENTS = 12, /* from those leaves together */
     MOST_DOUBLINGS = 12,
-    MOST_NAN_COMPONENTS = 8,
     /* Buffers of TRIAL_LANES states. The samples take two, since they are listed twice over. */
     START_BUFFER = 2,
-    WITH_NAN_BUFFER,
+    LIST_BUFFER, /* of special or extreme states */
+    REPEATED_BUFFER,
     DOUBLING_BUFFERS, /* and the next */
     FIRST_SPARE_BUFFER = DOUBLING_BUFFERS + 2,
     BUFFER_COUNT = FIRST_SPARE_BUFFER + VERDICT_BUFFERS,
 };
 
-static const double SPECIAL_VALUES[] = {0, 1, -1, 0x1p30, -0x1p30, NAN};
-
-_Static_assert(3 * SAMPLED_ELEMENTS + SAMPLED_LEAVES + SAMPLED_TILES + COUNT_OF(SPECIAL_VALUES) +
-                       MOST_SENTINELS <=
-                   TRIAL_LANES,
+_Static_assert(3 * SAMPLED_ELEMENTS + SAMPLED_LEAVES + SAMPLED_TILES <= TRIAL_LANES,
                "every sample has a lane");
 
 /* Elements come first among the samples, then partial results, then totals. */
@@ -92,50 +90,16 @@ bool trial_before_leaf(Reducer *reducer, ptrdiff_t leaf) {
     return true;
 }
 
-static bool holds_nan(const ReducePlan *plan, States states, ptrdiff_t count) {
-    bool found = false;
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        Type type = plan->states[state].type;
-        for (ptrdiff_t at = states.at; type.kind == KIND_FLOAT32 && at < states.at + count; at++) {
-            found |= isnan(((const float *)states.base)[at]) != 0;
-        }
-        for (ptrdiff_t at = states.at; type.kind == KIND_FLOAT64 && at < states.at + count; at++) {
-            found |= isnan(((const double *)states.base)[at]) != 0;
-        }
-        states.base += states.capacity * type.size;
-    }
-    return found;
-}
-
-/* One NaN is enough to spoil `b if b > a else a`, and samples would miss it. The CPU's flag says
- * that a comparison met one, but that may have been in the map, so the leaf is mapped again. */
-static bool look_for_nan(Reducer *reducer) {
-    Cursor *cursor = &reducer->cursor;
-    cursor_enter(cursor);
-    do {
-        for (ptrdiff_t first = 0; first < cursor->run_length; first += reducer->spare.capacity) {
-            ptrdiff_t count = lesser(reducer->spare.capacity, cursor->run_length - first);
-            cursor_aim(cursor, first);
-            if (!run_into(reducer, reducer->plan->map, reducer->spare, count)) {
-                return false;
-            }
-            if (holds_nan(reducer->plan, reducer->spare, count)) {
-                atomic_store_explicit(&reducer->evidence->has_nan, true, memory_order_relaxed);
-            }
-        }
-    } while (cursor_next_row(cursor));
-    return true;
-}
-
-bool trial_after_leaf(Reducer *reducer, ptrdiff_t leaf, States partial) {
+/* One NaN is enough to spoil `b if b > a else a`. The CPU's flag says that a comparison met one. */
+void trial_after_leaf(const Reducer *reducer, ptrdiff_t leaf, States partial) {
     Samples samples = samples_of(reducer->plan);
     ptrdiff_t number = sample_of_leaf(reducer, samples, leaf);
     if (number >= 0) {
         copy_states(reducer->plan, sample(reducer, samples.first_partial + number), partial, 1);
     }
-    return !reducer->plan->compares_floats || !nan_watch_fired() ||
-           atomic_load_explicit(&reducer->evidence->has_nan, memory_order_relaxed) ||
-           look_for_nan(reducer);
+    if (reducer->plan->compares_floats && nan_watch_fired()) {
+        atomic_store_explicit(&reducer->evidence->compared_nan, true, memory_order_relaxed);
+    }
 }
 
 void trial_note_totals(const Reducer *reducer, States totals) {
@@ -146,140 +110,144 @@ void trial_note_totals(const Reducer *reducer, States totals) {
     }
 }
 
-static ErrorKind worse(ErrorKind a, ErrorKind b) {
-    return a == ERROR_GROUPING || b == ERROR_NONE ? a : b;
+/* The state of a trial. `triples.count` is the number of samples. */
+typedef struct {
+    Reducer *reducer;
+    Triples triples;
+    States first; /* the neutral, which need not be an identity and so only ever comes first */
+    ErrorKind verdict;
+} Trial;
+
+static void try_triples(Trial *trial, States x, States y, States z, ptrdiff_t count) {
+    Triples triples = trial->triples;
+    triples.x = x;
+    triples.y = y;
+    triples.z = z;
+    triples.count = count;
+    if (trial->verdict != ERROR_GROUPING) {
+        ErrorKind own = trial_verdict(trial->reducer, &triples);
+        trial->verdict = own == ERROR_NONE ? trial->verdict : own;
+    }
 }
 
 /* Partial results of noise stay small, and would never meet the cap in min(a + b, 5). So each
  * element is also combined with itself, again and again, but to no more terms than a result has.
  * Every round is tried, and two are added to the samples. */
-static ErrorKind try_doubled(const Reducer *reducer, Triples triples, ptrdiff_t elements,
-                             ptrdiff_t *count) {
+static void try_doubled(Trial *trial, ptrdiff_t elements) {
+    const Reducer *reducer = trial->reducer;
     const ReducePlan *plan = reducer->plan;
     int doublings =
         (int)lesser(63 - __builtin_clzll((unsigned long long)plan->terms), MOST_DOUBLINGS);
     States last = sample(reducer, 0);
-    ErrorKind verdict = ERROR_NONE;
-    triples.count = elements - 1;
-    for (int done = 1; done <= doublings && verdict != ERROR_GROUPING; done++) {
+    for (int done = 1; done <= doublings && trial->verdict != ERROR_GROUPING; done++) {
         bool is_kept = done == doublings || done == doublings / 4;
-        States next =
-            is_kept ? sample(reducer, *count) : buffer(reducer, DOUBLING_BUFFERS + done % 2);
+        States next = is_kept ? sample(reducer, trial->triples.count)
+                              : buffer(reducer, DOUBLING_BUFFERS + done % 2);
         point(reducer, plan->earlier_slot, last);
         point(reducer, plan->later_slot, last);
         if (!run_into(reducer, plan->combine, next, elements)) {
-            return ERROR_GROUPING;
+            trial->verdict = ERROR_GROUPING;
         }
-        *count += is_kept ? elements : 0;
-        last = triples.x = triples.y = next;
-        triples.z = states_plus(next, 1);
-        verdict = worse(verdict, trial_verdict(reducer, &triples));
-    }
-    return verdict;
-}
-
-static char *component_at(const ReducePlan *plan, States states, int32_t component) {
-    for (int32_t state = 0; state < component; state++) {
-        states.base += states.capacity * plan->states[state].type.size;
-    }
-    return states.base + states.at * plan->states[component].type.size;
-}
-
-/* Leaves the component as it is if its type has no such number. */
-static void set_number(const ReducePlan *plan, States state, int32_t component, double value) {
-    Type type = plan->states[component].type;
-    if (type_is_float(type) || (type_is_integer(type) && !isnan(value))) {
-        int64_t whole = isnan(value) ? 0 : (int64_t)value;
-        char *slots[] = {component_at(plan, state, component),
-                         type_is_float(type) ? (char *)&value : (char *)&whole};
-        Type given = type_of(type_is_float(type) ? KIND_FLOAT64 : KIND_INT64);
-        plain_kernel(OP_CAST, type, given)(slots, 1, &(Step){.arguments = {1}});
+        trial->triples.count += is_kept ? elements : 0;
+        try_triples(trial, next, next, states_plus(next, 1), elements - 1);
+        last = next;
     }
 }
 
-/* A combiner that filters only one side, such as a + (0 if b == -999 else b), goes wrong at values
- * that may be rare. Its components stand alone, so it makes sense on any numbers. */
-static void add_special(const Reducer *reducer, ptrdiff_t *count) {
-    const ReducePlan *plan = reducer->plan;
-    for (int each = 0; each < COUNT_OF(SPECIAL_VALUES) + plan->sentinel_count; each++) {
-        States state = sample(reducer, (*count)++);
-        int sentinel = each - COUNT_OF(SPECIAL_VALUES);
-        copy_states(plan, state, sample(reducer, 0), 1);
-        for (int32_t part = 0; part < lesser(plan->state_count, MOST_NAN_COMPONENTS); part++) {
-            Type type = plan->states[part].type;
-            if (sentinel < 0) {
-                set_number(plan, state, part, SPECIAL_VALUES[each]);
-            } else if (type_equal(plan->sentinels[sentinel].type, type)) {
-                memcpy(component_at(plan, state, part),
-                       reducer->cursor.bindings->scalars + plan->sentinels[sentinel].slot,
-                       type.size);
-            }
+static void try_samples(Trial *trial) {
+    ptrdiff_t count = trial->triples.count;
+    States all = sample(trial->reducer, 0), later = states_plus(all, count / 3);
+    copy_states(trial->reducer->plan, states_plus(all, count), all, count);
+    try_triples(trial, all, states_plus(all, 1), states_plus(all, 2), count);
+    try_triples(trial, all, later, states_plus(later, count / 3), count);
+    try_triples(trial, later, all, all, count);
+    try_triples(trial, trial->first, all, all, count);
+    try_triples(trial, trial->first, all, later, count);
+}
+
+/* Puts each of `odd` in every place beside the one of `others` in its lane. */
+static void try_beside(Trial *trial, States odd, States others, ptrdiff_t count) {
+    try_triples(trial, odd, others, others, count);
+    try_triples(trial, others, odd, others, count);
+    try_triples(trial, others, others, odd, count);
+    try_triples(trial, others, odd, odd, count);
+    try_triples(trial, trial->first, odd, others, count);
+}
+
+static bool passes_on_special(const Trial *trial) {
+    Trial made_up = *trial;
+    States list = buffer(trial->reducer, LIST_BUFFER), samples = sample(trial->reducer, 0);
+    ptrdiff_t count = trial_list_special(trial->reducer, list, samples);
+    made_up.triples.total_is_nan = false;
+    try_beside(&made_up, list, samples, count);
+    try_triples(&made_up, list, states_plus(list, 1), states_plus(list, 2), count - 2);
+    return made_up.verdict == ERROR_NONE;
+}
+
+static bool try_extremes(Trial *trial) {
+    Reducer *reducer = trial->reducer;
+    States list = buffer(reducer, LIST_BUFFER), repeated = buffer(reducer, REPEATED_BUFFER);
+    ptrdiff_t count = trial_list_extremes(reducer, list, sample(reducer, 0));
+    for (ptrdiff_t each = 0; each < count; each++) {
+        for (ptrdiff_t lane = 0; lane < TRIAL_LANES; lane++) {
+            copy_states(reducer->plan, states_plus(repeated, lane), states_plus(list, each), 1);
         }
+        try_beside(trial, repeated, list, count);
+        try_beside(trial, repeated, sample(reducer, 0), trial->triples.count);
     }
+    return count >= 0;
 }
 
-static ErrorKind try_nan(const Reducer *reducer, Triples triples) {
-    const ReducePlan *plan = reducer->plan;
-    ErrorKind verdict = ERROR_NONE;
-    triples.y = buffer(reducer, WITH_NAN_BUFFER);
-    triples.z = sample(reducer, 1);
-    for (int32_t part = 0; part < lesser(plan->state_count, MOST_NAN_COMPONENTS); part++) {
-        copy_states(plan, triples.y, sample(reducer, 0), triples.count);
-        for (ptrdiff_t lane = 0; lane < triples.count; lane++) {
-            set_number(plan, states_plus(triples.y, lane), part, NAN);
-        }
-        for (int with_start = 0; with_start < 2; with_start++) {
-            triples.x = with_start ? triples.start : sample(reducer, 0);
-            verdict = worse(verdict, trial_verdict(reducer, &triples));
+static bool holds_nan(const ReducePlan *plan, States states, ptrdiff_t count) {
+    double reals[SAMPLED_TILES];
+    bool found = false;
+    for (int32_t part = 0; part < plan->state_count; part++) {
+        bool is_real = trial_read_reals(plan, states, part, count, reals);
+        for (ptrdiff_t at = 0; is_real && at < count; at++) {
+            found |= isnan(reals[at]) != 0;
         }
     }
-    return verdict;
+    return found;
 }
 
-/* The neutral need not be an identity, so it only ever comes first. */
-static ErrorKind try_samples(const Reducer *reducer, Triples triples) {
-    const ptrdiff_t third = triples.count / 3, first = -1;
-    const ptrdiff_t shifts[][3] = {{0, 0, 0},        {0, 1, 2},     {0, third, 2 * third},
-                                   {third, 0, 0},    {0, 0, third}, {first, 0, 0},
-                                   {first, 0, third}};
-    ErrorKind verdict = ERROR_NONE;
-    for (int round = 0; round < COUNT_OF(shifts) && verdict != ERROR_GROUPING; round++) {
-        triples.x = shifts[round][0] == first ? triples.start : sample(reducer, shifts[round][0]);
-        triples.y = sample(reducer, shifts[round][1]);
-        triples.z = sample(reducer, shifts[round][2]);
-        verdict = worse(verdict, trial_verdict(reducer, &triples));
+/* An integer's extreme stands for an infinity, but unlike one it wraps when something is added. */
+static bool holds_extreme(const ReducePlan *plan, States state) {
+    bool found = false;
+    for (int32_t part = 0; part < plan->state_count; part++) {
+        Type type = plan->states[part].type;
+        double value = 0;
+        found |= type_is_integer(type) && trial_read_reals(plan, state, part, 1, &value) &&
+                 fabs(value) >= ldexp(1, 8 * type.size - type_is_signed(type)) - 1;
     }
-    return verdict == ERROR_NONE && atomic_load(&reducer->evidence->has_nan)
-               ? try_nan(reducer, triples)
-               : verdict;
+    return found;
 }
 
-static ErrorKind try_everything(const Reducer *reducer) {
+bool trial_run(Reducer *reducer) {
     const ReducePlan *plan = reducer->plan;
     Samples samples = samples_of(plan);
-    Triples triples = {.start = buffer(reducer, START_BUFFER),
-                       .spare = buffer(reducer, FIRST_SPARE_BUFFER),
-                       .count = samples.end,
-                       .total_is_nan =
-                           holds_nan(plan, sample(reducer, samples.first_total), samples.tiles)};
-    ErrorKind verdict = run_into(reducer, plan->start, triples.start, TRIAL_LANES)
-                            ? try_doubled(reducer, triples, samples.first_partial, &triples.count)
-                            : ERROR_GROUPING;
-    if (verdict == ERROR_GROUPING) {
-        return verdict;
+    States start = buffer(reducer, START_BUFFER);
+    if (!run_into(reducer, plan->start, start, TRIAL_LANES)) {
+        return false;
     }
-    if (plan->filters_one_side) {
-        add_special(reducer, &triples.count);
+    Trial trial = {
+        reducer,
+        {.start = start,
+         .spare = buffer(reducer, FIRST_SPARE_BUFFER),
+         .count = samples.end,
+         .total_is_nan = holds_nan(plan, sample(reducer, samples.first_total), samples.tiles)},
+        .first = holds_extreme(plan, start) ? sample(reducer, 0) : start};
+    try_doubled(&trial, samples.first_partial);
+    try_samples(&trial);
+    if (trial.verdict == ERROR_NONE &&
+        (atomic_load(&reducer->evidence->compared_nan) || plan->compares_in_host ||
+         (!plan->checks_values && !passes_on_special(&trial))) &&
+        !try_extremes(&trial)) {
+        return false;
     }
-    copy_states(plan, sample(reducer, triples.count), sample(reducer, 0), triples.count);
-    return worse(verdict, try_samples(reducer, triples));
-}
-
-bool trial_run(const Reducer *reducer) {
-    ErrorKind verdict = try_everything(reducer);
     Error *error = &reducer->worker->error;
+    ErrorKind verdict = trial.verdict;
     if (verdict == ERROR_NONE || error->kind == ERROR_HOST) {
-        return verdict == ERROR_NONE;
+        return error->kind == ERROR_NONE;
     }
     /* A lookup that failed on a regrouped value might not have in order. */
     error_clear(error);

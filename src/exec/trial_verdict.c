@@ -2,11 +2,12 @@
 #include "exec/reducer.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
 /* Floats may differ by this much of the largest of their component among the states involved, and
- * by NOISE_FACTOR times what rounding upward or downward changes. */
-static const double SINGLE_TOLERANCE = 0x1p-14, DOUBLE_TOLERANCE = 0x1p-36, NOISE_FACTOR = 16;
+ * by NOISE_FACTOR times what other roundings change. */
+static const double SINGLE_TOLERANCE = 0x1p-19, DOUBLE_TOLERANCE = 0x1p-42, NOISE_FACTOR = 8;
 
 /* Errors may cancel in one lane by chance, so each also gets the others' noise, up to this. */
 static const double MOST_SHARED_NOISE = 1e-3;
@@ -15,12 +16,14 @@ enum { XY, YZ, LEFT, RIGHT, SPARE_XY, SPARE_YZ, LEFT_UP, RIGHT_UP, LEFT_DOWN, RI
 
 _Static_assert(RIGHT_DOWN + 1 == VERDICT_BUFFERS, "one name for each buffer");
 
+typedef uint64_t Lanes;
+
 /* One component of the triples. */
 typedef struct {
-    const ReducePlan *plan;
-    const Triples *triples;
     Type type;
-    ptrdiff_t before; /* the bytes of the earlier components of one state */
+    int words; /* floats in an element: 0, 1 or 2 */
+    const char *x, *y, *z, *start;
+    char *computed[VERDICT_BUFFERS];
 } Component;
 
 static States buffer(const ReducePlan *plan, const Triples *triples, int number) {
@@ -29,90 +32,98 @@ static States buffer(const ReducePlan *plan, const Triples *triples, int number)
     return states;
 }
 
-static const char *element(const Component *part, States states, ptrdiff_t lane) {
-    return states.base + states.capacity * part->before + (states.at + lane) * part->type.size;
+static Component component(const ReducePlan *plan, const Triples *triples, int32_t state) {
+    Type type = plan->states[state].type;
+    Component part = {type,
+                      type_is_inexact(type) ? 1 + type_is_complex(type) : 0,
+                      component_at(plan, triples->x, state),
+                      component_at(plan, triples->y, state),
+                      component_at(plan, triples->z, state),
+                      .start = component_at(plan, triples->start, state)};
+    char *first = component_at(plan, triples->spare, state);
+    for (ptrdiff_t number = 0; number < VERDICT_BUFFERS; number++) {
+        part.computed[number] = first + number * triples->spare.capacity * plan->state_size;
+    }
+    return part;
 }
 
-static const char *computed(const Component *part, int number, ptrdiff_t lane) {
-    return element(part, buffer(part->plan, part->triples, number), lane);
-}
-
-/* `word` is 1 for an imaginary part. */
-static double number_at(Type type, const char *address, int word) {
-    switch (type_part(type).kind) {
+static double word_at(const Component *part, const char *words, ptrdiff_t at) {
+    switch (part->type.kind) {
     case KIND_FLOAT32:
-        return ((const float *)address)[word];
+    case KIND_COMPLEX64:
+        return ((const float *)words)[at];
     case KIND_FLOAT64:
-        return ((const double *)address)[word];
+    case KIND_COMPLEX128:
+        return ((const double *)words)[at];
     default:
-        return (double)((const long double *)address)[word];
+        return (double)((const long double *)words)[at];
     }
 }
 
-/* Infinite if just one is NaN. */
-static double distance(const Component *part, const char *a, const char *b) {
-    if (!type_is_inexact(part->type)) {
-        return memcmp(a, b, part->type.size) ? INFINITY : 0;
-    }
-    double greatest = 0;
-    for (int word = 0; word <= type_is_complex(part->type); word++) {
-        double x = number_at(part->type, a, word), y = number_at(part->type, b, word);
+/* Between two buffers. It is infinite if they differ in anything but a finite float. */
+static double gap(const Component *part, int first, int second, ptrdiff_t lane) {
+    const char *a = part->computed[first], *b = part->computed[second];
+    ptrdiff_t size = part->type.size;
+    double greatest = !part->words && memcmp(a + lane * size, b + lane * size, size) ? INFINITY : 0;
+    for (ptrdiff_t at = lane * part->words; at < (lane + 1) * part->words; at++) {
+        double x = word_at(part, a, at), y = word_at(part, b, at);
         double own = x == y || (isnan(x) && isnan(y)) ? 0 : fabs(x - y);
         greatest = isnan(own) ? INFINITY : own > greatest ? own : greatest;
     }
     return greatest;
 }
 
-static double gap(const Component *part, int first, int second, ptrdiff_t lane) {
-    return distance(part, computed(part, first, lane), computed(part, second, lane));
-}
-
+/* A bit for each lane where this holds in some component. */
 typedef struct {
-    double scale;    /* the largest finite magnitude */
-    bool overflowed; /* there is an infinity that is not the neutral's */
-    bool makes_nan;
-    bool has_nan; /* among the three states */
-} Survey;
+    Lanes overflows; /* there is an infinity that is not the neutral's */
+    Lanes has_nan;   /* among the three states */
+    Lanes makes_nan;
+} Findings;
 
-static Survey survey(const Component *part, ptrdiff_t lane) {
-    const Triples *triples = part->triples;
-    const char *values[] = {element(part, triples->x, lane), element(part, triples->y, lane),
-                            element(part, triples->z, lane), computed(part, XY, lane),
-                            computed(part, YZ, lane),        computed(part, LEFT, lane),
-                            computed(part, RIGHT, lane)};
-    Survey found = {0};
-    int words = type_is_inexact(part->type) ? 1 + type_is_complex(part->type) : 0;
-    for (int at = 0; at < COUNT_OF(values) * words; at++) {
-        double value = number_at(part->type, values[at / words], at % words);
-        double neutral = number_at(part->type, element(part, triples->start, 0), at % words);
-        found.scale = isfinite(value) && fabs(value) > found.scale ? fabs(value) : found.scale;
-        found.overflowed |= isinf(value) && value != neutral;
-        found.has_nan |= isnan(value) && at / words < 3;
-        found.makes_nan |= isnan(value) && at / words >= 3;
+/* The largest finite magnitude in the lane. */
+static double survey(const Component *part, ptrdiff_t lane, Findings *findings) {
+    const char *arrays[] = {part->x,
+                            part->y,
+                            part->z,
+                            part->computed[XY],
+                            part->computed[YZ],
+                            part->computed[LEFT],
+                            part->computed[RIGHT]};
+    double scale = 0;
+    for (int word = 0; word < part->words; word++) {
+        for (int each = 0; each < COUNT_OF(arrays); each++) {
+            double value = word_at(part, arrays[each], lane * part->words + word);
+            if (isnan(value)) {
+                *(each < 3 ? &findings->has_nan : &findings->makes_nan) |= (Lanes)1 << lane;
+            } else if (isinf(value)) {
+                findings->overflows |= (Lanes)(value != word_at(part, part->start, word)) << lane;
+            } else if (fabs(value) > scale) {
+                scale = fabs(value);
+            }
+        }
     }
-    return found;
+    return scale;
 }
 
 static double tolerance(const Component *part) {
     return type_part(part->type).kind == KIND_FLOAT32 ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE;
 }
 
-static bool plainly_agrees(const Component *part) {
-    ptrdiff_t count = part->triples->count;
-    const char *left = computed(part, LEFT, 0), *right = computed(part, RIGHT, 0);
-    if (memcmp(left, right, count * part->type.size) == 0) {
-        return true;
+static Lanes beyond_tolerance(const Component *part, ptrdiff_t count) {
+    Lanes lanes = 0;
+    Findings unused = {0};
+    if (memcmp(part->computed[LEFT], part->computed[RIGHT], count * part->type.size) == 0) {
+        return 0;
     }
-    bool agrees = type_is_inexact(part->type);
-    for (ptrdiff_t lane = 0; agrees && lane < count; lane++) {
-        double apart = distance(part, left, right);
-        agrees = apart == 0 || (isfinite(apart) &&
-                                (apart <= tolerance(part) * fabs(number_at(part->type, left, 0)) ||
-                                 apart <= tolerance(part) * survey(part, lane).scale));
-        left += part->type.size;
-        right += part->type.size;
+    double allowed = tolerance(part);
+    for (ptrdiff_t lane = 0; lane < count; lane++) {
+        double apart = gap(part, LEFT, RIGHT, lane);
+        double result = part->words ? word_at(part, part->computed[LEFT], lane * part->words) : 0;
+        bool agrees = apart == 0 || (apart < INFINITY && apart <= allowed * fabs(result)) ||
+                      apart <= allowed * survey(part, lane, &unused);
+        lanes |= (Lanes)!agrees << lane;
     }
-    return agrees;
+    return lanes;
 }
 
 static bool combine_into(const Reducer *reducer, States a, States b, States target,
@@ -122,23 +133,48 @@ static bool combine_into(const Reducer *reducer, States a, States b, States targ
     return run_into(reducer, reducer->plan->combine, target, count);
 }
 
+/* An error that is squared, as in a variance, is the same whichever way it was rounded. So x.y and
+ * y.z are also moved by a few units in the last place. */
+static void nudge(const ReducePlan *plan, const Triples *triples) {
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        Component part = component(plan, triples, state);
+        Kind kind = type_part(part.type).kind;
+        for (ptrdiff_t at = 0; at < 2 * triples->count * part.words; at++) {
+            char *words = part.computed[SPARE_XY + at % 2];
+            if (kind == KIND_FLOAT32) {
+                ((float *)words)[at / 2] *= 1 + 2 * FLT_EPSILON;
+            } else if (kind == KIND_FLOAT64) {
+                ((double *)words)[at / 2] *= 1 + 2 * DBL_EPSILON;
+            } else {
+                ((long double *)words)[at / 2] *= 1 + 2 * DBL_EPSILON;
+            }
+        }
+    }
+}
+
 /* The buffers are `halves` and the next, for x.y and y.z, and `results` and the next. */
 static bool group_both_ways(const Reducer *reducer, const Triples *triples, int halves,
                             int results) {
     const ReducePlan *plan = reducer->plan;
     States xy = buffer(plan, triples, halves), yz = buffer(plan, triples, halves + 1);
-    return combine_into(reducer, triples->x, triples->y, xy, triples->count) &&
-           combine_into(reducer, triples->y, triples->z, yz, triples->count) &&
-           combine_into(reducer, xy, triples->z, buffer(plan, triples, results), triples->count) &&
+    if (!combine_into(reducer, triples->x, triples->y, xy, triples->count) ||
+        !combine_into(reducer, triples->y, triples->z, yz, triples->count)) {
+        return false;
+    }
+    if (results == LEFT_UP) {
+        nudge(plan, triples);
+    }
+    return combine_into(reducer, xy, triples->z, buffer(plan, triples, results), triples->count) &&
            combine_into(reducer, triples->x, yz, buffer(plan, triples, results + 1),
                         triples->count);
 }
 
+/* The direction of rounding would also change what rint does, which is no noise. */
 static bool measure_noise(const Reducer *reducer, const Triples *triples) {
     int mode = fegetround();
-    fesetround(FE_UPWARD);
+    fesetround(reducer->plan->rounds_to_whole ? mode : FE_UPWARD);
     bool measured = group_both_ways(reducer, triples, SPARE_XY, LEFT_UP);
-    fesetround(FE_DOWNWARD);
+    fesetround(reducer->plan->rounds_to_whole ? mode : FE_DOWNWARD);
     measured = measured && group_both_ways(reducer, triples, SPARE_XY, LEFT_DOWN);
     fesetround(mode);
     return measured;
@@ -147,36 +183,26 @@ static bool measure_noise(const Reducer *reducer, const Triples *triples) {
 /* An integer that a rounding decides, such as the position of the larger of two sums, has infinite
  * noise. */
 static double noise(const Component *part, ptrdiff_t lane) {
-    return fmax(gap(part, LEFT_UP, LEFT_DOWN, lane), gap(part, RIGHT_UP, RIGHT_DOWN, lane));
+    return fmax(fmax(gap(part, LEFT_UP, LEFT, lane), gap(part, LEFT_DOWN, LEFT, lane)),
+                fmax(gap(part, RIGHT_UP, RIGHT, lane), gap(part, RIGHT_DOWN, RIGHT, lane)));
 }
 
-/* Sets a bit for each lane of each kind. */
-typedef struct {
-    uint64_t differing, overflowed, with_nan, making_nan;
-} Findings;
-
-static void examine(const Component *part, Findings *findings) {
-    double scales[TRIAL_LANES];
+static Lanes beyond_noise(const Component *part, Lanes suspects) {
+    Findings unused = {0};
     double shared = 0;
-    for (ptrdiff_t lane = 0; lane < part->triples->count; lane++) {
-        Survey found = survey(part, lane);
-        findings->overflowed |= (uint64_t)found.overflowed << lane;
-        findings->with_nan |= (uint64_t)found.has_nan << lane;
-        findings->making_nan |= (uint64_t)found.makes_nan << lane;
-        scales[lane] = found.scale;
-        shared = found.scale > 0 ? fmax(shared, noise(part, lane) / found.scale) : shared;
+    for (Lanes left = suspects; left; left &= left - 1) {
+        double scale = survey(part, __builtin_ctzll(left), &unused);
+        double own = noise(part, __builtin_ctzll(left));
+        shared = scale > 0 && isfinite(own) ? fmax(shared, own / scale) : shared;
     }
     double relative = tolerance(part) + NOISE_FACTOR * fmin(shared, MOST_SHARED_NOISE);
-    for (ptrdiff_t lane = 0; lane < part->triples->count; lane++) {
-        double allowed = relative * scales[lane] + NOISE_FACTOR * noise(part, lane);
-        findings->differing |= (uint64_t)(gap(part, LEFT, RIGHT, lane) > allowed) << lane;
+    Lanes lanes = 0;
+    for (Lanes left = suspects; left; left &= left - 1) {
+        int lane = __builtin_ctzll(left);
+        double allowed = relative * survey(part, lane, &unused) + NOISE_FACTOR * noise(part, lane);
+        lanes |= (Lanes)(gap(part, LEFT, RIGHT, lane) > allowed) << lane;
     }
-}
-
-static Component next_component(Component part, int32_t state) {
-    part.before += part.type.size;
-    part.type = part.plan->states[state].type;
-    return part;
+    return lanes;
 }
 
 ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
@@ -184,25 +210,28 @@ ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
     if (!group_both_ways(reducer, triples, XY, LEFT)) {
         return ERROR_GROUPING;
     }
-    bool agrees = true;
-    Component part = {plan, .triples = triples};
-    for (int32_t state = 0; agrees && state < plan->state_count; state++) {
-        part = next_component(part, state);
-        agrees = plainly_agrees(&part);
-    }
-    if (agrees || !measure_noise(reducer, triples)) {
-        return agrees ? ERROR_NONE : ERROR_GROUPING;
+    Lanes suspects = 0;
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        Component part = component(plan, triples, state);
+        suspects |= beyond_tolerance(&part, triples->count);
     }
     Findings findings = {0};
-    part = (Component){plan, .triples = triples};
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        part = next_component(part, state);
-        examine(&part, &findings);
+    for (int32_t state = 0; suspects && state < plan->state_count; state++) {
+        Component part = component(plan, triples, state);
+        for (Lanes left = suspects; left; left &= left - 1) {
+            survey(&part, __builtin_ctzll(left), &findings);
+        }
     }
     /* Made-up values may meet a 0/0 that the call's own did not. */
-    uint64_t singular = triples->total_is_nan ? 0 : findings.making_nan & ~findings.with_nan;
-    uint64_t failing = findings.differing & ~findings.overflowed & ~singular;
-    return failing & ~findings.with_nan ? ERROR_GROUPING
-           : failing                    ? ERROR_NAN_GROUPING
-                                        : ERROR_NONE;
+    Lanes singular = triples->total_is_nan ? 0 : findings.makes_nan & ~findings.has_nan;
+    suspects &= ~findings.overflows & ~singular;
+    if (suspects && !measure_noise(reducer, triples)) {
+        return ERROR_GROUPING;
+    }
+    Lanes failing = 0;
+    for (int32_t state = 0; suspects && state < plan->state_count; state++) {
+        Component part = component(plan, triples, state);
+        failing |= beyond_noise(&part, suspects);
+    }
+    return failing & ~findings.has_nan ? ERROR_GROUPING : failing ? ERROR_NAN_GROUPING : ERROR_NONE;
 }

@@ -59,4 +59,5 @@ typedef struct {
     const char *name;
     bool needs_host_thread; /* workers must be made known to the host first */
     bool serial;            /* gains nothing from threads, or is not safe on them */
+    bool adds;              /* it is NumPy's add */
 } Callee;

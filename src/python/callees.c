@@ -162,7 +162,7 @@ static bool row_matches(const Loop *loop, int row) {
 
 Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
                      bool is_numpy, const Type *types, int output, unsigned uniform) {
-    Loop loop = {{run_through_numpy, ufunc->name, true, true},
+    Loop loop = {{run_through_numpy, ufunc->name, true, .serial = true},
                  ufunc,
                  function,
                  .quiet = core->quiet,
@@ -180,9 +180,10 @@ Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFunc
             /* Of NumPy's own loops, those that give times raise on overflow, since NumPy 2.5. The
              * only other that raises is the integer power, and that one is ours. */
             bool may_raise = !is_numpy || type_is_time(types[loop.inputs + output]);
-            loop.callee = (Callee){run_loop, ufunc->name, may_raise, false};
+            loop.callee = (Callee){run_loop, ufunc->name, .needs_host_thread = may_raise};
         }
     }
+    loop.callee.adds = is_numpy && strcmp(ufunc->name, "add") == 0;
     if (!is_numpy && !ufunc_is_thread_safe(ufunc)) {
         loop.exclusive = loop.callee.run;
         loop.callee.run = run_alone;
@@ -192,9 +193,12 @@ Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFunc
 }
 
 Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to) {
-    Loop loop = {
-        {run_through_numpy, "astype", true, true}, .quiet = core->quiet, .inputs = 1, .operands = 2,
-        .strides = {from.size, to.size},           .types = {from, to}};
+    Loop loop = {{run_through_numpy, "astype", true, .serial = true},
+                 .quiet = core->quiet,
+                 .inputs = 1,
+                 .operands = 2,
+                 .strides = {from.size, to.size},
+                 .types = {from, to}};
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 

@@ -1,6 +1,7 @@
 #include "python/entries.h"
 
 #include "lower/loop/loop.h"
+#include "python/scope.h"
 
 const char loop_doc[] =
     "loop($module, text, *, ranges=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
@@ -74,6 +75,24 @@ static bool supply_range(Request *request, PyObject *name, PyObject *range) {
     return given_set_range(given, range);
 }
 
+/* As an index, src in e[src] += 1 would change every element. A name of one letter is exempt, since
+ * an i is so often left in scope by a Python loop. */
+static bool check_index(const Request *request, const FreeName *name) {
+    Found found = {0};
+    if (PyUnicode_GET_LENGTH(name->name) > 1 &&
+        !scope_find(request->variables, request->globals, name->name, true, &found)) {
+        return false;
+    }
+    bool is_integer =
+        found.value && (PyLong_Check(found.value) || PyArray_IsScalar(found.value, Integer));
+    Py_XDECREF(found.value);
+    return !is_integer ||
+           PyErr_Format(request->core->expression_error,
+                        "%U stands as an index, but is also an integer in your scope; for that one "
+                        "element pass %U=%U, and for every element rename the index",
+                        name->name, name->name, name->name);
+}
+
 PyObject *loop_entry(Core *core, const Arguments *arguments) {
     PyObject *values[KEYWORD_COUNT] = {0};
     if (!read_parameters(core, &signature, arguments, values)) {
@@ -88,8 +107,10 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
         request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]);
     for (int32_t index = 0; ready && index < request.source->names.count; index++) {
         Given *given = &request.givens.items[index];
-        given->use =
-            request.source->names.items[index].is_target && !given->is_extra ? USE_OUT : given->use;
+        const FreeName *name = &request.source->names.items[index];
+        given->use = name->is_target && !given->is_extra ? USE_OUT : given->use;
+        ready =
+            given->object || !name->needs_keyword || name->is_target || check_index(&request, name);
     }
     request.watches_aliases = ready && request.source->formulas->syntax.root->count > 1;
     PyObject *result = ready ? request_run(&request) : NULL;

@@ -114,7 +114,12 @@ PyObject *describe_request(Request *request, Describer *describe) {
     error_clear(&error);
     Arena arena = {.error = &error};
     NumberBook book = {.arena = &arena};
-    Graph graph = {&arena, &arena, &error, .isa = settings_now().isa, .watches = request->watches};
+    Graph graph = {&arena,
+                   &arena,
+                   &error,
+                   .isa = settings_now().isa,
+                   .watches = request->watches,
+                   .is_chunked = true};
     PythonHost host;
     host_start(&host, request->core, &graph, &book, kept);
     host.variables = request->variables;

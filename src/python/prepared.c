@@ -48,6 +48,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                    arena->error,
                    .isa = settings.isa,
                    .watches = request->watches,
+                   .is_chunked = request->is_chunk,
                    .folds_in_sequence = request->folds_in_sequence,
                    .text_size = request->source->size + (size_t)request->givens.count};
     PythonHost host;

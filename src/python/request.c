@@ -15,7 +15,7 @@ enum {
     OVERLAP_EFFORT = 1 << 20,
 };
 
-/* A key starts with what is known only once the givens have been read, or have been tried. */
+/* These words start a key. They are filled in last, since they depend on addresses or on a run. */
 enum { OVERLAP_WORD, FLAGS_WORD, SETTINGS_WORD, FIRST_WORDS };
 
 /* One call's own memory for a routine. */
@@ -340,39 +340,47 @@ static bool warn_of_sequence(const Request *request, const Failure *failure) {
     return (kind == ERROR_NAN_GROUPING && !failure->is_long) ||
            PyErr_WarnFormat(
                request->core->reduction_warning, 1 + request->is_wrapped,
-               "this ran one element after another, which is slow, because %s%s",
+               "this runs one element after another, which is slow, because %s%s",
                is_grouping_error(kind) ? "" : "the combiner is not associative: regrouped, ",
                failure->error.message) == 0;
 }
 
-/* A run that fails has written nothing of the caller's, so it can be made again. */
-static PyObject *run(Request *request, Key *key, Settings settings) {
-    Failure first, second;
-    PyObject *result = run_once(request, key, settings, &first);
-    if (result || !first.may_work_in_sequence || request->is_chunk) {
-        if (!result && is_grouping_error(first.error.kind) && !PyErr_Occurred()) {
-            return PyErr_Format(PyExc_ValueError,
-                                "chunks cannot be folded one after another, and %s",
-                                first.error.message);
-        }
-        return result ? result : raise_error(request->core, &first.error);
+/* A run that fails has written nothing of the caller's, so it can be made again. After a bad index,
+ * only the second run shows whether the combiner was at fault. */
+static PyObject *run_in_sequence(Request *request, Key *key, Settings settings,
+                                 const Failure *cause) {
+    bool is_at_fault = is_grouping_error(cause->error.kind);
+    if (is_at_fault && !warn_of_sequence(request, cause)) {
+        return NULL;
     }
+    Failure failure;
     request->folds_in_sequence = true;
-    result = run_once(request, key, settings, &second);
-    if (result && !warn_of_sequence(request, &first)) {
+    PyObject *result = run_once(request, key, settings, &failure);
+    if (result && !is_at_fault && !warn_of_sequence(request, cause)) {
         Py_CLEAR(result);
     }
-    return result ? result : raise_error(request->core, &second.error);
+    return result ? result : raise_error(request->core, &failure.error);
 }
 
-/* SciPy's settings belong to the thread. A combiner's errors are those of folding in order. */
+static PyObject *run(Request *request, Key *key, Settings settings) {
+    Failure failure;
+    PyObject *result = run_once(request, key, settings, &failure);
+    if (failure.may_work_in_sequence && !request->is_chunk) {
+        return run_in_sequence(request, key, settings, &failure);
+    }
+    if (failure.may_work_in_sequence && is_grouping_error(failure.error.kind)) {
+        return PyErr_Format(PyExc_ValueError, "chunks cannot be folded one after another, and %s",
+                            failure.error.message);
+    }
+    return result ? result : raise_error(request->core, &failure.error);
+}
+
+/* SciPy's settings belong to the thread. */
 static bool read_error_state(Request *request) {
     request->reports_errors = request->heeds_error_state && strict_error_state(request->core);
     int scipy_reports = PyErr_Occurred() ? -1 : scipy_reports_errors(&request->givens);
     request->is_serial = scipy_reports > 0;
     request->watches = request->reports_errors || scipy_reports > 0;
-    request->folds_in_sequence =
-        request->watches && !request->is_chunk && !request->givens.has_placeholder;
     return scipy_reports >= 0;
 }
 

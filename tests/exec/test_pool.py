@@ -165,3 +165,16 @@ def test_threads_start_only_for_large_work():
         """,
         ARREXPR_NUM_THREADS="3",
     )
+
+
+@pytest.mark.resources
+def test_a_limit_on_threads_only_lowers_their_number():
+    run_python("""
+        import os, resource
+        x = np.ones(3_000_000)
+        if os.getuid() == 0:  # whom the limit does not bind
+            os.setuid(54321)
+        resource.setrlimit(resource.RLIMIT_NPROC, (8, 8))
+        ax.set_num_threads(16)
+        assert ax.evaluate("sum(x*2)", x=x) == 6e6
+    """)

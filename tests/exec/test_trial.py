@@ -33,6 +33,13 @@ def with_one(value, values, place=123_456):
         (0.0, "min(a + b, 5)", NOISE),
         (0.0, "min(a + b, 200)", NOISE),
         (0.0, "max(a + b, 0)", NOISE),
+        (0.0, "a + (b > 3)", NOISE.astype("f4")),
+        (1.0, "a*(1 + b)", with_one(0.05, 0 * ONES)),
+        (0.0, "a + b*b", with_one(0.1, 0 * ONES)),
+        (0.0, "round(a + b, 2)", np.full(5000, 0.014)),
+        (0, "a + b if b else 0", with_one(0, ONES).astype(int)),
+        (0.0, "max(a + b, 0)", with_one(-500_000, ONES)),
+        (0.0, "b if b > a else a", with_one(np.nan, with_one(9, NOISE, 123_457)).astype("g")),
         (0.0, "a + b if a + b < 30 else 0.0", NOISE),
         (-10.0, "min(a + b, 5)", np.ones(10)),
         (0.0, "a + 2*b", np.ones(2)),
@@ -60,6 +67,19 @@ def test_a_combiner_that_is_not_associative_runs_in_order_and_warns(neutral, tex
         with configured(threads=threads), pytest.warns(ax.ReductionWarning, match="slow") as caught:
             assert ax.reduce(neutral, text, x=x) == expected
         assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_slight_decay_in_float32_is_found():
+    with pytest.warns(ax.ReductionWarning):
+        found = ax.reduce(0, "0.99999*a + b", x=np.ones(100_000, "f4"))
+    assert found == pytest.approx(63212, rel=0.01)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_border_of_zeros_hides_nothing(axis):
+    x = np.pad(random_array((10, 500), "i8"), 1)
+    with pytest.warns(ax.ReductionWarning):
+        assert_same(ax.reduce(0, "a + b*b", x=x, axis=axis), (x * x).sum(axis))
 
 
 def test_every_call_is_tested_on_its_own_values():
@@ -151,6 +171,9 @@ MATRICES = """(a[0]*b[0] + a[1]*b[2], a[0]*b[1] + a[1]*b[3],
 ASSOCIATIVE = [
     ((0, 0, 0), MOMENTS, "1, x, 0"),
     ((0, 0, 0), MOMENTS, "1, x + 1e5, 0"),
+    ((0, 0, 0), MOMENTS, "1, 0*x + 0.1, 0"),
+    ("-inf", "a if isnan(b) else max(a, b)", "x"),
+    (0, "a if a >= 1000 else min(a + b, 1000)", "abs(x)"),
     ((0, 0, 0, 0), COVARIANCE, "1, x + 1e4, sin(9*x) - 1e4, 0"),
     (("-inf", 0), LOG_SUM, "1000 + 30*x, 1"),
     ((0, 0, 0, 0), BEST_RUN, "x, max(x, 0), max(x, 0), max(x, 0)"),
@@ -197,6 +220,12 @@ def test_rounding_never_fails_the_trial(neutral, text, terms, dtype):
 def test_overflow_cancellation_and_a_few_nans_cause_no_warning(text, x):
     with warnings.catch_warnings(action="error"):
         ax.reduce(0, text, np.asarray(x))
+
+
+def test_an_infinite_neutral_of_integers_does_not_wrap_in_the_trial():
+    x = np.array([-2, 1, -3, 4, -1, 2, 1, -5, 4])
+    with warnings.catch_warnings(action="error"):
+        assert ax.reduce((0, "-inf", "-inf", "-inf"), BEST_RUN, "x, x, x, x", x=x, post="a[3]") == 6
 
 
 def test_the_verdict_does_not_depend_on_the_threads():

@@ -138,3 +138,12 @@ def test_a_reduction_that_fails_in_its_last_row_writes_nothing(rows):
         with pytest.raises((IndexError, ValueError), match=r"out of bounds|All-NaN"):
             call()
         assert (out == 7).all()
+
+
+def test_elements_that_a_slice_leaves_out_do_not_fail():
+    t, k = np.arange(4.0), np.array([3, 1, 99])
+    assert_same(ax.evaluate("t[k][:2] + 1", t=t, k=k, out=np.zeros(2)), [4.0, 2.0])
+    out = np.zeros(2)
+    with pytest.raises(IndexError):
+        ax.evaluate("t[k][1:] + 1", t=t, k=k, out=out)
+    assert not out.any()

@@ -137,6 +137,16 @@ def test_reductions_and_casts_into_out_report_as_numpys_do():
             ax.evaluate("x", x=np.array([1e300]), out=np.empty(1, "f4"))
 
 
+@pytest.mark.parametrize("dtype", ["i2", "u4", "i8"])
+@pytest.mark.parametrize(
+    "text", ["max(x) - min(x)", "min(x) - max(x)", "x[0] + 1", "x[0]*x[1]", "x + 1"]
+)
+def test_integer_scalars_report_overflow_and_arrays_do_not(text, dtype):
+    limits = np.iinfo(dtype)
+    for values in [limits.max, limits.min], [limits.max, 2], [3, 2]:
+        assert_numpys_errors(text, x=np.array(values, dtype))
+
+
 def test_a_lazy_array_keeps_the_settings_that_it_was_built_under():
     x = ax.lazy(np.zeros(3))
     with np.errstate(divide="raise"):

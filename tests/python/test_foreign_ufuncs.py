@@ -24,17 +24,17 @@ KEPT = []  # a ufunc only borrows its tables
 X = np.arange(400_000.0)
 
 
-def make_ufunc(function):
+def make_ufunc(function, inputs=1, name=b"gammaln"):
     """A real ufunc from float64 to float64, whose loop gives `function` a block at a time."""
 
     def loop(pointers, counts, strides, _):
-        given, result = (
+        *given, result = (
             np.lib.stride_tricks.as_strided(
                 np.frombuffer(ctypes.c_double.from_address(pointers[k])), counts[:1], [strides[k]]
             )
-            for k in (0, 1)
+            for k in range(inputs + 1)
         )
-        result[:] = function(given)
+        result[:] = function(*given)
 
     open_capsule = ctypes.PYFUNCTYPE(ctypes.POINTER(POINTER), ctypes.py_object, POINTER)
     api = open_capsule(("PyCapsule_GetPointer", ctypes.pythonapi))(
@@ -43,9 +43,9 @@ def make_ufunc(function):
     from_loops = ctypes.PYFUNCTYPE(
         ctypes.py_object, *[POINTER] * 3, *[INT] * 4, *[POINTER] * 2, INT
     )
-    tables = (LOOP * 1)(LOOP(loop)), (POINTER * 1)(), bytes([np.dtype("f8").num] * 2)
-    KEPT.append(tables)
-    return from_loops(api[1])(*tables, 1, 1, 1, -1, b"gammaln", b"", 0)
+    tables = (LOOP * 1)(LOOP(loop)), (POINTER * 1)(), bytes([np.dtype("f8").num] * (inputs + 1))
+    KEPT.append((tables, name))
+    return from_loops(api[1])(*tables, 1, inputs, 1, -1, name, b"", 0)
 
 
 class Crowd:
@@ -153,3 +153,9 @@ def test_wrappers_that_print_alike_are_told_apart():
     x = ax.lazy(X[:5])
     for function in (np.sqrt, np.square):
         assert_same(np.asarray(Vectorized(function)(x)), function(X[:5]))
+
+
+def test_a_ufunc_is_not_associative_for_being_named_add():
+    add = make_ufunc(lambda a, b: a + b * b, 2, b"add")
+    with pytest.warns(ax.ReductionWarning):
+        assert ax.reduce(0.0, "add(a, b)", "x", x=np.arange(100.0), add=add) == 328350

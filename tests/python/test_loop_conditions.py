@@ -104,6 +104,13 @@ def test_an_access_that_its_condition_lets_out_of_bounds_fails_and_writes_nothin
     assert not y.any()
 
 
+def test_a_temporary_does_not_take_a_boundary_rule_its_element():
+    x = np.array([1.0, 4.0, 9.0])
+    with pytest.raises(ValueError, match="write its subscripts under the condition"):
+        ax.loop("t = x[i+1] - x[i]; d[i] = t if i < 2 else 0", x=x, d=np.empty(3))
+    assert_same(ax.loop("d[i] = x[i+1] - x[i] if i < 2 else 0", x=x, d=np.empty(3)), [3.0, 5, 0])
+
+
 def test_strings_with_missing_values_are_compared_element_by_element():
     s = np.array([None, "None", "a"], np.dtypes.StringDType(na_object=None))
     assert_same(ax.loop("y[i] = s[i] == 'None'", s=s), s == "None")

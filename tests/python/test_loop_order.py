@@ -142,6 +142,48 @@ def test_a_bad_index_in_a_later_statement_undoes_the_earlier_ones(size):
     assert_same(ax.loop(text, a=a, k=k, step=-1)[2], np.roll(2 * old_a + 2, 1))
 
 
+@SIZES
+def test_a_tuple_that_rewrites_an_allocated_target_reads_it_first(size):
+    x = whole_numbers(size)
+    text = "p[i] = x[i]; t = p[n-1-i] + p[(i-1) % n]; p[i], q[i] = 10*x[i], t"
+    assert_same(ax.loop(text, x=x, n=size), (10 * x, x[::-1] + np.roll(x, 1)))
+
+
+@pytest.mark.parametrize("start", ["k = 1; k += 1", "k = x[0]; k = 2", "j, k = x[0], 2"])
+def test_a_temporary_that_is_a_number_shifts_a_subscript(start):
+    x = np.arange(6.0) ** 2
+    assert_same(ax.loop(f"{start}; y[i] = x[i] - x[i-k]", x=x), x[2:] - x[:-2])
+
+
+def test_many_reductions_may_use_one_long_chain():
+    text = "t = x[i]; s = 0;" + "t = t + 1;" * 1000 + "s = s + sum(t);" * 1000 + "r = s"
+    assert ax.loop(text, x=np.zeros(3)) == 3e6
+
+
+def test_a_scalar_that_would_pass_from_element_to_element_is_refused():
+    x = np.arange(4.0)
+    with pytest.raises(ax.ExpressionError, match=r"recurrence.*another name"):
+        ax.loop("s = 0.9*s + x[i]; y[i] = s", x=x, s=1.0)
+    assert_same(ax.loop("t = 0.9*s + x[i]; y[i] = t", x=x, s=1.0), x + 0.9)
+
+
+def test_one_reduction_does_not_cut_another_short():
+    x = np.arange(1.0, 7.0) ** 2
+    for text in "r = sum(x[i+1] - x[i]) / sum(x[i])", "e = x[i]; r = sum(x[i+1] - e) / sum(e)":
+        with pytest.raises(ValueError, match="an index of its own"):
+            ax.loop(text, x=x)
+        assert_same(ax.loop(text, x=x, ranges={"i": range(5)}), 35 / 55)
+    assert_same(ax.loop("r = sum(x[i+1] - x[i]) / sum(x[j])", x=x), 35 / 91)
+
+
+def test_a_word_that_is_an_integer_in_scope_is_not_taken_for_an_index():
+    source, e = 2, np.zeros(4)
+    with pytest.raises(ax.ExpressionError, match="pass source=source"):
+        ax.loop("e[source] += 5", e=e)
+    assert_same(ax.loop("e[source] += 5", e=e, source=source), [0.0, 0, 5, 0])
+    assert_same(ax.loop("e[place] += 1", e=e), [1.0, 1, 6, 1])
+
+
 RECURRENCES = [
     "s[i] = s[i-1] + x[i]",
     "s[i] += s[i-2]",
@@ -155,6 +197,7 @@ RECURRENCES = [
     "s[i] = s[picks[i]]",
     "s[i], m[i,0] = m[i-1,0], s[i-1]",
     "m[i,j] = m[j,i]",
+    "y[i,j], m[j,i] = m[i,j]*0, m[j+1,i-1]",
     "m[i,j] = m[i-1,j+1]",
     "m[i,j] = m[i,j-1] + m[i+1,j]",
     "m[i,j] /= m[i,i]",

@@ -215,7 +215,7 @@ static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {
 static const Value *fold_and_post(Custom *custom, uint64_t axes, bool keepdims) {
     Graph *graph = custom->graph;
     bool watches = graph->watches;
-    graph->watches &= graph->folds_in_sequence; /* or the trial's own errors would be reported */
+    graph->watches &= !graph->is_chunked; /* or the trial's own errors would be reported */
     const Tensor **state = find_types(custom) ? fold_all(custom, axes) : NULL;
     graph->watches = watches;
     for (int32_t part = 0; state && part < custom->count; part++) {

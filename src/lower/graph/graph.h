@@ -101,6 +101,8 @@ typedef struct {
     Host *host;
     Isa isa;
     bool watches;           /* the caller asks for floating-point errors; see values/watching.c */
+    bool watches_combiner;  /* so its errors must be those of folding in sequence */
+    bool is_chunked;        /* its arrays are parts of larger ones, which cannot fold in sequence */
     bool folds_in_sequence; /* with any combiner that is not known to be associative */
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
     int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
@@ -108,8 +110,8 @@ typedef struct {
     size_t text_size; /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
     LIST(Result) results;
-    LIST(const Tensor *) watched; /* the calls that may report one */
-    LIST(const Tensor *) guards;  /* 0-d, and computed only for the errors that they raise */
+    LIST(const Tensor *) watched; /* calls that may report a floating-point error */
+    LIST(const Tensor *) guards;  /* stored before any result, for the errors that they raise */
     bool gives_tuple;             /* even of one result */
     LIST(char) scalars;
     Dictionary known, constants, variables, interned;
@@ -292,6 +294,7 @@ ptrdiff_t *graph_new_map(Graph *graph, const Tensor *tensor, int rank);
 const Tensor *graph_place_axes(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
                                const int *places);
 
+bool view_reads_every_element(const Tensor *view);
 bool tensor_broadcasts_to(const Tensor *tensor, int rank, const ptrdiff_t *shape);
 const Tensor *graph_broadcast(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape);
 

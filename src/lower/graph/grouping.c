@@ -1,8 +1,6 @@
 /* Folds with a user's combiner, which is tested unless its form shows that it is associative. */
 #include "lower/graph/graph.h"
 
-#include <string.h>
-
 static bool are_both_states(const Tensor *const *pair, int32_t part) {
     return pair[0] != pair[1] && pair[0]->kind == TENSOR_PARAMETER &&
            pair[1]->kind == TENSOR_PARAMETER && pair[0]->component == part &&
@@ -21,9 +19,9 @@ static bool is_associative(const Tensor *combined, int32_t part) {
     case OP_OR:
     case OP_XOR:
         return are_both_states(combined->arguments, part);
-    case OP_CALL: /* a watched sum */
+    case OP_CALL:
         return combined->count == 2 && are_both_states(combined->arguments, part) &&
-               strcmp(((const Callee *)combined->attachment)->name, "add") == 0;
+               ((const Callee *)combined->attachment)->adds;
     case OP_SELECT: /* a < b ? a : b, which for floats a NaN would spoil */
         return type_is_integer(combined->type) && are_both_states(combined->arguments + 1, part) &&
                (combined->arguments[0]->opcode == OP_LESS ||
@@ -40,7 +38,7 @@ static Grouping choose_grouping(const Graph *graph, const Reduction *reduction) 
         is_free &= is_associative(reduction->combined[part], part);
     }
     return is_free || term_count(reduction->mapped[0], reduction->axes) == 1 ? GROUPING_FREE
-           : graph->folds_in_sequence                                        ? GROUPING_IN_SEQUENCE
+           : graph->folds_in_sequence || graph->watches_combiner             ? GROUPING_IN_SEQUENCE
                                                                              : GROUPING_TESTED;
 }
 

@@ -69,6 +69,11 @@ int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *t
             deepest = (int32_t)greater(deepest, tensor->depth);
             continue;
         }
+        /* Elements that a slice leaves out are not to fail, so the slice is computed first. */
+        if (tensor->kind == TENSOR_VIEW && !view_reads_every_element(tensor)) {
+            guarded = add_guard(graph, tensor);
+            continue;
+        }
         for (int32_t index = 0; index < tensor->count; index++) {
             is_fused[tensor->arguments[index]->id] = true;
         }

@@ -87,6 +87,23 @@ const Tensor *graph_place_axes(Graph *graph, const Tensor *tensor, int rank, con
     return graph_view(graph, tensor, rank, shape, map);
 }
 
+bool view_reads_every_element(const Tensor *view) {
+    const Tensor *tensor = view->arguments[0];
+    uint64_t taken = 0;
+    for (ptrdiff_t row = 0; row < tensor->rank; row++) {
+        bool is_whole = tensor->shape[row] == 1;
+        for (int axis = 0; !is_whole && axis < view->rank; axis++) {
+            is_whole = !has_axis(taken, axis) && view->map[row * (view->rank + 1) + axis] &&
+                       view->shape[axis] == tensor->shape[row];
+            taken |= (uint64_t)is_whole << axis;
+        }
+        if (!is_whole) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool tensor_broadcasts_to(const Tensor *tensor, int rank, const ptrdiff_t *shape) {
     bool fits = tensor->rank <= rank;
     for (int axis = 0; fits && axis < tensor->rank; axis++) {

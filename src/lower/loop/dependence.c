@@ -73,9 +73,10 @@ static bool is_same_element(const LoopSite *write, const LoopSite *read) {
     return same;
 }
 
-/* In order means with the target's first index outermost. A reduction inside the right side has its
- * own values of the indices that it runs over, even of one that the target has too. */
-static bool reads_earlier_write(const Piece *whole, const LoopSite *write, const LoopSite *read) {
+/* In order means with the first target's first index outermost. A reduction inside the right side
+ * has its own values of the indices that it runs over, even of one that the target has too. */
+static bool reads_earlier_write(const Piece *whole, const LoopSite *first_target,
+                                const LoopSite *write, const LoopSite *read) {
     const LoopSite *sites = whole->loop->sites.items;
     IndexSet own = 0;
     for (const LoopSite *around = read; around->parent >= 0; around = &sites[around->parent]) {
@@ -88,8 +89,9 @@ static bool reads_earlier_write(const Piece *whole, const LoopSite *write, const
         return false;
     }
     IndexSet outer = 0;
-    for (int axis = 0; axis < write->array->rank; axis++) {
-        for (IndexSet left = write->subscripts[axis].indices & ~outer; left; left &= left - 1) {
+    const LoopSite *leader = first_target->open == write->open ? first_target : write;
+    for (int axis = 0; axis < leader->node->count - 1; axis++) {
+        for (IndexSet left = leader->subscripts[axis].indices & ~outer; left; left &= left - 1) {
             int number = first_index(left);
             if (whole->spans[number].count > 1 &&
                 may_meet(whole, write, read, (Direction){outer, number})) {
@@ -125,7 +127,8 @@ static bool writes_twice(const Piece *whole, const LoopSite *site) {
     return layout_may_overlap_itself(&(Layout){site->array->type, rank, shape, .strides = strides});
 }
 
-static bool check_access(const Piece *whole, const LoopSite *write, const LoopSite *other) {
+static bool check_access(const Piece *whole, const LoopStatement *statement, const LoopSite *write,
+                         const LoopSite *other) {
     const Loop *loop = whole->loop;
     if (other->is_target) {
         bool is_twice = other == write
@@ -135,7 +138,7 @@ static bool check_access(const Piece *whole, const LoopSite *write, const LoopSi
                LOOP_FAIL(loop, ERROR_VALUE, other->node,
                          "this target would be written more than once at some element");
     }
-    return !reads_earlier_write(whole, write, other) ||
+    return !reads_earlier_write(whole, loop_site(loop, left_item(statement, 0)), write, other) ||
            LOOP_FAIL(loop, ERROR_EXPRESSION, other->node,
                      "run in order, %s could read what this statement has just written, and loop "
                      "runs no such recurrence. To read the old values, use a temporary, as in "
@@ -152,7 +155,8 @@ bool check_dependences(const Piece *whole, const LoopStatement *statement) {
         for (int32_t at = statement->first_site; writes && at < statement->end_site; at++) {
             const LoopSite *other = &loop->sites.items[at];
             if (other->is_element && array_symbol(other) == array_symbol(write) &&
-                !piece_is_empty(whole, other->open) && !check_access(whole, write, other)) {
+                !piece_is_empty(whole, other->open) &&
+                !check_access(whole, statement, write, other)) {
                 return false;
             }
         }

@@ -60,7 +60,9 @@ static const Tensor *fail_where(const Piece *piece, const LoopSite *site, const 
                                 const Tensor *outside, const Tensor *mask) {
     Graph *graph = piece->loop->graph;
     Text message = {.arena = graph->arena};
-    text_append(&message, "%s is out of bounds where its condition holds; its array has shape %s",
+    text_append(&message,
+                "%s is out of bounds where its condition holds; its array has shape %s. Such an "
+                "access does not shrink the ranges, so extend the condition or give ranges=",
                 walker_quote(&piece->loop->walker, site->node),
                 shape_string(graph->arena, site->array->rank, site->array->shape));
     Check check = {ERROR_INDEX,

@@ -232,8 +232,16 @@ const Value *piece_value(const Piece *piece, int32_t item) {
     const LoopStatement *user = loop->group.items[temporaries];
     loop->piece = piece;
     bind_indices(piece);
+    loop->piece_number += !loop->piece_number || loop->last_phase != user->phase ||
+                          memcmp(loop->last_spans, piece->spans, sizeof piece->spans) != 0;
+    loop->last_phase = user->phase;
+    memcpy(loop->last_spans, piece->spans, sizeof piece->spans);
     for (int32_t at = 0; at < temporaries && !loop->graph->error->kind; at++) {
         LoopStatement *temporary = loop->group.items[at];
+        if (temporary->piece_number == loop->piece_number) {
+            continue;
+        }
+        temporary->piece_number = loop->piece_number;
         if (!temporary->stands_alone) {
             temporary->value = assigned_value(loop, temporary, -1);
         }

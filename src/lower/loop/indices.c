@@ -287,8 +287,7 @@ static void note_temporaries(const Loop *loop, LoopStatement *statement, Depende
         temporary->item = item;
         temporary->indices = free_indices(loop, own);
         temporary->values = site->is_element ? 0 : site->values & ~site->over;
-        temporary->reads_data |= loop_site(loop, node->children[1])->reads_data ||
-                                 loop_site(loop, node)->uses_indices || node->operator;
+        temporary->reads_data = site->reads_data || loop_site(loop, node)->uses_indices;
     }
 }
 
@@ -326,6 +325,24 @@ static bool check_no_stray_index(const Loop *loop, const LoopStatement *statemen
     return true;
 }
 
+/* In a Python loop, s = 0.9*s + x[i] would pass s on from each element to the next. */
+static bool check_nothing_is_carried(const Loop *loop, const LoopStatement *statement,
+                                     const Dependence *temporaries) {
+    for (int32_t item = 0; item < left_count(statement); item++) {
+        const Node *name = left_item(statement, item);
+        const Symbol *symbol = &loop->syntax->symbols.items[name->symbol];
+        if (symbol->flags & SYMBOL_READ && temporaries[name->symbol].indices) {
+            return LOOP_FAIL(
+                loop, ERROR_EXPRESSION, name,
+                "%.100s is read before it is assigned, so run in order it would pass "
+                "from one element to the next, and loop runs no such recurrence. For "
+                "every element to read the caller's %.100s, give this temporary another name",
+                symbol->name, symbol->name);
+        }
+    }
+    return true;
+}
+
 static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *temporaries,
                               IndexSet declared) {
     int32_t first = statement->first_site = loop->sites.count;
@@ -339,11 +356,13 @@ static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *
     }
     gather_indices(loop, first, temporaries, true);
     loop_find_conditions(loop, statement);
+    loop_find_shifts(loop, statement);
     note_indices(loop, statement);
     if (!statement->gives_result) {
         note_temporaries(loop, statement, temporaries);
     }
-    return !statement->gives_result || check_no_stray_index(loop, statement);
+    return statement->gives_result ? check_no_stray_index(loop, statement)
+                                   : check_nothing_is_carried(loop, statement, temporaries);
 }
 
 bool loop_analyse(Loop *loop) {

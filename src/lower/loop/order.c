@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+/* Each reduction with ranges of its own goes through all the temporaries that it uses. */
+enum { MOST_VISITS = 1 << 24 };
+
 /* Where the phase of the writes to a name's array is kept; NULL if it names none. All given arrays
  * share one place if they may share memory. */
 static int32_t *phase_of(const Loop *loop, const LoopSite *site, int32_t *shared) {
@@ -26,7 +29,8 @@ static void note_writes(Loop *loop, const LoopStatement *statement, int32_t *sha
     }
 }
 
-/* Overlap is judged only for the caller's arrays, so nothing else may run beside such a write. */
+/* Overlap between reads and writes is checked only for the caller's arrays. So a statement that
+ * rewrites an allocated array gets a phase to itself. */
 static bool rewrites_allocated(const Loop *loop, const LoopStatement *statement) {
     bool rewrites = false;
     for (int32_t item = 0; item < target_count(statement); item++) {
@@ -42,7 +46,7 @@ static void number_phases(Loop *loop) {
     bool has_results = false;
     for (int32_t number = 0; number < loop->syntax->root->count; number++) {
         LoopStatement *statement = &loop->statements[number];
-        bool runs_apart = rewrites_allocated(loop, statement);
+        bool runs_apart = statement->rewrites_allocated = rewrites_allocated(loop, statement);
         statement->phase = phase + (runs_apart && has_results);
         for (int32_t at = statement->first_site; at < statement->end_site; at++) {
             LoopSite *site = &loop->sites.items[at];
@@ -88,6 +92,7 @@ static int compare_places(const void *first, const void *second) {
 }
 
 static bool list_definitions(Loop *loop, const LoopStatement *member, LoopStatement *user) {
+    loop->sites_visited += member->end_site - member->first_site;
     for (int32_t at = member->first_site; at < member->end_site; at++) {
         LoopStatement *definition = loop->sites.items[at].definition;
         if (definition && definition->last_user != user) {
@@ -129,5 +134,9 @@ bool loop_gather_group(Loop *loop, LoopStatement *statement) {
         const LoopStatement *member = loop->group.items[next];
         listed = (member != statement && member->stands_alone) || list_elements(loop, member);
     }
-    return listed;
+    return listed &&
+           (loop->sites_visited <= MOST_VISITS + (int64_t)MOST_PHASES * loop->sites.count ||
+            LOOP_FAIL(loop, ERROR_EXPRESSION, statement->node,
+                      "this is too complex: too many reductions use one long chain of "
+                      "temporaries; assign some of those to targets"));
 }

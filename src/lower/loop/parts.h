@@ -9,7 +9,7 @@ typedef uint64_t IndexSet;
 
 typedef enum {
     RANGE_UNKNOWN,
-    RANGE_SOLVED,   /* from a subscript that it shares with others, so it yields first */
+    RANGE_SOLVED,   /* from a subscript that it shares with others; such an index shrinks first */
     RANGE_MEASURED, /* from subscripts of its own */
     RANGE_GIVEN,
 } RangeOrigin;
@@ -19,6 +19,7 @@ typedef struct {
     int32_t symbol;
     RangeOrigin origin;
     Span span;
+    bool has_shrunk;
 } Index;
 
 /* constant + the sum of factors[k] * index k, modulo `modulus` unless that is 0. */
@@ -47,6 +48,9 @@ typedef struct {
     IndexSet over;    /* of a reduction */
     IndexSet values;  /* those of `open` that it uses as numbers, outside any array's subscripts */
     Condition condition;
+    /* Indices that some access inside it has as a whole subscript; as part of one, so that it may
+     * shrink them; and likewise, but in a temporary that is used under a condition on them. */
+    IndexSet lone, shifted, hidden;
     LoopStatement *definition; /* of a temporary's name: the assignment that it reads, */
     int32_t item;              /* and its place on the left of that */
     int32_t phase;             /* of an array's name: the one after the array's latest write */
@@ -72,6 +76,8 @@ struct LoopStatement {
     const Value *seen;             /* that value as the statement being lowered is to read it */
     IndexSet indices, subscripted; /* in it and in the temporaries that share its ranges */
     int32_t phase;
+    bool rewrites_allocated; /* a target that an earlier statement has allocated */
+    int64_t piece_number;    /* of the piece that `seen` is for */
     int32_t stale_from; /* the first phase in which an array that it read has been overwritten */
     const LoopStatement *last_user;
 };
@@ -104,6 +110,12 @@ typedef struct {
     LIST(LoopSite *) elements;   /* all that share its ranges */
     IndexSet reduced;            /* by some reduction among those */
     const Piece *piece;
+
+    /* Pieces in a row with equal spans and phase have one number, and share their temporaries. */
+    int64_t piece_number;
+    Span last_spans[MAX_INDICES];
+    int32_t last_phase;
+    int64_t sites_visited;
 } Loop;
 
 /* Records an error at the node. */
@@ -167,6 +179,10 @@ void loop_find_conditions(Loop *loop, const LoopStatement *statement);
 
 /* Whether the node is a call of `where`, or of a reduction with `where=`, that tests indices. */
 bool loop_call_tests_indices(const Loop *loop, const Node *call);
+
+/* shifts.c: refuses a range that a shifted access would shrink where its author did not mean it. */
+void loop_find_shifts(Loop *loop, const LoopStatement *statement);
+bool loop_check_shifts(const Loop *loop, const LoopStatement *statement);
 
 /* order.c */
 void loop_find_phases(Loop *loop);

@@ -18,6 +18,7 @@ typedef LIST(Limit) Limits;
 static bool start_range(Loop *loop, Index *index, bool is_used) {
     const Argument *argument = walker_argument(&loop->walker, index->symbol);
     index->origin = argument || !is_used ? RANGE_GIVEN : RANGE_UNKNOWN;
+    index->has_shrunk = false;
     index->span = is_used ? (Span){-UNBOUNDED, 1, 2 * UNBOUNDED} : (Span){0, 1, 1};
     return !argument || !is_used ||
            range_span(loop->graph, argument->value, false, -1, &index->span);
@@ -68,10 +69,11 @@ static bool measure(Loop *loop, const Limit *limit, int number, const Limit **se
     const Limit *setter = setters[number] = setters[number] ? setters[number] : limit;
     Span axis = limit->subscript->axis, first = setter->subscript->axis;
     if (first.count != axis.count || first.start != axis.start) {
-        return LOOP_FAIL(loop, ERROR_VALUE, limit->subscript->node,
-                         "the index %.60s runs over %s, and over %s; to use a part, give ranges=",
-                         loop->indices[number].name, describe_axis(loop, setter),
-                         describe_axis(loop, limit));
+        return LOOP_FAIL(
+            loop, ERROR_VALUE, limit->subscript->node,
+            "the index %.60s runs over %s, and over %s; to use a part, give ranges=, with another "
+            "name for this index in any statement that needs another part",
+            loop->indices[number].name, describe_axis(loop, setter), describe_axis(loop, limit));
     }
     loop->indices[number].origin = RANGE_MEASURED;
     loop->indices[number].span = (Span){span_end(axis, false), 1, axis.count};
@@ -81,7 +83,8 @@ static bool measure(Loop *loop, const Limit *limit, int number, const Limit **se
 /* An allocated target may have lost its edges to a stencil, so it need not agree with the rest. */
 static bool measure_lone_indices(Loop *loop, const Limits *limits) {
     const Limit *setters[MAX_INDICES] = {0};
-    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+    for (int32_t at = 0; at < limits->count; at++) {
+        const Limit *limit = &limits->items[at];
         int number = lone_index(limit);
         bool only_shrinks = limit->site->array->flags & TENSOR_NEW && limit->subscript->axis.count;
         if (number >= 0 && loop->indices[number].origin != RANGE_GIVEN && always_counts(limit) &&
@@ -97,7 +100,8 @@ static bool measure_lone_indices(Loop *loop, const Limits *limits) {
 static bool lone_accesses_suffice(Loop *loop, const Limits *limits, int number) {
     Dictionary lone = {0};
     for (int round = 0; round < 2; round++) {
-        for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+        for (int32_t at = 0; at < limits->count; at++) {
+            const Limit *limit = &limits->items[at];
             int32_t keys[] = {array_symbol(limit->site), -limit->site->condition.branch};
             bool is_covered = false;
             if (limit->subscript->indices != only_index(number) || limit->subscript->modulus) {
@@ -126,7 +130,8 @@ static bool measure_under_conditions(Loop *loop, const Limits *limits) {
                        lone_accesses_suffice(loop, limits, number);
         open |= is_open ? only_index(number) : 0;
     }
-    for (const Limit *limit = limits->items; limit < limits->items + limits->count; limit++) {
+    for (int32_t at = 0; at < limits->count; at++) {
+        const Limit *limit = &limits->items[at];
         int number = lone_index(limit);
         Index *index = number < 0 ? NULL : &loop->indices[number];
         if (index && open & only_index(number) && !measure(loop, limit, number, setters)) {
@@ -203,14 +208,14 @@ static bool shrink(Loop *loop, const Limit *limit, int number, RangeOrigin origi
     if (first > last) {
         return report_out_of_bounds(loop, limit);
     }
+    index->has_shrunk |= last - first + 1 < index->span.count;
     index->span = (Span){first, 1, last - first + 1};
     index->origin = origin;
     return true;
 }
 
-/* An index that nothing bounds, but that steps by one through periodic subscripts of one modulus,
- * goes round once. */
-static void go_round_once(Loop *loop, const Limits *limits, int number) {
+/* An index that appears only in subscripts such as (i+1) % n runs from 0 to n - 1. */
+static void take_one_period(Loop *loop, const Limits *limits, int number) {
     ptrdiff_t period = 0;
     for (int32_t at = 0; at < limits->count; at++) {
         const Subscript *subscript = limits->items[at].subscript;
@@ -240,7 +245,7 @@ static bool solve_shared(Loop *loop, const Limits *limits) {
     }
     for (int number = 0; number < loop->count; number++) {
         if (loop->indices[number].origin == RANGE_UNKNOWN) {
-            go_round_once(loop, limits, number);
+            take_one_period(loop, limits, number);
         }
     }
     IndexSet unknown = with_origin(loop, all_axes(loop->count), RANGE_UNKNOWN);
@@ -332,5 +337,5 @@ bool loop_find_ranges(Loop *loop, const LoopStatement *statement) {
     for (int32_t at = 0; found && at < limits.count; at++) {
         found = check_steps(loop, &limits.items[at]);
     }
-    return found && graph_may_grow(loop->graph);
+    return found && loop_check_shifts(loop, statement) && graph_may_grow(loop->graph);
 }

@@ -51,10 +51,8 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
     const Tensor *part = piece_element(piece, site, NULL);
     const Tensor *fitted =
         part ? fit_to_output((Scope){.graph = graph}, value, part, CASTING_SAME_KIND) : NULL;
-    /* Overlap is judged only for the caller's arrays, and this may read the one that it rewrites.
-     */
-    if (fitted && array->allocated && array->subscripts != site->subscripts &&
-        fitted->depth >= PHASE_DEPTH) {
+    /* A value that reads anything this call has written may read the array that is rewritten. */
+    if (fitted && statement->rewrites_allocated && fitted->depth >= PHASE_DEPTH) {
         fitted = graph_stored(graph, fitted, false);
     }
     error_locate(graph->error, loop->syntax->text, site->node->position);

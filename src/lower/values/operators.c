@@ -170,7 +170,12 @@ const Value *apply_operator(Scope scope, Operator operator, const Value *a, cons
     if (b && (operator == OPERATOR_EQUAL || operator == OPERATOR_NOT_EQUAL)) {
         return equality(scope, operator, a, b);
     }
-    return b && operator == OPERATOR_POWER ? power(scope, a, b) : by_ufunc(scope, operator, a, b);
+    const Value *result =
+        b && operator == OPERATOR_POWER ? power(scope, a, b) : by_ufunc(scope, operator, a, b);
+    bool may_wrap = graph->watches && result && b && operator <= OPERATOR_MULTIPLY &&
+                    !is_array(a) && !is_array(b) && type_is_integer(result->tensor->type);
+    return may_wrap && !watch_scalar_overflow(scope, operator, a, b, result->tensor) ? NULL
+                                                                                     : result;
 }
 
 static const Value *choose(Graph *graph, const Tensor *truth, const Value *a, const Value *b) {

@@ -56,7 +56,7 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
     Reduction reduction = {1, &x, &combined, NULL, axes, true, .from_zero = from_zero};
     const Tensor *one = NULL;
     /* Whether a product overflows on the way depends on its order. */
-    if (graph->watches && graph->folds_in_sequence && strcmp(ufunc, "multiply") == 0 &&
+    if (graph->watches && !graph->is_chunked && strcmp(ufunc, "multiply") == 0 &&
         type_is_inexact(x->type)) {
         one = graph_integer(graph, x->type, 1);
         reduction = (Reduction){

@@ -80,6 +80,14 @@ static bool needs_numpy_power(const Function *function, Type type, const Value *
            exponent->kind == VALUE_TENSOR && tensor_is_uniform(exponent->tensor);
 }
 
+/* As in the combiner (a + b) % 97, which watching would make fold in sequence. */
+static bool is_safe_remainder(Graph *graph, const Function *function, const Type *types,
+                              const Value *const *arguments) {
+    return is_named(function, "remainder") && type_is_integer(types[0]) &&
+           arguments[1]->kind == VALUE_NUMBER &&
+           graph->host->ask(graph->host, arguments[1]->number, ASK_TRUTH, (Type){0});
+}
+
 static const Value *general_function(Scope scope, const Function *function, const Type *types,
                                      const Value *const *arguments) {
     Graph *graph = scope.graph;
@@ -94,8 +102,10 @@ static const Value *general_function(Scope scope, const Function *function, cons
         }
         uniform |= (unsigned)tensor_is_uniform(tensors[index]) << index;
     }
-    Watch watch =
-        graph->watches && may_report_errors(function, types) ? watch_for(scope, count) : WATCH_NONE;
+    Watch watch = graph->watches && may_report_errors(function, types) &&
+                          !is_safe_remainder(graph, function, types, arguments)
+                      ? watch_for(scope, count)
+                      : WATCH_NONE;
     if (function->is_numpy && function->outputs == 1 && !watch &&
         !(count == 2 && needs_numpy_power(function, types[1], arguments[1]))) {
         const Tensor *native = native_ufunc(scope, function->name, count, tensors, types[count]);

@@ -119,6 +119,10 @@ const Tensor *watched_call(Scope scope, Type type, int count, const Tensor *cons
 const Tensor *apply_cast(Scope scope, const Tensor *tensor, Type type);
 const Tensor *apply_conversion(Scope scope, const Value *value, Type type);
 
+/* NumPy's integer scalars, unlike its arrays, report a sum, difference or product that wraps. */
+bool watch_scalar_overflow(Scope scope, Operator operator, const Value * a, const Value *b,
+                           const Tensor *result);
+
 /* Once the results are known. NumPy computes all of (1/x)[1:], and so reports x[0]. */
 bool keep_watched_calls(Graph *graph);
 

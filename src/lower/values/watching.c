@@ -2,6 +2,9 @@
  * since ours raise other flags than it does. The host notes that loop's flags. */
 #include "lower/values/builtins.h"
 
+#include <float.h>
+#include <math.h>
+
 bool may_report_errors(const Function *function, const Type *types) {
     if (!function->is_numpy) {
         return true;
@@ -29,6 +32,7 @@ const Tensor *watched_call(Scope scope, Type type, int count, const Tensor *cons
         all[count++] = scope.mask;
     }
     const Tensor *call = callee ? graph_operation(graph, OP_CALL, type, count, all, callee) : NULL;
+    graph->watches_combiner |= call && call->has_parameter;
     return call && (call->has_parameter || LIST_PUSH(graph->arena, graph->watched, call)) ? call
                                                                                           : NULL;
 }
@@ -69,21 +73,28 @@ const Tensor *apply_conversion(Scope scope, const Value *value, Type type) {
     return graph_select(graph, is_large, watched, converted);
 }
 
-static bool reads_every_element(const Tensor *view) {
-    const Tensor *tensor = view->arguments[0];
-    uint64_t taken = 0;
-    for (ptrdiff_t row = 0; row < tensor->rank; row++) {
-        bool is_whole = tensor->shape[row] == 1;
-        for (int axis = 0; !is_whole && axis < view->rank; axis++) {
-            is_whole = !has_axis(taken, axis) && view->map[row * (view->rank + 1) + axis] &&
-                       view->shape[axis] == tensor->shape[row];
-            taken |= (uint64_t)is_whole << axis;
-        }
-        if (!is_whole) {
-            return false;
-        }
-    }
-    return true;
+/* A wrapped result is far from the one in floats. NumPy's loop for floats is then made to overflow,
+ * so that the error has the operation's name. */
+bool watch_scalar_overflow(Scope scope, Operator operator, const Value *a, const Value *b,
+                           const Tensor *result) {
+    Graph *graph = scope.graph;
+    Type real = type_of(KIND_FLOAT64);
+    Opcode opcode = operation_for_ufunc(operator_ufunc(operator));
+    const Tensor *unwrapped =
+        graph_binary(graph, opcode, value_as(graph, a, real), value_as(graph, b, real));
+    const Tensor *distance =
+        graph_unary(graph, OP_ABSOLUTE,
+                    graph_binary(graph, OP_SUBTRACT, unwrapped, graph_cast(graph, result, real)));
+    const Tensor *wrapped = graph_binary(
+        graph, OP_LESS, graph_real(graph, real, ldexp(1, 8 * result->type.size - 1)), distance);
+    const Value *huge[] = {
+        value_of_tensor(graph, graph_real(graph, real, DBL_MAX)),
+        value_of_tensor(graph,
+                        graph_real(graph, real, opcode == OP_SUBTRACT ? -DBL_MAX : DBL_MAX))};
+    scope.mask = graph_and_mask(graph, wrapped, scope.mask);
+    return graph->error->kind == ERROR_NONE &&
+           apply_function(scope, graph->host->find_function(graph->host, operator_ufunc(operator)),
+                          2, huge);
 }
 
 /* Marks what is computed at every element for the results' sake. */
@@ -94,7 +105,7 @@ static void mark_needed(const Graph *graph, int32_t count, bool *is_needed) {
     for (int32_t id = count - 1; id >= 0; id--) {
         const Tensor *tensor = graph->tensors.items[id];
         bool passes_on = is_needed[id] && tensor_size(tensor) &&
-                         (tensor->kind != TENSOR_VIEW || reads_every_element(tensor));
+                         (tensor->kind != TENSOR_VIEW || view_reads_every_element(tensor));
         for (int32_t index = 0; passes_on && index < tensor->count; index++) {
             is_needed[tensor->arguments[index]->id] = true;
         }
