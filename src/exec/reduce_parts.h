@@ -28,7 +28,8 @@ typedef struct {
     bool commutes;
     Grouping grouping;
     /* What is known of the combiner: */
-    bool compares_floats, tests_equality, multiplies_floats, rounds_to_whole;
+    bool multiplies_floats; /* as a plain or complex product does */
+    bool compares_floats, tests_equality, rounds_to_whole;
     bool compares_in_host; /* whose loops clear the CPU's flag for NaN */
     bool mixes_components;
     bool checks_values; /* so it may fail on any but the call's own */

@@ -168,7 +168,7 @@ static void try_samples(Trial *trial) {
 /* Puts each of `odd` in every place beside the one of `others` in its lane. */
 static void try_beside(Trial *trial, States odd, States others, ptrdiff_t count) {
     try_triples(trial, odd, others, others, count);
-    try_triples(trial, others, odd, others, count);
+    try_triples(trial, states_plus(others, 1), odd, others, count - 1);
     try_triples(trial, others, others, odd, count);
     try_triples(trial, others, odd, odd, count);
     try_triples(trial, trial->first, odd, others, count);

@@ -109,12 +109,26 @@ static double tolerance(const Component *part) {
     return type_part(part->type).kind == KIND_FLOAT32 ? SINGLE_TOLERANCE : DOUBLE_TOLERANCE;
 }
 
+/* The usual case, in loops that are quick: every float is finite and close to its partner. */
+static bool plainly_agrees(Type type, const void *left, const void *right, ptrdiff_t count) {
+    if (memcmp(left, right, count * type.size) == 0) {
+        return true;
+    }
+    bool agrees = type.kind == KIND_FLOAT32 || type.kind == KIND_FLOAT64;
+    for (ptrdiff_t at = 0; type.kind == KIND_FLOAT32 && at < count; at++) {
+        float own = ((const float *)left)[at];
+        agrees &= fabsf(own - ((const float *)right)[at]) < SINGLE_TOLERANCE * fabsf(own) + FLT_MIN;
+    }
+    for (ptrdiff_t at = 0; type.kind == KIND_FLOAT64 && at < count; at++) {
+        double own = ((const double *)left)[at];
+        agrees &= fabs(own - ((const double *)right)[at]) < DOUBLE_TOLERANCE * fabs(own) + DBL_MIN;
+    }
+    return agrees;
+}
+
 static Lanes beyond_tolerance(const Component *part, ptrdiff_t count) {
     Lanes lanes = 0;
     Findings unused = {0};
-    if (memcmp(part->computed[LEFT], part->computed[RIGHT], count * part->type.size) == 0) {
-        return 0;
-    }
     double allowed = tolerance(part);
     for (ptrdiff_t lane = 0; lane < count; lane++) {
         double apart = gap(part, LEFT, RIGHT, lane);
@@ -134,19 +148,20 @@ static bool combine_into(const Reducer *reducer, States a, States b, States targ
 }
 
 /* An error that is squared, as in a variance, is the same whichever way it was rounded. So x.y and
- * y.z are also moved by a few units in the last place. */
+ * y.z are also moved up by a few units in the last place. */
 static void nudge(const ReducePlan *plan, const Triples *triples) {
     for (int32_t state = 0; state < plan->state_count; state++) {
         Component part = component(plan, triples, state);
         Kind kind = type_part(part.type).kind;
         for (ptrdiff_t at = 0; at < 2 * triples->count * part.words; at++) {
             char *words = part.computed[SPARE_XY + at % 2];
+            double up = copysign(2, word_at(&part, words, at / 2));
             if (kind == KIND_FLOAT32) {
-                ((float *)words)[at / 2] *= 1 + 2 * FLT_EPSILON;
+                ((float *)words)[at / 2] *= (float)(1 + up * FLT_EPSILON);
             } else if (kind == KIND_FLOAT64) {
-                ((double *)words)[at / 2] *= 1 + 2 * DBL_EPSILON;
+                ((double *)words)[at / 2] *= 1 + up * DBL_EPSILON;
             } else {
-                ((long double *)words)[at / 2] *= 1 + 2 * DBL_EPSILON;
+                ((long double *)words)[at / 2] *= 1 + up * DBL_EPSILON;
             }
         }
     }
@@ -212,8 +227,12 @@ ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
     }
     Lanes suspects = 0;
     for (int32_t state = 0; state < plan->state_count; state++) {
-        Component part = component(plan, triples, state);
-        suspects |= beyond_tolerance(&part, triples->count);
+        if (!plainly_agrees(
+                plan->states[state].type, component_at(plan, buffer(plan, triples, LEFT), state),
+                component_at(plan, buffer(plan, triples, RIGHT), state), triples->count)) {
+            Component part = component(plan, triples, state);
+            suspects |= beyond_tolerance(&part, triples->count);
+        }
     }
     Findings findings = {0};
     for (int32_t state = 0; suspects && state < plan->state_count; state++) {

@@ -37,6 +37,7 @@ def with_one(value, values, place=123_456):
         (1.0, "a*(1 + b)", with_one(0.05, 0 * ONES)),
         (0.0, "a + b*b", with_one(0.1, 0 * ONES)),
         (0.0, "round(a + b, 2)", np.full(5000, 0.014)),
+        (-9.0, "a if a > b else b", with_one(np.nan, np.arange(LARGE) % 5.0, LARGE - 2)),
         (0, "a + b if b else 0", with_one(0, ONES).astype(int)),
         (0.0, "max(a + b, 0)", with_one(-500_000, ONES)),
         (0.0, "b if b > a else a", with_one(np.nan, with_one(9, NOISE, 123_457)).astype("g")),
