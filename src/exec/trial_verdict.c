@@ -64,7 +64,8 @@ static double word_at(const Component *part, const char *words, ptrdiff_t at) {
 static double gap(const Component *part, int first, int second, ptrdiff_t lane) {
     const char *a = part->computed[first], *b = part->computed[second];
     ptrdiff_t size = part->type.size;
-    double greatest = !part->words && memcmp(a + lane * size, b + lane * size, size) ? INFINITY : 0;
+    bool differs = !part->words && memcmp(a + lane * size, b + lane * size, size) != 0;
+    double greatest = differs ? INFINITY : 0;
     for (ptrdiff_t at = lane * part->words; at < (lane + 1) * part->words; at++) {
         double x = word_at(part, a, at), y = word_at(part, b, at);
         double own = x == y || (isnan(x) && isnan(y)) ? 0 : fabs(x - y);
