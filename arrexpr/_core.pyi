@@ -96,7 +96,7 @@ MOST_KEPT_BYTES: int
 
 @final
 class Node:
-    """A step, named as in src/lower/lazy/recipe.h. It cannot be changed."""
+    """A step, named as in src/front/lazy/recipe.h. It cannot be changed."""
 
     name: str
     keywords: tuple[str, ...]  # the names of its last arguments

@@ -2,7 +2,7 @@
 
 A nested function holds only those variables of its enclosing functions that its own code mentions,
 and a formula's text is no mention. Code has no link to the code around it, so that is searched for.
-This runs once for each piece of code; src/python/scope.c keeps the answer.
+This runs once for each piece of code; src/python/call/scope.c keeps the answer.
 """
 
 import dis

@@ -194,7 +194,7 @@ def _unwrap_other(operand: Any, name: str, depth: int) -> Any:
         return np.asarray(operand)
     _refuse_containers(operand, name, depth)
     if _is_pyarrow_like(operand):
-        from arrexpr._containers.columns import arrow_values
+        from arrexpr._columns import arrow_values
 
         return arrow_values(operand, name)
     _refuse_other_devices(operand, name)

@@ -1,7 +1,7 @@
 """Strings of any length as the fixed-width ones that the engine reads.
 
 A fixed width has no place for a missing value or a trailing NUL. Those are marked with lone
-surrogates, which no UTF-8 string holds; src/lower/values/marked_strings.c compares them.
+surrogates, which no UTF-8 string holds; src/front/numpy/marked_strings.c compares them.
 """
 
 from typing import Any

@@ -40,30 +40,29 @@ def toolchain_for(arch, flags):
     return toolchain.find_toolchain(compiler, (*flags, "-static"))
 
 
-def layers_used_by(driver):
-    """The layers whose headers a driver includes, even through its own, and those below them."""
-    layers, seen, pending = {"base"}, set(), [toolchain.ROOT / driver]
+def layers_used_by(harness):
+    """The layers whose headers a harness includes, even through its own, and those below them."""
+    layers, seen, pending = {"base"}, set(), [toolchain.ROOT / harness]
     while pending:
         path = pending.pop()
         seen.add(path)
         for name in re.findall(r'#\s*include "(.+?)"', path.read_text()):
-            layer = name.split("/")[0]
-            if layer in toolchain.LAYERS:
-                layers |= {layer, *toolchain.LAYERS[layer]}
+            if layer := toolchain.layer_of(name):
+                layers |= toolchain.layers_under(layer)
             elif path.parent / name not in seen:
                 pending.append(path.parent / name)
     return sorted(layers)
 
 
 @functools.cache
-def build_driver(name, arch, layers, flags):
+def build_harness(name, arch, layers, flags):
     tools = toolchain_for(arch, flags)
-    driver = Path("tests", "core", name).with_suffix(".c")
-    sources = toolchain.find_sources(layers or layers_used_by(driver))
-    main, *objects = tools.compile([driver, *sources])
+    harness = Path("tests", "core", name).with_suffix(".c")
+    sources = toolchain.find_sources(layers or layers_used_by(harness))
+    main, *objects = tools.compile([harness, *sources])
     program = main.with_suffix("")
     if not toolchain.is_newer(program, [main, *objects]):
-        # From an archive, the linker takes only the objects that the driver reaches.
+        # From an archive, the linker takes only the objects that the harness reaches.
         archive = main.with_suffix(".a")
         archive.unlink(missing_ok=True)
         archiver = "ar" if arch == NATIVE else f"{arch}-linux-gnu-ar"
@@ -74,19 +73,19 @@ def build_driver(name, arch, layers, flags):
 
 
 @pytest.fixture(scope="session")
-def run_driver():
-    """Compiles a C driver against the Python-free sources, runs it and returns its output.
+def run_harness():
+    """Compiles a C harness against the Python-free sources, runs it and returns its output.
 
-        run_driver("parse", "a + b")             # tests/core/parse.c, with one argument
-        run_driver("encode", arch="aarch64")     # or "x86_64", "native" (default), "other"
-        run_driver("pack", input=b"...")         # bytes in, bytes out; else text
+        run_harness("parse", "a + b")             # tests/harness/parse.c, with one argument
+        run_harness("encode", arch="aarch64")     # or "x86_64", "native" (default), "other"
+        run_harness("pack", input=b"...")         # bytes in, bytes out; else text
 
-    The test fails, showing the driver's output, unless it exits with 0 within `timeout` seconds.
+    The test fails, showing the harness's output, unless it exits with 0 within `timeout` seconds.
     On an architecture that is not this machine's, it is cross-compiled and runs under qemu-user;
     without those tools the test is skipped, or fails if ARREXPR_REQUIRE_CROSS=1. With
-    ARREXPR_BOCHS=1, x86-64 drivers run on an emulated CPU that has AVX-512.
+    ARREXPR_BOCHS=1, x86-64 harnesses run on an emulated CPU that has AVX-512.
 
-    The driver is linked with the layers of src/ whose headers it includes and those below them;
+    The harness is linked with the layers of src/ whose headers it includes and those below them;
     `layers=("base", "jit")` names them instead. `flags` go to the compiler and the linker, and
     `env` is added to the environment. Objects are cached under build/, and native ones without
     `flags` are shared with the extension's build.
@@ -102,7 +101,7 @@ def run_driver():
         # A sanitizer's runtime, preloaded for the interpreter, would break compilers and qemu.
         environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
         with mock.patch.dict(os.environ, environment, clear=True):
-            program = build_driver(name, arch, tuple(layers), tuple(flags))
+            program = build_harness(name, arch, tuple(layers), tuple(flags))
         done = subprocess.run(
             [*emulator, program, *map(str, args)],
             input=input,
@@ -122,7 +121,7 @@ def run_driver():
 
 @pytest.fixture(scope="session")
 def instruction_sets():
-    """The vector instruction sets that a driver must find, by a witness other than our own code.
+    """The vector instruction sets that a harness must find, by a witness other than our own code.
 
     `instruction_sets("other")` is what qemu emulates, and `("native")` what NumPy finds here.
     """

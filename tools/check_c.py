@@ -1,4 +1,4 @@
-"""Lints C: the direction of includes, clang-format and clang-tidy.
+"""Lints C: the direction of includes, the shape of the tree, clang-format and clang-tidy.
 
 Run `python -m tools.check_c` for the whole tree, or name files after it.
 """
@@ -8,56 +8,67 @@ import re
 import shutil
 import sys
 import sysconfig
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools import toolchain
-from tools.toolchain import LAYERS, ROOT
+from tools.toolchain import ROOT
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]')
-# System headers that only one place may include.
+TYPE_DEFINITION = re.compile(r"^(?:\}|typedef (?:enum|struct) \{.*\}|typedef \w+) (\w+);", re.M)
+# Headers that only these places in src/ may include.
 CONFINED_HEADERS = {
-    r"Python\.h|numpy/.*": "src/python/",
-    r"\w*intrin\.h|arm_neon\.h": "src/kernels/simd/",
-    r"omp\.h": "src/exec/pool.c",
+    r"Python\.h|numpy/.*": ("python/",),
+    r"\w*intrin\.h|arm_neon\.h": ("kernels/simd/",),
+    r"omp\.h": ("cpu/runtime/pool.c",),
+    r"base/cpu\.h": (
+        "base/cpu.c",
+        "base/janitor.c",
+        "kernels/",
+        "jit/",
+        "cpu/",
+        "tune/",
+        "python/",
+    ),
 }
-# Each folder of src/lower/, and the others there whose headers it may include.
-LOWERING_LAYERS = {
-    "graph": (),
-    "schedule": ("graph",),
-    "values": ("graph",),
-    "c": ("graph", "values"),
-    "einsum": ("graph", "values"),
-    "formula": ("graph", "values"),
-    "lazy": ("graph", "values", "formula"),
-    "loop": ("graph", "values", "formula"),
-}
+MOST_SOURCES_IN_FOLDER = 15
 ARCHITECTURE_BY_SUFFIX = {"_neon": "aarch64", "_avx2": "x86_64", "_avx512": "x86_64"}
 
 
 def include_faults(path: Path, text: str) -> Iterator[str]:
     """Yields a message for each include in a file of src/ that goes against the layers."""
-    layer = path.parts[1]
-    if layer not in LAYERS:
-        yield f"{path}: src/{layer} is not one of the layers in tools/toolchain.py"
+    own = path.relative_to("src").as_posix()
+    layer = toolchain.layer_of(own)
+    if layer is None:
+        yield f"{path} is in none of the layers in tools/toolchain.py"
         return
     for number, line in enumerate(text.splitlines(), 1):
         if not (match := INCLUDE.match(line)):
             continue
         name = match[2]
-        for pattern, place in CONFINED_HEADERS.items():
-            if re.fullmatch(pattern, name) and not path.as_posix().startswith(place):
-                yield f"{path}:{number}: only {place} may include {name}"
         if name.startswith(".."):
             name = os.path.relpath(path.parent / name, "src")
-        target = name.split("/")[0]
-        if target in LAYERS and target not in (layer, *LAYERS[layer]):
+        for pattern, places in CONFINED_HEADERS.items():
+            if re.fullmatch(pattern, name) and not own.startswith(places):
+                yield f"{path}:{number}: only {', '.join(places)} may include {name}"
+        target = toolchain.layer_of(name)
+        if target and target not in toolchain.layers_under(layer):
             yield f"{path}:{number}: {layer} may not include {target}"
-        elif layer == target == "lower":
-            own, other = path.parts[2], name.split("/")[1]
-            if other not in (own, *LOWERING_LAYERS.get(own, ())):
-                yield f"{path}:{number}: lower/{own} may not include lower/{other}"
+
+
+def tree_faults(texts: dict[Path, str]) -> Iterator[str]:
+    """Yields a message for each type name that two files define, and each crowded folder."""
+    homes: dict[str, Path] = {}
+    for path, text in texts.items():
+        for name in TYPE_DEFINITION.findall(text):
+            # Each instruction set has a header with the same names.
+            if homes.setdefault(name, path) != path and path.parent.name != "simd":
+                yield f"{path}: {homes[name]} has a type named {name} too"
+    for folder, count in Counter(path.parent for path in texts if path.suffix == ".c").items():
+        if count > MOST_SOURCES_IN_FOLDER:
+            yield f"{folder} has {count} C files; split it into its parts"
 
 
 def run_linter(name: str, arguments: Sequence[str]) -> list[str]:
@@ -107,12 +118,9 @@ def main(names: Sequence[str]) -> int:
         if path.suffix in (".c", ".h", ".inc")
     ]
     paths = sorted(path.relative_to(ROOT) for path in found)
-    faults = [
-        fault
-        for path in paths
-        if path.parts[0] == "src"
-        for fault in include_faults(path, (ROOT / path).read_text(encoding="utf-8"))
-    ]
+    texts = {path: (ROOT / path).read_text("utf-8") for path in paths if path.parts[0] == "src"}
+    faults = [fault for path, text in texts.items() for fault in include_faults(path, text)]
+    faults += tree_faults(texts)
     faults += run_linter("clang-format", ["--dry-run", "--Werror", *map(str, paths)])
     faults += tidy_faults([path for path in paths if path.suffix == ".c"])
     print(*faults, f"{len(paths)} C files checked", sep="\n")

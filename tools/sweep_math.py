@@ -3,7 +3,7 @@
     python -m tools.sweep_math                 # every float32 argument: several minutes
     python -m tools.sweep_math --stride 101    # every 101st
 
-It exits with 1 if an error exceeds its bound. tests/core/math_driver.c does the work.
+It exits with 1 if an error exceeds its bound. tests/harness/math.c does the work.
 """
 
 import argparse
@@ -14,9 +14,9 @@ from pathlib import Path
 from tools import toolchain
 
 
-def build_driver() -> Path:
+def build_harness() -> Path:
     tools = toolchain.find_toolchain()
-    sources = [Path("tests/core/math_driver.c"), *toolchain.find_sources(["base", "ir"])]
+    sources = [Path("tests/harness/math.c"), *toolchain.find_sources(["base", "ir"])]
     sources += [
         path for path in toolchain.find_sources(["kernels"]) if path.name.startswith("math")
     ]
@@ -34,12 +34,12 @@ def main() -> int:
     options = parser.parse_args()
     if options.stride < 1:
         parser.error("the stride must be positive")
-    driver = build_driver()
+    harness = build_harness()
     status = 0
     print("isa function bits ULP x y digest", flush=True)
     for only in [[name] for name in options.functions] or [[]]:
         for arguments in ([options.samples, "best", *only], ["sweep", options.stride, *only]):
-            status |= subprocess.run([driver, *map(str, arguments)], check=False).returncode != 0
+            status |= subprocess.run([harness, *map(str, arguments)], check=False).returncode != 0
     return status
 
 

@@ -1,7 +1,7 @@
 """How the C sources are compiled: the one set of flags behind setup.py, the tests and the linter.
 
 Objects are kept under build/objects/, in a folder for each set of flags, so that the extension
-and the tests' C drivers share them. An object is compiled again only when its source, a header
+and the tests' C harnesses share them. An object is compiled again only when its source, a header
 that it includes or its command has changed.
 """
 
@@ -17,21 +17,40 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# Each folder of src/, and the folders whose headers it may include besides its own.
+# Each layer is a folder of src/. It may include its own headers, those of the layers named here,
+# and whatever those may. Nothing leads from the drivers to the graph, or back.
 LAYERS = {
     "base": (),
     "syntax": ("base",),
     "ir": ("base",),
-    "kernels": ("base", "ir"),
-    "jit": ("base", "ir"),
-    "exec": ("base", "ir", "kernels", "jit"),
-    "tune": ("base", "ir", "kernels", "jit", "exec"),
-    "lower": ("base", "syntax", "ir", "kernels", "jit", "exec"),
-    "python": ("base", "syntax", "ir", "lower", "kernels", "jit", "exec", "tune"),
+    "kernels/plain": ("ir",),
+    "graph": ("syntax", "kernels/plain"),
+    "front/numpy": ("graph",),
+    "front/formula": ("front/numpy",),
+    "front/loop": ("front/formula",),
+    "front/lazy": ("front/formula",),
+    "front/c": ("front/numpy",),
+    "front/einsum": ("front/numpy",),
+    "rewrite": ("front/numpy",),
+    "schedule": ("graph",),
+    "kernels": ("kernels/plain",),
+    "jit": ("ir",),
+    "cpu/runtime": ("base",),
+    "cpu/kernel": ("kernels", "jit"),
+    "cpu/sweep": ("cpu/kernel", "cpu/runtime"),
+    "cpu/map": ("cpu/sweep",),
+    "cpu/reduce": ("cpu/sweep",),
+    "cpu/contract": ("cpu/sweep",),
+    "cpu/routine": ("cpu/map", "cpu/reduce", "cpu/contract"),
+    "tune": ("cpu/map",),
+    "python": (
+        *("front/loop", "front/lazy", "front/c", "front/einsum"),
+        *("rewrite", "schedule", "cpu/routine", "tune"),
+    ),
 }
 
 DEFAULT_FLAGS = ("-std=gnu11", "-D_GNU_SOURCE", "-Isrc", "-O2", "-fPIC", "-fvisibility=hidden")
@@ -73,7 +92,7 @@ class Toolchain:
         for suffix, isa_flags in X86_FLAGS_BY_SUFFIX.items():
             if self.is_x86 and source.stem.endswith(suffix):
                 flags += isa_flags
-        if source.stem.startswith("plain"):
+        if source.parent.name == "plain":
             flags.append("-ftree-vectorize")  # at -O2, GCC leaves loops of unknown length scalar
         return flags
 
@@ -131,9 +150,20 @@ def find_toolchain(compiler: str | None = None, extra_flags: Sequence[str] = ())
     )
 
 
+def layer_of(name: str) -> str | None:
+    """The innermost layer that holds a file, which is named from within src/."""
+    folders = (folder.as_posix() for folder in PurePosixPath(name).parents)
+    return next((folder for folder in folders if folder in LAYERS), None)
+
+
+def layers_under(layer: str) -> set[str]:
+    """The layer, and all whose headers it may include."""
+    return {layer}.union(*map(layers_under, LAYERS[layer]))
+
+
 def find_sources(layers: Iterable[str] = LAYERS) -> list[Path]:
-    """The C files of those folders of src/, relative to the root."""
-    found = (path for layer in layers for path in (ROOT / "src" / layer).rglob("*.c"))
+    """The C files in those layers' folders, relative to the root."""
+    found = {path for layer in layers for path in (ROOT / "src" / layer).rglob("*.c")}
     return sorted(path.relative_to(ROOT) for path in found)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from arrexpr._columns import is_plain_arrow_type, refuse_rounded, side_by_side
 from arrexpr._containers.call import Call, Key
-from arrexpr._containers.columns import is_plain_arrow_type, refuse_rounded, side_by_side
 from arrexpr._containers.labels import Axis, Labelled, refuse_extras, run_labelled
 from arrexpr._strings import fixed_width
 

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr._core import Deferred, Node, Operators, apply, bundle, operand, run_graph, wrap
+from arrexpr._lazy.functions import FUSED, attempt, subscript
 from arrexpr._lazy.inputs import mark_read
 from arrexpr._lazy.protocols import call_function, call_operator, carry_on, refuse_write
 from arrexpr._lazy.spelling import formula
-from arrexpr._lazy.steps import FUSED, attempt, subscript
 from arrexpr._operands import as_operand, stand_in
 from arrexpr._types import Casting, Order, Out
 

@@ -13,8 +13,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from arrexpr._core import Deferred, Operators, bundle, run_graph, wrap
+from arrexpr._lazy.functions import FUSED, attempt, operator_step, ufunc_step
 from arrexpr._lazy.inputs import mark_read
-from arrexpr._lazy.steps import FUSED, attempt, operator_step, ufunc_step
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import is_foreign, stand_in
 

@@ -16,7 +16,7 @@
 #include <numpy/arrayobject.h>
 #include <numpy/ufuncobject.h>
 
-#include "exec/kernel.h"
+#include "cpu/kernel/kernel.h"
 
 // clang-format off
 /* The keywords that some function takes as its own, names for operands that have none, and the

@@ -1,11 +1,11 @@
 /* The module: its state, its functions, and `explain`, which can stand in for any front end. */
 #define ARREXPR_IMPORTS_NUMPY
-#include "python/entries.h"
+#include "python/entries/entries.h"
 
-#include "python/c_kernels.h"
-#include "python/error_state.h"
-#include "python/lazy.h"
-#include "python/outline.h"
+#include "python/call/error_state.h"
+#include "python/chunks/outline.h"
+#include "python/entries/c_kernels.h"
+#include "python/lazy/lazy.h"
 #include "python/recycling.h"
 #include "python/settings.h"
 #include "python/tuning.h"

@@ -1,7 +1,7 @@
 #include "python/settings.h"
 
 #include "base/memory.h"
-#include "exec/pool.h"
+#include "cpu/runtime/pool.h"
 #include "python/recycling.h"
 #include "python/tuning.h"
 

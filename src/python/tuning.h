@@ -4,7 +4,7 @@
 
 #include "python/core.h"
 
-#include "exec/pass.h"
+#include "cpu/sweep/pass.h"
 
 /* Checks the environment, and measures nothing. False with an exception. */
 bool tuning_start(void);

@@ -2,7 +2,7 @@
  * stacks are in `scratch`, which the parser's creator frees. */
 #pragma once
 
-#include "syntax/c_syntax.h"
+#include "syntax/c/kernel.h"
 #include "syntax/lexer.h"
 
 /* Something begun and not yet finished. */

@@ -68,7 +68,7 @@ typedef enum {
      * NODE_TUPLE of those. A formula has no compound assignments. */
     NODE_ASSIGN,
     NODE_BLOCK, /* statements */
-    /* The rest occur only in C; see c_syntax.h. */
+    /* The rest occur only in C; see c/kernel.h. */
     NODE_CAST,     /* `type`: operand */
     NODE_DECLARE,  /* `symbol`, `type`: its first value, if it has one */
     NODE_IF,       /* condition, statement, and perhaps the statement after else */

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "exec/map.h"
+#include "cpu/map/map.h"
 
 #include <sys/mman.h>
 

@@ -2,7 +2,7 @@
  * shares no state with any other call. */
 #pragma once
 
-#include "exec/pass.h"
+#include "cpu/sweep/pass.h"
 #include "tune/search.h"
 
 /* Whether a pass that moves this many bytes dwarfs a measurement, in time and in memory. */

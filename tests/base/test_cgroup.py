@@ -1,4 +1,4 @@
-"""The limits of control groups, read by tests/core/cgroup_driver.c from made-up trees."""
+"""The limits of control groups, read by tests/harness/cgroup.c from made-up trees."""
 
 import pytest
 
@@ -6,7 +6,7 @@ GIB = 2**30
 
 
 @pytest.fixture
-def limits(run_driver, tmp_path):
+def limits(run_harness, tmp_path):
     """Each mount is (folder, the group that it shows, controllers or None for version 2)."""
 
     def read(groups, mounts, files):
@@ -19,7 +19,7 @@ def limits(run_driver, tmp_path):
         for name, content in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{content}\n")
-        words = run_driver("cgroup_driver", tmp_path).split()
+        words = run_harness("cgroup", tmp_path).split()
         return tuple(None if word == "none" else int(word) for word in words)
 
     return read
@@ -89,5 +89,5 @@ def test_a_mount_that_does_not_show_the_group_is_ignored(limits, group, root):
     assert limits([f"0::{group}"], [("v2", root, None)], files) == (None, None)
 
 
-def test_a_system_without_groups_has_no_limits(run_driver, tmp_path):
-    assert run_driver("cgroup_driver", tmp_path).split() == ["none", "none"]
+def test_a_system_without_groups_has_no_limits(run_harness, tmp_path):
+    assert run_harness("cgroup", tmp_path).split() == ["none", "none"]

@@ -5,7 +5,7 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -Isrc -O1 -g1 -ffp-contract=off -fno-math-errn
 CHECKS := -fsanitize=address,undefined -fno-sanitize-recover=all
 GUIDANCE := -fsanitize=fuzzer-no-link
 
-SOURCES := $(filter-out src/python/%,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/python/%,$(shell find src -name '*.c'))
 OBJECTS := $(SOURCES:%.c=build/fuzz/objects/%.o)
 TARGETS := $(patsubst tests/fuzz/%.c,build/fuzz/%,$(wildcard tests/fuzz/*.c))
 
@@ -29,4 +29,4 @@ AVX2 := -mavx2 -mfma -mf16c
 %_avx512.o: FLAGS += $(AVX2) -mavx512f -mavx512vl -mavx512bw -mavx512dq
 endif
 
--include $(wildcard build/fuzz/objects/*/*/*.d build/fuzz/objects/*/*/*/*.d)
+-include $(OBJECTS:.o=.d) $(TARGETS:build/fuzz/%=build/fuzz/objects/tests/fuzz/%.d)

@@ -1,7 +1,7 @@
 /* What must hold after any parse, shared by the fuzz targets. A breach aborts. */
 #pragma once
 
-#include "syntax/c_syntax.h"
+#include "syntax/c/kernel.h"
 #include "syntax/unicode.h"
 
 #include <stdlib.h>

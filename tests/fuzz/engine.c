@@ -5,11 +5,11 @@
 #include "check.h"
 #include "host.h"
 
-#include "lower/c/kernel.h"
-#include "lower/einsum/einsum.h"
-#include "lower/formula/formulas.h"
-#include "lower/loop/loop.h"
-#include "lower/schedule/schedule.h"
+#include "front/c/kernel.h"
+#include "front/einsum/einsum.h"
+#include "front/formula/formulas.h"
+#include "front/loop/loop.h"
+#include "schedule/schedule.h"
 
 enum { MOST_TEXTS = C_PART_COUNT, MOST_OPERANDS = 4, MOST_COST = 3000000, MOST_BYTES = 1 << 20 };
 

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "kernels/plain.h"
-#include "lower/graph/graph.h"
-#include "lower/graph/host.h"
+#include "graph/graph.h"
+#include "graph/host.h"
+#include "kernels/plain/plain.h"
 
 #include <math.h>
 #include <stdlib.h>

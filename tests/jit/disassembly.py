@@ -30,7 +30,7 @@ class Instruction:
 
 
 class Listing:
-    """One line of the driver's output, decoded."""
+    """One line of the harness's output, decoded."""
 
     def __init__(self, isa, line):
         entry, digits = line.split()

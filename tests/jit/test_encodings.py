@@ -16,12 +16,12 @@ SHORT = SIGNED[:3] + UNSIGNED[:3]
 
 
 @pytest.fixture(scope="module")
-def emit(run_driver):
+def emit(run_harness):
     """Takes programs, each a list of "operation type slot arguments"; None if one is too large."""
 
     def run(isa, programs, streaming=False):
         text = "\n".join(f"{streaming:d} {len(lines)} {' '.join(lines)}" for lines in programs)
-        output = run_driver("emitter_driver", "print", isa, input=text).splitlines()
+        output = run_harness("emitter", "print", isa, input=text).splitlines()
         assert len(output) == len(programs)
         return [Listing(isa, line) if line else None for line in output]
 
@@ -273,10 +273,8 @@ def assert_keeps_arm_convention(listing):
 
 
 @pytest.mark.parametrize("isa", ISAS)
-def test_random_programs_decode_whole_and_keep_the_calling_convention(run_driver, isa):
-    lines = [
-        line for line in run_driver("emitter_driver", "dump", isa, 0, 150).splitlines() if line
-    ]
+def test_random_programs_decode_whole_and_keep_the_calling_convention(run_harness, isa):
+    lines = [line for line in run_harness("emitter", "dump", isa, 0, 150).splitlines() if line]
     assert len(lines) > 140
     for line in lines:
         listing = Listing(isa, line)

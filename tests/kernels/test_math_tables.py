@@ -11,7 +11,7 @@ ALL_FUNCTIONS = set(re.findall(r'X\(\w+, +"(\w+)",.*IS_MATH', TABLE))
 
 
 def digests(output):
-    """The driver's digest of results, for each instruction set, function and width."""
+    """The harness's digest of results, for each instruction set, function and width."""
     found = {}
     for line in output.splitlines():
         isa, name, bits, *_, digest = line.split()
@@ -20,8 +20,8 @@ def digests(output):
 
 
 @pytest.fixture(scope="module")
-def native(run_driver):
-    return digests(run_driver("math_driver", 1024))
+def native(run_harness):
+    return digests(run_harness("math", 1024))
 
 
 def test_native_tables_meet_their_bounds_and_the_step_contract(native):
@@ -30,8 +30,8 @@ def test_native_tables_meet_their_bounds_and_the_step_contract(native):
         assert set(table) == {(name, bits) for name in names for bits in ("32", "64")}
 
 
-def test_the_other_architecture_meets_them_too_and_gives_the_same_bits(run_driver, native):
-    other = digests(run_driver("math_driver", 1024, arch="other"))
+def test_the_other_architecture_meets_them_too_and_gives_the_same_bits(run_harness, native):
+    other = digests(run_harness("math", 1024, arch="other"))
     assert set(other) > {"baseline"}
     first, *rest = [table for isa, table in {**native, **other}.items() if isa != "baseline"]
     assert all(table == first for table in rest)

@@ -16,10 +16,10 @@ INFIX = SYMBOLS.split()[:20]
 
 
 @pytest.fixture(scope="module")
-def parse_all(run_driver):
+def parse_all(run_harness):
     def run(texts, mode="results"):
         data = b"".join(text.encode(errors="surrogateescape") + b"\0" for text in texts)
-        return run_driver("parse_driver", mode, input=data).decode().split("\0")[:-1]
+        return run_harness("parse", mode, input=data).decode().split("\0")[:-1]
 
     return run
 
@@ -34,7 +34,7 @@ def form(label, *children):
 
 
 def tree(node):
-    """Python's tree, as the driver prints ours."""
+    """Python's tree, as the harness prints ours."""
     spell = lambda operator: SPELLINGS[type(operator).__name__]  # noqa: E731
     match node:
         case None:

@@ -45,12 +45,18 @@ def test_only_files_whose_inputs_changed_are_compiled_again(tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("path", "line", "allowed"),
     [
-        ("src/exec/map.c", '#include "jit/jit.h"', True),
-        ("src/ir/program.c", '#include "exec/team.h"', False),
-        ("src/exec/map.c", '#include "../lower/graph/graph.h"', False),
-        ("src/lower/loop/loop.c", '#include "lower/formula/walker.h"', True),
-        ("src/lower/graph/unroll.c", '#include "lower/schedule/job.h"', False),
-        ("src/exec/map.c", "#include <Python.h>", False),
+        ("src/cpu/map/map.c", '#include "jit/jit.h"', True),
+        ("src/ir/program.c", '#include "cpu/runtime/team.h"', False),
+        ("src/cpu/map/map.c", '#include "../../graph/graph.h"', False),
+        ("src/cpu/routine/plan.c", '#include "schedule/scheduler.h"', False),
+        ("src/cpu/map/map.c", '#include "cpu/reduce/reduce.h"', False),
+        ("src/front/loop/loop.c", '#include "front/formula/walker.h"', True),
+        ("src/front/numpy/native.c", '#include "kernels/math.h"', False),
+        ("src/front/einsum/einsum.c", '#include "rewrite/rewrite.h"', False),
+        ("src/graph/graph.c", '#include "kernels/plain/plain.h"', True),
+        ("src/graph/graph.h", '#include "base/cpu.h"', False),
+        ("src/schedule/slabs.c", '#include "cpu/sweep/pass.h"', False),
+        ("src/cpu/map/map.c", "#include <Python.h>", False),
         ("src/python/module.c", "#include <numpy/arrayobject.h>", True),
         ("src/kernels/pack.c", "#include <immintrin.h>", False),
         ("src/extra/thing.c", "", False),
@@ -58,3 +64,15 @@ def test_only_files_whose_inputs_changed_are_compiled_again(tmp_path, monkeypatc
 )
 def test_includes_point_only_down_the_layers(path, line, allowed):
     assert (not list(check_c.include_faults(Path(path), line))) == allowed
+
+
+def test_a_type_name_with_two_meanings_and_a_crowded_folder_are_reported():
+    texts = {
+        Path("src/jit/flow.h"): "typedef int16_t Value;\ntypedef enum { A, B } Role;\n",
+        Path("src/graph/graph.h"): "typedef struct {\n    int kind;\n} Value;\n",
+    }
+    assert list(check_c.tree_faults(texts)) == [
+        "src/graph/graph.h: src/jit/flow.h has a type named Value too"
+    ]
+    crowd = {Path(f"src/jit/{number}.c"): "" for number in range(16)}
+    assert list(check_c.tree_faults(crowd)) == ["src/jit has 16 C files; split it into its parts"]

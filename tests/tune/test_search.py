@@ -8,9 +8,9 @@ SIZES = [64, 128, 256, 512, 1024, 2048, 4096, 8192]
 
 
 @pytest.fixture
-def search(run_driver):
+def search(run_harness):
     def run(model, *costs):
-        result = json.loads(run_driver("tune_driver", "search", model, *costs))
+        result = json.loads(run_harness("tune", "search", model, *costs))
         return {**result, "seconds": dict(result["seconds"])}
 
     return run
@@ -26,8 +26,8 @@ def search(run_driver):
         (1 << 40, 1024),
     ],
 )
-def test_the_model_grows_with_the_second_level_cache(run_driver, level2, edge):
-    assert int(run_driver("tune_driver", "model", level2)) == edge
+def test_the_model_grows_with_the_second_level_cache(run_harness, level2, edge):
+    assert int(run_harness("tune", "model", level2)) == edge
 
 
 def test_the_size_doubles_until_two_in_a_row_are_worse(search):

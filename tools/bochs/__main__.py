@@ -4,7 +4,7 @@
 
 The program gets this process's standard input and one thread; its two output streams arrive on
 standard output, and its exit status is passed on. It needs Debian's bochs, bochs-term, bochsbios
-and vgabios. With ARREXPR_BOCHS=1, the tests run all their x86-64 C drivers this way.
+and vgabios. With ARREXPR_BOCHS=1, the tests run all their x86-64 C harnesses this way.
 """
 
 import os

@@ -3,9 +3,9 @@
  * None recurses, since a graph may be of any depth. */
 #pragma once
 
-#include "python/lazy.h"
+#include "python/lazy/lazy.h"
 
-/* The steps of lower/lazy/recipe.h that C makes. An operator's number is its Operator. */
+/* The steps of front/lazy/recipe.h that C makes. An operator's number is its Operator. */
 enum {
     STEP_OPERAND = OPERATOR_COUNT,
     STEP_SETTING,
@@ -73,7 +73,7 @@ LazyNode *node_of_setting(const Core *core, PyObject *object);
 /* 1 while a function that it depends on is being traced, else 0; -1 with an exception. */
 int node_is_traced(const LazyNode *node);
 
-/* steps.c */
+/* apply.c */
 
 enum { MOST_KEPT_BYTES = 1 << 16 }; /* of the arrays that a traced function makes for itself */
 

@@ -1,5 +1,5 @@
 /* The type of a node, and the nodes that need no layout worked out. */
-#include "python/foreign.h"
+#include "python/host/foreign.h"
 #include "python/lazy/graph.h"
 
 #include <structmember.h>

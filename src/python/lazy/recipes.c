@@ -2,9 +2,9 @@
 #include "python/lazy/graph.h"
 
 #include "base/memory.h"
-#include "lower/lazy/recipe.h"
-#include "python/error_state.h"
-#include "python/outline.h"
+#include "front/lazy/recipe.h"
+#include "python/call/error_state.h"
+#include "python/chunks/outline.h"
 
 enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };
 

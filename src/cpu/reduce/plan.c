@@ -1,0 +1,484 @@
+/* Chooses a reduction's strategy, leaves and kernels. Whatever shapes the tree here is a constant,
+ * never a cache size or a setting. */
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "cpu/reduce/parts.h"
+#include "cpu/sweep/tile.h"
+
+enum {
+    SHORTEST_ROW = FOLD_LANES,
+    LONGEST_SHORT_ROW = 64,
+    SHORT_ROWS_BYTES = 12 << 10, /* of the states in one batch of them */
+    UNALIGNED_ALLOWANCE = 16,    /* times LEAF_BYTES that such operands may take */
+    SHARING_ROWS = 16,           /* that take turns with an operand that is packed once for all */
+    LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */
+    LEAF_IN_LANES = 8192,        /* elements */
+    LONGEST_LEAF = 32768,
+    LONGEST_FOLDED = 24, /* instructions of a combiner, for each state */
+    PLENTY_OF_LEAVES = 32,
+    LEAF_IN_ORDER = 2048,  /* its mapped values must stay in the first-level cache */
+    LEAF_BYTES = 32 << 10, /* of what is packed, or of states */
+    COSTLY = 30,           /* per element; such programs get leaves half as long */
+    CROSSED_EDGE = 64,     /* elements each way, where an operand runs across the others */
+    LEAST_CROSSED_EDGE = 8,
+    WIDEST_STATES = 16 << 10, /* bytes of one partial result */
+    BATCH_COST = 500000,
+    TASKS_PER_WORKER = 8,
+    TESTED_TILES = 16, /* in place of the workers, where the trial's samples follow the tiles */
+    CALL_COST = 300,   /* of running a kernel on one element */
+    MOST_REPEATED_INPUTS = 3, /* whose rows all get registers */
+};
+
+typedef struct {
+    Planner *planner;
+    ReduceWork *reduce;
+    ReducePlan *plan;
+    Nest *nest;
+    Arena arena;
+    NestOrder order;
+    bool commutes;
+    int64_t cost; /* per element */
+} Choice;
+
+static int count_kept(const Nest *nest) {
+    int kept = 0;
+    while (!nest->reduced[kept]) {
+        kept++;
+    }
+    return kept;
+}
+
+/* Returns the first axis of the run. */
+static int choose_strategy(Choice *choice) {
+    Nest *nest = choice->nest;
+    ReducePlan *plan = choice->plan;
+    int kept = count_kept(nest);
+    ptrdiff_t results = product_of(kept, nest->extents);
+    ptrdiff_t terms = product_of(nest->rank - kept, nest->extents + kept);
+    ptrdiff_t row = nest->extents[nest->rank - 1];
+    bool wide = results >= SHORTEST_ROW || (kept > 0 && results >= terms);
+    bool along =
+        choice->order.inner_is_reduced ? row >= SHORTEST_ROW || !wide : !wide && !choice->commutes;
+    bool in_sequence = plan->grouping == GROUPING_IN_SEQUENCE;
+    along = in_sequence ? kept == 0 : along;
+    plan->lanes = 1;
+    plan->terms = terms;
+    if (!in_sequence && choice->order.inner_is_reduced && results >= SHORTEST_ROW &&
+        terms <= LONGEST_SHORT_ROW &&
+        terms * plan->state_size * FOLD_LANES <= 8 * SHORT_ROWS_BYTES) {
+        plan->strategy = REDUCE_SHORT_ROWS;
+        plan->first_reduced = kept;
+        plan->end_reduced = nest->rank;
+        return kept - 1 - (kept > 1 && nest->extents[kept - 1] * terms < FOLD_LEAF / 2);
+    }
+    if (along) {
+        /* A long combiner needs the registers for itself, and does better on whole blocks. */
+        bool is_long = choice->reduce->combine.length > LONGEST_FOLDED * plan->state_count &&
+                       !choice->reduce->advance.length;
+        bool in_lanes = choice->commutes && terms >= FOLD_LANES && !is_long;
+        plan->strategy = in_lanes ? REDUCE_IN_LANES : REDUCE_IN_ORDER;
+        plan->lanes = in_lanes ? FOLD_LANES : 1;
+        plan->first_reduced = kept;
+        plan->end_reduced = nest->rank;
+        return tile_run_start(nest, kept);
+    }
+    int run_axes = kept - tile_run_start(&(Nest){.rank = kept, .extents = nest->extents}, 0);
+    for (int moved = 0; moved < run_axes; moved++) {
+        nest_move_axis(nest, kept - run_axes, nest->rank - 1);
+    }
+    plan->strategy = REDUCE_ACROSS;
+    plan->first_reduced = kept - run_axes;
+    plan->end_reduced = nest->rank - run_axes;
+    while (!wide && !in_sequence && plan->lanes * results < LANE_ELEMENTS &&
+           4 * plan->lanes <= row) {
+        plan->lanes *= 2;
+    }
+    return plan->end_reduced - (plan->lanes > 1);
+}
+
+/* A reduced axis outside the run along which some packed operand's memory runs, or -1. */
+static int crossing_axis(const Choice *choice, bool reduced) {
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        const Operand *operand = &choice->nest->operands[index];
+        if (tile_is_crossed(&choice->plan->sweep, operand) &&
+            !nest_is_contiguous(choice->nest, operand, choice->plan->sweep.run_start)) {
+            int axis = nest_fastest_axis(choice->nest, operand);
+            if (choice->nest->reduced[axis] == reduced) {
+                return axis;
+            }
+        }
+    }
+    return -1;
+}
+
+/* Where operands disagree about the reduced axes, as in sum(a * b.T), a leaf is a square. */
+static bool try_square_leaves(Choice *choice) {
+    Sweep *sweep = &choice->plan->sweep;
+    int last = choice->nest->rank - 1;
+    int axis = crossing_axis(choice, true);
+    if (choice->plan->strategy != REDUCE_IN_LANES || sweep->run_start != last || axis < 0 ||
+        choice->nest->extents[axis] < LEAST_CROSSED_EDGE ||
+        choice->nest->input_count > LEAST_CROSSED_EDGE) {
+        return false;
+    }
+    nest_move_axis(choice->nest, axis, last - 1);
+    sweep->run_start = last - 1;
+    choice->order.keeps_order = false;
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        Operand *operand = &choice->nest->operands[index];
+        operand->uniform &= operand->strides[last - 1] == 0;
+        operand->packed |= !operand->uniform;
+    }
+    for (int side = last - 1; side <= last; side++) {
+        sweep->tile[side] = CROSSED_EDGE;
+        sweep->slack[side] = LEAST_CROSSED_EDGE - 1;
+    }
+    return true;
+}
+
+/* Every box's run must have at least `least` elements, the last one's too. */
+static void set_run(Sweep *sweep, ptrdiff_t elements, ptrdiff_t least) {
+    const Nest *nest = &sweep->work.nest;
+    int axis = sweep->run_start;
+    ptrdiff_t inner = product_of(nest->rank - axis - 1, nest->extents + axis + 1);
+    tile_fill(sweep, axis, nest->rank, 1);
+    sweep->slack[axis] = divide_up(least, inner) - 1;
+    sweep->tile[axis] =
+        lesser(greater(elements / inner, sweep->slack[axis] + 1), nest->extents[axis]);
+}
+
+static ptrdiff_t power_of_two_within(ptrdiff_t limit) {
+    return (ptrdiff_t)1 << (63 - __builtin_clzll((unsigned long long)greater(limit, 1)));
+}
+
+/* The bytes for each element that bound a leaf. An operand that is packed only for being unaligned
+ * must count as it would anywhere else, or bits would depend on addresses. */
+static ptrdiff_t leaf_element_size(const Choice *choice) {
+    const Nest *nest = choice->nest;
+    int run_start = choice->plan->sweep.run_start;
+    ptrdiff_t packed = 0;
+    ptrdiff_t all = 0;
+    for (const Operand *operand = nest->operands; operand < nest->operands + nest->input_count;
+         operand++) {
+        bool is_direct =
+            !operand->swapped && (operand->uniform || nest_is_contiguous(nest, operand, run_start));
+        packed += is_direct ? 0 : operand->type.size;
+        all += operand->type.size;
+    }
+    return greater(packed + all / UNALIGNED_ALLOWANCE, 1);
+}
+
+/* The bytes for each element of the operands that are packed anew for each row of a batch. */
+static ptrdiff_t packed_per_row(const Choice *choice) {
+    ptrdiff_t size = 0;
+    int batch_axis = choice->plan->first_reduced - 1;
+    for (int32_t index = 0; index < choice->nest->input_count; index++) {
+        const Operand *operand = &choice->nest->operands[index];
+        bool is_shared = batch_axis >= 0 && operand->strides[batch_axis] == 0;
+        size += operand->packed && !is_shared ? operand->type.size : 0;
+    }
+    return size;
+}
+
+static void tile_short_rows(Choice *choice) {
+    Sweep *sweep = &choice->plan->sweep;
+    set_run(sweep, SHORT_ROWS_BYTES / greater(choice->plan->state_size, sweep_packed_size(sweep)),
+            1);
+}
+
+/* Between two leaves the data stops flowing, so they are as long as leaves enough to share. */
+static ptrdiff_t leaf_in_lanes(const Choice *choice) {
+    ptrdiff_t elements = product_of(choice->nest->rank, choice->nest->extents);
+    ptrdiff_t leaf = greater(lesser(elements / PLENTY_OF_LEAVES, LONGEST_LEAF), LEAF_IN_LANES);
+    return leaf >> (program_cost(&choice->reduce->map) > COSTLY);
+}
+
+static void tile_along(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Sweep *sweep = &plan->sweep;
+    ptrdiff_t packed = greater(sweep_packed_size(sweep), 1);
+    bool crossed = crossing_axis(choice, false) >= 0;
+    if (!try_square_leaves(choice)) {
+        ptrdiff_t leaf = plan->strategy == REDUCE_IN_LANES
+                             ? leaf_in_lanes(choice)
+                             : lesser(LEAF_IN_ORDER, LEAF_BYTES / plan->state_size);
+        leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / leaf_element_size(choice));
+        set_run(sweep, power_of_two_within(leaf), plan->lanes);
+    }
+    /* Short rows are taken in batches, to share the work of finishing them. */
+    ptrdiff_t row = product_of(choice->nest->rank, sweep->tile);
+    ptrdiff_t rows = lesser(BATCH_COST / (choice->cost * row), LEAF_BYTES / (packed * row));
+    rows = crossed ? lesser(CROSSED_EDGE / 2, 8 * LEAF_BYTES / (packed * row)) : rows;
+    if (sweep_packed_size(sweep) && !packed_per_row(choice)) {
+        rows = lesser(greater(rows, SHARING_ROWS), choice->nest->extents[plan->first_reduced - 1]);
+    }
+    rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
+    ptrdiff_t shares = plan->grouping == GROUPING_TESTED ? TESTED_TILES : plan->workers;
+    rows = lesser(rows, divide_up(product_of(plan->first_reduced, choice->nest->extents), shares));
+    tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
+}
+
+static void tile_across(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Sweep *sweep = &plan->sweep;
+    const Nest *nest = choice->nest;
+    int depth_axis = plan->end_reduced - 1;
+    ptrdiff_t packed = greater(sweep_packed_size(sweep), 1);
+    if (plan->lanes > 1) {
+        ptrdiff_t piece =
+            plan->lanes * product_of(nest->rank - depth_axis - 1, nest->extents + depth_axis + 1);
+        ptrdiff_t depth =
+            lesser(FOLD_DEPTH, greater(2 * LEAF_BYTES / (leaf_element_size(choice) * piece), 1));
+        set_run(sweep, depth * piece, piece);
+        return;
+    }
+    ptrdiff_t depth = lesser(FOLD_DEPTH, nest->extents[depth_axis]);
+    ptrdiff_t width = lesser(WIDEST_STATES / plan->state_size, LEAF_BYTES / (packed * depth));
+    width = packed == 1 ? WIDEST_STATES / plan->state_size : width;
+    width = lesser(width, greater(20 * BATCH_COST / (choice->cost * depth), 1));
+    set_run(sweep, power_of_two_within(width), 1);
+    sweep->tile[depth_axis] = depth;
+    sweep->slack[depth_axis] = FOLD_DEPTH / 4;
+}
+
+static bool derive(Choice *choice, Derivation derivation, Program *program) {
+    const ReduceWork *reduce = choice->reduce;
+    bool in_order =
+        derivation != DERIVE_PAIRS && reduce->advance.length && choice->order.keeps_order;
+    return reduce_derive(&choice->arena, reduce, in_order ? &reduce->advance : &reduce->combine,
+                         derivation, program) &&
+           program->length;
+}
+
+static const Kernel *compile_derived(Choice *choice, Derivation derivation) {
+    Program program;
+    return derive(choice, derivation, &program)
+               ? sweep_compile(&choice->plan->sweep, choice->planner, &program, false)
+               : NULL;
+}
+
+/* The processor's prefetcher follows only one stream in a page. */
+static bool rows_arrive_together(const Choice *choice) {
+    const Nest *nest = choice->nest;
+    double bytes = 0;
+    bool share_pages = false;
+    for (const Operand *input = nest->operands; input < nest->operands + nest->input_count;
+         input++) {
+        ptrdiff_t pitch = magnitude(input->strides[choice->plan->end_reduced - 1]);
+        share_pages |=
+            input->buffer != INDEX_BUFFER && !input->uniform && pitch > 0 && pitch < PAGE;
+        bytes += nest_bytes(nest, input);
+    }
+    return !share_pages || bytes <= (double)cpu_caches().level3 / 4;
+}
+
+/* Where memory is the limit, several rows at once move the states less often and keep more of it
+ * busy. The bits are the same. */
+static const Kernel *compile_for_rows(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Program once, repeated;
+    bool repays = plan->strategy == REDUCE_ACROSS && plan->lanes == 1 && plan->accumulate &&
+                  plan->accumulate->emitted_steps == 1 && plan->accumulate->steps.count == 1 &&
+                  choice->nest->input_count <= MOST_REPEATED_INPUTS && choice->cost <= COSTLY &&
+                  rows_arrive_together(choice) &&
+                  product_of(choice->nest->rank, choice->nest->extents) >= LEAF_IN_LANES;
+    return repays && derive(choice, DERIVE_ACCUMULATE, &once) &&
+                   reduce_repeat(&choice->arena, choice->reduce, &once, &repeated)
+               ? sweep_compile_rows(&plan->sweep, choice->planner, &repeated, ROWS_AT_ONCE)
+               : NULL;
+}
+
+static bool runs_fill_lanes(const Sweep *sweep) {
+    const Nest *nest = &sweep->work.nest;
+    return sweep->run_start == nest->rank - 1 && nest->extents[nest->rank - 1] % FOLD_LANES == 0 &&
+           sweep->tile[nest->rank - 1] % FOLD_LANES == 0;
+}
+
+/* Only those that will run, since each costs the first call some microseconds. */
+static bool compile_kernels(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    Planner *planner = choice->planner;
+    if (plan->grouping != GROUPING_FREE) {
+        plan->start = sweep_compile(&plan->sweep, planner, &choice->reduce->start, false);
+    }
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
+        return planner->arena->error->kind == ERROR_NONE;
+    }
+    if (plan->strategy == REDUCE_IN_LANES && planner->target.emit) {
+        plan->fold = compile_derived(choice, DERIVE_FOLD);
+    }
+    if (!plan->fold || plan->grouping == GROUPING_TESTED) {
+        plan->map = sweep_compile(&plan->sweep, planner, &choice->reduce->map, false);
+    }
+    bool accumulates = plan->strategy == REDUCE_ACROSS || plan->strategy == REDUCE_IN_LANES;
+    if (accumulates && !(plan->fold && runs_fill_lanes(&plan->sweep))) {
+        plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
+    }
+    plan->accumulate_rows = compile_for_rows(choice);
+    if (plan->strategy != REDUCE_ACROSS) {
+        plan->pairs = compile_derived(choice, DERIVE_PAIRS);
+    }
+    plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
+    return planner->arena->error->kind == ERROR_NONE;
+}
+
+static void share_out(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    const Sweep *sweep = &plan->sweep;
+    int rank = choice->nest->rank;
+    plan->leaves = product_of(plan->end_reduced - plan->first_reduced,
+                              sweep->tile_counts + plan->first_reduced);
+    plan->result_tiles = product_of(rank, sweep->tile_counts) / plan->leaves;
+    plan->leaf_cost = choice->cost * product_of(rank, sweep->tile);
+
+    bool splits_evenly = plan->leaves == power_of_two_within(plan->leaves) &&
+                         plan->workers == power_of_two_within(plan->workers);
+    ptrdiff_t tasks_each = plan->pass.cost < BRIEF_COST && splits_evenly ? 1 : TASKS_PER_WORKER;
+    ptrdiff_t groups = plan->workers > 1 && plan->grouping != GROUPING_IN_SEQUENCE
+                           ? divide_up(tasks_each * plan->workers, plan->result_tiles)
+                           : 1;
+    plan->leaves_per_group = groups > 1 ? power_of_two_within(plan->leaves / groups) : plan->leaves;
+    plan->groups = divide_up(plan->leaves, plan->leaves_per_group);
+    plan->tiles_per_task =
+        plan->groups > 1 ? 1 : greater(BATCH_COST / plan->leaf_cost / plan->leaves, 1);
+    plan->tiles_per_task =
+        lesser(plan->tiles_per_task, divide_up(plan->result_tiles, plan->workers));
+    plan->levels = 65 - __builtin_clzll((unsigned long long)plan->leaves);
+}
+
+static bool loads_state(const ReduceWork *reduce, const Instruction *instruction) {
+    return instruction->opcode == OP_LOAD &&
+           (instruction->slot == reduce->earlier_slot || instruction->slot == reduce->later_slot);
+}
+
+/* Elements may go unread only if none of them could have raised an error. */
+static void find_settling_value(Choice *choice) {
+    const ReduceWork *reduce = choice->reduce;
+    ReducePlan *plan = choice->plan;
+    if (reduce->combine.length != 4 || plan->state_count != 1 ||
+        plan->states->type.kind != KIND_BOOL || count_kept(choice->nest) > 0 ||
+        plan->strategy != REDUCE_IN_LANES) {
+        return;
+    }
+    const Instruction *combiner = reduce->combine.instructions;
+    plan->settling = combiner[2].opcode == OP_OR;
+    plan->may_settle = (plan->settling || combiner[2].opcode == OP_AND) &&
+                       loads_state(reduce, &combiner[0]) && loads_state(reduce, &combiner[1]);
+    for (int32_t value = 0; value < reduce->map.length; value++) {
+        plan->may_settle &= !operation_has(reduce->map.instructions[value].opcode, CAN_FAIL);
+    }
+}
+
+static void size_scratch(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    const Sweep *sweep = &plan->sweep;
+    ptrdiff_t results = 1;
+    ptrdiff_t run = 1;
+    for (int axis = 0; axis < choice->nest->rank; axis++) {
+        ptrdiff_t longest =
+            lesser(sweep->tile[axis] + sweep->slack[axis], choice->nest->extents[axis]);
+        results *= choice->nest->reduced[axis] ? 1 : longest;
+        run *= axis >= sweep->run_start ? longest : 1;
+    }
+    ptrdiff_t buffered = plan->strategy >= REDUCE_IN_ORDER ? run
+                         : plan->strategy == REDUCE_IN_LANES
+                             ? divide_up(run, FOLD_LEAF) * FOLD_LANES
+                             : 0;
+    plan->level_capacity = (ptrdiff_t)round_up(results * plan->lanes, CACHE_LINE);
+    plan->buffer_capacity =
+        greater((ptrdiff_t)round_up(buffered, CACHE_LINE), plan->level_capacity);
+    plan->pass.scratch =
+        plan->cursor_scratch +
+        plan->state_size * (plan->levels * plan->level_capacity + 2 * plan->buffer_capacity);
+}
+
+static void describe(const ReducePlan *plan, Text *text) {
+    static const char *const strategies[] = {
+        [REDUCE_ACROSS] = "rows accumulate across the kept axes",
+        [REDUCE_IN_LANES] = "each row folds in interleaved lanes",
+        [REDUCE_IN_ORDER] = "each row combines in order, level by level",
+        [REDUCE_SHORT_ROWS] = "short rows are mapped together, then combined side by side",
+    };
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        sweep_describe(&plan->sweep, plan->accumulate, text);
+        text_append(text, "  each result takes its terms one after another\n");
+        return;
+    }
+    sweep_describe(&plan->sweep, plan->fold ? plan->fold : plan->map, text);
+    text_append(text, "  stage 1: %s%s\n", strategies[plan->strategy],
+                plan->fold ? ", accumulators in registers" : "");
+    text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n  threads: %d\n",
+                plan->leaves, plan->lanes, plan->workers);
+    if (plan->grouping == GROUPING_TESTED) {
+        text_append(text, "  the combiner is tested, and runs again in order if it fails\n");
+    }
+}
+
+static bool plan_all(Choice *choice) {
+    ReducePlan *plan = choice->plan;
+    ReduceWork *reduce = choice->reduce;
+    plan->grouping = reduce->grouping;
+    if (!reduce_study_combiner(&choice->arena, reduce, plan)) {
+        return false;
+    }
+    /* In lanes, a product of 10, 0.1, 10, 0.1, ... would overflow in some and vanish in others. */
+    choice->commutes = plan->grouping != GROUPING_IN_SEQUENCE && !plan->multiplies_floats &&
+                       (reduce->commutes || reduce_is_symmetric(&choice->arena, reduce));
+    choice->order = nest_simplify(choice->nest, choice->commutes);
+    int run_start = choose_strategy(choice);
+    if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
+        return false;
+    }
+    /* States stay in registers, so the loads and stores of them that the programs show are free. */
+    int64_t moves =
+        (int64_t)plan->state_count * (operations[OP_LOAD].cost + operations[OP_STORE].cost);
+    choice->cost =
+        greater(program_cost(&reduce->map) + program_cost(&reduce->combine) - 2 * moves, 2) +
+        sweep_cost(&plan->sweep);
+    if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        ptrdiff_t results = product_of(choice->nest->rank, choice->nest->extents) / plan->terms;
+        choice->cost += CALL_COST / results;
+    }
+    plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
+                        (double)choice->cost *
+                            (double)product_of(choice->nest->rank, choice->nest->extents)};
+    plan->workers = planner_workers(choice->planner, &reduce->work, plan->pass.cost);
+    plan->commutes = choice->commutes;
+    (plan->strategy == REDUCE_ACROSS       ? tile_across
+     : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows
+                                           : tile_along)(choice);
+    if (!compile_kernels(choice)) {
+        return false;
+    }
+    sweep_finish(&plan->sweep);
+    plan->cursor_scratch = cursor_scratch_size(&plan->sweep);
+
+    share_out(choice);
+    find_settling_value(choice);
+    size_scratch(choice);
+    if (choice->planner->explanation) {
+        describe(plan, choice->planner->explanation);
+    }
+    return true;
+}
+
+Pass *reduce_plan(Planner *planner, ReduceWork *reduce) {
+    ReducePlan *plan = ARENA_NEW(planner->arena, ReducePlan, 1);
+    if (!plan) {
+        return NULL;
+    }
+    Nest *nest = &reduce->work.nest;
+    plan->earlier_slot = reduce->earlier_slot;
+    plan->later_slot = reduce->later_slot;
+    plan->slot_count = reduce->map.slot_count;
+    plan->states = nest->operands + nest->input_count;
+    plan->state_count = nest->operand_count - nest->input_count;
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        plan->state_size += plan->states[state].type.size;
+    }
+    Choice choice = {planner, reduce, plan, nest, .arena = {.error = planner->arena->error}};
+    bool planned = plan->state_size > 0 && plan_all(&choice);
+    arena_free(&choice.arena);
+    return planned ? &plan->pass : NULL;
+}

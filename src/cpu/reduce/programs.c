@@ -1,0 +1,199 @@
+/* A user's combiner is just more program: these join it to the map in the ways the driver needs. */
+#include "cpu/reduce/parts.h"
+
+typedef struct {
+    const ReduceWork *reduce;
+    const Operand *states;
+    int32_t count;
+    ProgramBuilder builder;
+    int32_t *by_slot;
+} Joiner;
+
+static bool start(Joiner *joiner, Arena *arena, const ReduceWork *reduce) {
+    const Nest *nest = &reduce->work.nest;
+    *joiner = (Joiner){reduce, nest->operands + nest->input_count,
+                       nest->operand_count - nest->input_count, .builder = {.arena = arena}};
+    joiner->by_slot = ARENA_NEW(arena, int32_t, reduce->map.slot_count);
+    for (int32_t slot = 0; joiner->by_slot && slot < reduce->map.slot_count; slot++) {
+        joiner->by_slot[slot] = NO_VALUE;
+    }
+    return joiner->by_slot != NULL;
+}
+
+static bool bind_states(Joiner *joiner, int32_t state, int32_t earlier, int32_t later) {
+    joiner->by_slot[joiner->reduce->earlier_slot + state] = earlier;
+    joiner->by_slot[joiner->reduce->later_slot + state] = later;
+    return earlier != NO_VALUE && later != NO_VALUE;
+}
+
+static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
+    ProgramBuilder *builder = &joiner->builder;
+    const Operand *output = &joiner->states[state];
+    int32_t earlier_slot = joiner->reduce->earlier_slot + state;
+    int32_t mapped = joiner->by_slot[output->slot];
+    if (derivation == DERIVE_PAIRS) {
+        Type both = {.kind = KIND_PAIR, .size = 2 * output->type.size};
+        int32_t pair = program_source(builder, OP_LOAD, both, earlier_slot);
+        int32_t first = program_unary(builder, OP_FIRST, output->type, 0, pair);
+        return bind_states(joiner, state, first,
+                           program_unary(builder, OP_SECOND, output->type, 0, pair));
+    }
+    int32_t earlier =
+        derivation == DERIVE_FOLD
+            ? program_unary(builder, OP_ACCUMULATOR, output->type, output->slot, mapped)
+            : program_source(builder, OP_LOAD, output->type, earlier_slot);
+    return bind_states(joiner, state, earlier, mapped);
+}
+
+static bool finish(Joiner *joiner, int32_t slot_count, Program *program) {
+    for (const Operand *output = joiner->states; output < joiner->states + joiner->count;
+         output++) {
+        if (program_unary(&joiner->builder, OP_STORE, output->type, output->slot,
+                          joiner->by_slot[output->slot]) == NO_VALUE) {
+            return false;
+        }
+    }
+    return program_finish(&joiner->builder, slot_count, program);
+}
+
+bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
+                   Derivation derivation, Program *program) {
+    Joiner joiner;
+    bool built = start(&joiner, arena, reduce) &&
+                 (derivation == DERIVE_PAIRS ||
+                  program_inline(&joiner.builder, &reduce->map, joiner.by_slot));
+    for (int32_t state = 0; built && state < joiner.count; state++) {
+        built = bind_derived(&joiner, state, derivation);
+    }
+    built = built && program_inline(&joiner.builder, combiner, joiner.by_slot);
+    if (!built || !finish(&joiner, reduce->map.slot_count, program)) {
+        return false;
+    }
+    int32_t accumulators = 0;
+    for (int32_t value = 0; value < program->length; value++) {
+        accumulators += program->instructions[value].opcode == OP_ACCUMULATOR;
+    }
+    if (derivation == DERIVE_FOLD && accumulators != joiner.count) {
+        program->length = 0;
+    }
+    return true;
+}
+
+static bool bind_later_row(Joiner *joiner, int row) {
+    const ReduceWork *reduce = joiner->reduce;
+    const Nest *nest = &reduce->work.nest;
+    for (int32_t state = 0; state < joiner->count; state++) {
+        joiner->by_slot[reduce->earlier_slot + state] = joiner->by_slot[joiner->states[state].slot];
+    }
+    for (int32_t index = 0; index < nest->input_count; index++) {
+        const Operand *input = &nest->operands[index];
+        joiner->by_slot[input->slot] =
+            program_source(&joiner->builder, OP_LOAD, input->type,
+                           slot_of_later_row(nest, reduce->map.slot_count, row, index));
+        if (joiner->by_slot[input->slot] == NO_VALUE) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate,
+                   Program *program) {
+    Joiner joiner;
+    bool built = start(&joiner, arena, reduce);
+    for (int row = 0; built && row < ROWS_AT_ONCE; row++) {
+        built = (row == 0 || bind_later_row(&joiner, row)) &&
+                program_inline(&joiner.builder, accumulate, joiner.by_slot);
+    }
+    return built &&
+           finish(&joiner,
+                  slot_of_later_row(&reduce->work.nest, reduce->map.slot_count, ROWS_AT_ONCE, 0),
+                  program);
+}
+
+static bool combine_once(Joiner *joiner, int32_t earlier_slot, int32_t later_slot) {
+    for (int32_t state = 0; state < joiner->count; state++) {
+        Type type = joiner->states[state].type;
+        int32_t earlier = program_source(&joiner->builder, OP_LOAD, type, earlier_slot + state);
+        if (!bind_states(joiner, state, earlier,
+                         program_source(&joiner->builder, OP_LOAD, type, later_slot + state))) {
+            return false;
+        }
+    }
+    return program_inline(&joiner->builder, &joiner->reduce->combine, joiner->by_slot);
+}
+
+bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce) {
+    Joiner joiner;
+    if (!start(&joiner, arena, reduce)) {
+        return false;
+    }
+    joiner.builder.sorts_arguments = true;
+    if (!combine_once(&joiner, reduce->earlier_slot, reduce->later_slot)) {
+        return false;
+    }
+    const int32_t *forward =
+        arena_copy(arena, joiner.by_slot, reduce->map.slot_count, sizeof(int32_t));
+    bool same = forward && combine_once(&joiner, reduce->later_slot, reduce->earlier_slot);
+    for (int32_t state = 0; same && state < joiner.count; state++) {
+        same = forward[joiner.states[state].slot] == joiner.by_slot[joiner.states[state].slot];
+    }
+    return same;
+}
+
+/* What a value of the combiner is computed from. */
+typedef struct {
+    unsigned sides;    /* a bit for the earlier state and one for the later */
+    int32_t component; /* of those, if they are all the same one; else MIXED */
+} Origin;
+
+enum { FROM_EARLIER = 1, FROM_LATER = 2, MIXED = -1 };
+
+static Origin origin_of(const ReducePlan *plan, const Instruction *instruction,
+                        const Origin *origins) {
+    int32_t earlier = instruction->slot - plan->earlier_slot;
+    int32_t later = instruction->slot - plan->later_slot;
+    if (instruction->opcode == OP_LOAD) {
+        return earlier >= 0 && earlier < plan->state_count ? (Origin){FROM_EARLIER, earlier}
+               : later >= 0 && later < plan->state_count   ? (Origin){FROM_LATER, later}
+                                                           : (Origin){0};
+    }
+    Origin origin = {0};
+    for (int index = 0; index < instruction->count; index++) {
+        Origin own = origins[instruction->arguments[index]];
+        origin.component = !own.sides                                           ? origin.component
+                           : !origin.sides || own.component == origin.component ? own.component
+                                                                                : MIXED;
+        origin.sides |= own.sides;
+    }
+    return origin;
+}
+
+bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan) {
+    const Program *combiner = &reduce->combine;
+    Origin *origins = ARENA_NEW(arena, Origin, combiner->length);
+    for (int32_t value = 0; origins && value < combiner->length; value++) {
+        const Instruction *instruction = &combiner->instructions[value];
+        Opcode opcode = instruction->opcode;
+        Type type = instruction->type;
+        origins[value] = origin_of(plan, instruction, origins);
+        plan->mixes_components |= origins[value].component == MIXED;
+        plan->checks_values |= opcode == OP_LOOKUP || opcode == OP_CHECK;
+        plan->rounds_to_whole |= opcode == OP_RINT;
+        plan->tests_equality |= (opcode == OP_EQUAL || opcode == OP_NOT_EQUAL) &&
+                                origins[value].sides != (FROM_EARLIER | FROM_LATER);
+        bool takes_floats = instruction->count &&
+                            type_is_inexact(combiner->instructions[instruction->arguments[0]].type);
+        plan->compares_floats |= takes_floats && (opcode == OP_LESS || opcode == OP_LESS_EQUAL);
+        plan->compares_in_host |= takes_floats && opcode == OP_CALL && type.kind == KIND_BOOL;
+        plan->multiplies_floats |=
+            opcode == OP_MULTIPLY && type_is_float(type) &&
+            (reduce->grouping == GROUPING_FREE || type_is_complex(plan->states->type)) &&
+            origins[value].sides == (FROM_EARLIER | FROM_LATER);
+        if (opcode == OP_SCALAR && type_is_number(type) && !type_is_complex(type) &&
+            plan->sentinel_count < MOST_SENTINELS) {
+            plan->sentinels[plan->sentinel_count++] = *instruction;
+        }
+    }
+    return origins != NULL;
+}

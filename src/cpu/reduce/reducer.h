@@ -1,0 +1,113 @@
+/* One worker's state in the reduce driver. All of its memory is the scratch that it is given. */
+#pragma once
+
+#include "base/numbers.h"
+#include "cpu/reduce/parts.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+/* A position in a buffer of states, which keeps each component in an array of its own. */
+typedef struct {
+    char *base;
+    ptrdiff_t capacity;
+    ptrdiff_t at;
+} States;
+
+/* What the workers of a GROUPING_TESTED reduction collect, each in places of its own. */
+typedef struct {
+    char *memory; /* trial_size bytes */
+    atomic_bool compared_nan;
+} Evidence;
+
+typedef struct {
+    const ReducePlan *plan;
+    Cursor cursor;
+    Worker *worker;
+    char *stack; /* of partial results, each covering twice as many leaves as the next */
+    int depth;
+    ptrdiff_t pushed;
+    States buffer, spare;
+    ptrdiff_t tile, results; /* the current one, and how many it has */
+    atomic_bool *is_settled; /* shared by the workers; NULL in a slab */
+    Evidence *evidence;      /* likewise; NULL unless the combiner is tested */
+} Reducer;
+
+static inline States states_plus(States states, ptrdiff_t count) {
+    states.at += count;
+    return states;
+}
+
+static inline char *component_at(const ReducePlan *plan, States states, int32_t component) {
+    for (int32_t state = 0; state < component; state++) {
+        states.base += states.capacity * plan->states[state].type.size;
+    }
+    return states.base + states.at * plan->states[component].type.size;
+}
+
+static inline void point(const Reducer *reducer, int32_t first_slot, States states) {
+    const ReducePlan *plan = reducer->plan;
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        ptrdiff_t size = plan->states[state].type.size;
+        reducer->cursor.slots[first_slot + state] = states.base + states.at * size;
+        states.base += states.capacity * size;
+    }
+}
+
+static inline void copy_states(const ReducePlan *plan, States target, States source,
+                               ptrdiff_t count) {
+    for (int32_t state = 0; state < plan->state_count; state++) {
+        ptrdiff_t size = plan->states[state].type.size;
+        memcpy(target.base + target.at * size, source.base + source.at * size, count * size);
+        target.base += target.capacity * size;
+        source.base += source.capacity * size;
+    }
+}
+
+static inline bool run_into(const Reducer *reducer, const Kernel *kernel, States target,
+                            ptrdiff_t count) {
+    point(reducer, reducer->plan->states[0].slot, target);
+    return cursor_run(&reducer->cursor, kernel, count);
+}
+
+/* reduce.c: puts the cursor at the start of a leaf. */
+void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf);
+
+/* trial.c: tests a combiner on the call's own values. */
+
+size_t trial_size(const ReducePlan *plan);
+
+/* These bracket each leaf, while the cursor is in it. `partial` is its result. */
+bool trial_before_leaf(Reducer *reducer, ptrdiff_t leaf);
+void trial_after_leaf(const Reducer *reducer, ptrdiff_t leaf, States partial);
+void trial_note_totals(const Reducer *reducer, States totals);
+
+/* Once every tile is done, with the cursor in any leaf. Fails with ERROR_GROUPING or
+ * ERROR_NAN_GROUPING if the combiner does. */
+bool trial_run(Reducer *reducer);
+
+enum { TRIAL_LANES = 64, VERDICT_BUFFERS = 10 };
+
+/* trial_extremes.c. The lists have room for TRIAL_LANES states, and `element` is any of the call's.
+ */
+
+/* False if the component is no real number. */
+bool trial_read_reals(const ReducePlan *plan, States states, int32_t component, ptrdiff_t count,
+                      double *reals);
+
+/* These return how many states they have listed. The second maps every element again, and returns
+ * -1 if that fails. */
+ptrdiff_t trial_list_special(const Reducer *reducer, States list, States element);
+ptrdiff_t trial_list_extremes(Reducer *reducer, States list, States element);
+
+/* trial_verdict.c */
+
+/* Compares (x.y).z with x.(y.z) in each lane; fails if they differ by more than rounding. `spare`
+ * is the first of VERDICT_BUFFERS buffers of TRIAL_LANES states. */
+typedef struct {
+    States x, y, z, start, spare;
+    ptrdiff_t count;
+    bool total_is_nan; /* in one of the results that were sampled */
+} Triples;
+
+ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples);

@@ -1,0 +1,286 @@
+#include "cpu/runtime/team.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "jit/jit.h"
+
+#include <fenv.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Costs are in tenths of a cycle. */
+enum { COST_PER_WORKER = 160000, COST_BETWEEN_POLLS = 10000000 };
+
+static const double SECONDS_BETWEEN_POLLS = 0.05;
+
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_ptrdiff_t next;
+    ptrdiff_t end;
+} Share;
+
+struct Team {
+    _Alignas(CACHE_LINE) Runtime *runtime; /* apart from what the calling thread writes */
+    TaskFunction *function;
+    void *context;
+    atomic_bool stopped;
+};
+
+int team_size(const Runtime *runtime, double cost) {
+    double repaid = cost / COST_PER_WORKER;
+    return repaid >= runtime->threads ? runtime->threads : (int)greater((ptrdiff_t)repaid, 1);
+}
+
+/* Only the first to stop the team reports why. */
+static void stop(Worker *worker) {
+    if (!atomic_exchange(&worker->team->stopped, true)) {
+        *worker->team->runtime->error = worker->error;
+    }
+}
+
+static bool poll_host(Worker *worker) {
+    Runtime *runtime = worker->team->runtime;
+    double now = clock_seconds();
+    runtime->unpolled = 0;
+    if (!runtime->interrupted || now < runtime->next_poll) {
+        return true;
+    }
+    bool first = runtime->next_poll == 0;
+    runtime->next_poll = now + SECONDS_BETWEEN_POLLS;
+    return first || !runtime->interrupted(runtime) ||
+           error_set(&worker->error, ERROR_HOST, "interrupted");
+}
+
+bool worker_continues(Worker *worker, int64_t cost) {
+    if (worker->index == 0) {
+        Runtime *runtime = worker->team->runtime;
+        runtime->unpolled += cost;
+        if (runtime->unpolled >= COST_BETWEEN_POLLS && !poll_host(worker)) {
+            return false;
+        }
+    }
+    return !atomic_load_explicit(&worker->team->stopped, memory_order_relaxed);
+}
+
+static void worker_start(Worker *worker, Team *team, int index) {
+    worker->index = index;
+    worker->team = team;
+    error_clear(&worker->error);
+    jit_synchronise();
+}
+
+static bool run_task(Worker *worker, ptrdiff_t task) {
+    Team *team = worker->team;
+    if (worker_continues(worker, 0) && team->function(team->context, worker, task)) {
+        return true;
+    }
+    stop(worker);
+    return false;
+}
+
+static void run_range(Worker *worker, ptrdiff_t first, ptrdiff_t end) {
+    for (ptrdiff_t task = first; task < end && run_task(worker, task); task++) {
+    }
+}
+
+static void run_alone(Team *team, ptrdiff_t first, ptrdiff_t end) {
+    Worker worker;
+    worker_start(&worker, team, 0);
+    run_range(&worker, first, end);
+}
+
+#ifdef FE_DFL_MODE /* only the control words, which is several times quicker */
+typedef femode_t FloatMode;
+#define get_float_mode fegetmode
+#define set_float_mode fesetmode
+#else
+typedef fenv_t FloatMode;
+#define get_float_mode fegetenv
+#define set_float_mode fesetenv
+#endif
+
+/* What the calling thread tells the others. A cache line takes 0.1 to 0.3 microseconds to reach
+ * another core, so this is close together and names what they will want next. */
+typedef struct {
+    _Alignas(CACHE_LINE) Team *team;
+    const void *wanted[MOST_WANTED + 1];
+    ptrdiff_t first, end; /* tasks */
+    int workers;
+    bool is_brief, has_host;
+    FloatMode mode;
+    _Alignas(CACHE_LINE) atomic_int finished;
+    Share shares[MAX_THREADS]; /* unless it is brief */
+} Region;
+
+static ptrdiff_t share_start(const Region *region, int index) {
+    return region->first + (region->end - region->first) * index / region->workers;
+}
+
+static void take_own_tasks(Worker *worker, const Region *region) {
+    run_range(worker, share_start(region, worker->index), share_start(region, worker->index + 1));
+}
+
+static void take_any_tasks(Worker *worker, Region *region) {
+    for (int offset = 0; offset < region->workers; offset++) {
+        Share *share = &region->shares[(worker->index + offset) % region->workers];
+        while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
+            ptrdiff_t task = atomic_fetch_add_explicit(&share->next, 1, memory_order_relaxed);
+            if (task < share->end && !run_task(worker, task)) {
+                return;
+            }
+        }
+    }
+}
+
+static void take_tasks(Worker *worker, Region *region) {
+    if (region->is_brief) {
+        take_own_tasks(worker, region);
+    } else {
+        take_any_tasks(worker, region);
+    }
+}
+
+/* Only the calling thread can hear an interrupt, so it listens until the others are done. */
+static void await_others(Worker *worker, Region *region) {
+    for (long spin = 0; atomic_load(&region->finished) < region->workers - 1; spin++) {
+        if (pool_relax(spin) && !atomic_load(&worker->team->stopped) && !poll_host(worker)) {
+            stop(worker);
+        }
+    }
+}
+
+/* A host that is shutting down may end a thread that calls back into it. The others still use the
+ * region's stack or wait for that thread, so it stays here until the process exits. */
+static void stay_for_ever(void *team) {
+    atomic_store(&((Team *)team)->stopped, true);
+    for (;;) {
+        pause();
+    }
+}
+
+/* A helper rounds and flushes as the caller does, or results would depend on who ran a task. */
+static void help(void *context, int helper) {
+    Region *region = context;
+    __builtin_prefetch(&region->mode);
+    __builtin_prefetch(region->team);
+    for (int index = 0; index < COUNT_OF(region->wanted); index++) {
+        __builtin_prefetch(region->wanted[index]);
+    }
+    Worker worker;
+    worker_start(&worker, region->team, helper);
+    set_float_mode(&region->mode);
+    pthread_cleanup_push(stay_for_ever, region->team);
+    Runtime *runtime = region->has_host ? region->team->runtime : NULL;
+    void *token = runtime ? runtime->enter_thread(runtime) : NULL;
+    take_tasks(&worker, region);
+    if (runtime) {
+        runtime->leave_thread(runtime, token);
+    }
+    pthread_cleanup_pop(0);
+    atomic_fetch_add(&region->finished, 1);
+}
+
+/* Returns how much longer the calling thread waited for the others than it worked, in seconds. */
+static double share_out(Region *region) {
+    Worker worker;
+    worker_start(&worker, region->team, 0);
+    double start = clock_seconds();
+    pool_offer(help, region, region->workers - 1);
+    take_tasks(&worker, region);
+    if (atomic_load(&region->finished) == region->workers - 1) {
+        return 0;
+    }
+    /* Helpers that are slow to wake are not worth waiting for. */
+    if (pool_withdraw()) {
+        run_range(&worker, region->is_brief ? share_start(region, 1) : region->end, region->end);
+        return 0;
+    }
+    double finish = clock_seconds();
+    await_others(&worker, region);
+    return clock_seconds() - finish - (finish - start);
+}
+
+static void region_start(Region *region, Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
+    const Runtime *runtime = team->runtime;
+    region->team = team;
+    memcpy((void *)region->wanted, (const void *)runtime->wanted, sizeof runtime->wanted);
+    region->wanted[MOST_WANTED] = team->context;
+    region->first = first;
+    region->end = end;
+    region->workers = workers;
+    region->has_host = runtime->enter_thread != NULL;
+    region->is_brief = runtime->is_brief;
+    get_float_mode(&region->mode);
+    atomic_init(&region->finished, 0);
+    for (int index = 0; !region->is_brief && index < workers; index++) {
+        atomic_init(&region->shares[index].next, share_start(region, index));
+        region->shares[index].end = share_start(region, index + 1);
+    }
+}
+
+static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
+    Region region;
+    region_start(&region, team, workers, first, end);
+    double stall = 0;
+    pthread_cleanup_push(stay_for_ever, team);
+    stall = share_out(&region);
+    pthread_cleanup_pop(0);
+    return stall;
+}
+
+/* A region cannot end until each of its threads has had a CPU, which on a busy machine takes
+ * milliseconds. For a while after repeated stalls, only work that outlasts one gets threads. */
+static const double SHORTEST_STALL = 0.0005, LONGEST_STALL = 0.004, CROWDED_SECONDS = 0.1;
+static const double TOLERATED_SHARE = 0.2; /* of the time, lost to stalls */
+static double crowded_until, forgiven_at;  /* guarded by holding the pool */
+
+/* Each stall is a debt that time pays off. Any machine has one now and then. */
+static void note_stall(double stall) {
+    double now = clock_seconds();
+    forgiven_at = fmax(forgiven_at, now - stall) + fmin(stall, LONGEST_STALL) / TOLERATED_SHARE;
+    if (forgiven_at - now > 2 * LONGEST_STALL / TOLERATED_SHARE) {
+        crowded_until = now + CROWDED_SECONDS;
+    }
+}
+
+/* Returns how many of the tasks it has run. */
+static ptrdiff_t start_alone_if_crowded(Team *team, ptrdiff_t task_count) {
+    double start = crowded_until > 0 ? clock_seconds() : 0;
+    crowded_until = start < crowded_until ? crowded_until : 0;
+    ptrdiff_t done = 0;
+    while (crowded_until > 0 && done < task_count && !atomic_load(&team->stopped) &&
+           clock_seconds() - start < LONGEST_STALL) {
+        run_alone(team, done, done + 1);
+        done++;
+    }
+    return done;
+}
+
+static void run_with_pool(Team *team, int workers, ptrdiff_t task_count) {
+    ptrdiff_t done = start_alone_if_crowded(team, task_count);
+    bool is_new = pool_size() < workers - 1; /* making threads is slow on any machine */
+    int helpers = done < task_count ? pool_resize(workers - 1) : 0;
+    if (helpers == 0) {
+        run_alone(team, done, task_count);
+        return;
+    }
+    double stall = run_region(team, helpers + 1, done, task_count);
+    if (stall > SHORTEST_STALL && !is_new) {
+        note_stall(stall);
+    }
+}
+
+bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+              void *context) {
+    Team team = {runtime, function, context, false};
+    workers = (int)lesser(lesser(workers, runtime->threads), task_count);
+    if (workers > 1 && pool_acquire()) {
+        run_with_pool(&team, workers, task_count);
+        pool_release();
+    } else {
+        run_alone(&team, 0, task_count);
+    }
+    return !atomic_load(&team.stopped);
+}

@@ -1,0 +1,55 @@
+/* Runs numbered tasks on threads. One call's Runtime carries its settings and its way back to the
+ * host; the caller owns it. */
+#pragma once
+
+#include "base/cpu.h"
+#include "base/error.h"
+#include "cpu/runtime/pool.h"
+
+enum { MOST_WANTED = 4 };
+
+/* Work of this cost takes some tens of microseconds. */
+enum { BRIEF_COST = 2000000 };
+
+typedef struct Runtime Runtime;
+
+struct Runtime {
+    int threads;
+    Isa isa;
+    Error *error;
+    /* Asked now and then on the calling thread; true stops the run with ERROR_HOST. May be NULL. */
+    bool (*interrupted)(Runtime *runtime);
+    /* Where set, these bracket the work of every thread but the calling one. */
+    void *(*enter_thread)(Runtime *runtime);
+    void (*leave_thread)(Runtime *runtime, void *token);
+    /* Optional: what every worker will read, and whether the run is too short to repay sharing out
+     * tasks as it goes or listening for an interrupt. */
+    const void *wanted[MOST_WANTED];
+    bool is_brief;
+    /* These start at 0, and last through all of a call's passes, since each may be short. */
+    double next_poll;
+    int64_t unpolled;
+};
+
+typedef struct Team Team;
+
+typedef struct {
+    int index; /* below the count given to team_run; one thread's for the whole run */
+    Team *team;
+    Error error; /* where a failing task records why */
+} Worker;
+
+typedef bool TaskFunction(void *context, Worker *worker, ptrdiff_t task);
+
+/* How many workers repay their start for work of this cost, in tenths of a cycle. */
+int team_size(const Runtime *runtime, double cost);
+
+/* Runs tasks 0 .. task_count - 1, each once, on at most `workers` threads: perhaps on one, so a
+ * task never waits for another. Each worker starts on its own contiguous share, then helps the
+ * others. The first failure stops the rest and is copied to the runtime's error. */
+bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+              void *context);
+
+/* A task calls this at least every millisecond or so, with the cost of its work since the last
+ * call, and returns false at once if this does. */
+bool worker_continues(Worker *worker, int64_t cost);

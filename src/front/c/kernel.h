@@ -1,0 +1,39 @@
+/* The front end for kernels in C syntax. All that it makes lives in the graph's arena. */
+#pragma once
+
+#include "front/numpy/value.h"
+#include "syntax/c/kernel.h"
+
+/* The declarations of the arguments, stage 2's last. */
+int32_t c_argument_count(const CSyntax *kernel);
+const Node *c_argument(const CSyntax *kernel, int32_t index);
+
+typedef struct {
+    const CSyntax *kernel;
+    Type result; /* of a reduction */
+    const Value *const *arguments;
+    /* NULL, or a tuple with three integers for each argument that lies within the bytes of a
+     * written one: its index, the written one's, and its address less the written one's. */
+    const Value *sharing;
+    const Value *range;      /* a VALUE_SLICE, or NULL */
+    bool range_is_slice;     /* it was given as slice=, so it is clipped to the first pointer */
+    Destination destination; /* of a reduction */
+} KernelCall;
+
+/* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
+bool c_read_arguments(Graph *graph, const KernelCall *call, const Tensor **tensors);
+
+/* Gives the positions of `i`, and the value of `n`. `length` is the first pointer's. It and `n` are
+ * -1 where there is none. */
+bool c_read_span(Graph *graph, const KernelCall *call, ptrdiff_t length, Span *span, ptrdiff_t *n);
+
+/* Whether CUDA's and OpenCL's compilers have a macro of this name that we also provide. */
+bool c_library_defines(const char *name);
+
+/* Adds a reduction's result to the graph, or one for each array that the operation writes. */
+bool lower_c_kernel(Graph *graph, const KernelCall *call);
+
+/* Finds every error in the text, and sets written[k] if it assigns to argument k. It sets
+ * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel` and `result`, and
+ * adds no results. */
+bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written, bool *reads_after_write);

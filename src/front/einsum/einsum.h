@@ -1,0 +1,31 @@
+/* The front end for `einsum`. It adds its result to the graph. */
+#pragma once
+
+#include "front/numpy/value.h"
+
+/* As np.einsum_path gives it: each step takes some of the operands, by their places among those
+ * that are left, and puts their product at the end. */
+typedef struct {
+    int32_t count;
+    const int32_t *places;
+} PathStep;
+
+typedef struct {
+    int32_t count; /* 0 multiplies all the operands at once */
+    const PathStep *steps;
+} Path;
+
+typedef struct Einsum Einsum;
+
+struct Einsum {
+    const char *subscripts;
+    int32_t count;
+    const Tensor *const *operands;
+    const Value *dtype, *alpha, *beta; /* each may be NULL: the common type, 1 and 0 */
+    Destination destination;
+    /* Asked only once the subscripts are known to be good. May be NULL. */
+    bool (*find_path)(Graph *graph, const Einsum *einsum, Path *path);
+    void *context;
+};
+
+bool lower_einsum(Graph *graph, const Einsum *einsum);

@@ -1,0 +1,266 @@
+/* `reduce`: finds the state's types, then folds the neutral, the total and `post` together. */
+#include "front/formula/elements.h"
+
+/* Each round widens some component, and no type can widen more often than this. */
+enum { MOST_PROMOTIONS = 8 };
+
+typedef struct {
+    Graph *graph;
+    const CustomReduction *reduction;
+    Elements elements;
+    const Value *neutral;
+    int32_t count;
+    bool is_tuple;
+    Type *types;           /* of the result; the state is in their working types */
+    bool widens_to_signed; /* even narrow unsigned integers */
+} Custom;
+
+static const Tensor **new_state(const Custom *custom) {
+    return ARENA_NEW(custom->graph->arena, const Tensor *, custom->count);
+}
+
+static const Value *state_value(const Custom *custom, const Tensor *const *state) {
+    const Value **parts = ARENA_NEW(custom->graph->arena, const Value *, custom->count);
+    for (int32_t part = 0; parts && part < custom->count; part++) {
+        parts[part] = value_of_tensor(custom->graph, state[part]);
+    }
+    return !parts             ? NULL
+           : custom->is_tuple ? value_of_tuple(custom->graph, custom->count, parts)
+                              : parts[0];
+}
+
+static const Value *walk_stage2(const Custom *custom, const Formula *formula, const Value *a,
+                                const Value *b) {
+    Walker walker;
+    if (custom->graph->error->kind ||
+        !start_reduce_walker(&walker, custom->graph, formula, custom->reduction->arguments)) {
+        return NULL;
+    }
+    walker_define(&walker, "a", a);
+    walker_define(&walker, "b", b);
+    return walk(&walker, formula->syntax.root);
+}
+
+static bool check_parts(const Custom *custom, const Value *value, const char *what) {
+    return value &&
+           (part_count(value) == custom->count ||
+            error_set(
+                custom->graph->error, ERROR_VALUE, "%s gives %d value%s, but the neutral has %d%s",
+                what, part_count(value), part_count(value) == 1 ? "" : "s", custom->count,
+                part_count(value) == 1 || custom->count == 1 ? "; " DECIMAL_COMMA_ADVICE : ""));
+}
+
+static const Value *apply_combiner(const Custom *custom, const Tensor *const *a,
+                                   const Tensor *const *b) {
+    const Value *earlier = state_value(custom, a);
+    const Value *combined =
+        walk_stage2(custom, custom->reduction->combiner, earlier, state_value(custom, b));
+    return check_parts(custom, combined, "expr") ? combined : NULL;
+}
+
+static bool combine(void *context, const Tensor *const *a, const Tensor *const *b,
+                    const Tensor **combined) {
+    const Custom *custom = context;
+    const Value *value = apply_combiner(custom, a, b);
+    for (int32_t part = 0; value && part < custom->count; part++) {
+        combined[part] =
+            value_as(custom->graph, part_of(value, part), working_type(custom->types[part]));
+    }
+    return custom->graph->error->kind == ERROR_NONE;
+}
+
+static const Tensor **parameters(const Custom *custom, bool later) {
+    const Tensor **state = new_state(custom);
+    for (int32_t part = 0; state && part < custom->count; part++) {
+        state[part] =
+            graph_parameter(custom->graph, working_type(custom->types[part]), part, later);
+    }
+    return custom->graph->error->kind == ERROR_NONE ? state : NULL;
+}
+
+/* -1 or 1 if the neutral is that infinity and the type has none. */
+static int64_t missing_infinity(Graph *graph, const Value *neutral, Type type) {
+    return neutral->number.kind == NUMBER_FLOAT && type_is_integer(type)
+               ? graph->host->ask(graph->host, neutral->number, ASK_INFINITE, type)
+               : 0;
+}
+
+static Type widen(const Custom *custom, Type type) {
+    return custom->widens_to_signed && type_is_integer(type) && type.kind != KIND_UINT64
+               ? type_of(KIND_INT64)
+               : widened_type(type);
+}
+
+static bool first_type(const Custom *custom, int32_t part, Type *type) {
+    Graph *graph = custom->graph;
+    const Value *both[] = {part_of(custom->elements.value, part), part_of(custom->neutral, part)};
+    if (!value_common_type(graph, 1, both, type) ||
+        (!missing_infinity(graph, both[1], *type) && !value_common_type(graph, 2, both, type))) {
+        return false;
+    }
+    *type = widen(custom, *type);
+    return true;
+}
+
+/* Widens the types to hold what the combiner gives; `changed` says whether that was needed. */
+static bool promote_once(const Custom *custom, bool *changed) {
+    Graph *graph = custom->graph;
+    const Tensor **a = parameters(custom, false);
+    const Tensor **b = parameters(custom, true);
+    const Value *combined = a && b ? apply_combiner(custom, a, b) : NULL;
+    for (int32_t part = 0; combined && part < custom->count; part++) {
+        Type type;
+        if (!value_common_type(
+                graph, 2,
+                (const Value *[]){value_of_tensor(graph, a[part]), part_of(combined, part)},
+                &type)) {
+            return false;
+        }
+        if (!type_equal(type, a[part]->type)) {
+            custom->types[part] = widen(custom, type);
+            *changed = true;
+        }
+    }
+    return combined != NULL;
+}
+
+static bool find_types(Custom *custom) {
+    Graph *graph = custom->graph;
+    const Value *dtype = custom->reduction->dtype;
+    bool given = !value_is_none(dtype);
+    custom->types = ARENA_NEW(graph->arena, Type, custom->count);
+    if (!custom->types ||
+        (given && dtype->kind == VALUE_TUPLE && !check_parts(custom, dtype, "dtype"))) {
+        return false;
+    }
+    for (int32_t part = 0; part < custom->count; part++) {
+        if (!(given ? value_type(graph, part_of(dtype, part), &custom->types[part])
+                    : first_type(custom, part, &custom->types[part]))) {
+            return false;
+        }
+    }
+    bool changed = !given;
+    for (int round = 0; changed; round++) {
+        changed = false;
+        if (round > MOST_PROMOTIONS + custom->count) {
+            return error_set(graph->error, ERROR_TYPE,
+                             "expr gives a wider type each time it is applied");
+        }
+        if (!promote_once(custom, &changed)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_scalars(const Custom *custom, const Tensor *const *state, const char *what) {
+    for (int32_t part = 0; custom->graph->error->kind == ERROR_NONE && part < custom->count;
+         part++) {
+        if (state[part]->rank) {
+            error_set(custom->graph->error, ERROR_VALUE,
+                      "%s uses the array %s whole; there an array can be read only by subscript",
+                      what, state[part]->name ? state[part]->name : "in it");
+        }
+    }
+    return custom->graph->error->kind == ERROR_NONE;
+}
+
+static bool convert_inputs(const Custom *custom, const Tensor **neutral, const Tensor **mapped) {
+    Graph *graph = custom->graph;
+    const Tensor *space = custom->elements.space;
+    for (int32_t part = 0; part < custom->count; part++) {
+        Type type = working_type(custom->types[part]);
+        const Value *own = part_of(custom->neutral, part);
+        int64_t infinity = missing_infinity(graph, own, type);
+        neutral[part] =
+            infinity ? integer_extreme(graph, type, infinity > 0) : value_as(graph, own, type);
+        mapped[part] =
+            graph_broadcast(graph, value_as(graph, part_of(custom->elements.value, part), type),
+                            space->rank, space->shape);
+    }
+    return check_scalars(custom, neutral, "the neutral");
+}
+
+/* The state after every element, with the reduced axes kept. */
+static const Tensor **fold_all(Custom *custom, uint64_t axes) {
+    Graph *graph = custom->graph;
+    const Tensor **neutral = new_state(custom);
+    const Tensor **mapped = new_state(custom);
+    const Tensor **combined = new_state(custom);
+    const Tensor **total = new_state(custom);
+    const Tensor **a = parameters(custom, false);
+    const Tensor **b = parameters(custom, true);
+    if (!a || !b || !convert_inputs(custom, neutral, mapped) || !combine(custom, a, b, combined) ||
+        !check_scalars(custom, combined, "expr")) {
+        return NULL;
+    }
+    if (term_count(mapped[0], axes) == 0) {
+        return neutral;
+    }
+    Reduction reduction = {custom->count, mapped, combined, NULL, axes, .start = neutral};
+    return graph_fold(graph, reduction, combine, custom, total) ? total : NULL;
+}
+
+static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {
+    const CustomReduction *reduction = custom->reduction;
+    if (reduction->range && !value_is_none(reduction->axis)) {
+        return error_set(custom->graph->error, ERROR_VALUE,
+                         "range and axis cannot be given together");
+    }
+    return value_axes(custom->graph, reduction->axis, custom->elements.space->rank, axes) &&
+           (!reduction->keepdims ||
+            value_flag(custom->graph, reduction->keepdims, "keepdims", keepdims));
+}
+
+static const Value *fold_and_post(Custom *custom, uint64_t axes, bool keepdims) {
+    Graph *graph = custom->graph;
+    bool watches = graph->watches;
+    graph->watches &= !graph->is_chunked; /* or the trial's own errors would be reported */
+    const Tensor **state = find_types(custom) ? fold_all(custom, axes) : NULL;
+    graph->watches = watches;
+    for (int32_t part = 0; state && part < custom->count; part++) {
+        const Tensor *result =
+            for_each_result(graph, graph_cast(graph, state[part], custom->types[part]),
+                            custom->elements.space, axes);
+        state[part] = keepdims ? result : graph_squeeze(graph, result, axes);
+    }
+    const Value *result = state ? state_value(custom, state) : NULL;
+    const Formula *post = custom->reduction->post;
+    return post ? walk_stage2(custom, post, result, NULL) : result;
+}
+
+/* A sum of uint8 is a uint64, as in NumPy. But beside a signed integer that would become a float,
+ * which the uint8 would not, so then int64 is tried. */
+static const Value *fold_in_widest_types(Custom *custom, uint64_t axes, bool keepdims) {
+    Graph *graph = custom->graph;
+    for (int attempt = 0;; attempt++) {
+        int32_t mixed = graph->mixed_signs;
+        custom->widens_to_signed = attempt == 1;
+        const Value *result = fold_and_post(custom, axes, keepdims);
+        if (attempt == 2 || graph->mixed_signs == mixed ||
+            (graph->error->kind != ERROR_NONE && graph->error->kind != ERROR_TYPE)) {
+            return result;
+        }
+        error_clear(graph->error);
+    }
+}
+
+bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction) {
+    Custom custom = {graph, .reduction = reduction};
+    custom.neutral = walk_stage2(&custom, reduction->neutral, NULL, NULL);
+    if (!custom.neutral || !map_elements(graph, reduction, &custom.elements)) {
+        return false;
+    }
+    custom.is_tuple = custom.neutral->kind == VALUE_TUPLE;
+    custom.count = part_count(custom.neutral);
+    if (custom.count == 0) {
+        return error_set(graph->error, ERROR_VALUE, "the neutral is an empty tuple");
+    }
+    uint64_t axes = 0;
+    bool keepdims = false;
+    Destination destination = reduction->destination;
+    destination.is_exact = true;
+    return check_parts(&custom, custom.elements.value, "map_expr") &&
+           read_axes(&custom, &axes, &keepdims) &&
+           deliver(graph, fold_in_widest_types(&custom, axes, keepdims), &destination);
+}

@@ -1,0 +1,26 @@
+/* The front ends for formulas: `evaluate` and `reduce`. Each adds its results to the graph. */
+#pragma once
+
+#include "front/formula/walker.h"
+
+typedef struct {
+    const Formula *formula;
+    const Argument *arguments;
+    const Value *dtype; /* or NULL */
+    bool as_numexpr;    /* max(x, 0) takes an axis, and beside bytes 'a' is b'a' */
+    Destination destination;
+} Evaluation;
+
+bool lower_evaluation(Graph *graph, const Evaluation *evaluation);
+
+typedef struct {
+    const Formula *neutral, *combiner, *map;
+    const Formula *post; /* or NULL */
+    const Argument *arguments;
+    const Value *axis, *keepdims, *dtype; /* each may be NULL */
+    const Value *range;                   /* a VALUE_SLICE, or NULL */
+    bool range_is_slice;                  /* so it is clipped to the elements that there are */
+    Destination destination;
+} CustomReduction;
+
+bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction);

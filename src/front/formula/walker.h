@@ -1,0 +1,91 @@
+/* Lowers the tree of a formula to values, with a stack of its own, since trees may be very deep.
+ * Front ends that give some nodes another meaning do so through the two hooks. */
+#pragma once
+
+#include "front/numpy/builtins.h"
+
+/* What the caller supplied for a free name. */
+typedef struct {
+    const Value *value; /* NULL if nothing */
+    bool is_keyword;    /* so even a dtype hides a built-in function */
+    bool is_extra;      /* one of stage2_args */
+} Argument;
+
+/* A parsed text, and for each of its symbols the number of its argument, or -1. */
+typedef struct {
+    Syntax syntax;
+    int32_t *positions;
+} Formula;
+
+typedef struct Walker Walker;
+
+struct Walker {
+    Scope scope;
+    const Formula *formula;
+    const Argument *arguments;
+    const Value **bound; /* by symbol: temporaries, and the names that the front end defines */
+    bool refuses_reductions;
+    bool pairs_extremes;     /* max(x, y) is maximum(x, y) */
+    bool extremes_take_axis; /* max(x, 0) is np.max(x, 0) */
+    bool wants_numbers;      /* NumPy integers serve as Python's everywhere, not only in slices */
+    const Type *read_as;     /* numeric arrays are cast to this as they are read, if it is set */
+    Casting casting;
+    const Tensor *result_mask; /* where the last statement's value is needed, or NULL */
+    /* Either may be NULL. `enter` comes before a node's children, and `leave` after them, with
+     * their values. A value that one returns stands for the node; NULL leaves it the usual meaning.
+     */
+    const Value *(*enter)(Walker *walker, const Node *node, const Node *parent);
+    const Value *(*leave)(Walker *walker, const Node *node, const Value *const *children);
+    /* Optional: whether a call's first argument says where its others are needed. */
+    bool (*call_is_conditional)(const Walker *walker, const Node *call);
+    int rewalks;
+    int32_t first_watched; /* among the graph's, of the node that is being finished */
+    void *context;         /* the hooks' */
+};
+
+/* Starts a walker with no name bound. */
+bool walker_start(Walker *walker, Graph *graph, const Formula *formula, const Argument *arguments);
+
+/* Binds a name, if the formula has it. */
+void walker_define(Walker *walker, const char *name, const Value *value);
+
+/* The value of a node; of a block, that of its last statement. Errors get the node's position. */
+const Value *walk(Walker *walker, const Node *root);
+
+/* advice.c: each takes a node that has just been lowered, and the values of its children */
+
+/* The node's value, marked if it is a float only because of `read_as`. */
+const Value *trace_cast(Walker *walker, const Node *node, const Value *const *children,
+                        const Value *value);
+
+/* Replaces the node's error where its cause lies outside the node. */
+void improve_error(const Walker *walker, const Node *node, const Node *parent,
+                   const Value *const *children);
+
+/* names.c */
+
+const Argument *walker_argument(const Walker *walker, int32_t symbol); /* NULL if it has no value */
+
+/* A NODE_NAME or NODE_NUMPY_NAME used as a value. */
+const Value *walker_name(Walker *walker, const Node *node);
+
+const char *walker_callee(const Walker *walker, const Node *call);
+
+/* Whether a NODE_CALL is one of a named reduction. */
+bool walker_calls_reduction(const Walker *walker, const Node *call);
+
+/* A Call's `lower_again`, for one whose context is the walker. */
+const Value *walker_lower_again(const Call *call, const Tensor *mask);
+
+/* Applies a NODE_CALL to the values of its children after the first. */
+const Value *walker_call(Walker *walker, const Node *node, const Value *const *arguments);
+
+/* Whether the node is subscripted or measured, and so stands for its whole array. */
+bool node_is_whole(const Node *node, const Node *parent);
+
+/* The node's own text, shortened, for messages. */
+const char *walker_quote(const Walker *walker, const Node *node);
+
+/* Whether a name needs no operand: as a value, or when called. */
+bool is_builtin_value(Host *host, const char *name);
+bool is_builtin_function(Host *host, const char *name);

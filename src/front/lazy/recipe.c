@@ -1,0 +1,124 @@
+#include "front/lazy/recipe.h"
+
+#include "base/numbers.h"
+
+#include <string.h>
+
+static const Value *ufunc(const Call *call) {
+    if (call->arguments[0]->kind != VALUE_FUNCTION) {
+        error_set(call->scope.graph->error, ERROR_TYPE, "expected a ufunc");
+        return NULL;
+    }
+    return apply_function(call->scope, call->arguments[0]->function, call->count - 1,
+                          call->arguments + 1);
+}
+
+static const Value *subscript(const Call *call) {
+    return apply_subscript(call->scope, call->arguments[0], call->count - 1, call->arguments + 1,
+                           "the array");
+}
+
+static const Value *astype(const Call *call) {
+    return value_astype(call->scope, call->arguments[0], call->arguments[1]);
+}
+
+static const Value *broadcast_to(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *extents = call->arguments[1];
+    ptrdiff_t shape[MAX_RANK];
+    bool valid = extents->kind == VALUE_TUPLE && extents->count <= MAX_RANK;
+    for (int axis = 0; valid && axis < extents->count; axis++) {
+        int64_t extent = 0;
+        valid = value_integer(graph, extents->items[axis], "an extent", &extent) && extent >= 0;
+        shape[axis] = extent;
+    }
+    if (!valid) {
+        error_set(graph->error, ERROR_VALUE, "a shape is at most %d extents, none negative",
+                  MAX_RANK);
+        return NULL;
+    }
+    return value_of_tensor(graph, graph_broadcast(graph, value_tensor(graph, call->arguments[0]),
+                                                  extents->count, shape));
+}
+
+static const Value *tuple(const Call *call) {
+    return value_of_tuple(call->scope.graph, call->count, call->arguments);
+}
+
+static const Value *ellipsis(const Call *call) {
+    return value_new(call->scope.graph, (Value){.kind = VALUE_ELLIPSIS});
+}
+
+static const struct {
+    const char *name;
+    Builtin *apply;
+    int fewest_arguments;
+} own_steps[] = {
+    {"ufunc", ufunc, 1}, {"subscript", subscript, 1},       {"astype", astype, 2},
+    {"tuple", tuple, 0}, {"broadcast_to", broadcast_to, 2}, {"...", ellipsis, 0},
+};
+
+static Operator find_operator(const Call *call) {
+    for (Operator each = OPERATOR_ADD; each < OPERATOR_COUNT; each++) {
+        if (call->count == (each < OPERATOR_NOT ? 2 : 1) &&
+            strcmp(operator_spelling(each), call->name) == 0) {
+            return each;
+        }
+    }
+    return OPERATOR_NONE;
+}
+
+static const Value *apply_step(const Call *call) {
+    Operator found = find_operator(call);
+    if (found) {
+        return apply_operator(call->scope, found, call->arguments[0],
+                              call->count == 2 ? call->arguments[1] : NULL);
+    }
+    for (int index = 0; index < COUNT_OF(own_steps); index++) {
+        if (strcmp(own_steps[index].name, call->name) == 0 &&
+            call->count >= own_steps[index].fewest_arguments) {
+            return own_steps[index].apply(call);
+        }
+    }
+    Builtin *apply = is_reduction(call->name) ? apply_reduction : find_builtin(call->name);
+    if (!apply) {
+        error_set(call->scope.graph->error, ERROR_VALUE,
+                  "there is no step '%.100s' of %d arguments", call->name, call->count);
+        return NULL;
+    }
+    return apply(call);
+}
+
+bool step_takes_argument(const RecipeStep *step) {
+    return strcmp(step->name, "operand") == 0 || strcmp(step->name, "setting") == 0;
+}
+
+static const Value *lower_step(Graph *graph, const RecipeStep *step, const Value *const *earlier) {
+    int32_t count = step->count + step->keyword_count;
+    const Value **arguments = ARENA_NEW(graph->arena, const Value *, count);
+    if (!arguments) {
+        return NULL;
+    }
+    for (int32_t index = 0; index < count; index++) {
+        arguments[index] = earlier[step->arguments[index]];
+    }
+    return apply_step(&(Call){{.graph = graph},
+                              step->name,
+                              step->count,
+                              step->keyword_count,
+                              arguments,
+                              .keywords = step->keywords});
+}
+
+const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments) {
+    const Value **values = ARENA_NEW(graph->arena, const Value *, recipe->count);
+    for (int32_t index = 0; values && index < recipe->count; index++) {
+        const RecipeStep *step = &recipe->steps[index];
+        values[index] =
+            step_takes_argument(step) ? (arguments++)->value : lower_step(graph, step, values);
+        if (!values[index]) {
+            return NULL;
+        }
+    }
+    return values ? values[recipe->count - 1] : NULL;
+}

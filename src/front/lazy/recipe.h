@@ -1,0 +1,32 @@
+/* The front end for lazy arrays. A recipe is a graph's structure without its data: a list of steps,
+ * each naming earlier ones by number. The last is the result. The caller owns the memory. */
+#pragma once
+
+#include "front/formula/walker.h"
+
+/* A step's name is an operator's spelling, a built-in function or reduction, or one of:
+ *
+ *   operand, setting    the call's next argument
+ *   ufunc               a function, then its inputs
+ *   subscript           an array or a tuple, then each subscript
+ *   astype              an array and a type
+ *   broadcast_to        an array and a shape
+ *   tuple               its items
+ *   ...                 the ellipsis */
+typedef struct {
+    const char *name;
+    int32_t count; /* of the positional arguments; the keyword ones follow them */
+    int32_t keyword_count;
+    const int32_t *arguments;
+    const char *const *keywords;
+} RecipeStep;
+
+typedef struct {
+    int32_t count; /* at least 1 */
+    const RecipeStep *steps;
+} Recipe;
+
+bool step_takes_argument(const RecipeStep *step);
+
+/* The value of the last step. */
+const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments);

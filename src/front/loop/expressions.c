@@ -1,0 +1,257 @@
+/* A loop's meaning for elements, indices and reductions, given to the walker through its hooks. */
+#include "front/loop/pieces.h"
+
+#include <string.h>
+
+/* A name may be assigned many times, so it is bound each time that it is read. */
+static void bind_name(const Loop *loop, const LoopSite *site) {
+    const Value *value = site->definition ? site->definition->seen : NULL;
+    bool unpacks = value && site->definition->node->children[0]->kind == NODE_TUPLE;
+    if (loop->numbers[site->node->symbol] == NOT_AN_INDEX) {
+        loop->walker.bound[site->node->symbol] = unpacks ? value->items[site->item] : value;
+    }
+}
+
+static const Value *enter_name(const Loop *loop, const LoopSite *site, const Node *parent) {
+    const Node *node = site->node;
+    bind_name(loop, site);
+    const Value *operand = loop->walker.bound[node->symbol] ? NULL : loop_operand(loop, site);
+    if (operand && !node_is_whole(node, parent) && operand->tensor && operand->tensor->rank) {
+        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s is an array, so in a loop it needs subscripts",
+                  walker_quote(&loop->walker, node));
+    }
+    /* The walker finds the others itself, and knows when a NumPy integer serves as Python's. */
+    return site->phase && operand && !operand->number.kind ? operand : NULL;
+}
+
+static const Value *enter(Walker *walker, const Node *node, const Node *parent) {
+    const Loop *loop = walker->context;
+    const LoopSite *site = loop_site(loop, node);
+    if (node->kind == NODE_CALL && node->children[0]->kind == NODE_NAME) {
+        bind_name(loop, loop_site(loop, node->children[0]));
+    }
+    if (!site->subscripts) {
+        return node->kind == NODE_NAME ? enter_name(loop, site, parent) : NULL;
+    }
+    const Tensor *element = piece_element(loop->piece, site, walker->scope.mask);
+    return site->has_marks ? value_of_marked_strings(loop->graph, element)
+                           : value_of_tensor(loop->graph, element);
+}
+
+static bool call_is_conditional(const Walker *walker, const Node *call) {
+    return !loop_site(walker->context, call)->is_reduction &&
+           loop_call_tests_indices(walker->context, call);
+}
+
+/* A position among an index's values becomes that value. */
+static const Value *index_at(const Piece *piece, const LoopSite *site, const Value *position) {
+    Graph *graph = piece->loop->graph;
+    Span span = piece->spans[first_index(site->over)];
+    const Tensor *value = value_tensor(graph, position);
+    if (span.step != 1) {
+        value = graph_binary(graph, OP_MULTIPLY, value,
+                             graph_integer(graph, type_of(KIND_INT64), span.step));
+    }
+    return value_of_tensor(
+        graph, span.start ? graph_binary(graph, OP_ADD, value,
+                                         graph_integer(graph, type_of(KIND_INT64), span.start))
+                          : value);
+}
+
+static const Value *axes_value(Graph *graph, IndexSet set) {
+    const Value *axes[MAX_INDICES];
+    int count = 0;
+    for (; set; set &= set - 1) {
+        axes[count++] = value_of_integer(graph, first_index(set));
+    }
+    return count == 1 ? axes[0] : value_of_tuple(graph, count, axes);
+}
+
+/* Only the terms and their mask may depend on an index that is reduced. */
+static bool check_option(const Loop *loop, const LoopSite *site, const char *name,
+                         const Node *option) {
+    const char *keyword = option->kind == NODE_KEYWORD ? option->text : "axis";
+    if (strcmp(keyword, "axis") == 0 || strcmp(keyword, "keepdims") == 0) {
+        return LOOP_FAIL(loop, ERROR_TYPE, option,
+                         "in a loop, %s takes indices with over=, not axes", name);
+    }
+    IndexSet reduced = loop_site(loop, option)->open & site->over;
+    return !reduced || strcmp(keyword, "where") == 0 || strcmp(keyword, "over") == 0 ||
+           LOOP_FAIL(loop, ERROR_EXPRESSION, option,
+                     "%.100s= cannot depend on the index %.100s, which %s runs over", keyword,
+                     loop->indices[first_index(reduced)].name, name);
+}
+
+static bool check_reduction(const Loop *loop, const LoopSite *site, const char *name) {
+    const Node *node = site->node, *terms = node->children[1];
+    if (terms->kind == NODE_KEYWORD && strcmp(terms->text, "a") != 0) {
+        return LOOP_FAIL(loop, ERROR_TYPE, terms, "%s needs its terms first, before %.100s=", name,
+                         terms->text);
+    }
+    for (int32_t child = 2; child < node->count; child++) {
+        if (!check_option(loop, site, name, node->children[child])) {
+            return false;
+        }
+    }
+    return !reduction_finds_position(name) || is_single(site->over) ||
+           LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s can run over only one index", name);
+}
+
+/* The terms were lowered before `where=`, which says where their accesses are made. */
+static const Value *lower_selected_terms(const Call *call, const Tensor *mask) {
+    Graph *graph = call->scope.graph;
+    for (int keyword = 0; keyword < call->keyword_count; keyword++) {
+        if (strcmp(call->keywords[keyword], "where") == 0) {
+            mask = graph_and_mask(graph, value_truth(graph, call->arguments[1 + keyword]), mask);
+        }
+    }
+    return walker_lower_again(call, mask);
+}
+
+static const Value *reduction(const Piece *piece, const LoopSite *site,
+                              const Value *const *children) {
+    Loop *loop = piece->loop;
+    Graph *graph = loop->graph;
+    const Node *node = site->node;
+    const char *name = walker_callee(&loop->walker, node);
+    const Value **arguments = ARENA_NEW(graph->arena, const Value *, node->count + 2);
+    const char **keywords = ARENA_NEW(graph->arena, const char *, node->count + 2);
+    ptrdiff_t shape[MAX_INDICES];
+    if (!arguments || !keywords || !check_reduction(loop, site, name)) {
+        return NULL;
+    }
+    Call call = {loop->walker.scope, name,          1,   2, arguments, keywords,
+                 walker_lower_again, &loop->walker, node};
+    call.scope.per_element = true;
+    piece_shape(piece, site->open | site->over, shape);
+    if (loop_call_tests_indices(loop, node)) {
+        ptrdiff_t ones[MAX_INDICES];
+        piece_shape(piece, 0, ones);
+        const Tensor *everywhere =
+            graph_broadcast(graph, graph_truth(graph, true), loop->count, ones);
+        call.scope.mask = graph_and_mask(graph, everywhere, call.scope.mask);
+        call.lower_again = lower_selected_terms;
+    }
+    arguments[0] = value_of_tensor(
+        graph, graph_broadcast(graph, value_tensor(graph, children[0]), loop->count, shape));
+    arguments[1] = axes_value(graph, site->over);
+    arguments[2] = value_of_integer(graph, 1);
+    keywords[0] = "axis";
+    keywords[1] = "keepdims";
+    for (int32_t child = 2; child < node->count; child++) {
+        const char *keyword = node->children[child]->text;
+        if (strcmp(keyword, "over") != 0) {
+            arguments[1 + call.keyword_count] = children[child - 1];
+            keywords[call.keyword_count++] = keyword;
+        }
+    }
+    const Value *result = graph->error->kind ? NULL : apply_reduction(&call);
+    return reduction_finds_position(name) && result ? index_at(piece, site, result) : result;
+}
+
+static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
+    const Loop *loop = walker->context;
+    const LoopSite *site = loop_site(loop, node);
+    bool reshapes =
+        (node->kind == NODE_SUBSCRIPT && !site->is_element && children[0]->kind == VALUE_TENSOR) ||
+        (node->kind == NODE_ATTRIBUTE && node->text[0] == 'T') ||
+        (node->kind == NODE_CALL && strcmp(walker_callee(walker, node), "transpose") == 0);
+    /* The tensor of what depends on an index has its piece's shape, which is no part of its
+     * meaning. */
+    bool measures =
+        node->kind == NODE_ATTRIBUTE && site->open && node_is_whole(node->children[0], node);
+    if (reshapes || measures) {
+        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "in a loop this is one element, which has no axes");
+    }
+    return site->is_reduction && loop->piece ? reduction(loop->piece, site, children) : NULL;
+}
+
+void loop_start_walker(Loop *loop) {
+    loop->walker.pairs_extremes = true;
+    loop->walker.enter = enter;
+    loop->walker.leave = leave;
+    loop->walker.call_is_conditional = call_is_conditional;
+    loop->walker.context = loop;
+}
+
+static void bind_indices(const Piece *piece) {
+    Loop *loop = piece->loop;
+    for (int number = 0; number < loop->count; number++) {
+        ptrdiff_t shape[MAX_INDICES];
+        ptrdiff_t strides[MAX_INDICES] = {0};
+        piece_shape(piece, only_index(number), shape);
+        strides[number] = piece->spans[number].step;
+        loop->walker.bound[loop->indices[number].symbol] =
+            value_of_tensor(loop->graph, graph_index(loop->graph, loop->count, shape, strides,
+                                                     piece->spans[number].start));
+    }
+}
+
+/* What the statement assigns, a compound operator applied. */
+static const Value *assigned_value(Loop *loop, const LoopStatement *statement, int32_t item) {
+    const Node *node = statement->node;
+    loop->walker.rewalks = 0;
+    if (item >= 0 && right_item(statement, item)) {
+        return walk(&loop->walker, right_item(statement, item));
+    }
+    const Value *value = walk(&loop->walker, node->children[1]);
+    const Value *old = value && node->operator ? walk(&loop->walker, node->children[0]) : NULL;
+    value = old ? apply_operator(loop->walker.scope, node->operator, old, value) : value;
+    bool unpacks = node->children[0]->kind == NODE_TUPLE;
+    if (!value || (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
+        error_locate(loop->graph->error, loop->syntax->text, node->position);
+        return NULL;
+    }
+    return unpacks && item >= 0 ? value->items[item] : value;
+}
+
+/* The same value, computed before the arrays that it reads are overwritten. */
+static const Value *stored(Graph *graph, const Value *value) {
+    LIST(const Value **) pending = {0};
+    bool listed = LIST_PUSH(graph->arena, pending, &value);
+    while (listed && pending.count && graph_may_grow(graph)) {
+        const Value **place = pending.items[--pending.count];
+        Value copy = **place;
+        if (copy.kind == VALUE_TUPLE) {
+            const Value **items = (const Value **)arena_copy(graph->arena, (const void *)copy.items,
+                                                             copy.count, sizeof(Value *));
+            for (int32_t item = 0; listed && item < copy.count; item++) {
+                listed = items && LIST_PUSH(graph->arena, pending, &items[item]);
+            }
+            copy.items = items;
+        }
+        copy.tensor = graph_stored(graph, copy.tensor, false);
+        *place = value_new(graph, copy);
+    }
+    return graph_may_grow(graph) ? value : NULL;
+}
+
+const Value *piece_value(const Piece *piece, int32_t item) {
+    Loop *loop = piece->loop;
+    int32_t temporaries = loop->group.count - 1;
+    const LoopStatement *user = loop->group.items[temporaries];
+    loop->piece = piece;
+    bind_indices(piece);
+    loop->piece_number += !loop->piece_number || loop->last_phase != user->phase ||
+                          memcmp(loop->last_spans, piece->spans, sizeof piece->spans) != 0;
+    loop->last_phase = user->phase;
+    memcpy(loop->last_spans, piece->spans, sizeof piece->spans);
+    for (int32_t at = 0; at < temporaries && !loop->graph->error->kind; at++) {
+        LoopStatement *temporary = loop->group.items[at];
+        if (temporary->piece_number == loop->piece_number) {
+            continue;
+        }
+        temporary->piece_number = loop->piece_number;
+        if (!temporary->stands_alone) {
+            temporary->value = assigned_value(loop, temporary, -1);
+        }
+        bool is_stale = temporary->value && temporary->stale_from <= user->phase;
+        temporary->seen = is_stale ? stored(loop->graph, temporary->value) : temporary->value;
+    }
+    const Value *value = loop->graph->error->kind ? NULL : assigned_value(loop, user, item);
+    for (int number = 0; number < loop->count; number++) {
+        loop->walker.bound[loop->indices[number].symbol] = NULL;
+    }
+    loop->piece = NULL;
+    return loop->graph->error->kind ? NULL : value;
+}

@@ -1,0 +1,207 @@
+/* What the files of the loop front end share. All of it lives in the graph's arena. */
+#pragma once
+
+#include "front/loop/loop.h"
+
+enum { MAX_INDICES = 32, NOT_AN_INDEX = -1 };
+
+typedef uint64_t IndexSet;
+
+typedef enum {
+    RANGE_UNKNOWN,
+    RANGE_SOLVED,   /* from a subscript that it shares with others; such an index shrinks first */
+    RANGE_MEASURED, /* from subscripts of its own */
+    RANGE_GIVEN,
+} RangeOrigin;
+
+typedef struct {
+    const char *name;
+    int32_t symbol;
+    RangeOrigin origin;
+    Span span;
+    bool has_shrunk;
+} Index;
+
+/* constant + the sum of factors[k] * index k, modulo `modulus` unless that is 0. */
+typedef struct {
+    const Node *node;
+    ptrdiff_t factors[MAX_INDICES];
+    ptrdiff_t constant, modulus;
+    IndexSet indices;
+    Span axis; /* the subscripts that its axis holds; an allocated target's need not start at 0 */
+} Subscript;
+
+/* The conditions on indices that enclose a node. */
+typedef struct {
+    IndexSet indices; /* whose values they test */
+    int32_t branch;   /* the site that the innermost one guards */
+} Condition;
+
+typedef struct LoopStatement LoopStatement;
+
+/* A node of the text, with what is known of it. Parents are listed before their children. */
+typedef struct {
+    const Node *node;
+    int32_t parent;   /* -1 for a statement */
+    IndexSet open;    /* indices that it depends on, but for those that a reduction may yet take */
+    IndexSet outside; /* indices that belong to what is around it */
+    IndexSet over;    /* of a reduction */
+    IndexSet values;  /* those of `open` that it uses as numbers, outside any array's subscripts */
+    Condition condition;
+    /* Indices that some access inside it has as a whole subscript; as part of one, so that it may
+     * shrink them; and likewise, but in a temporary that is used under a condition on them. */
+    IndexSet lone, shifted, hidden;
+    LoopStatement *definition; /* of a temporary's name: the assignment that it reads, */
+    int32_t item;              /* and its place on the left of that */
+    int32_t phase;             /* of an array's name: the one after the array's latest write */
+    bool is_reduction;
+    bool is_element; /* an array with subscripts, or a target */
+    bool is_target;
+    bool declares;         /* a name here is an index: it is on the left, or in an `over=` */
+    bool uses_indices;     /* of a statement: anywhere in it */
+    bool reads_data;       /* so as a subscript it is no affine one */
+    bool has_marks;        /* its array is a VALUE_MARKED_STRINGS */
+    const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
+    Subscript *subscripts; /* of an element, unless it is a lookup */
+} LoopSite;
+
+struct LoopStatement {
+    const Node *node;
+    int32_t first_site, end_site;
+    bool gives_result;
+    /* A temporary that has ranges of its own, since it has no free index and its own subscripts
+     * bound those that it reduces. Any other is lowered anew for each statement that uses it. */
+    bool stands_alone;
+    const Value *value;            /* over the latest piece, unless it stands alone */
+    const Value *seen;             /* that value as the statement being lowered is to read it */
+    IndexSet indices, subscripted; /* in it and in the temporaries that share its ranges */
+    int32_t phase;
+    bool rewrites_allocated; /* a target that an earlier statement has allocated */
+    int64_t piece_number;    /* of the piece that `seen` is for */
+    int32_t stale_from; /* the first phase in which an array that it read has been overwritten */
+    const LoopStatement *last_user;
+};
+
+/* What is known of a subscripted name as the statements go by. */
+typedef struct {
+    int32_t assignments; /* in the whole text */
+    int32_t phase;       /* the one after a write */
+    const Tensor *allocated;
+    const Subscript *subscripts; /* that it was allocated with */
+} LoopArray;
+
+typedef struct Piece Piece;
+
+typedef struct {
+    Graph *graph;
+    const Syntax *syntax;
+    Walker walker;
+    bool is_aliased;
+    int count;
+    Index indices[MAX_INDICES]; /* their ranges are those of the statement being lowered */
+    int *numbers;               /* by symbol: its place among the indices, or NOT_AN_INDEX */
+    LoopArray *arrays;          /* by symbol */
+    LIST(LoopSite) sites;
+    Dictionary site_numbers;
+    LoopStatement *statements;
+
+    /* While a statement is lowered: */
+    LIST(LoopStatement *) group; /* the temporaries that it needs, in order, and then itself */
+    LIST(LoopSite *) elements;   /* all that share its ranges */
+    IndexSet reduced;            /* by some reduction among those */
+    const Piece *piece;
+
+    /* Pieces in a row with equal spans and phase have one number, and share their temporaries. */
+    int64_t piece_number;
+    Span last_spans[MAX_INDICES];
+    int32_t last_phase;
+    int64_t sites_visited;
+} Loop;
+
+/* Records an error at the node. */
+#define LOOP_FAIL(loop, kind, node, ...)                                                           \
+    error_at((loop)->graph->error, kind, (loop)->syntax->text, (node)->position, __VA_ARGS__)
+
+static inline IndexSet only_index(int number) {
+    return (IndexSet)1 << number;
+}
+
+static inline bool is_single(IndexSet set) {
+    return set && !(set & (set - 1));
+}
+
+static inline int first_index(IndexSet set) {
+    return __builtin_ctzll(set);
+}
+
+/* A statement's left side as a list: a tuple's items, or itself. */
+static inline int32_t left_count(const LoopStatement *statement) {
+    const Node *left = statement->node->children[0];
+    return left->kind == NODE_TUPLE ? left->count : 1;
+}
+
+static inline const Node *left_item(const LoopStatement *statement, int32_t item) {
+    const Node *left = statement->node->children[0];
+    return left->kind == NODE_TUPLE ? left->children[item] : left;
+}
+
+/* The item of the right side that goes to that one, if both sides are written as tuples. */
+static inline const Node *right_item(const LoopStatement *statement, int32_t item) {
+    const Node *left = statement->node->children[0], *right = statement->node->children[1];
+    bool pairs_up =
+        left->kind == NODE_TUPLE && right->kind == NODE_TUPLE && right->count == left->count;
+    return pairs_up ? right->children[item] : NULL;
+}
+
+static inline int32_t target_count(const LoopStatement *statement) {
+    return left_item(statement, 0)->kind == NODE_SUBSCRIPT ? left_count(statement) : 0;
+}
+
+static inline int32_t array_symbol(const LoopSite *element) {
+    return element->node->children[0]->symbol;
+}
+
+/* Such an access has to be in bounds only where its conditions hold. */
+static inline bool is_conditional(const LoopSite *element) {
+    return (element->open & element->condition.indices) != 0;
+}
+
+static inline ptrdiff_t span_end(Span span, bool greatest) {
+    return span.start + (greatest == (span.step > 0) ? (span.count - 1) * span.step : 0);
+}
+
+/* indices.c: lists the sites, and finds what each reduction runs over. */
+bool loop_analyse(Loop *loop);
+LoopSite *loop_site(const Loop *loop, const Node *node);
+
+/* conditions.c */
+void loop_find_conditions(Loop *loop, const LoopStatement *statement);
+
+/* Whether the node is a call of `where`, or of a reduction with `where=`, that tests indices. */
+bool loop_call_tests_indices(const Loop *loop, const Node *call);
+
+/* shifts.c: refuses a range that a shifted access would shrink where its author did not mean it. */
+void loop_find_shifts(Loop *loop, const LoopStatement *statement);
+bool loop_check_shifts(const Loop *loop, const LoopStatement *statement);
+
+/* order.c */
+void loop_find_phases(Loop *loop);
+
+/* Fills in the loop's `group`, `elements` and `reduced`. */
+bool loop_gather_group(Loop *loop, LoopStatement *statement);
+
+/* subscripts.c */
+bool loop_read_subscripts(Loop *loop, const LoopStatement *statement);
+
+/* What a name that is no temporary stands for, as earlier statements have left it; or NULL. */
+const Value *loop_operand(const Loop *loop, const LoopSite *name);
+
+/* The least and greatest value over spans that are not empty, before any modulus. */
+void subscript_bounds(const Subscript *subscript, const Span *spans, ptrdiff_t *low,
+                      ptrdiff_t *high);
+
+/* Turns those into bounds after the modulus. */
+void subscript_wrap_bounds(const Subscript *subscript, ptrdiff_t *low, ptrdiff_t *high);
+
+/* ranges.c: for the group. An index that is not in it gets one value. */
+bool loop_find_ranges(Loop *loop, const LoopStatement *statement);

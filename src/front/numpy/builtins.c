@@ -1,0 +1,389 @@
+#include "front/numpy/builtins.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LONGEST_NAME = 32 };
+
+bool call_bind(const Call *call, const char *const *parameters, int required, int most_positional,
+               const Value **bound) {
+    Error *error = call->scope.graph->error;
+    if (call->count > most_positional) {
+        return error_set(error, ERROR_TYPE, "%s takes at most %d argument%s by position, not %d",
+                         call->name, most_positional, most_positional == 1 ? "" : "s", call->count);
+    }
+    for (int index = 0; parameters[index]; index++) {
+        bound[index] = index < call->count ? call->arguments[index] : NULL;
+    }
+    for (int keyword = 0; keyword < call->keyword_count; keyword++) {
+        int index = 0;
+        while (parameters[index] && strcmp(parameters[index], call->keywords[keyword]) != 0) {
+            index++;
+        }
+        if (!parameters[index] || bound[index]) {
+            return error_set(error, ERROR_TYPE,
+                             parameters[index] ? "%s got two values for '%.100s'"
+                                               : "%s got an unexpected keyword argument '%.100s'",
+                             call->name, call->keywords[keyword]);
+        }
+        bound[index] = call->arguments[call->count + keyword];
+    }
+    for (int index = 0; index < required; index++) {
+        if (!bound[index]) {
+            return error_set(error, ERROR_TYPE, "%s takes %d argument%s, and '%s' is missing",
+                             call->name, required, required == 1 ? "" : "s", parameters[index]);
+        }
+    }
+    return true;
+}
+
+#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const Tensor *only_argument(const Call *call) {
+    const Value *bound[1];
+    return call_bind(call, PARAMETERS("x"), 1, 1, bound) ? value_tensor(call->scope.graph, bound[0])
+                                                         : NULL;
+}
+
+static const Value *where(const Call *call) {
+    const Value *bound[3];
+    return call_bind(call, PARAMETERS("condition", "x", "y"), 3, 3, bound)
+               ? apply_where(call->scope.graph, bound[0], bound[1], bound[2])
+               : NULL;
+}
+
+/* A Python integer beyond the array's range on its own side does not limit anything. */
+static bool limits(Graph *graph, const Value *x, const Value *bound, int side) {
+    return !value_is_none(bound) &&
+           !(x->kind == VALUE_TENSOR && type_is_integer(x->tensor->type) &&
+             bound->kind == VALUE_NUMBER && bound->number.kind == NUMBER_INTEGER &&
+             graph->host->ask(graph->host, bound->number, ASK_RANGE, x->tensor->type) == side);
+}
+
+static const Value *by_ufunc(const Call *call, const char *name, int count,
+                             const Value *const *arguments) {
+    Graph *graph = call->scope.graph;
+    const Function *function = graph->host->find_function(graph->host, name);
+    if (!function) {
+        error_set(graph->error, ERROR_TYPE, "this NumPy has no loop for %s", call->name);
+    }
+    return apply_function(call->scope, function, count, arguments);
+}
+
+static const Value *clip_between(const Call *call, const Value *const *arguments) {
+    Graph *graph = call->scope.graph;
+    Type type;
+    if (!value_common_type(graph, 3, arguments, &type)) {
+        return NULL;
+    }
+    if (!type_is_number(type) || type_is_complex(type)) {
+        /* Its own loop orders complex NaNs otherwise than maximum and minimum do. */
+        return by_ufunc(call, "umath.clip", 3, arguments);
+    }
+    const Tensor *x = value_as(graph, arguments[0], type);
+    x = apply_ufunc(graph, "maximum", x, value_as(graph, arguments[1], type));
+    return value_of_tensor(graph,
+                           apply_ufunc(graph, "minimum", x, value_as(graph, arguments[2], type)));
+}
+
+static const Value *clip(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[5];
+    if (!call_bind(call, PARAMETERS("a", "a_min", "a_max", "min", "max"), 1, 3, bound)) {
+        return NULL;
+    }
+    if ((bound[1] && bound[3]) || (bound[2] && bound[4])) {
+        error_set(graph->error, ERROR_VALUE, "clip got two values for its %s limit",
+                  bound[1] && bound[3] ? "lower" : "upper");
+        return NULL;
+    }
+    const Value *x = value_of_tensor(graph, value_tensor(graph, bound[0]));
+    const Value *low = bound[1] ? bound[1] : bound[3];
+    const Value *high = bound[2] ? bound[2] : bound[4];
+    bool has_low = x && limits(graph, x, low, -1);
+    bool has_high = x && limits(graph, x, high, 1);
+    if (has_low && has_high) {
+        return clip_between(call, (const Value *[]){x, low, high});
+    }
+    return has_low || has_high ? by_ufunc(call, has_low ? "maximum" : "minimum", 2,
+                                          (const Value *[]){x, has_low ? low : high})
+                               : x;
+}
+
+/* NumPy scales by a power of ten, rounds to a whole number, and scales back. */
+static const Tensor *round_real(Graph *graph, const Tensor *x, int64_t decimals) {
+    enum { BEYOND_EVERY_FLOAT = 400 };
+    if (!x || decimals == 0) {
+        return apply_ufunc(graph, "rint", x, NULL);
+    }
+    double power = 1;
+    for (int64_t step =
+             magnitude(greater(lesser(decimals, BEYOND_EVERY_FLOAT), -BEYOND_EVERY_FLOAT));
+         step; step--) {
+        power *= 10;
+    }
+    const Tensor *scale = graph_real(graph, x->type, power);
+    const Tensor *scaled = apply_ufunc(graph, decimals > 0 ? "multiply" : "divide", x, scale);
+    return apply_ufunc(graph, decimals > 0 ? "divide" : "multiply",
+                       apply_ufunc(graph, "rint", scaled, NULL), scale);
+}
+
+static const Tensor *round_to(Graph *graph, const Tensor *x, int64_t decimals) {
+    if (type_is_complex(x->type)) {
+        const Tensor *real = round_real(graph, graph_unary(graph, OP_FIRST, x), decimals);
+        return graph_binary(graph, OP_PAIR, real,
+                            round_real(graph, graph_unary(graph, OP_SECOND, x), decimals));
+    }
+    if (type_is_integer(x->type)) {
+        return decimals >= 0
+                   ? x
+                   : graph_cast(
+                         graph,
+                         round_real(graph, graph_cast(graph, x, type_of(KIND_FLOAT64)), decimals),
+                         x->type);
+    }
+    if (decimals && !type_is_float(x->type)) {
+        error_set(graph->error, ERROR_TYPE, "%s cannot be rounded to decimals", type_name(x->type));
+        return NULL;
+    }
+    return round_real(graph, x, decimals);
+}
+
+static const Value *round_even(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[2];
+    int64_t decimals = 0;
+    if (!call_bind(call, PARAMETERS("a", "decimals"), 1, 2, bound) ||
+        (bound[1] && !value_integer(graph, bound[1], "decimals", &decimals))) {
+        return NULL;
+    }
+    const Tensor *x = value_tensor(graph, bound[0]);
+    return x ? value_of_tensor(graph, round_to(graph, x, decimals)) : NULL;
+}
+
+/* The argument of a C function, in the float type that NumPy's like functions would use. */
+static const Tensor *real_argument(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = only_argument(call);
+    Type type;
+    if (!x || !graph->host->promote(
+                  graph->host, 2,
+                  (Promotable[]){{.type = x->type}, {.type = type_of(KIND_FLOAT16)}}, &type)) {
+        return NULL;
+    }
+    if (!operation_accepts(OP_ERF, working_type(type))) {
+        error_set(graph->error, ERROR_TYPE, "%s takes float16, float32 or float64, not %s",
+                  call->name, type_name(x->type));
+        return NULL;
+    }
+    return graph_cast(graph, x, type);
+}
+
+/* C's round: halves go away from zero. */
+static const Value *round_away(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = real_argument(call);
+    const Tensor *wide = graph_cast(graph, x, type_of(KIND_FLOAT64));
+    const Tensor *half = graph_binary(
+        graph, OP_COPYSIGN, graph_real(graph, type_of(KIND_FLOAT64), nextafter(0.5, 0)), wide);
+    const Tensor *rounded = graph_unary(graph, OP_TRUNC, graph_binary(graph, OP_ADD, wide, half));
+    return x ? value_of_tensor(graph, graph_cast(graph, rounded, x->type)) : NULL;
+}
+
+static const Value *error_function(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = real_argument(call);
+    Opcode opcode = strncmp(call->name, "erfc", strlen("erfc")) == 0 ? OP_ERFC : OP_ERF;
+    return x ? value_of_tensor(graph,
+                               graph_cast(graph,
+                                          graph_unary(graph, opcode,
+                                                      graph_cast(graph, x, working_type(x->type))),
+                                          x->type))
+             : NULL;
+}
+
+static const Value *fused_multiply_add(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[3];
+    const Tensor *terms[3];
+    Type type;
+    if (!call_bind(call, PARAMETERS("x", "y", "z"), 3, 3, bound) ||
+        !value_common_type(graph, 3, bound, &type)) {
+        return NULL;
+    }
+    /* A float64 holds a product of halves exactly. */
+    Type wide = type.kind == KIND_FLOAT16 ? type_of(KIND_FLOAT64) : type;
+    for (int index = 0; index < 3; index++) {
+        terms[index] = graph_cast(graph, value_as(graph, bound[index], type), wide);
+    }
+    const Tensor *result =
+        operation_accepts(OP_FMA, wide)
+            ? graph_operation(graph, OP_FMA, wide, 3, terms, NULL)
+            : apply_ufunc(graph, "add", apply_ufunc(graph, "multiply", terms[0], terms[1]),
+                          terms[2]);
+    return value_of_tensor(graph, graph_cast(graph, result, type));
+}
+
+static const Tensor *filled_like(Graph *graph, const Tensor *x, Type type, int64_t value) {
+    if (!type_is_number(type) && !type_is_time(type)) {
+        error_set(graph->error, ERROR_TYPE, "expected numbers, not %s", type_name(type));
+        return NULL;
+    }
+    return graph_broadcast(graph, graph_integer(graph, type, value), x->rank, x->shape);
+}
+
+static const Value *part(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = only_argument(call);
+    bool is_real = strcmp(call->name, "real") == 0;
+    if (x && type_is_complex(x->type)) {
+        return value_of_tensor(graph, graph_unary(graph, is_real ? OP_FIRST : OP_SECOND, x));
+    }
+    return x ? value_of_tensor(graph, is_real ? x : filled_like(graph, x, x->type, 0)) : NULL;
+}
+
+static const Value *make_complex(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[3];
+    Type type;
+    if (!call_bind(call, PARAMETERS("real", "imag"), 1, 2, bound)) {
+        return NULL;
+    }
+    bound[1] = bound[1] ? bound[1] : value_of_integer(graph, 0);
+    bound[2] = value_of_number(graph, graph->host->literal(graph->host, NODE_IMAGINARY, "1"));
+    if (!value_common_type(graph, 3, bound, &type)) {
+        return NULL;
+    }
+    const Tensor *real = value_as(graph, bound[0], type);
+    const Tensor *imaginary = value_as(graph, bound[1], type);
+    if (!real || !imaginary || !type_is_complex(type)) {
+        error_set(graph->error, ERROR_TYPE, "complex takes numbers");
+        return NULL;
+    }
+    const Tensor *first = graph_unary(graph, OP_FIRST, real);
+    const Tensor *second = graph_unary(graph, OP_FIRST, imaginary);
+    if (bound[0]->kind == VALUE_TENSOR && type_is_complex(bound[0]->tensor->type)) {
+        second = apply_ufunc(graph, "add", second, graph_unary(graph, OP_SECOND, real));
+    }
+    if (bound[1]->kind == VALUE_TENSOR && type_is_complex(bound[1]->tensor->type)) {
+        first = apply_ufunc(graph, "subtract", first, graph_unary(graph, OP_SECOND, imaginary));
+    }
+    return value_of_tensor(graph, graph_binary(graph, OP_PAIR, first, second));
+}
+
+static const Value *copy(const Call *call) {
+    return value_of_tensor(call->scope.graph, only_argument(call));
+}
+
+static const Value *fill_like(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[2];
+    const Tensor *x = call_bind(call, PARAMETERS("a", "dtype"), 1, 2, bound)
+                          ? value_tensor(graph, bound[0])
+                          : NULL;
+    Type type = x ? x->type : (Type){0};
+    if (!x || (!value_is_none(bound[1]) && !value_type(graph, bound[1], &type))) {
+        return NULL;
+    }
+    return value_of_tensor(graph,
+                           filled_like(graph, x, type, strcmp(call->name, "ones_like") == 0));
+}
+
+static const Value *transpose(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[2];
+    const Tensor *x = call_bind(call, PARAMETERS("a", "axes"), 1, 2, bound)
+                          ? value_tensor(graph, bound[0])
+                          : NULL;
+    if (!x || value_is_none(bound[1])) {
+        return value_of_tensor(graph, graph_transpose(graph, x, NULL));
+    }
+    int axes[MAX_RANK];
+    uint64_t distinct = 0;
+    if (!bound[1]->items || bound[1]->count != x->rank) {
+        error_set(graph->error, ERROR_VALUE, "axes don't match an array of %d dimensions", x->rank);
+        return NULL;
+    }
+    for (int place = 0; place < x->rank; place++) {
+        if (!value_axis(graph, bound[1]->items[place], x->rank, &axes[place])) {
+            return NULL;
+        }
+    }
+    return value_axes(graph, bound[1], x->rank, &distinct)
+               ? value_of_tensor(graph, graph_transpose(graph, x, axes))
+               : NULL;
+}
+
+static const Value *contains(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *bound[4];
+    if (!call_bind(call, PARAMETERS("text", "part"), 2, 2, bound)) {
+        return NULL;
+    }
+    bound[2] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), 0));
+    bound[3] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), INT64_MAX));
+    const Value *place = bound[2] && bound[3] ? by_ufunc(call, "umath.find", 4, bound) : NULL;
+    return place ? apply_operator(call->scope, OPERATOR_GREATER_EQUAL, place, bound[2]) : NULL;
+}
+
+static const struct {
+    const char *name;
+    Builtin *apply;
+} builtins[] = {
+    {"where", where},
+    {"clip", clip},
+    {"round", round_even},
+    {"around", round_even},
+    {"roundf", round_away},
+    {"real", part},
+    {"imag", part},
+    {"complex", make_complex},
+    {"copy", copy},
+    {"ones_like", fill_like},
+    {"zeros_like", fill_like},
+    {"erf", error_function},
+    {"erff", error_function},
+    {"erfc", error_function},
+    {"erfcf", error_function},
+    {"fma", fused_multiply_add},
+    {"fmaf", fused_multiply_add},
+    {"transpose", transpose},
+    {"contains", contains},
+};
+
+Builtin *find_builtin(const char *name) {
+    for (int index = 0; index < COUNT_OF(builtins); index++) {
+        if (strcmp(builtins[index].name, name) == 0) {
+            return builtins[index].apply;
+        }
+    }
+    return NULL;
+}
+
+/* The functions of <math.h> that mean what NumPy's of the same name do. */
+static bool is_c_function(const char *name) {
+    return is_among_words(name,
+                          "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh "
+                          "exp exp2 expm1 fabs floor fmax fmin fmod hypot ldexp log log10 "
+                          "log1p log2 nextafter pow rint sin sinh sqrt tan tanh trunc");
+}
+
+const Function *find_ufunc(Host *host, const char *name) {
+    name = strcmp(name, "ln") == 0 ? "log" : strcmp(name, "nearbyint") == 0 ? "rint" : name;
+    const Function *function = host->find_function(host, name);
+    size_t length = strlen(name);
+    if (function || length < 2 || length >= LONGEST_NAME || !strchr("fl", name[length - 1])) {
+        return function;
+    }
+    char stem[LONGEST_NAME] = {0};
+    memcpy(stem, name, length - 1);
+    return is_c_function(stem) ? host->find_function(host, stem) : NULL;
+}
+
+void offer_builtins(Suggestion *suggestion) {
+    for (int index = 0; index < COUNT_OF(builtins); index++) {
+        suggestion_offer(suggestion, builtins[index].name);
+    }
+}

@@ -1,0 +1,101 @@
+/* Complex arithmetic as real operations, which a compiler then has no chance to fuse. */
+#include "front/numpy/native_parts.h"
+
+#include "kernels/math.h"
+
+#include <math.h>
+
+const Tensor *native_by_parts(const NativeSite *site) {
+    const Tensor *parts[2];
+    for (int part = 0; part < 2; part++) {
+        NativeSite half = *site;
+        half.a = UNARY(OP_FIRST + part, site->a);
+        half.b = UNARY(OP_FIRST + part, site->b);
+        parts[part] = renamed(&half);
+    }
+    Opcode join = site->opcode == OP_EQUAL       ? OP_AND
+                  : site->opcode == OP_NOT_EQUAL ? OP_OR
+                                                 : OP_PAIR;
+    return BINARY(join, parts[0], parts[1]);
+}
+
+const Tensor *native_conjugate(const NativeSite *site) {
+    const Tensor *real = UNARY(OP_FIRST, site->a);
+    return BINARY(OP_PAIR, real, UNARY(OP_NEGATE, UNARY(OP_SECOND, site->a)));
+}
+
+/* (p + qi)(r + si) = (pr - qs) + (ps + qr)i */
+const Tensor *native_complex_product(const NativeSite *site) {
+    const Tensor *p = UNARY(OP_FIRST, site->a);
+    const Tensor *q = UNARY(OP_SECOND, site->a);
+    const Tensor *r = UNARY(OP_FIRST, site->b ? site->b : site->a);
+    const Tensor *s = UNARY(OP_SECOND, site->b ? site->b : site->a);
+    const Tensor *pr = BINARY(OP_MULTIPLY, p, r);
+    const Tensor *real = BINARY(OP_SUBTRACT, pr, BINARY(OP_MULTIPLY, q, s));
+    const Tensor *ps = BINARY(OP_MULTIPLY, p, s);
+    return BINARY(OP_PAIR, real, BINARY(OP_ADD, ps, BINARY(OP_MULTIPLY, r, q)));
+}
+
+static const Tensor *is_finite(const NativeSite *site, const Tensor *x) {
+    const Tensor *size = UNARY(OP_ABSOLUTE, x);
+    return size ? BINARY(OP_LESS, size, graph_real(site->graph, size->type, INFINITY)) : NULL;
+}
+
+/* exp(p + qi) = h (h cos q) + h (h sin q) i, with h = exp(p/2) so that, unless q is subnormal,
+ * nothing overflows before the result does. As in C, q = 0 stays as it is, and with an infinite p
+ * any q gives 0 or infinity. */
+const Tensor *native_complex_exponential(const NativeSite *site) {
+    Graph *graph = site->graph;
+    Type part = type_part(site->type);
+    if (!math_kernel(graph->isa, OP_EXP, part) || !math_kernel(graph->isa, OP_SIN, part)) {
+        return NULL;
+    }
+    const Tensor *zero = graph_real(graph, part, 0);
+    const Tensor *p = UNARY(OP_FIRST, site->a);
+    const Tensor *q = UNARY(OP_SECOND, site->a);
+    const Tensor *h = UNARY(OP_EXP, BINARY(OP_MULTIPLY, p, graph_real(graph, part, 0.5)));
+    const Tensor *real = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_COS, q)));
+    const Tensor *imaginary = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_SIN, q)));
+    const Tensor *is_ordinary = BINARY(OP_OR, is_finite(site, p), is_finite(site, q));
+    const Tensor *limit =
+        graph_select(graph, BINARY(OP_LESS, p, zero), BINARY(OP_COPYSIGN, zero, q), imaginary);
+    imaginary = graph_select(graph, is_ordinary, imaginary, limit);
+    real = graph_select(graph, is_ordinary, real, h);
+    return BINARY(OP_PAIR, real, graph_select(graph, BINARY(OP_EQUAL, q, zero), q, imaginary));
+}
+
+/* Smith's division of p + qi by r + si, which scales by the larger of r and s so that nothing
+ * overflows needlessly. A zero divisor gives infinite parts. */
+const Tensor *native_complex_quotient(const NativeSite *site) {
+    Graph *graph = site->graph;
+    Type part = type_part(site->type);
+    const Tensor *p = UNARY(OP_FIRST, site->a);
+    const Tensor *q = UNARY(OP_SECOND, site->a);
+    const Tensor *r = UNARY(OP_FIRST, site->b);
+    const Tensor *s = UNARY(OP_SECOND, site->b);
+    const Tensor *is_flat = BINARY(OP_LESS_EQUAL, UNARY(OP_ABSOLUTE, s), UNARY(OP_ABSOLUTE, r));
+    const Tensor *larger = graph_select(graph, is_flat, r, s);
+    const Tensor *smaller = graph_select(graph, is_flat, s, r);
+    const Tensor *ratio = BINARY(OP_DIVIDE, smaller, larger);
+    const Tensor *scale = BINARY(OP_ADD, larger, BINARY(OP_MULTIPLY, smaller, ratio));
+    scale = BINARY(OP_DIVIDE, graph_real(graph, part, 1), scale);
+    const Tensor *x = graph_select(graph, is_flat, p, q);
+    const Tensor *y = graph_select(graph, is_flat, q, p);
+    const Tensor *real = BINARY(OP_ADD, x, BINARY(OP_MULTIPLY, y, ratio));
+    const Tensor *turned = BINARY(OP_MULTIPLY, x, ratio);
+    const Tensor *imaginary = BINARY(OP_SUBTRACT, y, turned);
+    imaginary = graph_select(graph, is_flat, imaginary, BINARY(OP_SUBTRACT, turned, y));
+    const Tensor *is_zero =
+        BINARY(OP_AND, is_flat, BINARY(OP_EQUAL, r, graph_real(graph, part, 0)));
+    scale = graph_select(graph, is_zero, graph_real(graph, part, INFINITY), scale);
+    real = BINARY(OP_MULTIPLY, graph_select(graph, is_zero, p, real), scale);
+    return BINARY(OP_PAIR, real,
+                  BINARY(OP_MULTIPLY, graph_select(graph, is_zero, q, imaginary), scale));
+}
+
+const Tensor *native_complex_size(const NativeSite *site) {
+    const Tensor *real = UNARY(OP_FIRST, site->a);
+    return math_kernel(site->graph->isa, OP_HYPOT, type_part(site->type))
+               ? BINARY(OP_HYPOT, real, UNARY(OP_SECOND, site->a))
+               : NULL;
+}

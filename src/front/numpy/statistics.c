@@ -1,0 +1,476 @@
+/* The named reductions, as graphs of elementwise operations around plain folds. */
+#include "front/numpy/builtins.h"
+
+#include "base/numbers.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    Scope scope;
+    Graph *graph;
+    const char *name;
+    const char *ufunc; /* that combines, or compares */
+    const Tensor *x;
+    const Tensor *where; /* or NULL */
+    uint64_t axes;
+    bool skips_nan;
+    bool has_type;
+    Type type;
+    const Value *initial, *ddof;
+} Statistic;
+
+Type widened_type(Type type) {
+    return !type_is_integer(type) ? type : type_of(type_is_signed(type) ? KIND_INT64 : KIND_UINT64);
+}
+
+const Tensor *integer_extreme(Graph *graph, Type type, bool greatest) {
+    uint64_t most = UINT64_MAX >> (64 - 8 * type.size + type_is_signed(type));
+    return graph_integer(graph, type, (int64_t)(greatest ? most : ~most));
+}
+
+const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *tensor,
+                              uint64_t axes) {
+    ptrdiff_t shape[MAX_RANK];
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        shape[axis] = has_axis(axes, axis) ? 1 : tensor->shape[axis];
+    }
+    return graph_broadcast(graph, value, tensor->rank, shape);
+}
+
+static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes) {
+    if (!x) {
+        return NULL;
+    }
+    const Tensor *earlier = graph_parameter(graph, x->type, 0, false);
+    const Tensor *combined =
+        apply_ufunc(graph, ufunc, earlier, graph_parameter(graph, x->type, 0, true));
+    const Tensor *total = NULL;
+    if (combined && !type_equal(combined->type, x->type)) {
+        error_set(graph->error, ERROR_TYPE, "%s cannot be reduced with %s", type_name(x->type),
+                  ufunc);
+    }
+    bool is_square = x->opcode == OP_MULTIPLY && x->arguments[0] == x->arguments[1];
+    bool from_zero = strcmp(ufunc, "add") == 0 && type_is_float(x->type) &&
+                     operation_accepts(OP_ADD, x->type) && !is_square;
+    Reduction reduction = {1, &x, &combined, NULL, axes, true, .from_zero = from_zero};
+    const Tensor *one = NULL;
+    /* Whether a product overflows on the way depends on its order. */
+    if (graph->watches && !graph->is_chunked && strcmp(ufunc, "multiply") == 0 &&
+        type_is_inexact(x->type)) {
+        one = graph_integer(graph, x->type, 1);
+        reduction = (Reduction){
+            1, &x, &combined, NULL, axes, .grouping = GROUPING_IN_SEQUENCE, .start = &one};
+    }
+    return graph_reduce(graph, &reduction, &total) ? total : NULL;
+}
+
+/* `identity` stands for what `where` leaves out, and for no terms at all. */
+static const Tensor *fold(const Statistic *statistic, const char *ufunc, const Tensor *x,
+                          const Tensor *identity) {
+    Graph *graph = statistic->graph;
+    if (!x || term_count(statistic->x, statistic->axes) == 0) {
+        return x ? for_each_result(graph, identity, statistic->x, statistic->axes) : NULL;
+    }
+    x = statistic->where ? graph_select(graph, statistic->where, x, identity) : x;
+    if (!x || !type_is_complex(x->type) || strcmp(ufunc, "add") != 0) {
+        return fold_whole(graph, ufunc, x, statistic->axes);
+    }
+    const Tensor *real = fold_whole(graph, ufunc, graph_unary(graph, OP_FIRST, x), statistic->axes);
+    return graph_binary(
+        graph, OP_PAIR, real,
+        fold_whole(graph, ufunc, graph_unary(graph, OP_SECOND, x), statistic->axes));
+}
+
+const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes) {
+    return axes ? fold(&(Statistic){.graph = graph, .x = tensor, .axes = axes}, "add", tensor, NULL)
+                : tensor;
+}
+
+static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc, const Tensor *x,
+                                  Type type) {
+    Graph *graph = statistic->graph;
+    bool multiplies = strcmp(ufunc, "multiply") == 0;
+    if (!type_is_number(type) && (type.kind != KIND_TIMEDELTA || multiplies)) {
+        error_set(graph->error, ERROR_TYPE, "%s does not take %s", statistic->name,
+                  type_name(type));
+        return NULL;
+    }
+    Type working = working_type(type);
+    return fold(statistic, ufunc, graph_cast(graph, apply_cast(statistic->scope, x, type), working),
+                graph_integer(graph, working, multiplies));
+}
+
+static const Tensor *is_not_nan(Graph *graph, const Tensor *x) {
+    return apply_ufunc(graph, "equal", x, x);
+}
+
+static const Tensor *total(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    Type own = statistic->x->type;
+    Type type = statistic->has_type     ? statistic->type
+                : own.kind == KIND_BOOL ? type_of(KIND_INT64)
+                                        : widened_type(own);
+    const Tensor *result = fold_numbers(statistic, statistic->ufunc, statistic->x, type);
+    if (statistic->initial) {
+        result = apply_ufunc(graph, statistic->ufunc,
+                             value_as(graph, statistic->initial, working_type(type)), result);
+    }
+    return apply_cast(statistic->scope, result, type);
+}
+
+static const Tensor *extreme(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    const Tensor *initial = value_as(graph, statistic->initial, statistic->x->type);
+    if (!statistic->initial &&
+        (statistic->where || term_count(statistic->x, statistic->axes) == 0)) {
+        error_set(graph->error, ERROR_VALUE,
+                  statistic->where
+                      ? "%s has no identity, so with where= it needs initial="
+                      : "zero-size array to reduction operation %s which has no identity",
+                  statistic->name);
+        return NULL;
+    }
+    const Tensor *result = fold(statistic, statistic->ufunc, statistic->x, initial);
+    return statistic->initial ? apply_ufunc(graph, statistic->ufunc, initial, result) : result;
+}
+
+static const Tensor *any_or_all(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    const Tensor *truths = graph_cast(graph, statistic->x, type_of(KIND_BOOL));
+    return fold(statistic, statistic->ufunc, truths,
+                graph_truth(graph, strcmp(statistic->ufunc, "logical_and") == 0));
+}
+
+const Tensor *any_at_all(Graph *graph, const Tensor *mask) {
+    Statistic any = {
+        .graph = graph, .ufunc = "logical_or", .x = mask, .axes = all_axes(mask->rank)};
+    return graph_squeeze(graph, any_or_all(&any), any.axes);
+}
+
+static const Tensor *count_nonzero(const Statistic *statistic) {
+    return fold_numbers(statistic, "add",
+                        graph_cast(statistic->graph, statistic->x, type_of(KIND_BOOL)),
+                        type_of(KIND_INT64));
+}
+
+/* How many terms each result has. A number stays weak, so that it does not widen the quotient. */
+static const Value *count_terms(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    if (!statistic->where) {
+        return value_of_integer(graph, term_count(statistic->x, statistic->axes));
+    }
+    Statistic every = *statistic;
+    every.x = statistic->where;
+    every.where = NULL;
+    return value_of_tensor(graph, count_nonzero(&every));
+}
+
+static const Tensor *divide(const Statistic *statistic, const Tensor *sum, const Value *count) {
+    Graph *graph = statistic->graph;
+    if (!sum || !count) {
+        return NULL;
+    }
+    bool watches = graph->watches;
+    graph->watches &= !statistic->skips_nan; /* as in NumPy, where every term is NaN */
+    const Value *quotient = apply_operator((Scope){graph, .mask = statistic->scope.mask},
+                                           OPERATOR_DIVIDE, value_of_tensor(graph, sum), count);
+    graph->watches = watches;
+    return value_as(graph, quotient, sum->type);
+}
+
+static Type mean_type(const Statistic *statistic) {
+    Type own = statistic->x->type;
+    return statistic->has_type       ? statistic->type
+           : own.kind <= KIND_UINT64 ? type_of(KIND_FLOAT64)
+                                     : own;
+}
+
+static const Tensor *working_mean(const Statistic *statistic) {
+    const Tensor *sum = fold_numbers(statistic, "add", statistic->x, mean_type(statistic));
+    return divide(statistic, sum, count_terms(statistic));
+}
+
+static const Tensor *mean(const Statistic *statistic) {
+    return graph_cast(statistic->graph, working_mean(statistic), mean_type(statistic));
+}
+
+static const Value *degrees_of_freedom(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    const Value *count = count_terms(statistic);
+    if (!statistic->ddof || !count) {
+        return count;
+    }
+    const Tensor *left = value_as(
+        graph, apply_operator((Scope){.graph = graph}, OPERATOR_SUBTRACT, count, statistic->ddof),
+        type_of(KIND_FLOAT64));
+    const Tensor *zero = graph_real(graph, type_of(KIND_FLOAT64), 0);
+    /* With none left, var divides by zero and nanvar gives NaN. */
+    const Tensor *none = graph_real(graph, type_of(KIND_FLOAT64), statistic->skips_nan ? NAN : 0);
+    return value_of_tensor(
+        graph, graph_select(graph, graph_binary(graph, OP_LESS, zero, left), left, none));
+}
+
+/* Two passes, as in NumPy: squares of deviations stay accurate however large the mean. */
+static const Tensor *variance(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
+    const Tensor *deviation = apply_ufunc(graph, "subtract", statistic->x, working_mean(statistic));
+    if (!deviation) {
+        return NULL;
+    }
+    bool has_parts = type_is_complex(deviation->type);
+    const Tensor *square = apply_ufunc(
+        graph, "square", has_parts ? graph_unary(graph, OP_FIRST, deviation) : deviation, NULL);
+    if (has_parts) {
+        square = apply_ufunc(
+            graph, "add", square,
+            apply_ufunc(graph, "square", graph_unary(graph, OP_SECOND, deviation), NULL));
+    }
+    Type type = statistic->has_type ? statistic->type : type_part(mean_type(statistic));
+    const Tensor *sum = fold_numbers(statistic, "add", square, working_type(type));
+    const Tensor *result = divide(statistic, sum, degrees_of_freedom(statistic));
+    return graph_cast(
+        graph, statistic->ufunc ? apply_ufunc(graph, statistic->ufunc, result, NULL) : result,
+        type);
+}
+
+/* True where `later` does not displace `earlier`: it is no better, or `earlier` is NaN, which wins.
+ */
+static const Tensor *keeps(const Statistic *statistic, const Tensor *earlier, const Tensor *later) {
+    Graph *graph = statistic->graph;
+    const Tensor *no_better = apply_ufunc(graph, statistic->ufunc, later, earlier);
+    if (!type_is_inexact(statistic->x->type) && !type_is_time(statistic->x->type)) {
+        return no_better;
+    }
+    return graph_binary(graph, OP_OR, no_better, apply_ufunc(graph, "not_equal", earlier, earlier));
+}
+
+static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) {
+    Graph *graph = statistic->graph;
+    /* Positions that are no wider than the values let a vector hold more of both. */
+    bool is_narrow = x->type.size <= 4 && term_count(x, statistic->axes) <= INT32_MAX;
+    Type place = type_of(is_narrow ? KIND_INT32 : KIND_INT64);
+    const Tensor *mapped[] = {
+        x, graph_cast(graph, graph_position(graph, x->rank, x->shape, statistic->axes), place)};
+    const Tensor *a[2];
+    const Tensor *b[2];
+    for (int part = 0; part < 2; part++) {
+        a[part] = graph_parameter(graph, part ? place : x->type, part, false);
+        b[part] = graph_parameter(graph, part ? place : x->type, part, true);
+    }
+    const Tensor *in_order = keeps(statistic, a[0], b[0]);
+    const Tensor *reversed = graph_unary(graph, OP_NOT, keeps(statistic, b[0], a[0]));
+    const Tensor *any_order =
+        graph_select(graph, graph_binary(graph, OP_LESS, a[1], b[1]), in_order, reversed);
+    const Tensor *combined[2];
+    const Tensor *advanced[2];
+    for (int part = 0; part < 2; part++) {
+        combined[part] = graph_select(graph, any_order, a[part], b[part]);
+        advanced[part] = graph_select(graph, in_order, a[part], b[part]);
+    }
+    const Tensor *found[2];
+    return graph_reduce(
+               graph,
+               &(Reduction){2, mapped, combined, advanced, statistic->axes, .commutes = true},
+               found)
+               ? graph_cast(graph, found[1], type_of(KIND_INT64))
+               : NULL;
+}
+
+static const Tensor *position_of_extreme(const Statistic *statistic) {
+    static const Check all_nan = {ERROR_VALUE, "All-NaN slice encountered"};
+    Graph *graph = statistic->graph;
+    if (term_count(statistic->x, statistic->axes) == 0) {
+        error_set(graph->error, ERROR_VALUE, "attempt to get %s of an empty sequence",
+                  statistic->name);
+        return NULL;
+    }
+    if (!statistic->where) {
+        return first_extreme(statistic, statistic->x);
+    }
+    double worst = strcmp(statistic->ufunc, "less_equal") == 0 ? -INFINITY : INFINITY;
+    const Tensor *x = graph_select(graph, statistic->where, statistic->x,
+                                   graph_real(graph, statistic->x->type, worst));
+    const Tensor *position = x ? first_extreme(statistic, x) : NULL;
+    const Tensor *any = fold_whole(graph, "logical_or", statistic->where, statistic->axes);
+    return graph_check(graph, position, graph_unary(graph, OP_NOT, any), statistic->scope.mask,
+                       &all_nan);
+}
+
+static const char *const total_parameters[] = {"a",     "axis",    "dtype", "keepdims",
+                                               "where", "initial", NULL};
+static const char *const extreme_parameters[] = {"a", "axis", "keepdims", "where", "initial", NULL};
+static const char *const mean_parameters[] = {"a", "axis", "dtype", "keepdims", "where", NULL};
+static const char *const spread_parameters[] = {"a",     "axis", "dtype",      "keepdims",
+                                                "where", "ddof", "correction", NULL};
+static const char *const truth_parameters[] = {"a", "axis", "keepdims", "where", NULL};
+static const char *const plain_parameters[] = {"a", "axis", "keepdims", NULL};
+
+enum { MOST_PARAMETERS = 7 };
+
+typedef struct {
+    const char *name;
+    const Tensor *(*build)(const Statistic *statistic);
+    const char *ufunc;
+    const char *const *parameters;
+    bool skips_nan;
+} Row;
+
+static const Row rows[] = {
+    {"sum", total, "add", total_parameters, false},
+    {"prod", total, "multiply", total_parameters, false},
+    {"min", extreme, "minimum", extreme_parameters, false},
+    {"max", extreme, "maximum", extreme_parameters, false},
+    {"amin", extreme, "minimum", extreme_parameters, false},
+    {"amax", extreme, "maximum", extreme_parameters, false},
+    {"mean", mean, NULL, mean_parameters, false},
+    {"var", variance, NULL, spread_parameters, false},
+    {"std", variance, "sqrt", spread_parameters, false},
+    {"any", any_or_all, "logical_or", truth_parameters, false},
+    {"all", any_or_all, "logical_and", truth_parameters, false},
+    {"argmin", position_of_extreme, "greater_equal", plain_parameters, false},
+    {"argmax", position_of_extreme, "less_equal", plain_parameters, false},
+    {"count_nonzero", count_nonzero, NULL, plain_parameters, false},
+    {"nansum", total, "add", total_parameters, true},
+    {"nanprod", total, "multiply", total_parameters, true},
+    {"nanmin", extreme, "fmin", extreme_parameters, false},
+    {"nanmax", extreme, "fmax", extreme_parameters, false},
+    {"nanmean", mean, NULL, mean_parameters, true},
+    {"nanvar", variance, NULL, spread_parameters, true},
+    {"nanstd", variance, "sqrt", spread_parameters, true},
+    {"nanargmin", position_of_extreme, "greater_equal", plain_parameters, true},
+    {"nanargmax", position_of_extreme, "less_equal", plain_parameters, true},
+};
+
+static const Row *find_row(const char *name) {
+    for (const Row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        if (strcmp(row->name, name) == 0) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+bool is_reduction(const char *name) {
+    return find_row(name) != NULL;
+}
+
+bool reduction_finds_position(const char *name) {
+    const Row *row = find_row(name);
+    return row && row->build == position_of_extreme;
+}
+
+void offer_reductions(Suggestion *suggestion) {
+    for (int index = 0; index < COUNT_OF(rows); index++) {
+        suggestion_offer(suggestion, rows[index].name);
+    }
+}
+
+/* NULL if it is absent or None. */
+static const Value *option(const Row *row, const Value *const *bound, const char *name) {
+    for (int index = 0; row->parameters[index]; index++) {
+        if (strcmp(row->parameters[index], name) == 0 && !value_is_none(bound[index])) {
+            return bound[index];
+        }
+    }
+    return NULL;
+}
+
+static bool read_options(Statistic *statistic, const Row *row, const Value *const *bound) {
+    Graph *graph = statistic->graph;
+    const Tensor *x = statistic->x;
+    const Value *type = option(row, bound, "dtype");
+    const Value *where = option(row, bound, "where");
+    statistic->has_type = type != NULL;
+    statistic->initial = option(row, bound, "initial");
+    statistic->ddof = option(row, bound, option(row, bound, "ddof") ? "ddof" : "correction");
+    statistic->skips_nan = row->skips_nan && type_is_inexact(x->type);
+    if (option(row, bound, "ddof") && option(row, bound, "correction")) {
+        return error_set(graph->error, ERROR_VALUE, "%s takes ddof or correction, not both",
+                         row->name);
+    }
+    const Value *number = statistic->initial ? statistic->initial : statistic->ddof;
+    if (number && number->tensor && number->tensor->rank && !statistic->scope.per_element) {
+        return error_set(graph->error, ERROR_VALUE, "%s of %s must be one number, not an array",
+                         statistic->initial ? "initial" : "ddof", row->name);
+    }
+    if (row->build == position_of_extreme && bound[1] && bound[1]->items) {
+        return error_set(graph->error, ERROR_TYPE, "%s takes one axis, not a tuple", row->name);
+    }
+    if (where) {
+        statistic->where = graph_broadcast(
+            graph, destination_mask(graph, &(Destination){.where = where}), x->rank, x->shape);
+    }
+    return graph->error->kind == ERROR_NONE &&
+           value_axes(graph, bound[1], x->rank, &statistic->axes) &&
+           (!type || value_type(graph, type, &statistic->type));
+}
+
+/* The mask, which broadcasts against the result, over the argument's axes instead. */
+static const Tensor *mask_for_terms(const Statistic *statistic, bool keeps_axes) {
+    const Tensor *mask = statistic->scope.mask;
+    const Tensor *x = statistic->x;
+    Statistic any = {.graph = statistic->graph, .ufunc = "logical_or", .x = mask};
+    ptrdiff_t shape[MAX_RANK];
+    int places[MAX_RANK];
+    int own = mask->rank - 1;
+    for (int axis = x->rank - 1; axis >= 0; axis--) {
+        bool is_reduced = has_axis(statistic->axes, axis);
+        bool has_place = own >= 0 && (keeps_axes || !is_reduced);
+        bool matches = has_place && !is_reduced && mask->shape[own] == x->shape[axis];
+        shape[axis] = matches ? x->shape[axis] : 1;
+        if (has_place) {
+            any.axes |= (uint64_t)!matches << own;
+            places[own--] = axis;
+        }
+    }
+    for (; own >= 0; own--) {
+        any.axes |= (uint64_t)1 << own;
+        places[own] = -1;
+    }
+    return graph_place_axes(statistic->graph, any_or_all(&any), x->rank, shape, places);
+}
+
+/* The argument was lowered before its shape was known, as needed wherever any result is. */
+static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps_axes) {
+    Graph *graph = statistic->graph;
+    const Tensor *x = statistic->x;
+    statistic->scope.mask = mask_for_terms(statistic, keeps_axes);
+    const Value *again =
+        (x->can_fail || graph->watches) && call->lower_again && statistic->scope.mask
+            ? call->lower_again(call, statistic->scope.mask)
+            : NULL;
+    if (again) {
+        statistic->x = graph_broadcast(graph, value_tensor(graph, again), x->rank, x->shape);
+    }
+}
+
+const Value *apply_reduction(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Row *row = find_row(call->name);
+    const Value *bound[MOST_PARAMETERS] = {0};
+    if (!call_bind(call, row->parameters, 1, strcmp(row->parameters[2], "dtype") == 0 ? 3 : 2,
+                   bound)) {
+        return NULL;
+    }
+    Statistic statistic = {call->scope, graph, row->name, row->ufunc,
+                           .x = value_tensor(graph, bound[0])};
+    const Value *keepdims = option(row, bound, "keepdims");
+    bool keeps_axes = false;
+    if (!statistic.x || !read_options(&statistic, row, bound) ||
+        (keepdims && !value_flag(graph, keepdims, "keepdims", &keeps_axes))) {
+        return NULL;
+    }
+    if (statistic.scope.mask && statistic.scope.mask->rank) {
+        carry_mask_inside(&statistic, call, keeps_axes);
+    }
+    if (statistic.skips_nan) {
+        statistic.where = graph_and_mask(graph, is_not_nan(graph, statistic.x), statistic.where);
+    }
+    bool watches = graph->watches;
+    graph->watches &= row->build != position_of_extreme; /* whose comparisons report nothing */
+    const Tensor *result = graph->error->kind ? NULL : row->build(&statistic);
+    graph->watches = watches;
+    return value_of_tensor(graph,
+                           keeps_axes ? result : graph_squeeze(graph, result, statistic.axes));
+}

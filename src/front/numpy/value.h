@@ -1,0 +1,192 @@
+/* What an expression stands for while it is lowered, and NumPy's meaning for operators and
+ * functions on such values. Values live in the graph's arena. As with tensors, NULL stands for an
+ * error already recorded, and is passed on. */
+#pragma once
+
+#include "graph/graph.h"
+#include "graph/host.h"
+
+typedef enum {
+    VALUE_TENSOR,
+    VALUE_NUMBER,
+    VALUE_TUPLE,
+    VALUE_SLICE, /* items: start, stop, step */
+    VALUE_NONE,
+    VALUE_ELLIPSIS,
+    VALUE_STRING,
+    VALUE_BYTES,
+    VALUE_MARKED_STRINGS, /* see marked_strings.c */
+    VALUE_TYPE,
+    VALUE_FUNCTION,
+} ValueKind;
+
+typedef struct Value Value;
+
+struct Value {
+    ValueKind kind;
+    const Tensor *tensor;
+    /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
+     * an array also has items, so that either can name an axis. */
+    Number number;
+    bool is_array;  /* an operand that is an ndarray: without axes, its ** is not a scalar's */
+    bool was_tuple; /* an operand that has been read as an array */
+    int32_t count;  /* of items, or of a string's bytes */
+    const Value *const *items;
+    const char *text; /* UTF-8 */
+    Type type;
+    const Function *function;
+    const char *cast_integers; /* of a float that `dtype=` made from integers: their name */
+};
+
+/* Where a value is being computed. */
+typedef struct {
+    Graph *graph;
+    const Tensor *mask; /* where it is needed, under the enclosing conditions; NULL is everywhere */
+    const Check **deferred; /* under a mask, gets the failure of arithmetic on Python numbers */
+    bool per_element; /* as in a loop, where a tensor stands for one number at each position */
+} Scope;
+
+#define DECIMAL_COMMA_ADVICE "a comma parts values, so write a decimal number with a point"
+
+/* value.c */
+
+const Value *value_new(Graph *graph, Value value);
+const Value *value_of_tensor(Graph *graph, const Tensor *tensor);
+const Value *value_of_number(Graph *graph, Number number);
+const Value *value_of_integer(Graph *graph, int64_t integer);
+const Value *value_of_tuple(Graph *graph, int32_t count, const Value *const *items);
+/* The one truth, in the shape that the tensors broadcast to. */
+const Value *value_all(Graph *graph, bool truth, int count, const Tensor *const *like);
+
+/* As np.asarray: a number gets its default type. */
+const Tensor *value_tensor(Graph *graph, const Value *value);
+/* A number is converted and checked against the type's range; a tensor is cast. */
+const Tensor *value_as(Graph *graph, const Value *value, Type type);
+const Tensor *value_truth(Graph *graph, const Value *value);
+const Value *value_astype(Scope scope, const Value *value, const Value *dtype);
+
+/* Whether it is a tuple of that many items; if not, an error. */
+bool value_unpacks(Graph *graph, const Value *value, int32_t count);
+
+bool value_promotable(Graph *graph, const Value *value, Promotable *promotable);
+void note_mixed_signs(Graph *graph, int count, const Promotable *inputs);
+bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type);
+
+/* These read settings, and name `what` if the value is of the wrong kind. */
+bool value_integer(Graph *graph, const Value *value, const char *what, int64_t *integer);
+bool value_flag(Graph *graph, const Value *value, const char *what, bool *flag);
+bool value_type(Graph *graph, const Value *value, Type *type);
+bool value_axis(Graph *graph, const Value *value, int rank, int *axis);
+bool value_axes(Graph *graph, const Value *value, int rank, uint64_t *axes); /* None is all */
+
+/* An optional argument that is absent or None. */
+static inline bool value_is_none(const Value *value) {
+    return !value || value->kind == VALUE_NONE;
+}
+
+/* Written as one, or an operand that is a tuple of integers. */
+static inline bool value_is_tuple(const Value *value) {
+    return value->kind == VALUE_TUPLE || (value->kind == VALUE_TENSOR && value->items);
+}
+
+/* ufuncs.c */
+
+/* A tuple for a function with several outputs. */
+const Value *apply_function(Scope scope, const Function *function, int count,
+                            const Value *const *arguments);
+
+/* NumPy's ufunc of that name on one or two tensors; `b` is NULL for one. */
+const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const Tensor *b);
+
+/* The ufunc that is a power, for an answer to ASK_EXPONENT; NULL if none is. */
+const char *power_ufunc(int64_t twice_exponent);
+
+/* watching.c */
+
+/* Whether a ufunc's loop for these types can report a floating-point error. */
+bool may_report_errors(const Function *function, const Type *types);
+
+/* How to watch a call of so many inputs. */
+static inline Watch watch_for(Scope scope, int count) {
+    return scope.mask && count < MAX_ARGUMENTS ? WATCH_SELECTED : WATCH_ALL;
+}
+
+/* The callee must have been made with watch_for. */
+const Tensor *watched_call(Scope scope, Type type, int count, const Tensor *const *arguments,
+                           const Callee *callee);
+
+/* As graph_cast and value_as, for casts that the user's NumPy code would make too. */
+const Tensor *apply_cast(Scope scope, const Tensor *tensor, Type type);
+const Tensor *apply_conversion(Scope scope, const Value *value, Type type);
+
+/* NumPy's integer scalars, unlike its arrays, report a sum, difference or product that wraps. */
+bool watch_scalar_overflow(Scope scope, Operator operator, const Value * a, const Value *b,
+                           const Tensor *result);
+
+/* Once the results are known. NumPy computes all of (1/x)[1:], and so reports x[0]. */
+bool keep_watched_calls(Graph *graph);
+
+/* operators.c */
+
+const char *operator_ufunc(Operator operator);
+
+/* `b` is NULL for a unary operator. */
+const Value *apply_operator(Scope scope, Operator operator, const Value * a, const Value *b);
+
+/* np.where, on tuples too. */
+const Value *apply_where(Graph *graph, const Value *condition, const Value *a, const Value *b);
+
+/* marked_strings.c */
+
+const Value *value_of_marked_strings(Graph *graph, const Tensor *strings);
+
+/* Whether the operator is == or != between strings, some of them marked. */
+bool compares_marked_strings(Operator operator, const Value * a, const Value *b);
+const Value *compare_marked_strings(Graph *graph, Operator operator, const Value * a,
+                                    const Value *b);
+
+/* native.c */
+
+/* NumPy's ufunc in our own operations, on arguments of its loop's types. NULL without an error
+ * where NumPy's loop is the better one. */
+const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tensor *const *arguments,
+                           Type result);
+
+/* subscripts.c */
+
+/* Basic slicing, or a lookup along the first axis with one integer array. */
+const Value *apply_subscript(Scope scope, const Value *base, int count,
+                             const Value *const *subscripts, const char *name);
+
+/* The positions that a slice takes from `length` elements. */
+typedef struct {
+    ptrdiff_t start, step, count;
+} Span;
+
+/* For the option `range`: a slice is clipped to the length, and a range must fit in it.
+ * `length` is -1 where there is no array. */
+bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t length, Span *span);
+
+/* results.c */
+
+typedef struct {
+    int32_t count;            /* of `out`; 0 if none is given */
+    const Tensor *const *out; /* an entry may be NULL */
+    const Value *where;       /* or NULL */
+    char order;
+    Casting casting;
+    bool is_exact; /* as for NumPy's reductions, a result is not broadcast to its `out` */
+} Destination;
+
+extern const char *const casting_names[CASTING_UNSAFE + 1];
+
+bool check_cast(Graph *graph, const char *what, Type from, Type to, Casting casting);
+
+/* The value in the type and shape of an array that it is to be written to. */
+const Tensor *fit_to_output(Scope scope, const Value *value, const Tensor *out, Casting casting);
+
+/* The destination's `where` as a mask; NULL if it has none. */
+const Tensor *destination_mask(Graph *graph, const Destination *destination);
+
+/* Makes a value, or each of a tuple of them, a result of the graph. */
+bool deliver(Graph *graph, const Value *value, const Destination *destination);

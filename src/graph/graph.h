@@ -1,0 +1,310 @@
+/* The graph that every front end builds: typed tensors of known shape, equal ones shared. It says
+ * what is computed; the scheduler decides in which passes.
+ *
+ * Tensors live in the graph's arena and never change. Every constructor returns NULL after
+ * recording an error, and also when given NULL, so calls nest without a check between them. */
+#pragma once
+
+#include "base/numbers.h"
+#include "cpu/routine/routine.h"
+
+/* How often one tensor may be computed in place of being stored. Without a limit, chains of slices
+ * could grow without bound. */
+enum { MOST_COPIES = 256 };
+
+/* A call runs in phases. The results of one are all written before the next reads anything, so a
+ * tensor that is read in phase p starts at a depth of p * PHASE_DEPTH. */
+enum { MOST_PHASES = 256, PHASE_DEPTH = 1 << 22 };
+
+typedef struct Host Host;
+typedef struct Tensor Tensor;
+
+typedef enum {
+    TENSOR_ARRAY,     /* one of the caller's arrays, or a view of one */
+    TENSOR_SCALAR,    /* one of the call's scalars */
+    TENSOR_INDEX,     /* int64: offset + the sum of strides[k] * position[k] */
+    TENSOR_PARAMETER, /* a component of one of a combiner's two states */
+    TENSOR_OPERATION, /* an instruction on broadcast arguments */
+    TENSOR_VIEW,      /* its argument at positions that are affine in its own */
+    TENSOR_STORED,    /* its argument, computed in full before anything reads it */
+    TENSOR_REDUCTION, /* arguments: a list of components for each Role */
+    TENSOR_COMPONENT, /* of a reduction's result, with the reduced axes kept at extent 1 */
+} TensorKind;
+
+enum {
+    TENSOR_SWAPPED = 1,
+    TENSOR_UNALIGNED = 2,
+    TENSOR_LATER = 4,       /* a parameter of the later state */
+    TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
+    TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
+    TENSOR_VARIES = 32,     /* a scalar that the host writes before each call */
+    TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
+    TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
+    TENSOR_NEW = 256,       /* an array that the host allocates for results */
+    TENSOR_GATHERS = 512,   /* a short reduction written out, whose terms cost packing to read */
+};
+
+struct Tensor {
+    /* What makes two tensors equal: it is hashed as bytes, so it has no padding, and what a kind
+     * does not use is 0. Arrays are interned, so their addresses can be compared. */
+    uint16_t kind, opcode;
+    Type type;
+    uint16_t rank, flags;
+    int32_t count;
+    const Tensor *const *arguments; /* a LOOKUP's are the index, the mask and the table */
+    const ptrdiff_t *shape;
+    /* An array's or an index's own. For others, the layout that NumPy would give them, in any unit;
+     * NULL for C order. */
+    const ptrdiff_t *strides;
+    /* A view's: for each axis of the argument, a factor for each of its own, then a constant. */
+    const ptrdiff_t *map;
+    const void *attachment; /* a Callee, a Check, or the name of a lookup's table */
+    ptrdiff_t offset;       /* an array's, a scalar's or an index's */
+    uint64_t axes;          /* that a reduction reduces */
+    int32_t buffer;         /* an array's */
+    /* Which one of a reduction's state a component or a parameter is; an array's phase; a
+     * reduction's Grouping. */
+    int32_t component;
+
+    /* What follows from that. */
+    int32_t id;      /* greater than its arguments' */
+    int32_t depth;   /* grows by one with each reduction on a path from an array to here */
+    int32_t cost;    /* per element, of all that would be fused into it; saturates */
+    ptrdiff_t reach; /* the most elements that any one array fused into it spans */
+    bool has_parameter;
+    bool can_fail;
+    const char *name; /* of an array with this shape that it comes from, for messages */
+};
+
+/* alpha * sum + beta * the target, where the factors are scalars of the sum's type. A missing alpha
+ * is 1, and a missing beta 0. */
+typedef struct {
+    const Tensor *sum, *alpha, *beta;
+} Scaled;
+
+/* Where a result goes: into one of the caller's arrays, or into a new one. */
+typedef struct {
+    const Tensor *value;
+    const Tensor *target; /* a TENSOR_ARRAY of the value's type and shape, or NULL */
+    char order;           /* of a new one: K, C or F */
+    Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
+    const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
+    const Tensor *mask;   /* optional: bools in the target's shape; nothing else is written */
+    int32_t phase;
+    bool shares_target; /* a result of another phase writes the same array */
+} Result;
+
+typedef struct {
+    Arena *arena;   /* freed when the routine has been made */
+    Arena *lasting; /* the routine's */
+    Error *error;
+    Host *host;
+    Isa isa;
+    bool watches; /* the caller asks for floating-point errors; see front/numpy/watching.c */
+    bool watches_combiner;  /* so its errors must be those of folding in sequence */
+    bool is_chunked;        /* its arrays are parts of larger ones, which cannot fold in sequence */
+    bool folds_in_sequence; /* with any combiner that is not known to be associative */
+    int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
+    int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
+    int32_t new_count;
+    size_t text_size; /* in bytes, which sets how much memory the graph may take */
+    LIST(const Tensor *) tensors;
+    LIST(Result) results;
+    LIST(const Tensor *) watched; /* calls that may report a floating-point error */
+    LIST(const Tensor *) guards;  /* stored before any result, for the errors that they raise */
+    bool gives_tuple;             /* even of one result */
+    LIST(char) scalars;
+    Dictionary known, constants, variables, interned;
+    LIST(const void *) interned_items;
+} Graph;
+
+static inline ptrdiff_t tensor_size(const Tensor *tensor) {
+    return product_of(tensor->rank, tensor->shape);
+}
+
+static inline uint64_t all_axes(int rank) {
+    return rank < MAX_RANK ? ((uint64_t)1 << rank) - 1 : ~(uint64_t)0;
+}
+
+static inline bool has_axis(uint64_t axes, int axis) {
+    return (axes >> axis & 1) != 0;
+}
+
+/* How many elements each result of reducing these axes is made of. */
+static inline ptrdiff_t term_count(const Tensor *tensor, uint64_t axes) {
+    ptrdiff_t count = 1;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        count *= has_axis(axes, axis) ? tensor->shape[axis] : 1;
+    }
+    return count;
+}
+
+static inline bool all_present(int count, const Tensor *const *tensors) {
+    while (count > 0 && tensors[count - 1]) {
+        count--;
+    }
+    return count == 0;
+}
+
+/* A reduction's arguments are these lists, each with a tensor for every component. */
+typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_START, ROLE_COUNT } Role;
+
+static inline int32_t component_count(const Tensor *reduction) {
+    return reduction->count / ROLE_COUNT;
+}
+
+/* A combiner's parameters have no axes either, but they differ from lane to lane. */
+static inline bool tensor_is_uniform(const Tensor *tensor) {
+    return tensor->rank == 0 && !tensor->has_parameter;
+}
+
+/* graph.c: the table of tensors, and those that have no arguments */
+
+const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
+/* A C-ordered array that the call returns, for results to fill in parts. */
+const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape);
+/* The array as the phases before this one have left it. */
+const Tensor *graph_array_in_phase(Graph *graph, const Tensor *array, int32_t phase);
+const Tensor *graph_constant(Graph *graph, Type type, const void *bytes);
+
+/* A constant of any numeric type, converted as by a cast. */
+const Tensor *graph_integer(Graph *graph, Type type, int64_t value);
+const Tensor *graph_real(Graph *graph, Type type, double value);
+const Tensor *graph_truth(Graph *graph, bool value);
+
+/* A scalar that the host writes before each call, at the tensor's offset. */
+const Tensor *graph_variable(Graph *graph, Type type);
+
+/* The offset of that many new, zeroed bytes among the scalars, or -1. */
+ptrdiff_t graph_reserve(Graph *graph, size_t size);
+
+const Tensor *graph_index(Graph *graph, int rank, const ptrdiff_t *shape, const ptrdiff_t *strides,
+                          ptrdiff_t offset);
+
+/* Each element's position in C order among the chosen axes. */
+const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uint64_t axes);
+
+bool graph_add_result(Graph *graph, Result result);
+
+/* Tuples and slices can multiply a text's work, so its memory is limited to keep that linear. */
+bool graph_may_grow(Graph *graph);
+
+/* The graph's one copy of these bytes. */
+const void *graph_intern(Graph *graph, const void *items, size_t size);
+
+/* For the graph's own files: shares or adds a tensor whose arrays may be the caller's. */
+const Tensor *graph_add(Graph *graph, Tensor tensor);
+
+/* Records an error if its bytes could not be counted. */
+bool graph_size_fits(Graph *graph, const Tensor *tensor);
+
+/* operations.c */
+
+/* Any instruction of the operation table that computes; the arguments must have the types that its
+ * row asks for. `attachment` must last as long as the routine. */
+const Tensor *graph_operation(Graph *graph, Opcode opcode, Type type, int count,
+                              const Tensor *const *arguments, const void *attachment);
+
+/* The same operation on other arguments of the same types. */
+const Tensor *graph_with_arguments(Graph *graph, const Tensor *operation,
+                                   const Tensor *const *arguments);
+
+/* These take the result's type from the arguments. */
+const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a);
+const Tensor *graph_binary(Graph *graph, Opcode opcode, const Tensor *a, const Tensor *b);
+const Tensor *graph_select(Graph *graph, const Tensor *condition, const Tensor *a, const Tensor *b);
+const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type); /* as astype does */
+
+/* In these three a mask says where the value is needed, and so where failing counts. It may be
+ * NULL for everywhere. */
+const Tensor *graph_and_mask(Graph *graph, const Tensor *condition, const Tensor *mask);
+const Tensor *graph_check(Graph *graph, const Tensor *value, const Tensor *failed,
+                          const Tensor *mask, const Check *check);
+/* The elements of the table, taken flat in C order, at int64 indices. */
+const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *index,
+                           const Tensor *mask, bool wraps, const char *name);
+
+/* In C order if `flat`, as a lookup needs. */
+const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat);
+
+/* reductions.c. A combiner is a graph of 0-d tensors over parameters. */
+
+const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later);
+
+typedef struct {
+    int32_t count;
+    /* Broadcast together, they span the space; no reduced extent is 0. */
+    const Tensor *const *mapped;
+    const Tensor *const *combined;
+    const Tensor *const *advanced; /* optional: see ReduceWork */
+    uint64_t axes;
+    bool commutes;
+    bool is_dot;    /* see TENSOR_DOT */
+    bool from_zero; /* see TENSOR_FROM_ZERO */
+    Grouping grouping;
+    const Tensor *const *start; /* 0-d; needed unless the grouping is free */
+} Reduction;
+
+/* Gives each component of the result, with the reduced axes kept at extent 1. Only a result in
+ * sequence includes the start. */
+bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
+
+/* grouping.c */
+
+/* A combiner applied to two states, each a list of tensors. */
+typedef bool Combiner(void *context, const Tensor *const *a, const Tensor *const *b,
+                      const Tensor **combined);
+
+/* functools.reduce(combine, mapped, start), in the shape that graph_reduce gives. It chooses the
+ * grouping. */
+bool graph_fold(Graph *graph, Reduction reduction, Combiner *combine, void *context,
+                const Tensor **results);
+
+/* guards.c */
+
+/* Adds guards that raise, before the tensors are needed, whatever a pass that computes them could.
+ * Returns the greatest depth at which something may then fail, or -1. */
+int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors);
+
+/* layouts.c */
+
+/* Broadcasts the tensors' shapes into `shape` and returns the rank, or -1. */
+int graph_common_shape(Graph *graph, int count, const Tensor *const *tensors, ptrdiff_t *shape);
+
+/* Whether the tensor is an array that a lookup can read where it is. */
+bool tensor_is_flat(const Tensor *tensor);
+
+/* The strides in bytes that a new array for the tensor gets in this order. */
+void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
+
+/* The layout that NumPy gives the result of these arguments: false for C order. */
+bool layout_of_result(const Tensor *result, ptrdiff_t *strides);
+
+/* views.c */
+
+/* `map` is laid out as a view's, and must stay within the tensor. */
+const Tensor *graph_view(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
+                         const ptrdiff_t *map);
+
+/* A zeroed map from `rank` axes into the tensor's. */
+ptrdiff_t *graph_new_map(Graph *graph, const Tensor *tensor, int rank);
+
+/* Puts the tensor's axis k at axis places[k] of a view, or nowhere if that is negative. Axes of
+ * extent 1 are broadcast, and two in one place give a diagonal. */
+const Tensor *graph_place_axes(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape,
+                               const int *places);
+
+bool view_reads_every_element(const Tensor *view);
+bool tensor_broadcasts_to(const Tensor *tensor, int rank, const ptrdiff_t *shape);
+const Tensor *graph_broadcast(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape);
+
+/* NULL for `axes` reverses them. */
+const Tensor *graph_transpose(Graph *graph, const Tensor *tensor, const int *axes);
+const Tensor *graph_squeeze(Graph *graph, const Tensor *tensor, uint64_t axes);
+
+/* Carries `rows` strides through a map; `mapped` gets `rank` strides and then an offset. */
+void map_strides(const ptrdiff_t *map, int rows, int rank, const ptrdiff_t *strides,
+                 ptrdiff_t *mapped);
+
+/* From a map into a view, makes the map into the view's argument. */
+void map_compose(const Tensor *view, const ptrdiff_t *map, int rank, ptrdiff_t *composed);

@@ -1,0 +1,62 @@
+/* The Python objects of one call: what each is, the key that says which routine fits them, and the
+ * values that lowering sees. A list of givens owns its references. */
+#pragma once
+
+#include "python/call/key.h"
+#include "python/host/host.h"
+
+#include "front/formula/walker.h"
+
+typedef enum {
+    USE_OPERAND,
+    USE_SETTING, /* None, an integer, a bool, text, a dtype, or a slice or tuple of those */
+    USE_OUT,     /* an array to write, or None */
+} Use;
+
+typedef enum { FORM_MISSING, FORM_ARRAY, FORM_NUMBER, FORM_CONSTANT } Form;
+
+typedef struct {
+    PyObject *object; /* NULL if missing */
+    const char *name; /* for messages */
+    uint8_t use;
+    bool is_keyword, is_extra; /* as in Argument */
+    /* Set by givens_read. */
+    uint8_t form;
+    bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
+    Type type;
+    PyArrayObject *array; /* the object as an array */
+} Given;
+
+/* It has a shape and a dtype but no elements; see outline.h. Every other subclass is converted. */
+static inline bool given_is_placeholder(const Given *given) {
+    return given->array && !PyArray_CheckExact(given->array);
+}
+
+enum { FEW_GIVENS = 16 };
+
+typedef struct {
+    int32_t count;
+    bool has_placeholder; /* set by givens_read */
+    Given *items;
+    Given few[FEW_GIVENS];
+} Givens;
+
+/* Starts with every given a missing operand. False with an exception. Clear it either way. */
+bool givens_start(Givens *givens, Py_ssize_t count);
+void givens_clear(Givens *givens);
+
+/* Takes a new reference to the object, unless that is NULL. */
+static inline void given_set(Given *given, PyObject *object, const char *name, Use use) {
+    given->object = Py_XNewRef(object);
+    given->name = name;
+    given->use = (uint8_t)use;
+}
+
+/* Turns array-likes into arrays, then adds to the key all that a routine may depend on but the
+ * values of Python numbers. False with an exception. */
+bool givens_read(Givens *givens, Key *key);
+
+/* One argument for each given; given k is buffer k. */
+const Argument *givens_arguments(const Givens *givens, PythonHost *host);
+
+NumberReader givens_number; /* its context is the Givens */

@@ -1,0 +1,105 @@
+#include "python/call/prepared.h"
+
+#include "base/memory.h"
+#include "python/recycling.h"
+#include "python/settings.h"
+#include "python/tuning.h"
+#include "schedule/schedule.h"
+
+void prepared_release(Prepared *prepared) {
+    if (prepared && --prepared->references == 0) {
+        book_clear(&prepared->book);
+        Py_XDECREF(prepared->kept);
+        routine_free(&prepared->routine);
+        memory_free(prepared);
+    }
+}
+
+static bool is_large(const Output *output) {
+    double bytes = output->is_given ? 0 : output->layout.type.size;
+    for (int axis = 0; axis < output->layout.rank; axis++) {
+        bytes *= (double)output->layout.shape[axis];
+    }
+    return bytes >= SMALLEST_RECYCLED;
+}
+
+static bool describe_outputs(Prepared *prepared, Error *error) {
+    Routine *routine = &prepared->routine;
+    prepared->descriptors = ARENA_NEW(&routine->arena, PyArray_Descr *, routine->outputs.count);
+    for (int32_t index = 0; prepared->descriptors && index < routine->outputs.count; index++) {
+        PyArray_Descr *descriptor = descriptor_from_type(routine->outputs.items[index].layout.type);
+        bool kept = descriptor && PyList_Append(prepared->kept, (PyObject *)descriptor) == 0;
+        Py_XDECREF(descriptor);
+        if (!kept) {
+            return error_from_python(error);
+        }
+        prepared->descriptors[index] = descriptor;
+        prepared->has_large_result |= is_large(&routine->outputs.items[index]);
+    }
+    return prepared->descriptors != NULL;
+}
+
+static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap, Arena *arena,
+                           Text *explanation) {
+    Arena *lasting = &prepared->routine.arena;
+    Settings settings = request_settings(request);
+    Graph graph = {arena,
+                   lasting,
+                   arena->error,
+                   .isa = settings.isa,
+                   .watches = request->watches,
+                   .is_chunked = request->is_chunk,
+                   .folds_in_sequence = request->folds_in_sequence,
+                   .text_size = request->source->size + (size_t)request->givens.count};
+    PythonHost host;
+    host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
+    host.variables = request->variables;
+    host.globals = request->globals;
+    Planner planner = {lasting,          {settings.isa, .emit = settings.jit},
+                       settings.threads, &request->core->kernels,
+                       tuning_tile_size, .explanation = explanation};
+    if (explanation) {
+        text_append(explanation, "instruction set: %s, machine code %s\n", isa_name(settings.isa),
+                    settings.jit ? "on" : "off");
+    }
+    const Argument *arguments = givens_arguments(&request->givens, &host);
+    bool made = arguments && request->source->lower(&graph, request, arguments) &&
+                schedule(&graph, &planner, overlap, &prepared->routine) &&
+                describe_outputs(prepared, arena->error);
+    prepared->gives_tuple = graph.gives_tuple;
+    prepared->cells = host.cells;
+    prepared->replays = book_varies(&prepared->book);
+    return made && arena->error->kind == ERROR_NONE;
+}
+
+Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObject **explanation) {
+    Error error;
+    error_clear(&error);
+    Prepared *prepared = memory_allocate(sizeof *prepared);
+    if (!prepared) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    *prepared =
+        (Prepared){1, {.arena = {.error = &error}}, .key_count = key->count, .kept = PyList_New(0)};
+    prepared->book.arena = &prepared->routine.arena;
+    prepared->key =
+        arena_copy(&prepared->routine.arena, key->words, key->count, sizeof *key->words);
+    Arena arena = {.error = &error};
+    Text text = {.arena = &arena};
+    request->core->lowered++;
+    bool made = prepared->kept && prepared->key &&
+                lower_and_plan(prepared, request, overlap, &arena, explanation ? &text : NULL);
+    if (!made) {
+        raise_error(request->core, &error);
+    } else if (explanation) {
+        *explanation =
+            PyUnicode_DecodeUTF8(text.characters, (Py_ssize_t)text.length - 1, "replace");
+    }
+    arena_free(&arena);
+    prepared->routine.arena.error = NULL;
+    if (!made) {
+        prepared_release(prepared);
+    }
+    return made ? prepared : NULL;
+}

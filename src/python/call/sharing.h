@@ -1,0 +1,11 @@
+/* Finds the arguments of a call that lie in the memory of one that it writes. */
+#pragma once
+
+#include "python/call/givens.h"
+
+/* Sets `setting` to the tuple that KernelCall's `sharing` describes, unless no arrays overlap.
+ * Argument k is givens->items[places[k]]. False with an exception. */
+bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *setting);
+
+/* Whether the bytes of a written array may overlap another's. The givens must have been read. */
+bool has_aliases(const Givens *givens);

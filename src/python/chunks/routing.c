@@ -1,0 +1,44 @@
+/* Hands a call with another library's containers to the package's Python. */
+#include "python/call/request.h"
+
+static PyObject *dict_of_operands(const Request *request, bool keywords) {
+    PyObject *dict = PyDict_New();
+    for (int32_t index = 0; dict && index < request->source->names.count; index++) {
+        const Given *given = &request->givens.items[index];
+        if (given->object && !given->is_extra && given->is_keyword == keywords &&
+            PyDict_SetItem(dict, request->source->names.items[index].name, given->object) < 0) {
+            Py_CLEAR(dict);
+        }
+    }
+    return dict;
+}
+
+static PyObject *dict_of_parameters(const Core *core, PyObject *const *values) {
+    PyObject *dict = PyDict_New();
+    for (int keyword = 0; dict && keyword < KEYWORD_COUNT; keyword++) {
+        if (values[keyword] && keyword != KEYWORD_local_dict && keyword != KEYWORD_global_dict &&
+            PyDict_SetItem(dict, core->keywords[keyword], values[keyword]) < 0) {
+            Py_CLEAR(dict);
+        }
+    }
+    return dict;
+}
+
+PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values) {
+    PyObject *result = request_run(request);
+    if (result || !PyErr_ExceptionMatches(request->core->needs_routing)) {
+        return result;
+    }
+    PyErr_Clear();
+    PyObject *parameters = dict_of_parameters(request->core, values);
+    PyObject *keywords = parameters ? dict_of_operands(request, true) : NULL;
+    PyObject *found = keywords ? dict_of_operands(request, false) : NULL;
+    result = found ? call_python("arrexpr._containers", "route",
+                                 Py_BuildValue("(sOOOO)", function, parameters, keywords, found,
+                                               request->explains ? Py_True : Py_False))
+                   : NULL;
+    Py_XDECREF(parameters);
+    Py_XDECREF(keywords);
+    Py_XDECREF(found);
+    return result;
+}

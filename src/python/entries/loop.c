@@ -1,0 +1,119 @@
+#include "python/entries/entries.h"
+
+#include "front/loop/loop.h"
+#include "python/call/scope.h"
+
+const char loop_doc[] =
+    "loop($module, text, *, ranges=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
+    "Runs a loop nest written in index notation, and returns its target, or a tuple of several.\n\n"
+    "Ranges follow from the arrays, shrunk to keep every access in bounds; `ranges` maps an index "
+    "to\n"
+    "a `range` of your own. A target given as a keyword is updated in place, and any other is\n"
+    "allocated. Statements run in order, each over its own ranges. A reduction runs over the\n"
+    "indices in its `over=`, else those only inside it.\n\n"
+    ">>> u = np.array([1.0, 4.0, 9.0, 16.0])\n"
+    ">>> ax.loop('v[i] = u[i-1] - 2*u[i] + u[i+1]')\narray([2., 2.])\n"
+    ">>> ax.loop('y[i] = sum(u[i+k] * w[k])', w=[1, -1])\narray([-3., -5., -7.])\n";
+
+static const Signature signature = {
+    "loop", 1, 1, 4, {KEYWORD_text, KEYWORD_ranges, KEYWORD_local_dict, KEYWORD_global_dict}};
+
+static bool lower(Graph *graph, Request *request, const Argument *arguments) {
+    return lower_loop(graph, request->source->formulas, arguments, request->is_aliased);
+}
+
+/* Indices and targets never come from the caller's scope. */
+static bool mark_names(Source *source) {
+    const Formula *formula = source->formulas;
+    Arena arena = {0};
+    bool *is_index = ARENA_NEW(&arena, bool, formula->syntax.symbols.count);
+    bool marked = is_index && loop_find_indices(&formula->syntax, &arena, is_index);
+    for (int32_t symbol = 0; marked && symbol < formula->syntax.symbols.count; symbol++) {
+        if (formula->positions[symbol] >= 0) {
+            FreeName *name = &source->names.items[formula->positions[symbol]];
+            name->is_target = formula->syntax.symbols.items[symbol].flags & SYMBOL_TARGET;
+            name->needs_keyword |= name->is_target || is_index[symbol];
+        }
+    }
+    arena_free(&arena);
+    return marked || PyErr_NoMemory();
+}
+
+static Source *make_source(Core *core, PyObject *key) {
+    Source *source = source_new(core, lower);
+    if (source && !(source_parse(core, source, PyTuple_GET_ITEM(key, 1),
+                                 (ParseOptions){.grammar = GRAMMAR_LOOP}, NULL) &&
+                    mark_names(source))) {
+        Py_CLEAR(source);
+    }
+    return source;
+}
+
+static Source *find_source(Core *core, PyObject *text) {
+    PyObject *exact = exact_text(text, "text");
+    PyObject *key = exact ? PyTuple_Pack(2, core->keywords[KEYWORD_ranges], exact) : NULL;
+    Source *source = key ? source_cached(core, key, make_source) : NULL;
+    Py_XDECREF(exact);
+    Py_XDECREF(key);
+    return source;
+}
+
+static bool supply_range(Request *request, PyObject *name, PyObject *range) {
+    PyObject *position = PyDict_GetItemWithError(request->source->positions, name);
+    if (!position) {
+        return !PyErr_Occurred() &&
+               PyErr_Format(PyExc_ValueError, "ranges has %R, which is no index", name);
+    }
+    Given *given = &request->givens.items[PyLong_AsLong(position)];
+    if (!PyRange_Check(range) || given->object) {
+        return PyErr_Format(PyExc_TypeError,
+                            given->object ? "%R has both a range and a keyword"
+                                          : "ranges[%R] must be a range",
+                            name);
+    }
+    given->is_extra = true;
+    return given_set_range(given, range);
+}
+
+/* As an index, src in e[src] += 1 would change every element. A name of one letter is exempt, since
+ * an i is so often left in scope by a Python loop. */
+static bool check_index(const Request *request, const FreeName *name) {
+    Found found = {0};
+    if (PyUnicode_GET_LENGTH(name->name) > 1 &&
+        !scope_find(request->variables, request->globals, name->name, true, &found)) {
+        return false;
+    }
+    bool is_integer =
+        found.value && (PyLong_Check(found.value) || PyArray_IsScalar(found.value, Integer));
+    Py_XDECREF(found.value);
+    return !is_integer ||
+           PyErr_Format(request->core->expression_error,
+                        "%U stands as an index, but is also an integer in your scope; for that one "
+                        "element pass %U=%U, and for every element rename the index",
+                        name->name, name->name, name->name);
+}
+
+PyObject *loop_entry(Core *core, const Arguments *arguments) {
+    PyObject *values[KEYWORD_COUNT] = {0};
+    if (!read_parameters(core, &signature, arguments, values)) {
+        return NULL;
+    }
+    Request request;
+    bool ready =
+        request_start(&request, core, find_source(core, values[KEYWORD_text]), 0, NULL) &&
+        request_supply_keywords(&request, &signature, arguments) &&
+        request_supply_mapping(&request, values[KEYWORD_ranges], supply_range,
+                               "ranges must map indices to ranges, as in {'i': range(1, 9)}") &&
+        request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]);
+    for (int32_t index = 0; ready && index < request.source->names.count; index++) {
+        Given *given = &request.givens.items[index];
+        const FreeName *name = &request.source->names.items[index];
+        given->use = name->is_target && !given->is_extra ? USE_OUT : given->use;
+        ready =
+            given->object || !name->needs_keyword || name->is_target || check_index(&request, name);
+    }
+    request.watches_aliases = ready && request.source->formulas->syntax.root->count > 1;
+    PyObject *result = ready ? request_run(&request) : NULL;
+    request_end(&request);
+    return result;
+}

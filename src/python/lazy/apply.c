@@ -1,0 +1,173 @@
+/* Steps that know their layout at once. No rule of shapes or dtypes is here: the engine lowers a
+ * new kind of step alone, and its answer is remembered. */
+#include "python/lazy/graph.h"
+
+#include "python/call/error_state.h"
+#include "python/call/footprint.h"
+
+#include <numpy/arrayscalars.h>
+
+enum { MOST_LAYOUT_BYTES = 4 << 20 };
+
+/* Only here does a layout depend on whether it is a scalar or a 0-d array: when it is squared. */
+static bool is_scalar_bool(const LazyNode *node) {
+    return node_is_array(node) && PyTuple_GET_SIZE(PyTuple_GET_ITEM(node->kind, 0)) == 0 &&
+           PyDataType_ISBOOL((PyArray_Descr *)PyTuple_GET_ITEM(node->kind, 1)) &&
+           !(node->value && PyArray_Check(node->value));
+}
+
+/* A leaf of the same kind, with no data to read. */
+static LazyNode *stand_in(const Core *core, LazyNode *node) {
+    if (!node_is_array(node)) {
+        return Py_SIZE(node) ? node_of_operand(core, node->value) : (LazyNode *)Py_NewRef(node);
+    }
+    if (is_scalar_bool(node)) {
+        return node_of_operand(core, PyArrayScalar_False);
+    }
+    PyObject *array = call_python("arrexpr._operands", "stand_in", Py_NewRef(node->kind));
+    LazyNode *leaf = array ? node_of_operand(core, array) : NULL;
+    Py_XDECREF(array);
+    return leaf;
+}
+
+/* A traced function is ordinary NumPy code, which may reuse an array after reading it. */
+static LazyNode *as_it_is_now(const Core *core, LazyNode *node) {
+    PyArrayObject *array = (PyArrayObject *)node->value;
+    if (!node_is(core, node, STEP_OPERAND) || node->inputs || !PyArray_CheckExact(node->value) ||
+        PyArray_NBYTES(array) > MOST_KEPT_BYTES) {
+        return (LazyNode *)Py_NewRef(node);
+    }
+    PyObject *copy = PyArray_NewCopy(array, NPY_KEEPORDER);
+    LazyNode *leaf = copy ? node_of_operand(core, copy) : NULL;
+    Py_XDECREF(copy);
+    return leaf;
+}
+
+/* For a step that nothing else holds yet. */
+static bool replace_arguments(const Core *core, LazyNode *step,
+                              LazyNode *(*replace)(const Core *, LazyNode *)) {
+    for (Py_ssize_t index = 0; index < Py_SIZE(step); index++) {
+        LazyNode *replacement = replace(core, step->arguments[index]);
+        if (!replacement) {
+            return false;
+        }
+        Py_SETREF(step->arguments[index], replacement);
+    }
+    return true;
+}
+
+static PyObject *describe_alone(Core *core, const LazyNode *step) {
+    LazyNode *alone = step_new(core, step->name, Py_SIZE(step), step->arguments, step->keywords);
+    PyObject *layouts =
+        alone && replace_arguments(core, alone, stand_in) ? describe_layouts(core, alone) : NULL;
+    Py_XDECREF(alone);
+    return layouts;
+}
+
+static PyObject *layout_key(const LazyNode *step) {
+    PyObject *key = PyTuple_New(2 + Py_SIZE(step));
+    if (!key) {
+        return NULL;
+    }
+    PyTuple_SET_ITEM(key, 0, Py_NewRef(step->name));
+    PyTuple_SET_ITEM(key, 1, Py_NewRef(step->keywords ? step->keywords : Py_None));
+    for (Py_ssize_t index = 0; index < Py_SIZE(step); index++) {
+        const LazyNode *argument = step->arguments[index];
+        PyObject *kind =
+            is_scalar_bool(argument) ? (PyObject *)&PyBoolArrType_Type : argument->kind;
+        if (!kind) {
+            Py_DECREF(key);
+            return PyErr_Format(PyExc_TypeError, "a bundle cannot be an argument of a step");
+        }
+        PyTuple_SET_ITEM(key, 2 + index, Py_NewRef(kind));
+    }
+    return key;
+}
+
+static bool remember_layouts(Core *core, PyObject *key, PyObject *layouts) {
+    size_t bytes = footprint_of(core, key) + footprint_of(core, layouts);
+    if (bytes > MOST_LAYOUT_BYTES) {
+        return true;
+    }
+    if (core->layout_bytes + bytes > MOST_LAYOUT_BYTES) {
+        core->layout_bytes = 0;
+        PyDict_Clear(core->layouts);
+    }
+    core->layout_bytes += bytes;
+    return PyDict_SetItem(core->layouts, key, layouts) == 0;
+}
+
+static PyObject *find_layouts(Core *core, const LazyNode *step) {
+    PyObject *key = layout_key(step);
+    PyObject *layouts = key ? Py_XNewRef(PyDict_GetItemWithError(core->layouts, key)) : NULL;
+    if (!layouts && !PyErr_Occurred()) {
+        layouts = describe_alone(core, step);
+        if (layouts && !remember_layouts(core, key, layouts)) {
+            Py_CLEAR(layouts);
+        }
+    }
+    Py_XDECREF(key);
+    return layouts;
+}
+
+static PyObject *pick_result(const Core *core, LazyNode *step, Py_ssize_t index, PyObject *layout) {
+    PyObject *number = PyLong_FromSsize_t(index);
+    LazyNode *arguments[] = {step, number ? node_of_setting(core, number) : NULL};
+    LazyNode *result =
+        arguments[1] ? step_new(core, step_name(core, STEP_SUBSCRIPT), 2, arguments, NULL) : NULL;
+    if (result) {
+        result->kind = Py_NewRef(layout);
+    }
+    Py_XDECREF(number);
+    Py_XDECREF(arguments[1]);
+    return (PyObject *)result;
+}
+
+static PyObject *results_of(const Core *core, LazyNode *step, PyObject *layouts) {
+    Py_ssize_t count = PyTuple_GET_SIZE(layouts);
+    if (count == 1) {
+        step->kind = Py_NewRef(PyTuple_GET_ITEM(layouts, 0));
+        return Py_NewRef(step);
+    }
+    PyObject *results = PyTuple_New(count);
+    for (Py_ssize_t index = 0; results && index < count; index++) {
+        tuple_fill(&results, index,
+                   pick_result(core, step, index, PyTuple_GET_ITEM(layouts, index)));
+    }
+    return results;
+}
+
+PyObject *step_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+                     PyObject *keywords) {
+    LazyNode *step = step_new(core, name, count, arguments, keywords);
+    PyObject *error_state = step ? strict_error_state(core) : NULL;
+    if (error_state) {
+        Py_XSETREF(step->error_state, Py_NewRef(error_state));
+    }
+    PyObject *layouts = PyErr_Occurred() ? NULL : find_layouts(core, step);
+    int is_traced = layouts ? node_is_traced(step) : -1;
+    bool ready = is_traced == 0 || (is_traced > 0 && replace_arguments(core, step, as_it_is_now));
+    PyObject *results = ready ? results_of(core, step, layouts) : NULL;
+    Py_XDECREF(layouts);
+    Py_XDECREF(step);
+    return results;
+}
+
+static PyObject *apply(PyObject *module, PyObject *const *values, Py_ssize_t count,
+                       PyObject *keywords) {
+    Core *core = core_of(module);
+    if (count < 1 || !PyUnicode_CheckExact(values[0])) {
+        return PyErr_Format(PyExc_TypeError, "apply takes a step's name, then nodes");
+    }
+    Py_ssize_t total = count - 1 + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    return check_nodes(core, total, values + 1)
+               ? step_apply(core, values[0], total, (LazyNode *const *)values + 1, keywords)
+               : NULL;
+}
+
+PyMethodDef step_methods[] = {
+    {"apply", AS_C_FUNCTION(apply), METH_FASTCALL | METH_KEYWORDS,
+     "apply($module, name, /, *nodes, **keywords)\n--\n\n"
+     "A new step, or the error that NumPy would raise. Several results make a tuple of nodes."},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,88 @@
+/* A pass that writes the caller's array must not fail half way. So each lookup and check in it gets
+ * a guard: the same operation on the worst of its elements, which a cheap reduction finds first. */
+#include "graph/graph.h"
+
+static const Tensor *fold_everything(Graph *graph, Opcode opcode, const Tensor *terms) {
+    if (!terms) {
+        return NULL;
+    }
+    const Tensor *earlier = graph_parameter(graph, terms->type, 0, false);
+    const Tensor *combined =
+        graph_binary(graph, opcode, earlier, graph_parameter(graph, terms->type, 0, true));
+    uint64_t axes = all_axes(terms->rank);
+    const Tensor *total = NULL;
+    return graph_reduce(graph, &(Reduction){1, &terms, &combined, NULL, axes, .commutes = true},
+                        &total)
+               ? graph_squeeze(graph, total, axes)
+               : NULL;
+}
+
+static bool add_guard(Graph *graph, const Tensor *guard) {
+    return guard && LIST_PUSH(graph->arena, graph->guards, guard);
+}
+
+/* As with the bytes of an image and a table of 256. */
+static bool is_always_in_bounds(const Tensor *index, ptrdiff_t length) {
+    Type type = index->opcode == OP_CAST ? index->arguments[0]->type : index->type;
+    return (type.kind == KIND_BOOL && length >= 2) ||
+           ((type.kind == KIND_UINT8 || type.kind == KIND_UINT16) && length >> 8 * type.size);
+}
+
+static bool guard_lookup(Graph *graph, const Tensor *lookup) {
+    const Tensor *index = lookup->arguments[0];
+    const Tensor *needed = lookup->arguments[1];
+    const Tensor *table = lookup->arguments[2];
+    if (needed == graph_truth(graph, false) || is_always_in_bounds(index, tensor_size(table))) {
+        return true;
+    }
+    if (needed != graph_truth(graph, true)) {
+        index = graph_select(graph, needed, index, graph_integer(graph, index->type, 0));
+        /* That 0 is in bounds, unless the table is empty. */
+        needed =
+            tensor_size(table) ? graph_truth(graph, true) : fold_everything(graph, OP_OR, needed);
+    }
+    const Tensor *greatest[] = {fold_everything(graph, OP_MAXIMUM, index), needed, table};
+    const Tensor *least[] = {fold_everything(graph, OP_MINIMUM, index), needed, table};
+    return add_guard(graph, graph_with_arguments(graph, lookup, greatest)) &&
+           add_guard(graph, graph_with_arguments(graph, lookup, least));
+}
+
+static bool guard_check(Graph *graph, const Tensor *check) {
+    const Tensor *failed = fold_everything(graph, OP_OR, check->arguments[1]);
+    return add_guard(graph, graph_check(graph, failed, failed, NULL, check->attachment));
+}
+
+int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors) {
+    int32_t known = graph->tensors.count;
+    bool *is_fused = ARENA_NEW(graph->arena, bool, known);
+    for (int32_t index = 0; is_fused && index < count; index++) {
+        is_fused[tensors[index]->id] = true;
+    }
+    bool guarded = is_fused != NULL;
+    int32_t deepest = 0;
+    for (int32_t id = known - 1; guarded && id >= 0; id--) {
+        const Tensor *tensor = graph->tensors.items[id];
+        if (!is_fused[id] || !tensor->can_fail || tensor_size(tensor) == 0) {
+            continue;
+        }
+        if (tensor->kind != TENSOR_OPERATION && tensor->kind != TENSOR_VIEW) {
+            deepest = (int32_t)greater(deepest, tensor->depth);
+            continue;
+        }
+        /* Elements that a slice leaves out are not to fail, so the slice is computed first. */
+        if (tensor->kind == TENSOR_VIEW && !view_reads_every_element(tensor)) {
+            guarded = add_guard(graph, tensor);
+            continue;
+        }
+        for (int32_t index = 0; index < tensor->count; index++) {
+            is_fused[tensor->arguments[index]->id] = true;
+        }
+        guarded = tensor->opcode == OP_LOOKUP  ? guard_lookup(graph, tensor)
+                  : tensor->opcode == OP_CHECK ? guard_check(graph, tensor)
+                                               : true;
+    }
+    for (int32_t index = 0; index < graph->guards.count; index++) {
+        deepest = (int32_t)greater(deepest, graph->guards.items[index]->depth);
+    }
+    return guarded ? deepest : -1;
+}
