@@ -57,7 +57,7 @@ def layers_used_by(harness):
 @functools.cache
 def build_harness(name, arch, layers, flags):
     tools = toolchain_for(arch, flags)
-    harness = Path("tests", "core", name).with_suffix(".c")
+    harness = Path("tests", "harness", name).with_suffix(".c")
     sources = toolchain.find_sources(layers or layers_used_by(harness))
     main, *objects = tools.compile([harness, *sources])
     program = main.with_suffix("")

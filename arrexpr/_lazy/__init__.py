@@ -101,7 +101,7 @@ class LazyArray(Operators):
             return run_graph(node)
         data = node.value
         if type(data) is np.ndarray and any(each.is_traced for each in node.inputs):
-            # Steps recorded earlier have yet to read it.
+            # Nodes recorded earlier have yet to read it.
             data = data.view()
             data.flags.writeable = False
         return data
@@ -163,8 +163,8 @@ class LazyArray(Operators):
     # What adds to the graph
 
     def __getitem__(self, key: Any) -> Any:
-        step = attempt(subscript, self._node, key)
-        return carry_on(operator.getitem, (self, key), {}) if step is None else wrap(step)
+        node = attempt(subscript, self._node, key)
+        return carry_on(operator.getitem, (self, key), {}) if node is None else wrap(node)
 
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         refuse_write("assigning to a subscript")
@@ -174,8 +174,8 @@ class LazyArray(Operators):
 
     def astype(self, dtype: DTypeLike, **options: Any) -> Any:
         """As `ndarray.astype`."""
-        step = FUSED[np.astype](self, dtype, **options)
-        return self.__getattr__("astype")(dtype, **options) if step is None else wrap(step)
+        node = FUSED[np.astype](self, dtype, **options)
+        return self.__getattr__("astype")(dtype, **options) if node is None else wrap(node)
 
     def transpose(self, *axes: Any) -> Any:
         """As `ndarray.transpose`."""

@@ -1,4 +1,4 @@
-"""NumPy's functions as steps of a graph. Each gives None for a call that it cannot fuse."""
+"""NumPy's functions as nodes of a graph. Each gives None for a call that it cannot fuse."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ALL = slice(None)
 
 
 class _ForeignOperandError(Exception):
-    """Leaves a step whose answer is another type's to give."""
+    """Leaves a node whose answer is another type's to give."""
 
 
 def operand(value: Any) -> Node:
@@ -31,18 +31,18 @@ def operand(value: Any) -> Node:
 
 
 def attempt(builder: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """The builder's step, or None if it cannot fuse the call or meets a foreign operand."""
+    """The builder's node, or None if it cannot fuse the call or meets a foreign operand."""
     try:
         return builder(*arguments, **keywords)
     except _ForeignOperandError:
         return None
 
 
-def operator_step(symbol: str, a: Any, b: Any) -> Node | tuple[Node, ...] | None:
+def operator_node(symbol: str, a: Any, b: Any) -> Node | tuple[Node, ...] | None:
     if symbol == "@":
         return None
     if symbol == "divmod":
-        return ufunc_step(np.divmod, "__call__", [a, b], {})
+        return ufunc_node(np.divmod, "__call__", [a, b], {})
     return apply(symbol, operand(a), operand(b))
 
 
@@ -212,7 +212,7 @@ _REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
 }
 
 
-def ufunc_step(
+def ufunc_node(
     ufunc: Any, method: str, inputs: list[Any], keywords: dict[str, Any]
 ) -> Node | tuple[Node, ...] | None:
     if method == "reduce" and ufunc in _REDUCERS and keywords.get("dtype") is None:

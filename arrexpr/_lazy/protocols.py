@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from arrexpr._core import Deferred, Operators, bundle, run_graph, wrap
-from arrexpr._lazy.functions import FUSED, attempt, operator_step, ufunc_step
+from arrexpr._lazy.functions import FUSED, attempt, operator_node, ufunc_node
 from arrexpr._lazy.inputs import mark_read
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import is_foreign, stand_in
@@ -87,8 +87,8 @@ def carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, A
     return function(*substitute(arguments, plain), **substitute(keywords, plain))
 
 
-def _wrap_all(step: Any) -> Any:
-    return tuple(map(wrap, step)) if isinstance(step, tuple) else wrap(step)
+def _wrap_all(node: Any) -> Any:
+    return tuple(map(wrap, node)) if isinstance(node, tuple) else wrap(node)
 
 
 def call_operator(symbol: str, a: Any, b: Any) -> Any:
@@ -96,8 +96,8 @@ def call_operator(symbol: str, a: Any, b: Any) -> Any:
     # With None there, a type asks for its own reflected operator, and gets the lazy array itself.
     if getattr(type(b), "__array_ufunc__", True) is None:
         return NotImplemented
-    step = attempt(operator_step, symbol, a, b)
-    return carry_on(_OPERATORS[symbol], (a, b), {}) if step is None else _wrap_all(step)
+    node = attempt(operator_node, symbol, a, b)
+    return carry_on(_OPERATORS[symbol], (a, b), {}) if node is None else _wrap_all(node)
 
 
 def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -109,12 +109,12 @@ def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if fills:
         _refuse_deferred_out(keywords["out"])
         fills = not any(each is not None and is_foreign(each) for each in flat(keywords["out"]))
-    step = attempt(ufunc_step, ufunc, method, inputs, {} if fills else keywords)
-    if step is None:
+    node = attempt(ufunc_node, ufunc, method, inputs, {} if fills else keywords)
+    if node is None:
         return carry_on(getattr(ufunc, method), inputs, keywords)
     if not fills:
-        return _wrap_all(step)
-    root = bundle(*step) if isinstance(step, tuple) else step
+        return _wrap_all(node)
+    root = bundle(*node) if isinstance(node, tuple) else node
     mark_read(root)
     return run_graph(root, False, keywords["out"])
 
@@ -130,9 +130,9 @@ def call_function(
     if function in _WRITERS and arguments and isinstance(arguments[0], Deferred):
         refuse_write(f"np.{function.__name__}")
     builder = FUSED.get(function) if arguments else None
-    step = attempt(builder, *arguments, **keywords) if builder else None
-    if step is not None:
-        return wrap(step)
+    node = attempt(builder, *arguments, **keywords) if builder else None
+    if node is not None:
+        return wrap(node)
     if not any(isinstance(each, Deferred) for each in flat((arguments, keywords))):
         # They are in some other sequence, so the same call would come back here. NumPy's own
         # implementation converts them.

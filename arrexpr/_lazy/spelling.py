@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from arrexpr._core import Node, list_steps
+from arrexpr._core import Node, list_nodes
 
 LONGEST_FORMULA = 200
 
@@ -16,7 +16,7 @@ def _spell_setting(value: object) -> str:
     return str(value) if isinstance(value, np.dtype) else repr(value)
 
 
-def _spell_step(name: str, keywords: tuple[str, ...], parts: list[str], bare: list[str]) -> str:
+def _spell_node(name: str, keywords: tuple[str, ...], parts: list[str], bare: list[str]) -> str:
     """`bare` are the arguments' texts, and `parts` the same with any brackets they need."""
     if not name.isidentifier():
         return f" {name} ".join(parts) if len(parts) == 2 else name + "".join(parts)
@@ -34,14 +34,14 @@ def formula(root: Node) -> str:
     texts: list[str] = []
     bracketed: list[str] = []
     arrays = 0
-    for node, arguments in list_steps(root):
+    for node, arguments in list_nodes(root):
         is_operator = bool(arguments) and not node.name.isidentifier()
         if node.is_leaf:
             arrays += node.dtype is not None
             text = _spell_setting(node.value) if node.dtype is None else f"x{arrays}"
         else:
             parts = [bracketed[each] for each in arguments]
-            text = _spell_step(node.name, node.keywords, parts, [texts[each] for each in arguments])
+            text = _spell_node(node.name, node.keywords, parts, [texts[each] for each in arguments])
         if len(text) > LONGEST_FORMULA:
             text = f"{text[: LONGEST_FORMULA // 4]} ... {text[-LONGEST_FORMULA // 4 :]}"
         texts.append(text)

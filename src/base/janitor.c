@@ -23,7 +23,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 /* All guarded by the mutex. */
-static Sweep *host_sweep;
+static Tidier *host_sweep;
 static size_t kept, freed; /* `freed` adds up since the last trim, so it is an upper bound */
 static double freed_at;
 static enum { ABSENT, WORKING, FINISHED /* but not joined */ } state;
@@ -147,7 +147,7 @@ static void in_child(void) {
     must_finish = false;
 }
 
-void janitor_hire(Sweep *sweep) {
+void janitor_hire(Tidier *sweep) {
     if (!host_sweep) {
         pthread_atfork(before_fork, NULL, in_child);
     }

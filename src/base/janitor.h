@@ -12,10 +12,10 @@ enum { MOST_UNWATCHED = 32 << 20, IDLE_SECONDS = 1 };
 
 /* Gives up the pages of the blocks that the host has kept since before `time`, and returns the
  * bytes that it still keeps. Runs on the janitor's thread, with the lock held. */
-typedef size_t Sweep(double time);
+typedef size_t Tidier(double time);
 
 /* Until this is called, there is never a thread. */
-void janitor_hire(Sweep *sweep);
+void janitor_hire(Tidier *sweep);
 
 /* Guards whatever the sweep touches. */
 void janitor_lock(void);

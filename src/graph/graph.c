@@ -184,7 +184,7 @@ static const Tensor *converted_constant(Graph *graph, Type type, Kind kind, void
     _Alignas(SCALAR_ALIGNMENT) char bytes[LARGEST_NUMBER] = {0};
     char *slots[] = {bytes, value};
     Type part = type_is_time(type) ? type_of(KIND_INT64) : type_part(type);
-    plain_kernel(OP_CAST, part, type_of(kind))(slots, 1, &(Step){.arguments = {1}});
+    plain_step(OP_CAST, part, type_of(kind))(slots, 1, &(Step){.arguments = {1}});
     return graph_constant(graph, type, bytes);
 }
 

@@ -1,10 +1,10 @@
 /* Folds with a user's combiner, which is tested unless its form shows that it is associative. */
 #include "graph/graph.h"
 
-static bool are_both_states(const Tensor *const *pair, int32_t part) {
-    return pair[0] != pair[1] && pair[0]->kind == TENSOR_PARAMETER &&
-           pair[1]->kind == TENSOR_PARAMETER && pair[0]->component == part &&
-           pair[1]->component == part;
+static bool are_both_states(const Tensor *const *both, int32_t part) {
+    return both[0] != both[1] && both[0]->kind == TENSOR_PARAMETER &&
+           both[1]->kind == TENSOR_PARAMETER && both[0]->component == part &&
+           both[1]->component == part;
 }
 
 static bool is_associative(const Tensor *combined, int32_t part) {

@@ -2,8 +2,8 @@
 
 /* The instruction being written, for one copy. */
 typedef struct {
-    const Node *node;
-    Task task;
+    const FlowNode *node;
+    ListedValue item;
     int copy;
     int operands[MAX_OPERANDS];
     unsigned last_reads; /* a bit for each operand whose register is free afterwards */
@@ -57,7 +57,7 @@ static void slot_to_scratch(Allocator *allocator, int32_t slot) {
     }
 }
 
-Address allocator_locate(Allocator *allocator, const Stream *stream) {
+Address allocator_locate(Allocator *allocator, const StreamRegisters *stream) {
     if (stream->pointer != NO_REGISTER) {
         return (Address){stream->pointer, 0};
     }
@@ -72,30 +72,31 @@ Address allocator_locate(Allocator *allocator, const Stream *stream) {
 }
 
 /* Less than a vector of pairs fits in their first vector, which then stands for both. */
-static Move stream_access(Allocator *allocator, Value value, Pass pass, int copy) {
-    const Node *node = &allocator->flow->nodes[value];
-    const Stream *stream = &allocator->streams[allocator->stream_of[value]];
+static Move stream_access(Allocator *allocator, FlowValue value, Interleaving interleaving,
+                          int copy) {
+    const FlowNode *node = &allocator->flow->nodes[value];
+    const StreamRegisters *stream = &allocator->streams[allocator->stream_of[value]];
     int lanes = allocator->flow->lanes;
-    Move access = {.direction = MOVE_LOAD, .width = node->width, .masked = pass.masked};
+    Move access = {.direction = MOVE_LOAD, .width = node->width, .masked = interleaving.masked};
     access.address = allocator_locate(allocator, stream);
-    access.bytes = pass.elements * stream->size;
-    if (pass.elements == lanes) {
+    access.bytes = interleaving.elements * stream->size;
+    if (interleaving.elements == lanes) {
         access.bytes = lanes * node->width;
-        access.address.offset = (pass.first + copy) * lanes * stream->size;
+        access.address.offset = (interleaving.first + copy) * lanes * stream->size;
         access.address.offset += node->immediate * access.bytes;
     }
     access.address.offset += node->role == ROLE_LOAD ? node->form : 0;
     return access;
 }
 
-static Move frame_access(const Allocator *allocator, Direction direction, Value value) {
+static Move frame_access(const Allocator *allocator, MoveKind direction, FlowValue value) {
     int bytes = allocator->flow->encoder->vector_bytes;
     Address cell = {BASE_FRAME, allocator->homes[value].cell * bytes};
     return (Move){direction, allocator->flow->nodes[value].bank, cell, bytes, 1, false};
 }
 
-static void fetch(Allocator *allocator, Value value, int into) {
-    const Node *node = &allocator->flow->nodes[value];
+static void fetch(Allocator *allocator, FlowValue value, int into) {
+    const FlowNode *node = &allocator->flow->nodes[value];
     Move access = frame_access(allocator, MOVE_LOAD, value);
     if (node->role == ROLE_BROADCAST) {
         slot_to_scratch(allocator, node->slot);
@@ -110,8 +111,8 @@ static void fetch(Allocator *allocator, Value value, int into) {
     move(allocator, into, access);
 }
 
-static bool is_in_memory(const Allocator *allocator, Value value) {
-    const Node *node = &allocator->flow->nodes[value];
+static bool is_in_memory(const Allocator *allocator, FlowValue value) {
+    const FlowNode *node = &allocator->flow->nodes[value];
     Home home = allocator->homes[value];
     return node->invariant && home.pinned == NO_REGISTER &&
            (home.cell != NO_REGISTER || node->role != ROLE_OPERATION);
@@ -122,30 +123,30 @@ static Bank bank_of_operand(const Allocator *allocator, const Site *site, int in
 }
 
 /* Invariants that are not pinned are fetched for the first copy and kept until the last. */
-static void find_operands(Allocator *allocator, Site *site, Pass pass) {
-    const Value *arguments = site->node->arguments;
+static void find_operands(Allocator *allocator, Site *site, Interleaving interleaving) {
+    const FlowValue *arguments = site->node->arguments;
     site->last_reads = 0;
     for (int index = 0; index < site->node->count; index++) {
-        Value value = arguments[index];
-        const Node *argument = &allocator->flow->nodes[value];
+        FlowValue value = arguments[index];
+        const FlowNode *argument = &allocator->flow->nodes[value];
         uint8_t *held = allocator->registers[value];
-        bool last_read = site->task.dying >> index & 1;
+        bool last_read = site->item.dying >> index & 1;
         if (is_in_memory(allocator, value)) {
             bool repeated = index > 0 && (value == arguments[0] || value == arguments[index - 1]);
             if (site->copy == 0 && !repeated) {
                 *held = (uint8_t)take(allocator, argument->bank);
                 fetch(allocator, value, *held);
             }
-            last_read = site->copy == pass.copies - 1;
+            last_read = site->copy == interleaving.copies - 1;
         } else if (argument->role == ROLE_STATE) {
-            held = &allocator->states[argument->immediate][pass.first + site->copy];
+            held = &allocator->states[argument->immediate][interleaving.first + site->copy];
         } else if (argument->role == ROLE_COLUMN) {
-            last_read &= site->copy == pass.copies - 1;
+            last_read &= site->copy == interleaving.copies - 1;
         } else if (!argument->invariant) {
             held += site->copy;
         }
         site->operands[index] = *held;
-        site->last_reads |= (unsigned)(last_read && index != site->task.folded) << index;
+        site->last_reads |= (unsigned)(last_read && index != site->item.folded) << index;
     }
 }
 
@@ -157,17 +158,17 @@ static void release_operands(Allocator *allocator, const Site *site) {
     }
 }
 
-static int fixed_result(const Allocator *allocator, const Site *site, Pass pass) {
-    if (site->task.accumulator != NO_ACCUMULATOR) {
-        return allocator->states[site->task.accumulator][pass.first + site->copy];
+static int fixed_result(const Allocator *allocator, const Site *site, Interleaving interleaving) {
+    if (site->item.accumulator != NO_ACCUMULATOR) {
+        return allocator->states[site->item.accumulator][interleaving.first + site->copy];
     }
-    return site->node->invariant ? allocator->homes[site->task.value].pinned : NO_REGISTER;
+    return site->node->invariant ? allocator->homes[site->item.value].pinned : NO_REGISTER;
 }
 
 /* Also frees the operands that are read for the last time. */
-static int choose_result(Allocator *allocator, const Site *site, Pass pass) {
+static int choose_result(Allocator *allocator, const Site *site, Interleaving interleaving) {
     Bank bank = site->node->bank;
-    int result = fixed_result(allocator, site, pass);
+    int result = fixed_result(allocator, site, interleaving);
     if (!(site->node->flags & OVERWRITES_FIRST)) {
         release_operands(allocator, site);
         return result == NO_REGISTER ? take(allocator, bank) : result;
@@ -183,21 +184,21 @@ static int choose_result(Allocator *allocator, const Site *site, Pass pass) {
     return result;
 }
 
-static int operate(Allocator *allocator, Site *site, Pass pass) {
-    const Node *node = site->node;
-    int folded = site->task.folded;
+static int operate(Allocator *allocator, Site *site, Interleaving interleaving) {
+    const FlowNode *node = site->node;
+    int folded = site->item.folded;
     Move access = {0};
-    bool in_memory =
-        folded != NOT_FOLDED && pass.elements == allocator->flow->lanes && !pass.masked;
+    bool in_memory = folded != NOT_FOLDED && interleaving.elements == allocator->flow->lanes &&
+                     !interleaving.masked;
     if (folded != NOT_FOLDED) {
-        access = stream_access(allocator, node->arguments[folded], pass, site->copy);
+        access = stream_access(allocator, node->arguments[folded], interleaving, site->copy);
     }
     if (folded != NOT_FOLDED && !in_memory) {
         site->operands[folded] = take(allocator, BANK_VECTOR);
         site->last_reads |= 1U << folded;
         move(allocator, site->operands[folded], access);
     }
-    int result = choose_result(allocator, site, pass);
+    int result = choose_result(allocator, site, interleaving);
     if (in_memory) {
         site->operands[folded] = site->operands[node->count - 1];
     }
@@ -207,18 +208,19 @@ static int operate(Allocator *allocator, Site *site, Pass pass) {
 }
 
 /* The first copy counts from the position, and each other from the one before. */
-static int count_up(Allocator *allocator, const Site *site, Pass pass) {
-    int result = fixed_result(allocator, site, pass);
+static int count_up(Allocator *allocator, const Site *site, Interleaving interleaving) {
+    int result = fixed_result(allocator, site, interleaving);
     result = result == NO_REGISTER ? take(allocator, BANK_VECTOR) : result;
     int addends[] = {result, site->operands[0]};
     if (site->copy == 0) {
         slot_to_scratch(allocator, site->node->slot);
         scalar(allocator, SCALAR_ADD_SHIFTED, GENERAL_SCRATCH, allocator->position, 0);
-        scalar(allocator, SCALAR_ADD, GENERAL_SCRATCH, 0, pass.first * allocator->flow->lanes);
+        scalar(allocator, SCALAR_ADD, GENERAL_SCRATCH, 0,
+               interleaving.first * allocator->flow->lanes);
         scalar(allocator, SCALAR_SPLAT, result, GENERAL_SCRATCH, site->node->width);
         allocator_forget(allocator);
     } else {
-        addends[0] = allocator->registers[site->task.value][site->copy - 1];
+        addends[0] = allocator->registers[site->item.value][site->copy - 1];
         addends[1] = site->operands[1];
     }
     allocator->flow->encoder->operate(&allocator->writer, site->node, result, addends, NULL);
@@ -226,10 +228,10 @@ static int count_up(Allocator *allocator, const Site *site, Pass pass) {
     return result;
 }
 
-static void store(Allocator *allocator, const Site *site, Pass pass) {
-    if (site->node->immediate == 0 || pass.elements == allocator->flow->lanes) {
-        Move access = stream_access(allocator, site->task.value, pass, site->copy);
-        access.direction = pass.streaming ? MOVE_STREAM : MOVE_STORE;
+static void store(Allocator *allocator, const Site *site, Interleaving interleaving) {
+    if (site->node->immediate == 0 || interleaving.elements == allocator->flow->lanes) {
+        Move access = stream_access(allocator, site->item.value, interleaving, site->copy);
+        access.direction = interleaving.streaming ? MOVE_STREAM : MOVE_STORE;
         move(allocator, site->operands[0], access);
     }
     release_operands(allocator, site);
@@ -238,7 +240,7 @@ static void store(Allocator *allocator, const Site *site, Pass pass) {
 /* All copies share the first one's register. */
 static int read_column(Allocator *allocator, const Site *site) {
     if (site->copy > 0) {
-        return allocator->registers[site->task.value][0];
+        return allocator->registers[site->item.value][0];
     }
     int result = take(allocator, BANK_VECTOR);
     int width = site->node->width;
@@ -250,47 +252,49 @@ static int read_column(Allocator *allocator, const Site *site) {
 }
 
 /* Gives the result's register, or 0 if there is no result. */
-static int write_site(Allocator *allocator, Site *site, Pass pass) {
-    const Node *node = site->node;
+static int write_site(Allocator *allocator, Site *site, Interleaving interleaving) {
+    const FlowNode *node = site->node;
     int result = 0;
     switch (node->role) {
     case ROLE_OPERATION:
-        return operate(allocator, site, pass);
+        return operate(allocator, site, interleaving);
     case ROLE_INDEX:
-        return count_up(allocator, site, pass);
+        return count_up(allocator, site, interleaving);
     case ROLE_COLUMN:
         return read_column(allocator, site);
     case ROLE_LOAD:
-        result = choose_result(allocator, site, pass);
-        move(allocator, result, stream_access(allocator, site->task.value, pass, site->copy));
+        result = choose_result(allocator, site, interleaving);
+        move(allocator, result,
+             stream_access(allocator, site->item.value, interleaving, site->copy));
         return result;
     case ROLE_STORE:
-        store(allocator, site, pass);
+        store(allocator, site, interleaving);
         return 0;
     case ROLE_SEED:
     case ROLE_UPDATE:
-        site->task.accumulator = (int8_t)node->immediate;
+        site->item.accumulator = (int8_t)node->immediate;
         __attribute__((fallthrough));
     case ROLE_COPY:
-        result = choose_result(allocator, site, pass);
+        result = choose_result(allocator, site, interleaving);
         copy_register(allocator, node->bank, result, site->operands[0]);
         return result;
     default:
-        if (!is_in_memory(allocator, site->task.value)) {
-            result = allocator->homes[site->task.value].pinned;
-            fetch(allocator, site->task.value, result);
+        if (!is_in_memory(allocator, site->item.value)) {
+            result = allocator->homes[site->item.value].pinned;
+            fetch(allocator, site->item.value, result);
         }
         return result;
     }
 }
 
-void allocator_run(Allocator *allocator, const Schedule *schedule, Pass pass) {
-    for (int at = 0; at < schedule->length; at++) {
-        Value value = schedule->tasks[at].value;
-        Site site = {.node = &allocator->flow->nodes[value], .task = schedule->tasks[at]};
-        for (; site.copy < pass.copies; site.copy++) {
-            find_operands(allocator, &site, pass);
-            allocator->registers[value][site.copy] = (uint8_t)write_site(allocator, &site, pass);
+void allocator_run(Allocator *allocator, const Listing *listing, Interleaving interleaving) {
+    for (int at = 0; at < listing->length; at++) {
+        FlowValue value = listing->items[at].value;
+        Site site = {.node = &allocator->flow->nodes[value], .item = listing->items[at]};
+        for (; site.copy < interleaving.copies; site.copy++) {
+            find_operands(allocator, &site, interleaving);
+            allocator->registers[value][site.copy] =
+                (uint8_t)write_site(allocator, &site, interleaving);
         }
         if (site.node->invariant && allocator->homes[value].cell != NO_REGISTER) {
             move(allocator, allocator->registers[value][0],

@@ -1,9 +1,9 @@
-/* Gives a schedule's values registers and writes its instructions. Straight-line code needs one
+/* Gives a listing's values registers and writes its instructions. Straight-line code needs one
  * pass for that, and nothing that varies is ever spilled. The caller owns the Allocator. */
 #pragma once
 
 #include "jit/encoder.h"
-#include "jit/schedule.h"
+#include "jit/listing.h"
 
 enum { MAX_COPIES = 8, MAX_STREAMS = 256, MAX_ROW_VECTORS = FOLD_LANES / 2 };
 
@@ -14,7 +14,7 @@ typedef struct {
     int size; /* of an element */
     int pointer, counter;
     bool is_written;
-} Stream;
+} StreamRegisters;
 
 /* Where an invariant stays. With neither, it is read again from where it came from or, if it was
  * computed, is needed only to compute others. */
@@ -33,28 +33,28 @@ typedef struct {
     int position;                  /* the general register that counts elements, if one does */
     int columns;                   /* the one that points to the present row's columns */
     int32_t slot_in_scratch;
-    const Stream *stream_in_scratch;
+    const StreamRegisters *stream_in_scratch;
     int stream_count;
-    Stream streams[MAX_STREAMS];
+    StreamRegisters streams[MAX_STREAMS];
     uint8_t states[MAX_ACCUMULATORS][MAX_ROW_VECTORS];
     uint8_t stream_of[MAX_NODES];
     Home homes[MAX_NODES];
     uint8_t registers[MAX_NODES][MAX_COPIES];
 } Allocator;
 
-/* Runs a schedule on consecutive vectors, taking each task for all of them before the next, so
+/* Runs a listing on consecutive vectors, taking each item for all of them before the next, so
  * that their chains of dependencies overlap. */
 typedef struct {
     int first, copies; /* which vectors, counted from the streams' present positions */
     int elements;      /* in each: all the lanes, or for a single copy a smaller power of two */
     bool masked, streaming;
-} Pass;
+} Interleaving;
 
 int allocator_reserve(Allocator *allocator, Bank bank);
-void allocator_run(Allocator *allocator, const Schedule *schedule, Pass pass);
+void allocator_run(Allocator *allocator, const Listing *listing, Interleaving interleaving);
 
 /* Where a stream's present element is. Valid until the next call that writes code. */
-Address allocator_locate(Allocator *allocator, const Stream *stream);
+Address allocator_locate(Allocator *allocator, const StreamRegisters *stream);
 
 /* For when control joins, or the scratch register or a counter was changed. */
 void allocator_forget(Allocator *allocator);

@@ -43,17 +43,17 @@ void jit_discard(Assembly *assembly) {
     assembly->length = assembly->capacity = 0;
 }
 
-static bool find_streams(Job *job) {
-    Allocator *allocator = &job->allocator;
+static bool find_streams(Emission *emission) {
+    Allocator *allocator = &emission->allocator;
     allocator->stream_count = 0;
-    for (int value = 0; value < job->flow.length; value++) {
-        const Node *node = &job->flow.nodes[value];
+    for (int value = 0; value < emission->flow.length; value++) {
+        const FlowNode *node = &emission->flow.nodes[value];
         if (node->role != ROLE_LOAD && node->role != ROLE_STORE) {
             continue;
         }
-        Stream wanted = {.slot = node->slot,
-                         .size = node->width * (node->flags & OF_PAIRS ? 2 : 1)};
-        bool of_states = job->flow.accumulators && node->role == ROLE_STORE;
+        StreamRegisters wanted = {.slot = node->slot,
+                                  .size = node->width * (node->flags & OF_PAIRS ? 2 : 1)};
+        bool of_states = emission->flow.accumulators && node->role == ROLE_STORE;
         int at = of_states ? allocator->stream_count : 0;
         while (at < allocator->stream_count && (allocator->streams[at].slot != wanted.slot ||
                                                 allocator->streams[at].size != wanted.size)) {
@@ -71,30 +71,31 @@ static bool find_streams(Job *job) {
     return true;
 }
 
-static void rank_invariants(Job *job) {
-    job->ranked = 0;
-    for (int value = 0; value < job->flow.length; value++) {
-        if (job->demand[value]) {
-            int rank = job->ranked++;
-            for (; rank && job->demand[job->ranking[rank - 1]] < job->demand[value]; rank--) {
-                job->ranking[rank] = job->ranking[rank - 1];
+static void rank_invariants(Emission *emission) {
+    emission->ranked = 0;
+    for (int value = 0; value < emission->flow.length; value++) {
+        if (emission->demand[value]) {
+            int rank = emission->ranked++;
+            for (; rank && emission->demand[emission->ranking[rank - 1]] < emission->demand[value];
+                 rank--) {
+                emission->ranking[rank] = emission->ranking[rank - 1];
             }
-            job->ranking[rank] = (Value)value;
+            emission->ranking[rank] = (FlowValue)value;
         }
     }
 }
 
-static void make_schedules(Job *job) {
-    const Flow *flow = &job->flow;
-    memset(job->demand, 0, (size_t)flow->length * sizeof job->demand[0]);
+static void make_listings(Emission *emission) {
+    const Flow *flow = &emission->flow;
+    memset(emission->demand, 0, (size_t)flow->length * sizeof emission->demand[0]);
     if (flow->accumulators) {
-        schedule_varying(&job->seed, flow, ROLE_SEED, 1, job->demand);
-        schedule_varying(&job->flush, flow, ROLE_STORE, 1, job->demand);
+        list_varying(&emission->seed, flow, ROLE_SEED, 1, emission->demand);
+        list_varying(&emission->flush, flow, ROLE_STORE, 1, emission->demand);
     }
-    schedule_varying(&job->body, flow, flow->accumulators ? ROLE_UPDATE : ROLE_STORE, BODY_WEIGHT,
-                     job->demand);
-    schedule_invariants(&job->invariants, flow, job->demand);
-    rank_invariants(job);
+    list_varying(&emission->body, flow, flow->accumulators ? ROLE_UPDATE : ROLE_STORE, BODY_WEIGHT,
+                 emission->demand);
+    list_invariants(&emission->invariants, flow, emission->demand);
+    rank_invariants(emission);
 }
 
 /* What one bank must hold. */
@@ -102,16 +103,16 @@ typedef struct {
     int states, varying, invariants;
 } Needs;
 
-static Needs needs_of(const Job *job, Bank bank) {
-    Needs needs = {.varying = job->body.pressure[bank]};
-    if (job->flow.accumulators) {
-        needs.varying = (int)greater(needs.varying, job->seed.pressure[bank]);
-        needs.varying = (int)greater(needs.varying, job->flush.pressure[bank]);
+static Needs needs_of(const Emission *emission, Bank bank) {
+    Needs needs = {.varying = emission->body.pressure[bank]};
+    if (emission->flow.accumulators) {
+        needs.varying = (int)greater(needs.varying, emission->seed.pressure[bank]);
+        needs.varying = (int)greater(needs.varying, emission->flush.pressure[bank]);
     }
-    for (int value = 0; value < job->flow.length; value++) {
-        const Node *node = &job->flow.nodes[value];
+    for (int value = 0; value < emission->flow.length; value++) {
+        const FlowNode *node = &emission->flow.nodes[value];
         needs.states += node->bank == bank && node->role == ROLE_STATE;
-        needs.invariants += node->bank == bank && job->demand[value];
+        needs.invariants += node->bank == bank && emission->demand[value];
     }
     return needs;
 }
@@ -133,36 +134,37 @@ static bool estimate(const Encoder *encoder, const Needs *needs, Budget *budget)
     return true;
 }
 
-static bool write_within(Job *job, Budget budget) {
-    Allocator *allocator = &job->allocator;
+static bool write_within(Emission *emission, Budget budget) {
+    Allocator *allocator = &emission->allocator;
     size_t start = writer_position(&allocator->writer);
     for (;;) {
-        loops_write(job, budget);
+        loops_write(emission, budget);
         if (!allocator->exhausted[BANK_VECTOR] && !allocator->exhausted[BANK_MASK]) {
             return true;
         }
         allocator->writer.assembly->length = start;
         Bank bank = allocator->exhausted[BANK_VECTOR] ? BANK_VECTOR : BANK_MASK;
-        if (bank == BANK_VECTOR && budget.vectors < job->flow.encoder->registers[bank]) {
-            budget.vectors = job->flow.encoder->registers[bank];
+        if (bank == BANK_VECTOR && budget.vectors < emission->flow.encoder->registers[bank]) {
+            budget.vectors = emission->flow.encoder->registers[bank];
         } else if (budget.pinned[bank]-- == 0) {
             return false;
         }
     }
 }
 
-static int most_copies(const Job *job) {
-    int copies = job->body.depth > DEEP_CHAIN ? MAX_COPIES : USUAL_COPIES;
-    return (int)greater(1, lesser(copies, LONGEST_LOOP / (job->body.length + 1)));
+static int most_copies(const Emission *emission) {
+    int copies = emission->body.depth > DEEP_CHAIN ? MAX_COPIES : USUAL_COPIES;
+    return (int)greater(1, lesser(copies, LONGEST_LOOP / (emission->body.length + 1)));
 }
 
-static bool write_interleaved(Job *job, int strip, int fewest_copies) {
-    const Needs needs[] = {needs_of(job, BANK_VECTOR), needs_of(job, BANK_MASK)};
-    for (int copies = most_copies(job); copies >= fewest_copies; copies--) {
-        Budget budget = {.strip = job->flow.accumulators ? strip : copies, .copies = copies};
+static bool write_interleaved(Emission *emission, int strip, int fewest_copies) {
+    const Needs needs[] = {needs_of(emission, BANK_VECTOR), needs_of(emission, BANK_MASK)};
+    for (int copies = most_copies(emission); copies >= fewest_copies; copies--) {
+        Budget budget = {.strip = emission->flow.accumulators ? strip : copies, .copies = copies};
         /* An odd number of vectors would end some turns in the middle of a cache line. */
         bool suits = budget.strip % copies == 0 && (copies < USUAL_COPIES || copies % 2 == 0);
-        if (suits && estimate(job->flow.encoder, needs, &budget) && write_within(job, budget)) {
+        if (suits && estimate(emission->flow.encoder, needs, &budget) &&
+            write_within(emission, budget)) {
             return true;
         }
     }
@@ -171,18 +173,19 @@ static bool write_interleaved(Job *job, int strip, int fewest_copies) {
 
 /* A fold prefers wide strips, which read memory in order, to many copies, unless its chain of
  * operations is deep. */
-static bool write_step(Job *job) {
-    int widest = job->flow.accumulators ? FOLD_LANES / job->flow.lanes : 1;
-    while (widest > USUAL_COPIES && widest * job->body.length > 2 * LONGEST_LOOP) {
+static bool write_step(Emission *emission) {
+    int widest = emission->flow.accumulators ? FOLD_LANES / emission->flow.lanes : 1;
+    while (widest > USUAL_COPIES && widest * emission->body.length > 2 * LONGEST_LOOP) {
         widest /= 2;
     }
-    for (int strip = widest; job->body.depth > DEEP_CHAIN && strip >= USUAL_COPIES; strip /= 2) {
-        if (write_interleaved(job, strip, USUAL_COPIES)) {
+    for (int strip = widest; emission->body.depth > DEEP_CHAIN && strip >= USUAL_COPIES;
+         strip /= 2) {
+        if (write_interleaved(emission, strip, USUAL_COPIES)) {
             return true;
         }
     }
     for (int strip = widest; strip > 0; strip /= 2) {
-        if (write_interleaved(job, strip, 1)) {
+        if (write_interleaved(emission, strip, 1)) {
             return true;
         }
     }
@@ -190,37 +193,38 @@ static bool write_step(Job *job) {
 }
 
 /* The pool comes first, and ends on the cache line where the step starts. */
-static void write_pool(Job *job) {
+static void write_pool(Emission *emission) {
     static const unsigned char padding[CACHE_LINE];
-    Writer *writer = &job->allocator.writer;
-    size_t end = writer_position(writer) + (size_t)job->flow.pool_length;
+    Writer *writer = &emission->allocator.writer;
+    size_t end = writer_position(writer) + (size_t)emission->flow.pool_length;
     writer_put(writer, padding, round_up(end, CACHE_LINE) - end);
-    job->allocator.pool = writer_position(writer);
-    writer_put(writer, job->flow.pool, (size_t)job->flow.pool_length);
+    emission->allocator.pool = writer_position(writer);
+    writer_put(writer, emission->flow.pool, (size_t)emission->flow.pool_length);
 }
 
-static JitStatus emit_job(Job *job, Assembly *assembly, const Program *program, size_t *offset) {
+static JitStatus emit_program(Emission *emission, Assembly *assembly, const Program *program,
+                              size_t *offset) {
     const Encoder *encoder = encoder_for(assembly->isa);
-    if (!encoder || !flow_translate(&job->flow, encoder, program, assembly->hasty) ||
-        job->flow.accumulators > MAX_ACCUMULATORS || !find_streams(job)) {
+    if (!encoder || !flow_translate(&emission->flow, encoder, program, assembly->hasty) ||
+        emission->flow.accumulators > MAX_ACCUMULATORS || !find_streams(emission)) {
         return JIT_TOO_LARGE;
     }
-    job->allocator.flow = &job->flow;
-    job->allocator.writer = (Writer){assembly, false};
-    make_schedules(job);
-    write_pool(job);
+    emission->allocator.flow = &emission->flow;
+    emission->allocator.writer = (Writer){assembly, false};
+    make_listings(emission);
+    write_pool(emission);
     *offset = assembly->length;
-    bool written = write_step(job);
-    return job->allocator.writer.out_of_memory ? JIT_NO_MEMORY
-           : written                           ? JIT_EMITTED
-                                               : JIT_TOO_LARGE;
+    bool written = write_step(emission);
+    return emission->allocator.writer.out_of_memory ? JIT_NO_MEMORY
+           : written                                ? JIT_EMITTED
+                                                    : JIT_TOO_LARGE;
 }
 
 JitStatus jit_emit(Assembly *assembly, const Program *program, size_t *offset) {
     size_t length = assembly->length;
-    Job *job = memory_allocate(sizeof *job);
-    JitStatus status = job ? emit_job(job, assembly, program, offset) : JIT_NO_MEMORY;
-    memory_free(job);
+    Emission *emission = memory_allocate(sizeof *emission);
+    JitStatus status = emission ? emit_program(emission, assembly, program, offset) : JIT_NO_MEMORY;
+    memory_free(emission);
     if (status != JIT_EMITTED) {
         assembly->length = length;
     }

@@ -31,10 +31,10 @@ typedef enum {
     MOVE_STORE,
     MOVE_STREAM,    /* a store past the caches, aligned to its size */
     MOVE_BROADCAST, /* `width` bytes to every lane */
-} Direction;
+} MoveKind;
 
 typedef struct {
-    Direction direction;
+    MoveKind direction;
     Bank bank;
     Address address;
     int bytes;   /* a power of two, up to a vector */
@@ -59,12 +59,18 @@ typedef enum {
     SCALAR_ALIGN,       /* pads so that a loop starts well */
 } ScalarOperation;
 
-typedef enum { IF_NOT_ZERO, IF_NEGATIVE, IF_NOT_NEGATIVE, IF_POSITIVE, IF_NOT_POSITIVE } Condition;
+typedef enum {
+    IF_NOT_ZERO,
+    IF_NEGATIVE,
+    IF_NOT_NEGATIVE,
+    IF_POSITIVE,
+    IF_NOT_POSITIVE
+} JumpCondition;
 
 typedef struct {
     int generals, vectors; /* how many are used */
     int bytes;             /* at BASE_FRAME */
-} Frame;
+} StackFrame;
 
 struct Encoder {
     int vector_bytes;
@@ -75,22 +81,22 @@ struct Encoder {
     bool adds_apart; /* on many CPUs, floats are added and multiplied in different pipes */
 
     /* Selection. These give NO_VALUE for what the instruction set lacks. */
-    Value (*compute)(Flow *flow, Request request);
-    Value (*convert)(Flow *flow, Kind to, Kind from, Value value);
+    FlowValue (*compute)(Flow *flow, FormRequest request);
+    FlowValue (*convert)(Flow *flow, Kind to, Kind from, FlowValue value);
 
     /* Encoding. `memory`, if given, stands for the last operand. */
-    void (*operate)(Writer *writer, const Node *node, int result, const int *operands,
+    void (*operate)(Writer *writer, const FlowNode *node, int result, const int *operands,
                     const Address *memory);
     void (*copy)(Writer *writer, Bank bank, int to, int from);
     void (*move)(Writer *writer, int vector, Move move);
     void (*scalar)(Writer *writer, ScalarOperation operation, int to, int from, int64_t number);
 
     /* A branch to a position. Given AHEAD, it is finished by `land` on the position after it. */
-    void (*branch)(Writer *writer, Condition condition, size_t target);
+    void (*branch)(Writer *writer, JumpCondition condition, size_t target);
     void (*land)(Writer *writer, size_t after_branch);
 
-    void (*enter)(Writer *writer, Frame frame);
-    void (*leave)(Writer *writer, Frame frame); /* returns true */
+    void (*enter)(Writer *writer, StackFrame frame);
+    void (*leave)(Writer *writer, StackFrame frame); /* returns true */
 };
 
 #define AHEAD SIZE_MAX

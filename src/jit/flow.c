@@ -10,15 +10,15 @@ void flow_start(Flow *flow, const Encoder *encoder, int lanes) {
     flow->lanes = lanes;
     flow->first_leaf = NO_VALUE;
     /* Value 0 stands in for whatever could not be made. */
-    flow_add(flow, (Node){.role = ROLE_COPY});
+    flow_add(flow, (FlowNode){.role = ROLE_COPY});
 }
 
-Value flow_fail(Flow *flow) {
+FlowValue flow_fail(Flow *flow) {
     flow->failed = true;
     return 0;
 }
 
-static bool is_invariant(const Flow *flow, const Node *node) {
+static bool is_invariant(const Flow *flow, const FlowNode *node) {
     bool invariant = node->role == ROLE_OPERATION || node->role == ROLE_BROADCAST ||
                      node->role == ROLE_CONSTANT || node->role == ROLE_TABLE;
     for (int index = 0; index < node->count; index++) {
@@ -28,14 +28,14 @@ static bool is_invariant(const Flow *flow, const Node *node) {
 }
 
 /* Nodes are chained by their first argument, which makes finding an equal one a short walk. */
-Value flow_add(Flow *flow, Node node) {
+FlowValue flow_add(Flow *flow, FlowNode node) {
     for (int index = node.count; index < MAX_OPERANDS; index++) {
         node.arguments[index] = NO_VALUE;
     }
-    Value *chain = node.count ? &flow->nodes[node.arguments[0]].first_user : &flow->first_leaf;
-    for (Value known = *chain; known != NO_VALUE; known = flow->nodes[known].next_sibling) {
+    FlowValue *chain = node.count ? &flow->nodes[node.arguments[0]].first_user : &flow->first_leaf;
+    for (FlowValue known = *chain; known != NO_VALUE; known = flow->nodes[known].next_sibling) {
         if (node.role != ROLE_STORE &&
-            memcmp(&flow->nodes[known], &node, offsetof(Node, invariant)) == 0) {
+            memcmp(&flow->nodes[known], &node, offsetof(FlowNode, invariant)) == 0) {
             return known;
         }
     }
@@ -46,11 +46,11 @@ Value flow_add(Flow *flow, Node node) {
     node.complement = node.first_user = NO_VALUE;
     node.next_sibling = *chain;
     flow->nodes[flow->length] = node;
-    *chain = (Value)flow->length++;
+    *chain = (FlowValue)flow->length++;
     return *chain;
 }
 
-static Value pooled(Flow *flow, Role role, const void *bytes, int size) {
+static FlowValue pooled(Flow *flow, FlowRole role, const void *bytes, int size) {
     int at = 0;
     while (at + size <= flow->pool_length && memcmp(flow->pool + at, bytes, size) != 0) {
         at += sizeof(uint64_t);
@@ -63,10 +63,10 @@ static Value pooled(Flow *flow, Role role, const void *bytes, int size) {
         memcpy(flow->pool + at, bytes, size);
         flow->pool_length += size;
     }
-    return flow_add(flow, (Node){.role = role, .immediate = at, .width = sizeof(uint64_t)});
+    return flow_add(flow, (FlowNode){.role = role, .immediate = at, .width = sizeof(uint64_t)});
 }
 
-Value flow_constant(Flow *flow, Kind kind, uint64_t bits) {
+FlowValue flow_constant(Flow *flow, Kind kind, uint64_t bits) {
     unsigned char bytes[sizeof bits];
     int width = width_of(kind);
     for (int at = 0; at < (int)sizeof bits; at++) {
@@ -75,7 +75,7 @@ Value flow_constant(Flow *flow, Kind kind, uint64_t bits) {
     return pooled(flow, ROLE_CONSTANT, bytes, sizeof bytes);
 }
 
-Value flow_real(Flow *flow, Kind kind, double number) {
+FlowValue flow_real(Flow *flow, Kind kind, double number) {
     union {
         double number;
         uint64_t bits;
@@ -87,6 +87,6 @@ Value flow_real(Flow *flow, Kind kind, double number) {
     return flow_constant(flow, kind, kind == KIND_FLOAT64 ? wide.bits : narrow.bits);
 }
 
-Value flow_table(Flow *flow, const unsigned char bytes[WIDEST_VECTOR]) {
+FlowValue flow_table(Flow *flow, const unsigned char bytes[WIDEST_VECTOR]) {
     return pooled(flow, ROLE_TABLE, bytes, flow->encoder->vector_bytes);
 }

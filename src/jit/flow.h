@@ -10,7 +10,7 @@
 #include "ir/step.h"
 
 typedef struct Encoder Encoder;
-typedef int16_t Value;
+typedef int16_t FlowValue;
 
 enum { MAX_NODES = 2048, MAX_POOL = 1024, MAX_OPERANDS = 3, WIDEST_VECTOR = 64 };
 
@@ -29,7 +29,7 @@ typedef enum {
     ROLE_STATE,  /* accumulator number `immediate` */
     ROLE_SEED,   /* sets that accumulator in a leaf's first row */
     ROLE_UPDATE, /* and in later rows */
-} Role;
+} FlowRole;
 
 enum {
     OVERWRITES_FIRST = 1, /* the result takes the first argument's register */
@@ -41,7 +41,7 @@ typedef struct {
     uint32_t form; /* the encoder's own; for a LOAD, bytes to add to its stream's address */
     int32_t immediate;
     int32_t slot;
-    Value arguments[MAX_OPERANDS];
+    FlowValue arguments[MAX_OPERANDS];
     uint8_t count;
     uint8_t role, bank, flags;
     uint8_t width; /* of a lane that is loaded or stored */
@@ -50,9 +50,9 @@ typedef struct {
 
     /* Set by the flow, and no part of a node's identity. */
     bool invariant;
-    Value complement; /* a value known to be this one's bitwise inverse */
-    Value first_user, next_sibling;
-} Node;
+    FlowValue complement; /* a value known to be this one's bitwise inverse */
+    FlowValue first_user, next_sibling;
+} FlowNode;
 
 typedef struct {
     const Encoder *encoder;
@@ -64,9 +64,9 @@ typedef struct {
     bool only_pairs; /* lanes may hold the elements in any order that loads and stores agree on */
     bool failed; /* out of room or asked for the unknown; values are then valid but meaningless */
     int length, pool_length;
-    Value first_leaf;
+    FlowValue first_leaf;
     unsigned char pool[MAX_POOL];
-    Node nodes[MAX_NODES];
+    FlowNode nodes[MAX_NODES];
 } Flow;
 
 /* What encoders are asked for, beyond the program's own operations. */
@@ -86,50 +86,53 @@ typedef enum {
 typedef struct {
     int operation; /* an Opcode or a Primitive */
     Kind kind;     /* of the lanes; for a comparison, of its arguments */
-    Value a, b, c;
+    FlowValue a, b, c;
     int count;
-} Request;
+} FormRequest;
 
 /* flow.c */
 void flow_start(Flow *flow, const Encoder *encoder, int lanes);
-Value flow_add(Flow *flow, Node node); /* or finds the equal node */
-Value flow_fail(Flow *flow);
-Value flow_constant(Flow *flow, Kind kind, uint64_t bits);
-Value flow_real(Flow *flow, Kind kind, double number);
-Value flow_table(Flow *flow, const unsigned char bytes[WIDEST_VECTOR]);
+FlowValue flow_add(Flow *flow, FlowNode node); /* or finds the equal node */
+FlowValue flow_fail(Flow *flow);
+FlowValue flow_constant(Flow *flow, Kind kind, uint64_t bits);
+FlowValue flow_real(Flow *flow, Kind kind, double number);
+FlowValue flow_table(Flow *flow, const unsigned char bytes[WIDEST_VECTOR]);
 
 /* emulate.c: the encoder's instruction, or else the same result from those it has */
-Value flow_compute(Flow *flow, Request request);
+FlowValue flow_compute(Flow *flow, FormRequest request);
 
 /* convert.c: between integers and floats */
-Value flow_convert(Flow *flow, Kind to, Kind from, Value value);
+FlowValue flow_convert(Flow *flow, Kind to, Kind from, FlowValue value);
 
 /* translate.c: false when the program does not fit or is not supported */
 bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty);
 
 // NOLINTBEGIN(misc-no-recursion): emulations call these, to a fixed depth
-static inline Value flow_unary(Flow *flow, int operation, Kind kind, Value a) {
-    return flow_compute(flow, (Request){operation, kind, a, NO_VALUE, NO_VALUE, 0});
+static inline FlowValue flow_unary(Flow *flow, int operation, Kind kind, FlowValue a) {
+    return flow_compute(flow, (FormRequest){operation, kind, a, NO_VALUE, NO_VALUE, 0});
 }
 
-static inline Value flow_binary(Flow *flow, int operation, Kind kind, Value a, Value b) {
-    return flow_compute(flow, (Request){operation, kind, a, b, NO_VALUE, 0});
+static inline FlowValue flow_binary(Flow *flow, int operation, Kind kind, FlowValue a,
+                                    FlowValue b) {
+    return flow_compute(flow, (FormRequest){operation, kind, a, b, NO_VALUE, 0});
 }
 
-static inline Value flow_with(Flow *flow, int operation, Kind kind, Value a, uint64_t bits) {
+static inline FlowValue flow_with(Flow *flow, int operation, Kind kind, FlowValue a,
+                                  uint64_t bits) {
     return flow_binary(flow, operation, kind, a, flow_constant(flow, kind, bits));
 }
 
-static inline Value flow_shift(Flow *flow, int operation, Kind kind, Value a, int count) {
-    return flow_compute(flow, (Request){operation, kind, a, NO_VALUE, NO_VALUE, count});
+static inline FlowValue flow_shift(Flow *flow, int operation, Kind kind, FlowValue a, int count) {
+    return flow_compute(flow, (FormRequest){operation, kind, a, NO_VALUE, NO_VALUE, count});
 }
 
-static inline Value flow_select(Flow *flow, Kind kind, Value truth, Value yes, Value no) {
-    return flow_compute(flow, (Request){OP_SELECT, kind, truth, yes, no, 0});
+static inline FlowValue flow_select(Flow *flow, Kind kind, FlowValue truth, FlowValue yes,
+                                    FlowValue no) {
+    return flow_compute(flow, (FormRequest){OP_SELECT, kind, truth, yes, no, 0});
 }
 // NOLINTEND(misc-no-recursion)
 
-static inline bool flow_is_mask(const Flow *flow, Value value) {
+static inline bool flow_is_mask(const Flow *flow, FlowValue value) {
     return flow->nodes[value].bank == BANK_MASK;
 }
 

@@ -4,12 +4,12 @@
 #include "base/numbers.h"
 
 typedef struct {
-    Job *job;
+    Emission *emission;
     Allocator *allocator;
     const Encoder *encoder;
     Budget budget;
     int lanes;
-    Frame frame;
+    StackFrame frame;
     /* A fold's general registers: elements left in the leaf, and states written. With several
      * strips, also the leaf's size and the strips left. */
     int left, written, leaf, strips;
@@ -26,7 +26,7 @@ static size_t label(Loops *loops) {
     return writer_position(&loops->allocator->writer);
 }
 
-static size_t branch(Loops *loops, Condition condition, size_t target) {
+static size_t branch(Loops *loops, JumpCondition condition, size_t target) {
     loops->encoder->branch(&loops->allocator->writer, condition, target);
     return label(loops);
 }
@@ -39,24 +39,25 @@ static void land(Loops *loops, size_t after_branch) {
 /* Gives registers to the invariants most in demand. Others that were computed go to the frame;
  * when even one register cannot be spared, so do all that they are computed from. */
 static void house_invariants(Loops *loops) {
-    Job *job = loops->job;
+    Emission *emission = loops->emission;
     Home *homes = loops->allocator->homes;
-    for (int at = 0; at < job->invariants.length; at++) {
-        homes[job->invariants.tasks[at].value] = (Home){NO_REGISTER, NO_REGISTER};
+    for (int at = 0; at < emission->invariants.length; at++) {
+        homes[emission->invariants.items[at].value] = (Home){NO_REGISTER, NO_REGISTER};
     }
     int pinned[BANK_COUNT] = {0};
-    for (int rank = 0; rank < job->ranked; rank++) {
-        Bank bank = job->flow.nodes[job->ranking[rank]].bank;
+    for (int rank = 0; rank < emission->ranked; rank++) {
+        Bank bank = emission->flow.nodes[emission->ranking[rank]].bank;
         if (pinned[bank]++ < loops->budget.pinned[bank]) {
-            homes[job->ranking[rank]].pinned = (int16_t)allocator_reserve(loops->allocator, bank);
+            homes[emission->ranking[rank]].pinned =
+                (int16_t)allocator_reserve(loops->allocator, bank);
         }
     }
     int cells = 0;
-    for (int at = 0; at < job->invariants.length; at++) {
-        Value value = job->invariants.tasks[at].value;
-        const Node *node = &job->flow.nodes[value];
+    for (int at = 0; at < emission->invariants.length; at++) {
+        FlowValue value = emission->invariants.items[at].value;
+        const FlowNode *node = &emission->flow.nodes[value];
         if (node->role == ROLE_OPERATION && homes[value].pinned == NO_REGISTER &&
-            (job->demand[value] || loops->budget.pinned[node->bank] == 0)) {
+            (emission->demand[value] || loops->budget.pinned[node->bank] == 0)) {
             homes[value].cell = (int16_t)cells++;
         }
     }
@@ -64,9 +65,9 @@ static void house_invariants(Loops *loops) {
 }
 
 static void house_accumulators(Loops *loops) {
-    const Flow *flow = &loops->job->flow;
+    const Flow *flow = &loops->emission->flow;
     for (int value = 0; value < flow->length; value++) {
-        const Node *node = &flow->nodes[value];
+        const FlowNode *node = &flow->nodes[value];
         for (int at = 0; node->role == ROLE_STATE && at < loops->budget.strip; at++) {
             loops->allocator->states[node->immediate][at] =
                 (uint8_t)allocator_reserve(loops->allocator, node->bank);
@@ -85,7 +86,7 @@ static bool counts_up(const Flow *flow) {
 
 static void share_generals(Loops *loops) {
     Allocator *allocator = loops->allocator;
-    const Flow *flow = &loops->job->flow;
+    const Flow *flow = &loops->emission->flow;
     int next = GENERAL_FIRST_FREE;
     if (flow->accumulators) {
         loops->left = next++;
@@ -103,7 +104,7 @@ static void share_generals(Loops *loops) {
     bool crowded = next + walked > loops->encoder->generals;
     allocator->position = crowded || counts_up(flow) ? next++ : NO_REGISTER;
     for (int at = 0; at < allocator->stream_count; at++) {
-        Stream *stream = &allocator->streams[at];
+        StreamRegisters *stream = &allocator->streams[at];
         bool of_states = flow->accumulators && stream->is_written;
         stream->counter = of_states ? loops->written : allocator->position;
         stream->pointer = !of_states && next < loops->encoder->generals ? next++ : NO_REGISTER;
@@ -115,7 +116,7 @@ static void write_prologue(Loops *loops) {
     Allocator *allocator = loops->allocator;
     loops->encoder->enter(&allocator->writer, loops->frame);
     for (int at = 0; at < allocator->stream_count; at++) {
-        const Stream *stream = &allocator->streams[at];
+        const StreamRegisters *stream = &allocator->streams[at];
         if (stream->pointer != NO_REGISTER) {
             scalar(loops, SCALAR_LOAD_SLOT, stream->pointer, 0, stream->slot);
         }
@@ -124,17 +125,18 @@ static void write_prologue(Loops *loops) {
         scalar(loops, SCALAR_SET, allocator->position, 0, 0);
     }
     allocator_forget(allocator);
-    allocator_run(allocator, &loops->job->invariants,
-                  (Pass){.copies = 1, .elements = loops->lanes});
+    allocator_run(allocator, &loops->emission->invariants,
+                  (Interleaving){.copies = 1, .elements = loops->lanes});
 }
 
 /* Moves along the streams by a number of elements, or if `general` is given, by as many as that
  * register holds. */
 static void advance(Loops *loops, int elements, int general) {
     Allocator *allocator = loops->allocator;
-    const Stream position = {.size = 1, .pointer = allocator->position};
+    const StreamRegisters position = {.size = 1, .pointer = allocator->position};
     for (int at = 0; at <= allocator->stream_count; at++) {
-        const Stream *stream = at < allocator->stream_count ? &allocator->streams[at] : &position;
+        const StreamRegisters *stream =
+            at < allocator->stream_count ? &allocator->streams[at] : &position;
         if (stream->pointer != NO_REGISTER && general != NO_REGISTER) {
             scalar(loops, SCALAR_ADD_SHIFTED, stream->pointer, general,
                    __builtin_ctz((unsigned)stream->size));
@@ -146,15 +148,15 @@ static void advance(Loops *loops, int elements, int general) {
 
 /* Repeats a pass while enough elements are left. The count register runs `*debt` below their
  * number, so that one subtraction both counts and tests. */
-static void write_loop(Loops *loops, Pass pass, int *debt) {
-    int elements = pass.copies * pass.elements;
+static void write_loop(Loops *loops, Interleaving interleaving, int *debt) {
+    int elements = interleaving.copies * interleaving.elements;
     scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, elements - *debt);
     size_t skip = branch(loops, IF_NEGATIVE, AHEAD);
-    if (pass.copies == loops->budget.copies && pass.elements == loops->lanes) {
+    if (interleaving.copies == loops->budget.copies && interleaving.elements == loops->lanes) {
         scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     }
     size_t top = label(loops);
-    allocator_run(loops->allocator, &loops->job->body, pass);
+    allocator_run(loops->allocator, &loops->emission->body, interleaving);
     advance(loops, elements, NO_REGISTER);
     scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, elements);
     branch(loops, IF_NOT_NEGATIVE, top);
@@ -167,7 +169,7 @@ static void write_loop(Loops *loops, Pass pass, int *debt) {
 static int copies_in_whole_lines(const Loops *loops) {
     int narrowest = CACHE_LINE;
     for (int at = 0; at < loops->allocator->stream_count; at++) {
-        const Stream *stream = &loops->allocator->streams[at];
+        const StreamRegisters *stream = &loops->allocator->streams[at];
         narrowest =
             stream->is_written ? (int)lesser(narrowest, loops->lanes * stream->size) : narrowest;
     }
@@ -187,8 +189,8 @@ static void write_streaming_loop(Loops *loops, int copies) {
         }
     }
     int debt = 0;
-    Pass pass = {.copies = copies, .elements = loops->lanes, .streaming = true};
-    write_loop(loops, pass, &debt);
+    Interleaving interleaving = {.copies = copies, .elements = loops->lanes, .streaming = true};
+    write_loop(loops, interleaving, &debt);
     scalar(loops, SCALAR_ADD, GENERAL_COUNT, 0, debt);
     while (count) {
         land(loops, skips[--count]);
@@ -196,17 +198,17 @@ static void write_streaming_loop(Loops *loops, int copies) {
 }
 
 static void write_tail(Loops *loops, int debt) {
-    Pass pass = {.copies = 1, .elements = loops->lanes};
+    Interleaving interleaving = {.copies = 1, .elements = loops->lanes};
     scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, -debt);
     size_t done = branch(loops, IF_NOT_POSITIVE, AHEAD);
-    if (loops->encoder->registers[BANK_MASK] && !loops->job->flow.has_pairs) {
-        pass.masked = true;
+    if (loops->encoder->registers[BANK_MASK] && !loops->emission->flow.has_pairs) {
+        interleaving.masked = true;
         scalar(loops, SCALAR_MASK_LANES, 0, GENERAL_COUNT, 0);
-        allocator_run(loops->allocator, &loops->job->body, pass);
+        allocator_run(loops->allocator, &loops->emission->body, interleaving);
     }
-    for (debt = 0; !pass.masked && pass.elements > 1;) {
-        pass.elements = (int)greater(pass.elements / 4, 1);
-        write_loop(loops, pass, &debt);
+    for (debt = 0; !interleaving.masked && interleaving.elements > 1;) {
+        interleaving.elements = (int)greater(interleaving.elements / 4, 1);
+        write_loop(loops, interleaving, &debt);
     }
     land(loops, done);
 }
@@ -217,22 +219,23 @@ static void write_map(Loops *loops) {
         write_streaming_loop(loops, copies_in_whole_lines(loops));
     }
     int debt = 0;
-    write_loop(loops, (Pass){.copies = loops->budget.copies, .elements = loops->lanes}, &debt);
+    write_loop(loops, (Interleaving){.copies = loops->budget.copies, .elements = loops->lanes},
+               &debt);
     if (loops->budget.copies > 1) {
-        write_loop(loops, (Pass){.copies = 1, .elements = loops->lanes}, &debt);
+        write_loop(loops, (Interleaving){.copies = 1, .elements = loops->lanes}, &debt);
     }
     write_tail(loops, debt);
 }
 
-static void write_strip(Loops *loops, const Schedule *schedule) {
-    Pass pass = {.copies = loops->budget.copies, .elements = loops->lanes};
-    for (; pass.first < loops->budget.strip; pass.first += pass.copies) {
-        allocator_run(loops->allocator, schedule, pass);
+static void write_strip(Loops *loops, const Listing *listing) {
+    Interleaving interleaving = {.copies = loops->budget.copies, .elements = loops->lanes};
+    for (; interleaving.first < loops->budget.strip; interleaving.first += interleaving.copies) {
+        allocator_run(loops->allocator, listing, interleaving);
     }
 }
 
 static void advance_columns(Loops *loops, int general, int rows) {
-    int width = loops->job->flow.column_width;
+    int width = loops->emission->flow.column_width;
     if (width) {
         scalar(loops, SCALAR_ADD, general, 0, (int64_t)rows * FOLD_COLUMNS * width);
     }
@@ -242,8 +245,8 @@ static void advance_columns(Loops *loops, int general, int rows) {
  * processor's prefetcher, so each row asks for its place in the next leaf. */
 static void prefetch_next_leaf(Loops *loops) {
     const Allocator *allocator = loops->allocator;
-    for (int at = 0; loops->job->flow.column_width && at < allocator->stream_count; at++) {
-        const Stream *stream = &allocator->streams[at];
+    for (int at = 0; loops->emission->flow.column_width && at < allocator->stream_count; at++) {
+        const StreamRegisters *stream = &allocator->streams[at];
         int bytes =
             stream->pointer == NO_REGISTER ? 0 : loops->budget.strip * loops->lanes * stream->size;
         for (int offset = 0; offset < bytes; offset += CACHE_LINE) {
@@ -252,9 +255,9 @@ static void prefetch_next_leaf(Loops *loops) {
     }
 }
 
-static void write_row(Loops *loops, const Schedule *schedule) {
+static void write_row(Loops *loops, const Listing *listing) {
     prefetch_next_leaf(loops);
-    write_strip(loops, schedule);
+    write_strip(loops, listing);
     advance(loops, FOLD_LANES, NO_REGISTER);
     advance_columns(loops, loops->allocator->columns, 1);
     scalar(loops, SCALAR_COUNT_DOWN, loops->left, 0, FOLD_LANES);
@@ -262,17 +265,17 @@ static void write_row(Loops *loops, const Schedule *schedule) {
 
 /* Runs one strip down the `left` elements of a leaf, and appends its states. */
 static void write_rows(Loops *loops) {
-    if (loops->job->flow.column_width) {
+    if (loops->emission->flow.column_width) {
         scalar(loops, SCALAR_COPY, loops->allocator->columns, loops->leaf_columns, 0);
     }
-    write_row(loops, &loops->job->seed);
+    write_row(loops, &loops->emission->seed);
     size_t only_row = branch(loops, IF_NOT_POSITIVE, AHEAD);
     scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     size_t row = label(loops);
-    write_row(loops, &loops->job->body);
+    write_row(loops, &loops->emission->body);
     branch(loops, IF_POSITIVE, row);
     land(loops, only_row);
-    write_strip(loops, &loops->job->flush);
+    write_strip(loops, &loops->emission->flush);
     scalar(loops, SCALAR_ADD, loops->written, 0, loops->budget.strip * loops->lanes);
 }
 
@@ -294,7 +297,7 @@ static void write_strips(Loops *loops) {
 }
 
 static void write_fold(Loops *loops) {
-    if (loops->job->flow.column_width) {
+    if (loops->emission->flow.column_width) {
         scalar(loops, SCALAR_LOAD_SLOT, loops->leaf_columns, 0, SLOT_COLUMNS);
     }
     scalar(loops, SCALAR_SET, loops->written, 0, 0);
@@ -321,11 +324,15 @@ static uint32_t first_registers(int count) {
     return (uint32_t)((1ULL << count) - 1);
 }
 
-void loops_write(Job *job, Budget budget) {
-    const Encoder *encoder = job->flow.encoder;
-    Allocator *allocator = &job->allocator;
-    Loops loops = {job,    allocator,       encoder,
-                   budget, job->flow.lanes, .frame.vectors = budget.vectors};
+void loops_write(Emission *emission, Budget budget) {
+    const Encoder *encoder = emission->flow.encoder;
+    Allocator *allocator = &emission->allocator;
+    Loops loops = {emission,
+                   allocator,
+                   encoder,
+                   budget,
+                   emission->flow.lanes,
+                   .frame.vectors = budget.vectors};
     for (Bank bank = 0; bank < BANK_COUNT; bank++) {
         allocator->free[bank] =
             first_registers(bank == BANK_VECTOR ? budget.vectors : encoder->registers[bank]);
@@ -336,7 +343,7 @@ void loops_write(Job *job, Budget budget) {
     share_generals(&loops);
     write_prologue(&loops);
     house_accumulators(&loops);
-    if (job->flow.accumulators) {
+    if (emission->flow.accumulators) {
         write_fold(&loops);
     } else {
         write_map(&loops);

@@ -1,19 +1,19 @@
 /* Writes a whole step: its prologue, and its loops around the allocator's straight-line code.
- * The caller owns the Job, which is too large for a worker's stack. */
+ * The caller owns the Emission, which is too large for a worker's stack. */
 #pragma once
 
 #include "jit/allocate.h"
 
 typedef struct {
     Flow flow;
-    Schedule invariants;
-    Schedule body;        /* of a fold, each row of a leaf but the first */
-    Schedule seed, flush; /* a fold's first row, and the storing of its states */
+    Listing invariants;
+    Listing body;        /* of a fold, each row of a leaf but the first */
+    Listing seed, flush; /* a fold's first row, and the storing of its states */
     int32_t demand[MAX_NODES];
-    Value ranking[MAX_NODES]; /* the invariants in demand, the most wanted first */
+    FlowValue ranking[MAX_NODES]; /* the invariants in demand, the most wanted first */
     int ranked;
     Allocator allocator;
-} Job;
+} Emission;
 
 /* How the registers are spent. No choice here changes a result. */
 typedef struct {
@@ -24,4 +24,4 @@ typedef struct {
 } Budget;
 
 /* Afterwards the allocator tells whether registers or memory ran out. */
-void loops_write(Job *job, Budget budget);
+void loops_write(Emission *emission, Budget budget);

@@ -6,5 +6,5 @@
 
 enum { NEON_BYTES = 16, FULL_VECTOR = 1 << 30, SIZE_SHIFT = 22 };
 
-Value neon_compute(Flow *flow, Request request);
-Value neon_convert(Flow *flow, Kind to, Kind from, Value value);
+FlowValue neon_compute(Flow *flow, FormRequest request);
+FlowValue neon_convert(Flow *flow, Kind to, Kind from, FlowValue value);

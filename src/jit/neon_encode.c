@@ -11,7 +11,7 @@ enum {
     SAVED = 8,
     NUMBER_BITS = 12,
     LARGEST_NUMBER = (1 << NUMBER_BITS) - 1,
-    LARGEST_STEP = 1 << NUMBER_BITS,
+    LARGEST_ADDEND = 1 << NUMBER_BITS,
     LARGEST_UNSCALED = 255,
 };
 
@@ -51,7 +51,7 @@ static int vector_named(int number) {
                                       : number - (VECTORS - SAVED) + FIRST_SAVED;
 }
 
-static void operate(Writer *writer, const Node *node, int result, const int *operands,
+static void operate(Writer *writer, const FlowNode *node, int result, const int *operands,
                     const Address *memory) {
     (void)memory;
     int first = node->flags & OVERWRITES_FIRST ? 1 : 0;
@@ -71,12 +71,12 @@ static uint32_t with_number(int to, int from, int64_t number) {
 
 /* For numbers under 2^24 in size. */
 static void add(Writer *writer, int to, int from, int64_t number) {
-    if (number / LARGEST_STEP) {
-        put(writer, with_number(to, from, number / LARGEST_STEP) | NUMBER_IS_HIGH);
+    if (number / LARGEST_ADDEND) {
+        put(writer, with_number(to, from, number / LARGEST_ADDEND) | NUMBER_IS_HIGH);
         from = to;
     }
-    if (number % LARGEST_STEP || from != to) {
-        put(writer, with_number(to, from, number % LARGEST_STEP));
+    if (number % LARGEST_ADDEND || from != to) {
+        put(writer, with_number(to, from, number % LARGEST_ADDEND));
     }
 }
 
@@ -158,7 +158,7 @@ static uint32_t distance_field(size_t from, size_t to) {
     return (uint32_t)((to - from) >> 2 & 0x7ffff) << 5;
 }
 
-static void branch(Writer *writer, Condition condition, size_t target) {
+static void branch(Writer *writer, JumpCondition condition, size_t target) {
     static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x1,
                                     [IF_NOT_NEGATIVE] = 0xa,
                                     [IF_NEGATIVE] = 0xb,
@@ -176,11 +176,11 @@ static void land(Writer *writer, size_t after_branch) {
     }
 }
 
-static int saved_bytes(Frame frame) {
+static int saved_bytes(StackFrame frame) {
     return frame.vectors > VECTORS - SAVED ? SAVED * 8 : 0;
 }
 
-static void move_saved(Writer *writer, Frame frame, uint32_t direction) {
+static void move_saved(Writer *writer, StackFrame frame, uint32_t direction) {
     for (int at = 0; at < saved_bytes(frame) / 8; at += 2) {
         uint32_t second = (uint32_t)(FIRST_SAVED + at + 1) << 10;
         put(writer, STORE_DOUBLES | direction | (uint32_t)at << 15 | second |
@@ -188,19 +188,19 @@ static void move_saved(Writer *writer, Frame frame, uint32_t direction) {
     }
 }
 
-static void enter(Writer *writer, Frame frame) {
+static void enter(Writer *writer, StackFrame frame) {
     add(writer, STACK, STACK, -saved_bytes(frame));
     move_saved(writer, frame, 0);
     /* Touching each page in turn keeps a large frame from stepping over the stack's guard. */
-    for (int left = frame.bytes; left > 0; left -= LARGEST_STEP) {
-        add(writer, STACK, STACK, -lesser(left, LARGEST_STEP));
-        if (left > LARGEST_STEP) {
+    for (int left = frame.bytes; left > 0; left -= LARGEST_ADDEND) {
+        add(writer, STACK, STACK, -lesser(left, LARGEST_ADDEND));
+        if (left > LARGEST_ADDEND) {
             put(writer, LOAD_GENERAL | fields(TEMPORARY, STACK, 0));
         }
     }
 }
 
-static void leave(Writer *writer, Frame frame) {
+static void leave(Writer *writer, StackFrame frame) {
     add(writer, STACK, STACK, frame.bytes);
     move_saved(writer, frame, LOADS);
     add(writer, STACK, STACK, saved_bytes(frame));

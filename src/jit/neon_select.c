@@ -19,10 +19,10 @@ typedef struct {
     uint8_t operation, traits;
     uint16_t kinds;
     uint32_t form;
-} Row;
+} NeonForm;
 
 // clang-format off
-static const Row rows[] = {
+static const NeonForm rows[] = {
     {OP_ADD,        0,        REAL,             0x0e20d400}, /* fadd */
     {OP_SUBTRACT,   0,        REAL,             0x0ea0d400}, /* fsub */
     {OP_MULTIPLY,   0,        REAL,             0x2e20dc00}, /* fmul */
@@ -98,14 +98,14 @@ static uint32_t signedness(Kind kind) {
     return kind_is_signed(kind) ? 0 : AS_UNSIGNED;
 }
 
-static Value instruction(Flow *flow, uint32_t form, Value a, Value b) {
+static FlowValue instruction(Flow *flow, uint32_t form, FlowValue a, FlowValue b) {
     return flow_add(flow,
-                    (Node){.form = form, .count = b == NO_VALUE ? 1 : 2, .arguments = {a, b}});
+                    (FlowNode){.form = form, .count = b == NO_VALUE ? 1 : 2, .arguments = {a, b}});
 }
 
-static Value from_row(Flow *flow, const Row *row, Request request) {
-    const Value given[] = {request.a, request.b, request.c};
-    Node node = {.form = row->form, .flags = row->traits & OVERWRITES ? OVERWRITES_FIRST : 0};
+static FlowValue from_row(Flow *flow, const NeonForm *row, FormRequest request) {
+    const FlowValue given[] = {request.a, request.b, request.c};
+    FlowNode node = {.form = row->form, .flags = row->traits & OVERWRITES ? OVERWRITES_FIRST : 0};
     node.form |= row->traits & UNSIZED ? length_field(flow, width_of(request.kind))
                                        : arrangement(flow, request.kind);
     node.count = (uint8_t)(1 + (request.b != NO_VALUE) + (request.c != NO_VALUE));
@@ -116,10 +116,10 @@ static Value from_row(Flow *flow, const Row *row, Request request) {
 }
 
 /* The instruction reads only a count's lowest byte, and shifts right when that is negative. */
-static Value shift(Flow *flow, Request request) {
+static FlowValue shift(Flow *flow, FormRequest request) {
     int width = width_of(request.kind);
     Kind plain = unsigned_kind(width);
-    Value count = flow_with(flow, DO_LESSER, plain, request.b, 8 * (uint64_t)width);
+    FlowValue count = flow_with(flow, DO_LESSER, plain, request.b, 8 * (uint64_t)width);
     if (request.operation == OP_SHIFT_RIGHT) {
         count = flow_unary(flow, OP_NEGATE, plain, count);
     }
@@ -127,7 +127,7 @@ static Value shift(Flow *flow, Request request) {
                        count);
 }
 
-static Value shift_by_count(Flow *flow, Request request) {
+static FlowValue shift_by_count(Flow *flow, FormRequest request) {
     int width = width_of(request.kind);
     uint32_t form = request.operation == DO_SHIFT_UP
                         ? SHL | (uint32_t)(8 * width + request.count) << COUNT_SHIFT
@@ -135,13 +135,13 @@ static Value shift_by_count(Flow *flow, Request request) {
     return instruction(flow, form | length_field(flow, width), request.a, NO_VALUE);
 }
 
-static Value multiply_halves(Flow *flow, Request request) {
-    Value a = flow_convert(flow, KIND_UINT32, KIND_UINT64, request.a);
-    Value b = flow_convert(flow, KIND_UINT32, KIND_UINT64, request.b);
+static FlowValue multiply_halves(Flow *flow, FormRequest request) {
+    FlowValue a = flow_convert(flow, KIND_UINT32, KIND_UINT64, request.a);
+    FlowValue b = flow_convert(flow, KIND_UINT32, KIND_UINT64, request.b);
     return instruction(flow, UMULL | size_field(4), a, b);
 }
 
-Value neon_compute(Flow *flow, Request request) {
+FlowValue neon_compute(Flow *flow, FormRequest request) {
     switch (request.operation) {
     case OP_SHIFT_LEFT:
     case OP_SHIFT_RIGHT:
@@ -152,7 +152,7 @@ Value neon_compute(Flow *flow, Request request) {
     case DO_MULTIPLY_HALVES:
         return multiply_halves(flow, request);
     default:
-        for (const Row *row = rows; row < rows + COUNT_OF(rows); row++) {
+        for (const NeonForm *row = rows; row < rows + COUNT_OF(rows); row++) {
             if (row->operation == request.operation && row->kinds >> request.kind & 1) {
                 return from_row(flow, row, request);
             }
@@ -161,7 +161,7 @@ Value neon_compute(Flow *flow, Request request) {
     }
 }
 
-static Value resize_integer(Flow *flow, Kind to, Kind from, Value value) {
+static FlowValue resize_integer(Flow *flow, Kind to, Kind from, FlowValue value) {
     int width = width_of(from);
     for (; width < width_of(to); width *= 2) {
         uint32_t form = SXTL | signedness(from) | (uint32_t)(8 * width) << COUNT_SHIFT;
@@ -173,7 +173,7 @@ static Value resize_integer(Flow *flow, Kind to, Kind from, Value value) {
     return value;
 }
 
-static Value to_float(Flow *flow, Kind to, Kind from, Value value) {
+static FlowValue to_float(Flow *flow, Kind to, Kind from, FlowValue value) {
     int width = width_of(to);
     if (kind_is_float(from)) {
         uint32_t size = size_field((int)lesser(width, width_of(from)) / 2);
@@ -186,7 +186,7 @@ static Value to_float(Flow *flow, Kind to, Kind from, Value value) {
     return instruction(flow, SCVTF | signedness(from) | arrangement(flow, to), value, NO_VALUE);
 }
 
-Value neon_convert(Flow *flow, Kind to, Kind from, Value value) {
+FlowValue neon_convert(Flow *flow, Kind to, Kind from, FlowValue value) {
     if (kind_is_float(to)) {
         return to_float(flow, to, from, value);
     }

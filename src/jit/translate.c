@@ -7,9 +7,9 @@
 enum { MAX_INSTRUCTIONS = 1024 };
 
 typedef struct {
-    Value value;
+    FlowValue value;
     uint8_t width; /* of its lanes, which for a truth depends on where it came from */
-} Lanes;
+} LaneValue;
 
 typedef struct {
     Flow *flow;
@@ -17,48 +17,48 @@ typedef struct {
     int loads_left;
     int adder_surplus; /* how many more operations the adding pipes have than the multiplying */
     bool is_fold;
-    Lanes made[MAX_INSTRUCTIONS];
+    LaneValue made[MAX_INSTRUCTIONS];
 } Translation;
 
 static Kind lane_kind(Type type) {
     return type_is_time(type) ? KIND_INT64 : type.kind;
 }
 
-static Value resized(Flow *flow, Lanes truth, int width) {
+static FlowValue resized(Flow *flow, LaneValue truth, int width) {
     if (flow_is_mask(flow, truth.value) || truth.width == width) {
         return truth.value;
     }
-    Value complement = flow->nodes[truth.value].complement;
-    Value value = flow_convert(flow, signed_kind(width), signed_kind(truth.width),
-                               complement == NO_VALUE ? truth.value : complement);
+    FlowValue complement = flow->nodes[truth.value].complement;
+    FlowValue value = flow_convert(flow, signed_kind(width), signed_kind(truth.width),
+                                   complement == NO_VALUE ? truth.value : complement);
     return complement == NO_VALUE ? value : flow_unary(flow, OP_NOT, signed_kind(width), value);
 }
 
-static Lanes truth_of(Flow *flow, Kind kind, Value number) {
+static LaneValue truth_of(Flow *flow, Kind kind, FlowValue number) {
     if (kind == KIND_FLOAT16) {
         kind = KIND_UINT16;
         number = flow_with(flow, OP_AND, kind, number, sign_bit(kind) - 1);
     }
-    return (Lanes){flow_with(flow, OP_NOT_EQUAL, kind, number, 0), (uint8_t)width_of(kind)};
+    return (LaneValue){flow_with(flow, OP_NOT_EQUAL, kind, number, 0), (uint8_t)width_of(kind)};
 }
 
-static Value number_of(Flow *flow, Kind kind, Lanes truth) {
-    Value one = kind_is_float(kind) ? flow_real(flow, kind, 1) : flow_constant(flow, kind, 1);
-    Value chosen = resized(flow, truth, width_of(kind));
+static FlowValue number_of(Flow *flow, Kind kind, LaneValue truth) {
+    FlowValue one = kind_is_float(kind) ? flow_real(flow, kind, 1) : flow_constant(flow, kind, 1);
+    FlowValue chosen = resized(flow, truth, width_of(kind));
     return flow_is_mask(flow, chosen)
                ? flow_select(flow, kind, chosen, one, flow_constant(flow, kind, 0))
                : flow_binary(flow, OP_AND, kind, chosen, one);
 }
 
-static Value count_up(Flow *flow, int32_t slot, int width) {
+static FlowValue count_up(Flow *flow, int32_t slot, int width) {
     Kind kind = signed_kind(width);
     unsigned char numbers[WIDEST_VECTOR] = {0};
     for (int lane = 0; lane < flow->lanes; lane++) {
         numbers[lane * width] = (unsigned char)lane;
     }
-    Value first = flow_table(flow, numbers);
-    Value step = flow_constant(flow, kind, (uint64_t)flow->lanes);
-    Node node = flow->nodes[flow_binary(flow, OP_ADD, kind, first, step)];
+    FlowValue first = flow_table(flow, numbers);
+    FlowValue step = flow_constant(flow, kind, (uint64_t)flow->lanes);
+    FlowNode node = flow->nodes[flow_binary(flow, OP_ADD, kind, first, step)];
     node.role = ROLE_INDEX;
     node.width = (uint8_t)width;
     node.slot = slot;
@@ -67,8 +67,8 @@ static Value count_up(Flow *flow, int32_t slot, int width) {
 }
 
 /* A source's element, or where that is a pair, its vector or half number `part`. */
-static Value read_source(Flow *flow, const Instruction *source, int width, int part) {
-    Node node = {.role = ROLE_BROADCAST, .width = (uint8_t)width};
+static FlowValue read_source(Flow *flow, const Instruction *source, int width, int part) {
+    FlowNode node = {.role = ROLE_BROADCAST, .width = (uint8_t)width};
     node.slot = source->arguments[ANCHOR_SLOT] ? source->arguments[ANCHOR_SLOT] : source->slot;
     node.immediate = source->arguments[ANCHOR_OFFSET] + part * width;
     if (source->opcode == OP_LOAD) {
@@ -80,7 +80,7 @@ static Value read_source(Flow *flow, const Instruction *source, int width, int p
         node.slot = SLOT_SCALARS;
         node.immediate += source->slot;
     } else if (source->opcode == OP_COLUMN) {
-        node = (Node){.role = ROLE_COLUMN, .immediate = source->slot, .width = (uint8_t)width};
+        node = (FlowNode){.role = ROLE_COLUMN, .immediate = source->slot, .width = (uint8_t)width};
         flow->column_width = width;
     } else if (source->opcode != OP_UNIFORM) {
         return source->opcode == OP_INDEX ? count_up(flow, source->slot, width) : flow_fail(flow);
@@ -88,14 +88,14 @@ static Value read_source(Flow *flow, const Instruction *source, int width, int p
     return flow_add(flow, node);
 }
 
-static Lanes argument(Translation *translation, const Instruction *user, int index) {
+static LaneValue argument(Translation *translation, const Instruction *user, int index) {
     Flow *flow = translation->flow;
     const Instruction *source = &translation->instructions[user->arguments[index]];
-    Lanes *lanes = &translation->made[user->arguments[index]];
+    LaneValue *lanes = &translation->made[user->arguments[index]];
     if (lanes->value == NO_VALUE) {
         translation->loads_left -= source->opcode == OP_LOAD;
         int width = is_pair(source->type) ? source->type.size / 2 : source->type.size;
-        *lanes = (Lanes){read_source(flow, source, width, 0), (uint8_t)width};
+        *lanes = (LaneValue){read_source(flow, source, width, 0), (uint8_t)width};
         if (source->type.kind == KIND_BOOL) {
             *lanes = truth_of(flow, KIND_UINT8, lanes->value);
         }
@@ -103,31 +103,31 @@ static Lanes argument(Translation *translation, const Instruction *user, int ind
     return *lanes;
 }
 
-static Value half(Translation *translation, const Instruction *instruction, Lanes first) {
+static FlowValue half(Translation *translation, const Instruction *instruction, LaneValue first) {
     Flow *flow = translation->flow;
     const Instruction *whole = &translation->instructions[instruction->arguments[0]];
-    Value second = read_source(flow, whole, first.width, 1);
+    FlowValue second = read_source(flow, whole, first.width, 1);
     if (whole->opcode != OP_LOAD) {
         return instruction->opcode == OP_FIRST ? first.value : second;
     }
     /* Making both at once frees the registers that were loaded. */
     Kind kind = unsigned_kind(first.width);
-    Value evens = flow_binary(flow, DO_EVENS, kind, first.value, second);
-    Value odds = flow_binary(flow, DO_ODDS, kind, first.value, second);
+    FlowValue evens = flow_binary(flow, DO_EVENS, kind, first.value, second);
+    FlowValue odds = flow_binary(flow, DO_ODDS, kind, first.value, second);
     return instruction->opcode == OP_FIRST ? evens : odds;
 }
 
-static Lanes cast(Flow *flow, Kind to, Kind from, Lanes a) {
+static LaneValue cast(Flow *flow, Kind to, Kind from, LaneValue a) {
     if (to == KIND_BOOL) {
         return from == KIND_BOOL ? a : truth_of(flow, from, a.value);
     }
-    Value value =
+    FlowValue value =
         from == KIND_BOOL ? number_of(flow, to, a) : flow_convert(flow, to, from, a.value);
-    return (Lanes){value, (uint8_t)width_of(to)};
+    return (LaneValue){value, (uint8_t)width_of(to)};
 }
 
 /* Widening is the cheaper way, and resizing an invariant is free. */
-static int common_width(const Flow *flow, const Lanes *truths, int count) {
+static int common_width(const Flow *flow, const LaneValue *truths, int count) {
     int width = 1;
     for (int index = 0; index < count; index++) {
         if (!flow->nodes[truths[index].value].invariant) {
@@ -137,14 +137,14 @@ static int common_width(const Flow *flow, const Lanes *truths, int count) {
     return width;
 }
 
-static Value combine_truths(Flow *flow, Opcode opcode, Kind kind, const Value *truths) {
-    Value a = truths[0];
-    Value b = truths[1];
+static FlowValue combine_truths(Flow *flow, Opcode opcode, Kind kind, const FlowValue *truths) {
+    FlowValue a = truths[0];
+    FlowValue b = truths[1];
     switch (opcode) {
     case OP_NOT:
         return flow_unary(flow, OP_NOT, kind, a);
     case OP_SELECT: {
-        Value yes = flow_binary(flow, OP_AND, kind, a, b);
+        FlowValue yes = flow_binary(flow, OP_AND, kind, a, b);
         return flow_binary(flow, OP_OR, kind, yes,
                            flow_binary(flow, DO_AND_NOT, kind, a, truths[2]));
     }
@@ -161,37 +161,38 @@ static Value combine_truths(Flow *flow, Opcode opcode, Kind kind, const Value *t
     }
 }
 
-static Lanes arithmetic(Flow *flow, const Instruction *instruction, Kind kind, const Lanes *given) {
-    Value values[MAX_OPERANDS] = {NO_VALUE, NO_VALUE, NO_VALUE};
+static LaneValue arithmetic(Flow *flow, const Instruction *instruction, Kind kind,
+                            const LaneValue *given) {
+    FlowValue values[MAX_OPERANDS] = {NO_VALUE, NO_VALUE, NO_VALUE};
     int width = kind == KIND_BOOL ? common_width(flow, given, instruction->count) : width_of(kind);
     for (int index = 0; index < instruction->count; index++) {
         bool is_truth = kind == KIND_BOOL || (instruction->opcode == OP_SELECT && index == 0);
         values[index] = is_truth ? resized(flow, given[index], width) : given[index].value;
     }
-    Request request = {instruction->opcode, kind, values[0], values[1], values[2], 0};
-    Value value = kind == KIND_BOOL
-                      ? combine_truths(flow, instruction->opcode, unsigned_kind(width), values)
-                      : flow_compute(flow, request);
-    return (Lanes){value, (uint8_t)width};
+    FormRequest request = {instruction->opcode, kind, values[0], values[1], values[2], 0};
+    FlowValue value = kind == KIND_BOOL
+                          ? combine_truths(flow, instruction->opcode, unsigned_kind(width), values)
+                          : flow_compute(flow, request);
+    return (LaneValue){value, (uint8_t)width};
 }
 
-static Value set_state(Flow *flow, Role role, int accumulator, Value value) {
-    return flow_add(flow, (Node){.role = role,
-                                 .immediate = accumulator,
-                                 .bank = flow->nodes[value].bank,
-                                 .count = 1,
-                                 .arguments = {value}});
+static FlowValue set_state(Flow *flow, FlowRole role, int accumulator, FlowValue value) {
+    return flow_add(flow, (FlowNode){.role = role,
+                                     .immediate = accumulator,
+                                     .bank = flow->nodes[value].bank,
+                                     .count = 1,
+                                     .arguments = {value}});
 }
 
-static Lanes accumulator(Flow *flow, Type type, Lanes seed) {
+static LaneValue accumulator(Flow *flow, Type type, LaneValue seed) {
     if (type.kind == KIND_BOOL && flow->nodes[seed.value].invariant) {
         int width = flow->encoder->vector_bytes / flow->lanes;
-        seed = (Lanes){resized(flow, seed, width), (uint8_t)width};
+        seed = (LaneValue){resized(flow, seed, width), (uint8_t)width};
     }
-    Node state = {.role = ROLE_STATE, .immediate = flow->accumulators++};
+    FlowNode state = {.role = ROLE_STATE, .immediate = flow->accumulators++};
     state.bank = flow->nodes[seed.value].bank;
     set_state(flow, ROLE_SEED, state.immediate, seed.value);
-    return (Lanes){flow_add(flow, state), seed.width};
+    return (LaneValue){flow_add(flow, state), seed.width};
 }
 
 /* Floats chosen by comparing the two themselves are the CPU's own minimum or maximum; else 0. */
@@ -208,8 +209,8 @@ static int picks_extreme(const Translation *translation, const Instruction *sele
 
 /* A fold with columns is bound by its arithmetic, so some of its sums go to the multiplying pipes
  * as b * 1 + a or b * -1 + a, which have the same bits. NO_VALUE for any other instruction. */
-static Value add_by_multiplying(Translation *translation, Opcode opcode, Kind kind,
-                                const Lanes *given) {
+static FlowValue add_by_multiplying(Translation *translation, Opcode opcode, Kind kind,
+                                    const LaneValue *given) {
     Flow *flow = translation->flow;
     if ((opcode != OP_ADD && opcode != OP_SUBTRACT) || !kind_is_float(kind) ||
         translation->adder_surplus < 2) {
@@ -222,18 +223,18 @@ static Value add_by_multiplying(Translation *translation, Opcode opcode, Kind ki
     translation->adder_surplus -= 2;
     /* The addend is overwritten, and a column has fewer uses than a row. */
     int addend = opcode == OP_ADD && column_is_last;
-    Value unit = flow_real(flow, kind, opcode == OP_ADD ? 1 : -1);
+    FlowValue unit = flow_real(flow, kind, opcode == OP_ADD ? 1 : -1);
     return flow_compute(
-        flow, (Request){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
+        flow, (FormRequest){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
 }
 
-static Lanes translate_one(Translation *translation, const Instruction *instruction) {
+static LaneValue translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
     if (narrows_index(translation->instructions, instruction)) {
-        return (Lanes){count_up(flow, translation->instructions[instruction->arguments[0]].slot, 4),
-                       4};
+        return (LaneValue){
+            count_up(flow, translation->instructions[instruction->arguments[0]].slot, 4), 4};
     }
-    Lanes given[MAX_OPERANDS] = {0};
+    LaneValue given[MAX_OPERANDS] = {0};
     for (int index = 0; index < instruction->count; index++) {
         given[index] = argument(translation, instruction, index);
     }
@@ -244,12 +245,12 @@ static Lanes translate_one(Translation *translation, const Instruction *instruct
     Kind to = lane_kind(instruction->type);
     int extreme = picks_extreme(translation, instruction);
     if (extreme) {
-        return (Lanes){flow_binary(flow, extreme, to, given[1].value, given[2].value),
-                       given[1].width};
+        return (LaneValue){flow_binary(flow, extreme, to, given[1].value, given[2].value),
+                           given[1].width};
     }
-    Value sum = add_by_multiplying(translation, instruction->opcode, to, given);
+    FlowValue sum = add_by_multiplying(translation, instruction->opcode, to, given);
     if (sum != NO_VALUE) {
-        return (Lanes){sum, given[0].width};
+        return (LaneValue){sum, given[0].width};
     }
     switch (instruction->opcode) {
     case OP_STORE:
@@ -259,7 +260,7 @@ static Lanes translate_one(Translation *translation, const Instruction *instruct
         return accumulator(flow, instruction->type, given[0]);
     case OP_FIRST:
     case OP_SECOND:
-        return (Lanes){half(translation, instruction, given[0]), given[0].width};
+        return (LaneValue){half(translation, instruction, given[0]), given[0].width};
     case OP_CAST:
         return cast(flow, to, from, given[0]);
     default:
@@ -267,23 +268,23 @@ static Lanes translate_one(Translation *translation, const Instruction *instruct
     }
 }
 
-static void store_lanes(Flow *flow, const Instruction *store, Lanes lanes, int part) {
+static void store_lanes(Flow *flow, const Instruction *store, LaneValue lanes, int part) {
     if (store->type.kind == KIND_BOOL) {
-        lanes = (Lanes){number_of(flow, KIND_UINT8, lanes), 1};
+        lanes = (LaneValue){number_of(flow, KIND_UINT8, lanes), 1};
     }
-    flow_add(flow, (Node){.role = ROLE_STORE,
-                          .slot = store->slot,
-                          .immediate = part,
-                          .width = lanes.width,
-                          .flags = is_pair(store->type) ? OF_PAIRS : 0,
-                          .count = 1,
-                          .arguments = {lanes.value}});
+    flow_add(flow, (FlowNode){.role = ROLE_STORE,
+                              .slot = store->slot,
+                              .immediate = part,
+                              .width = lanes.width,
+                              .flags = is_pair(store->type) ? OF_PAIRS : 0,
+                              .count = 1,
+                              .arguments = {lanes.value}});
 }
 
 static void store_element(Translation *translation, const Instruction *store) {
     Flow *flow = translation->flow;
     const Instruction *whole = &translation->instructions[store->arguments[0]];
-    Lanes first = argument(translation, store, 0);
+    LaneValue first = argument(translation, store, 0);
     if (!is_pair(store->type)) {
         store_lanes(flow, store, first, 0);
         return;
@@ -292,11 +293,11 @@ static void store_element(Translation *translation, const Instruction *store) {
         flow_fail(flow);
         return;
     }
-    Value second = argument(translation, whole, 1).value;
+    FlowValue second = argument(translation, whole, 1).value;
     for (int part = 0; part < 2; part++) {
-        Value zipped = flow_binary(flow, part ? DO_ZIP_HIGH : DO_ZIP_LOW,
-                                   unsigned_kind(first.width), first.value, second);
-        store_lanes(flow, store, (Lanes){zipped, first.width}, part);
+        FlowValue zipped = flow_binary(flow, part ? DO_ZIP_HIGH : DO_ZIP_LOW,
+                                       unsigned_kind(first.width), first.value, second);
+        store_lanes(flow, store, (LaneValue){zipped, first.width}, part);
     }
 }
 
@@ -319,11 +320,11 @@ static void finish_fold(Translation *translation, const Program *program) {
                 continue;
             }
             int32_t store = store_to(program, instruction->slot);
-            Lanes state = translation->made[at];
-            Value next =
+            LaneValue state = translation->made[at];
+            FlowValue next =
                 store < 0 ? flow_fail(flow) : resized(flow, translation->made[store], state.width);
             if (flow->nodes[next].role == ROLE_STATE) {
-                Node copy = {.role = ROLE_COPY, .bank = flow->nodes[next].bank, .count = 1};
+                FlowNode copy = {.role = ROLE_COPY, .bank = flow->nodes[next].bank, .count = 1};
                 copy.arguments[0] = next;
                 next = flow_add(flow, copy);
             }

@@ -33,5 +33,5 @@ enum {
 
 enum { XMM = 16, YMM = 32, ZMM = 64 };
 
-Value x86_compute(Flow *flow, Request request);
-Value x86_convert(Flow *flow, Kind to, Kind from, Value value);
+FlowValue x86_compute(Flow *flow, FormRequest request);
+FlowValue x86_convert(Flow *flow, Kind to, Kind from, FlowValue value);

@@ -53,30 +53,30 @@ enum { PUSH = 0x50, POP = 0x58, SET_32 = 0xb8 };
 typedef struct {
     unsigned char bytes[LONGEST_INSTRUCTION];
     int length;
-} Bytes;
+} Encoding;
 
 /* ModRM's second operand: a register, or memory at an offset from one. */
 typedef struct {
     int number;
     bool is_memory;
     int64_t offset; /* from RIP, the target's position in the assembly */
-} Operand;
+} ModRmOperand;
 
 typedef struct {
     uint32_t form;
     int bytes, reach;
     int reg, vvvv;
-    Operand rm;
+    ModRmOperand rm;
     int immediate;
     int mask; /* EVEX only */
     bool zeroes;
-} Vector;
+} VectorInstruction;
 
-static void add_byte(Bytes *code, int64_t byte) {
+static void add_byte(Encoding *code, int64_t byte) {
     code->bytes[code->length++] = (unsigned char)byte;
 }
 
-static void add_word(Bytes *code, int64_t word) {
+static void add_word(Encoding *code, int64_t word) {
     for (int shift = 0; shift < 32; shift += 8) {
         add_byte(code, word >> shift);
     }
@@ -86,24 +86,25 @@ static bool fits_byte(int64_t number) {
     return number >= INT8_MIN && number <= INT8_MAX;
 }
 
-static void put(Writer *writer, const Bytes *code) {
+static void put(Writer *writer, const Encoding *code) {
     writer_put(writer, code->bytes, (size_t)code->length);
 }
 
-static Operand direct(int number) {
-    return (Operand){number, false, 0};
+static ModRmOperand direct(int number) {
+    return (ModRmOperand){number, false, 0};
 }
 
-static Operand at_address(Address address) {
+static ModRmOperand at_address(Address address) {
     int base = address.base == BASE_FRAME      ? RSP
                : address.base == BASE_ASSEMBLY ? RIP
                                                : generals[address.base];
-    return (Operand){base, true, address.offset};
+    return (ModRmOperand){base, true, address.offset};
 }
 
 /* EVEX counts a one-byte offset in units of `scale`. No instruction that reads from RIP here has
  * an immediate, so its offset is from the end of these bytes. */
-static void add_operands(const Writer *writer, Bytes *code, int reg, Operand rm, int scale) {
+static void add_operands(const Writer *writer, Encoding *code, int reg, ModRmOperand rm,
+                         int scale) {
     int fields = (reg & 7) << 3 | (rm.number & 7);
     if (!rm.is_memory) {
         add_byte(code, 0xc0 | fields);
@@ -132,7 +133,7 @@ static int inverted(int number, int bit, int position) {
     return (~number >> bit & 1) << position;
 }
 
-static void add_vex(Bytes *code, const Vector *vector) {
+static void add_vex(Encoding *code, const VectorInstruction *vector) {
     int map = vector->form >> MAP_SHIFT & 3;
     int last = (~vector->vvvv & 15) << 3 | (vector->bytes == YMM) << 2 |
                (int)(vector->form >> PREFIX_SHIFT & 3);
@@ -147,7 +148,7 @@ static void add_vex(Bytes *code, const Vector *vector) {
     }
 }
 
-static void add_evex(Bytes *code, const Vector *vector) {
+static void add_evex(Encoding *code, const VectorInstruction *vector) {
     int rm = vector->rm.is_memory ? vector->rm.number & 15 : vector->rm.number;
     add_byte(code, 0x62);
     add_byte(code, inverted(vector->reg, 3, 7) | inverted(rm, 4, 6) | inverted(rm, 3, 5) |
@@ -166,8 +167,8 @@ static int full_size(const Writer *writer) {
     return is_avx512(writer) ? ZMM : YMM;
 }
 
-static void put_vector(Writer *writer, const Vector *vector) {
-    Bytes code = {0};
+static void put_vector(Writer *writer, const VectorInstruction *vector) {
+    Encoding code = {0};
     bool evex = is_avx512(writer) && !(vector->form & ON_MASKS);
     (evex ? add_evex : add_vex)(&code, vector);
     add_byte(&code, vector->form);
@@ -178,10 +179,10 @@ static void put_vector(Writer *writer, const Vector *vector) {
     put(writer, &code);
 }
 
-static void operate(Writer *writer, const Node *node, int result, const int *operands,
+static void operate(Writer *writer, const FlowNode *node, int result, const int *operands,
                     const Address *memory) {
     int first = node->form & ON_MASKS ? FIRST_MASK : 0;
-    Vector vector = {node->form, node->bytes, node->reach, .immediate = node->immediate};
+    VectorInstruction vector = {node->form, node->bytes, node->reach, .immediate = node->immediate};
     vector.reg = result + (node->bank == BANK_MASK ? FIRST_MASK : 0);
     vector.vvvv = node->count > 1 ? operands[node->count - 2] + first : 0;
     vector.rm = memory ? at_address(*memory) : direct(operands[node->count - 1] + first);
@@ -199,22 +200,23 @@ static void operate(Writer *writer, const Node *node, int result, const int *ope
 }
 
 static void copy(Writer *writer, Bank bank, int to, int from) {
-    Vector vector = {VMOVAPS, full_size(writer), .reg = to, .rm = direct(from)};
+    VectorInstruction vector = {VMOVAPS, full_size(writer), .reg = to, .rm = direct(from)};
     if (bank == BANK_MASK) {
-        vector = (Vector){KMOVQ, XMM, .reg = to + FIRST_MASK, .rm = direct(from + FIRST_MASK)};
+        vector = (VectorInstruction){KMOVQ, XMM, .reg = to + FIRST_MASK,
+                                     .rm = direct(from + FIRST_MASK)};
     }
     put_vector(writer, &vector);
 }
 
-static void add_rex(Bytes *code, bool wide, int reg, int rm) {
+static void add_rex(Encoding *code, bool wide, int reg, int rm) {
     int bits = wide << 3 | (reg >> 3 & 1) << 2 | (rm >> 3 & 1);
     if (bits) {
         add_byte(code, 0x40 | bits);
     }
 }
 
-static Bytes general(const Writer *writer, int opcode, int reg, Operand rm) {
-    Bytes code = {0};
+static Encoding general(const Writer *writer, int opcode, int reg, ModRmOperand rm) {
+    Encoding code = {0};
     add_rex(&code, true, reg, rm.number);
     if (opcode == BIT_SET) {
         add_byte(&code, 0x0f);
@@ -224,17 +226,18 @@ static Bytes general(const Writer *writer, int opcode, int reg, Operand rm) {
     return code;
 }
 
-static void put_general(Writer *writer, int opcode, int reg, Operand rm) {
-    Bytes code = general(writer, opcode, reg, rm);
+static void put_general(Writer *writer, int opcode, int reg, ModRmOperand rm) {
+    Encoding code = general(writer, opcode, reg, rm);
     put(writer, &code);
 }
 
 static void move(Writer *writer, int number, Move move) {
     bool stores = move.direction == MOVE_STORE || move.direction == MOVE_STREAM;
-    Vector vector = {VMOVUPS + stores, (int)greater(move.bytes, XMM), move.bytes, .reg = number,
-                     .rm = at_address(move.address)};
+    VectorInstruction vector = {VMOVUPS + stores, (int)greater(move.bytes, XMM), move.bytes,
+                                .reg = number, .rm = at_address(move.address)};
     if (move.bank == BANK_MASK) {
-        vector = (Vector){KMOVQ + stores, XMM, .reg = number + FIRST_MASK, .rm = vector.rm};
+        vector =
+            (VectorInstruction){KMOVQ + stores, XMM, .reg = number + FIRST_MASK, .rm = vector.rm};
     } else if (move.direction == MOVE_BROADCAST) {
         vector.form = broadcasts[__builtin_ctz((unsigned)move.width)];
         vector.reach = move.width;
@@ -253,26 +256,26 @@ static void move(Writer *writer, int number, Move move) {
 }
 
 static void with_number(Writer *writer, int extension, int to, int64_t number) {
-    Bytes code = general(writer, fits_byte(number) ? 0x83 : 0x81, extension, direct(to));
+    Encoding code = general(writer, fits_byte(number) ? 0x83 : 0x81, extension, direct(to));
     (fits_byte(number) ? add_byte : add_word)(&code, number);
     put(writer, &code);
 }
 
 /* For opcodes that hold their register in the low bits. */
-static Bytes short_form(int opcode, int number) {
-    Bytes code = {0};
+static Encoding short_form(int opcode, int number) {
+    Encoding code = {0};
     add_rex(&code, false, 0, number);
     add_byte(&code, opcode | (number & 7));
     return code;
 }
 
 static void put_short_form(Writer *writer, int opcode, int number) {
-    Bytes code = short_form(opcode, number);
+    Encoding code = short_form(opcode, number);
     put(writer, &code);
 }
 
 static void set(Writer *writer, int to, int64_t number) {
-    Bytes code = short_form(SET_32, to);
+    Encoding code = short_form(SET_32, to);
     add_word(&code, number);
     put(writer, &code);
 }
@@ -280,7 +283,7 @@ static void set(Writer *writer, int to, int64_t number) {
 /* An address scales its index by at most 8, so 16 takes two. */
 static void add_shifted(Writer *writer, int to, int from, int shift) {
     int scale = (int)lesser(shift, 3);
-    Bytes code = {0};
+    Encoding code = {0};
     add_byte(&code, 0x48 | (to >> 3) << 2 | (from >> 3) << 1 | to >> 3);
     add_byte(&code, ADDRESS_OF);
     add_byte(&code, 0x40 | (to & 7) << 3 | RSP);
@@ -292,17 +295,17 @@ static void add_shifted(Writer *writer, int to, int from, int shift) {
 }
 
 static void test_bits(Writer *writer, int number, int64_t bits) {
-    Bytes code = general(writer, 0xf7, 0, direct(number));
+    Encoding code = general(writer, 0xf7, 0, direct(number));
     add_word(&code, bits);
     put(writer, &code);
 }
 
 static void prefetch(Writer *writer, int base, int64_t offset) {
-    Bytes code = {0};
+    Encoding code = {0};
     add_rex(&code, false, 0, base);
     add_byte(&code, 0x0f);
     add_byte(&code, 0x18);
-    add_operands(writer, &code, 1, (Operand){base, true, offset}, 1); /* prefetcht0 */
+    add_operands(writer, &code, 1, (ModRmOperand){base, true, offset}, 1); /* prefetcht0 */
     put(writer, &code);
 }
 
@@ -310,13 +313,16 @@ static void mask_lanes(Writer *writer, int count) {
     set(writer, RAX, 0);
     put_general(writer, BIT_SET, count, direct(RAX));
     with_number(writer, SUBTRACT_NUMBER, RAX, 1);
-    put_vector(writer, &(Vector){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
+    put_vector(writer,
+               &(VectorInstruction){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
 }
 
 static void splat(Writer *writer, int vector, int from, int width) {
-    put_vector(writer, &(Vector){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
-    put_vector(writer, &(Vector){broadcasts[__builtin_ctz((unsigned)width)], full_size(writer),
-                                 .reg = vector, .rm = direct(vector)});
+    put_vector(writer,
+               &(VectorInstruction){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
+    put_vector(writer,
+               &(VectorInstruction){broadcasts[__builtin_ctz((unsigned)width)], full_size(writer),
+                                    .reg = vector, .rm = direct(vector)});
 }
 
 static void align_loop(Writer *writer) {
@@ -350,7 +356,7 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         put_general(writer, MOVE, target, direct(source));
         break;
     case SCALAR_LOAD_SLOT:
-        put_general(writer, MOVE, target, (Operand){RDI, true, number * 8});
+        put_general(writer, MOVE, target, (ModRmOperand){RDI, true, number * 8});
         break;
     case SCALAR_ADD:
         if (number) {
@@ -387,14 +393,14 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
     }
 }
 
-static void branch(Writer *writer, Condition condition, size_t target) {
+static void branch(Writer *writer, JumpCondition condition, size_t target) {
     static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x5,
                                     [IF_NEGATIVE] = 0xc,
                                     [IF_NOT_NEGATIVE] = 0xd,
                                     [IF_NOT_POSITIVE] = 0xe,
                                     [IF_POSITIVE] = 0xf};
     int64_t distance = target == AHEAD ? INT32_MAX : (int64_t)(target - writer_position(writer));
-    Bytes code = {0};
+    Encoding code = {0};
     if (fits_byte(distance - 2)) {
         add_byte(&code, 0x70 | codes[condition]);
         add_byte(&code, distance - 2);
@@ -407,14 +413,14 @@ static void branch(Writer *writer, Condition condition, size_t target) {
 }
 
 static void land(Writer *writer, size_t after_branch) {
-    Bytes distance = {0};
+    Encoding distance = {0};
     add_word(&distance, (int64_t)(writer_position(writer) - after_branch));
     if (!writer->out_of_memory) {
         memcpy(writer->assembly->bytes + after_branch - 4, distance.bytes, 4);
     }
 }
 
-static void enter(Writer *writer, Frame frame) {
+static void enter(Writer *writer, StackFrame frame) {
     for (int number = UNSAVED_GENERALS; number < frame.generals; number++) {
         put_short_form(writer, PUSH, generals[number]);
     }
@@ -427,12 +433,12 @@ static void enter(Writer *writer, Frame frame) {
     for (int left = frame.bytes; left > 0; left -= PAGE) {
         with_number(writer, SUBTRACT_NUMBER, RSP, lesser(left, PAGE));
         if (left > PAGE) {
-            put_general(writer, MOVE, RAX, (Operand){RSP, true, 0});
+            put_general(writer, MOVE, RAX, (ModRmOperand){RSP, true, 0});
         }
     }
 }
 
-static void leave(Writer *writer, Frame frame) {
+static void leave(Writer *writer, StackFrame frame) {
     if (frame.bytes) {
         writer_put(writer, "\xc9", 1); /* leave */
     }

@@ -26,7 +26,7 @@ typedef struct {
     uint16_t kinds;
     uint32_t form;
     uint8_t traits, immediate;
-} Row;
+} X86Form;
 
 // clang-format off
 #define FLOATS(operation, sets, opcode, traits, immediate)                                         \
@@ -47,7 +47,7 @@ typedef struct {
     FLOATS(operation, BOTH, IMMEDIATE | 0xc2, traits, predicate)
 #define SHIFT_BY(extension) (SSE | IMMEDIATE | TO_VVVV | (extension) << EXTENSION_SHIFT)
 
-static const Row rows[] = {
+static const X86Form rows[] = {
     FLOATS(OP_ADD,      BOTH, 0x58, COMMUTING, 0),
     FLOATS(OP_MULTIPLY, BOTH, 0x59, COMMUTING, 0),
     FLOATS(OP_SUBTRACT, BOTH, 0x5c, 0, 0),
@@ -186,25 +186,26 @@ static int vector_size(const Flow *flow, int width) {
     return (int)lesser(greater(flow->lanes * width, XMM), flow->encoder->vector_bytes);
 }
 
-static Node instruction(uint32_t form, int bytes, Value a, Value b, Value c) {
-    return (Node){.form = form,
-                  .bytes = (uint8_t)bytes,
-                  .reach = (uint8_t)(form & (TO_RM | TO_VVVV | ON_MASKS) ? 0 : bytes),
-                  .count = (uint8_t)(1 + (b != NO_VALUE) + (c != NO_VALUE)),
-                  .arguments = {a, b, c}};
+static FlowNode instruction(uint32_t form, int bytes, FlowValue a, FlowValue b, FlowValue c) {
+    return (FlowNode){.form = form,
+                      .bytes = (uint8_t)bytes,
+                      .reach = (uint8_t)(form & (TO_RM | TO_VVVV | ON_MASKS) ? 0 : bytes),
+                      .count = (uint8_t)(1 + (b != NO_VALUE) + (c != NO_VALUE)),
+                      .arguments = {a, b, c}};
 }
 
-static Value shuffle(Flow *flow, uint32_t form, int bytes, Value a, Value b, int immediate) {
-    Node node = instruction(form, bytes, a, b, NO_VALUE);
+static FlowValue shuffle(Flow *flow, uint32_t form, int bytes, FlowValue a, FlowValue b,
+                         int immediate) {
+    FlowNode node = instruction(form, bytes, a, b, NO_VALUE);
     node.immediate = immediate;
     return flow_add(flow, node);
 }
 
-static Value from_row(Flow *flow, const Row *row, Request request) {
-    Node node = instruction(row->form, vector_size(flow, width_of(request.kind)), request.a,
-                            request.b, request.c);
+static FlowValue from_row(Flow *flow, const X86Form *row, FormRequest request) {
+    FlowNode node = instruction(row->form, vector_size(flow, width_of(request.kind)), request.a,
+                                request.b, request.c);
     if (row->traits & REVERSED) {
-        Value last = node.arguments[node.count - 1];
+        FlowValue last = node.arguments[node.count - 1];
         node.arguments[node.count - 1] = node.arguments[node.count - 2];
         node.arguments[node.count - 2] = last;
     }
@@ -215,24 +216,24 @@ static Value from_row(Flow *flow, const Row *row, Request request) {
     return flow_add(flow, node);
 }
 
-static Value on_masks(Flow *flow, Request request) {
+static FlowValue on_masks(Flow *flow, FormRequest request) {
     uint32_t opcode = request.operation == OP_AND       ? 0x41
                       : request.operation == DO_AND_NOT ? 0x42
                       : request.operation == OP_NOT     ? 0x44
                       : request.operation == OP_OR      ? 0x45
                                                         : 0x47;
     /* The length bit is set in those with two arguments. */
-    Node node = instruction(MAP_0F | WIDE | ON_MASKS | opcode, request.b == NO_VALUE ? XMM : YMM,
-                            request.a, request.b, NO_VALUE);
+    FlowNode node = instruction(MAP_0F | WIDE | ON_MASKS | opcode,
+                                request.b == NO_VALUE ? XMM : YMM, request.a, request.b, NO_VALUE);
     node.bank = BANK_MASK;
     return flow_add(flow, node);
 }
 
 /* Overwrites the addend, unless that outlives the loop and would need a copy. */
-static Value fused(Flow *flow, Request request) {
+static FlowValue fused(Flow *flow, FormRequest request) {
     uint32_t wide = request.kind == KIND_FLOAT64 ? WIDE : 0;
     int bytes = vector_size(flow, width_of(request.kind));
-    Node node = instruction(VFMADD231PS | wide, bytes, request.c, request.a, request.b);
+    FlowNode node = instruction(VFMADD231PS | wide, bytes, request.c, request.a, request.b);
     node.flags = SWAPS_LAST;
     if (flow->nodes[request.c].invariant) {
         node = instruction(VFMADD213PS | wide, bytes, request.a, request.b, request.c);
@@ -241,7 +242,7 @@ static Value fused(Flow *flow, Request request) {
     return flow_add(flow, node);
 }
 
-static Value permute_two(Flow *flow, Request request) {
+static FlowValue permute_two(Flow *flow, FormRequest request) {
     int width = width_of(request.kind);
     int operation = request.operation;
     unsigned char sources[WIDEST_VECTOR] = {0};
@@ -253,24 +254,24 @@ static Value permute_two(Flow *flow, Request request) {
                             : operation == DO_ZIP_LOW ? zipped
                                                       : zipped + flow->lanes / 2);
     }
-    Node node = instruction(VPERMT2D | (width == 8 ? WIDE : 0), vector_size(flow, width), request.a,
-                            flow_table(flow, sources), request.b);
+    FlowNode node = instruction(VPERMT2D | (width == 8 ? WIDE : 0), vector_size(flow, width),
+                                request.a, flow_table(flow, sources), request.b);
     node.flags = OVERWRITES_FIRST;
     return flow_add(flow, node);
 }
 
 /* AVX2 shuffles each half of a vector apart, so halves are exchanged to keep the lanes in order. */
-static Value shuffle_two(Flow *flow, Request request) {
+static FlowValue shuffle_two(Flow *flow, FormRequest request) {
     int width = width_of(request.kind);
     int bytes = vector_size(flow, width);
     bool exchanges = bytes == YMM && !flow->only_pairs;
     uint32_t unpack = width == 8 ? VUNPCKLPD : VUNPCKLPS;
-    Value a = request.a;
-    Value b = request.b;
+    FlowValue a = request.a;
+    FlowValue b = request.b;
     if (request.operation == DO_EVENS || request.operation == DO_ODDS) {
         bool odd = request.operation == DO_ODDS;
-        Value low = exchanges ? shuffle(flow, VPERM2F128, bytes, a, b, LOW_HALVES) : a;
-        Value high = exchanges ? shuffle(flow, VPERM2F128, bytes, a, b, HIGH_HALVES) : b;
+        FlowValue low = exchanges ? shuffle(flow, VPERM2F128, bytes, a, b, LOW_HALVES) : a;
+        FlowValue high = exchanges ? shuffle(flow, VPERM2F128, bytes, a, b, HIGH_HALVES) : b;
         return width == 8
                    ? shuffle(flow, unpack + odd, bytes, low, high, 0)
                    : shuffle(flow, VSHUFPS, bytes, low, high, odd ? ODD_FLOATS : EVEN_FLOATS);
@@ -279,12 +280,12 @@ static Value shuffle_two(Flow *flow, Request request) {
     if (!exchanges) {
         return shuffle(flow, unpack + second, bytes, a, b, 0);
     }
-    Value low = shuffle(flow, unpack, bytes, a, b, 0);
-    Value high = shuffle(flow, unpack + 1, bytes, a, b, 0);
+    FlowValue low = shuffle(flow, unpack, bytes, a, b, 0);
+    FlowValue high = shuffle(flow, unpack + 1, bytes, a, b, 0);
     return shuffle(flow, VPERM2F128, bytes, low, high, second ? HIGH_HALVES : LOW_HALVES);
 }
 
-Value x86_compute(Flow *flow, Request request) {
+FlowValue x86_compute(Flow *flow, FormRequest request) {
     if (request.operation != OP_SELECT && flow_is_mask(flow, request.a)) {
         return on_masks(flow, request);
     }
@@ -294,7 +295,7 @@ Value x86_compute(Flow *flow, Request request) {
     if (request.operation >= DO_EVENS) {
         return set_of(flow) == AVX512 ? permute_two(flow, request) : shuffle_two(flow, request);
     }
-    for (const Row *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const X86Form *row = rows; row < rows + COUNT_OF(rows); row++) {
         if (row->operation == request.operation && row->sets & set_of(flow) &&
             row->kinds >> request.kind & 1) {
             return from_row(flow, row, request);
@@ -309,10 +310,10 @@ static uint32_t resizing_offset(int narrow, int wide) {
     return (uint32_t)__builtin_ctz((unsigned)wide) + (narrow == 1 ? -1 : narrow == 2 ? 1 : 2);
 }
 
-static Value narrow_by_shuffles(Flow *flow, int to, int from, Value value) {
+static FlowValue narrow_by_shuffles(Flow *flow, int to, int from, FlowValue value) {
     int bytes = vector_size(flow, from);
     if (to == 4) {
-        Value high = shuffle(flow, VEXTRACTI128, YMM, value, NO_VALUE, 1);
+        FlowValue high = shuffle(flow, VEXTRACTI128, YMM, value, NO_VALUE, 1);
         return shuffle(flow, VSHUFPS, XMM, value, high, EVEN_FLOATS);
     }
     /* The upper half's bytes go where they can be merged with the lower half's by OR. */
@@ -323,22 +324,22 @@ static Value narrow_by_shuffles(Flow *flow, int to, int from, Value value) {
         bool used = place >= 0 && place < kept;
         sources[at] = (unsigned char)(used ? place / to * from + place % to : 0x80);
     }
-    Value packed = shuffle(flow, VPSHUFB, bytes, value, flow_table(flow, sources), 0);
+    FlowValue packed = shuffle(flow, VPSHUFB, bytes, value, flow_table(flow, sources), 0);
     if (bytes == XMM) {
         return packed;
     }
-    Value high = shuffle(flow, VEXTRACTI128, YMM, packed, NO_VALUE, 1);
+    FlowValue high = shuffle(flow, VEXTRACTI128, YMM, packed, NO_VALUE, 1);
     return flow_binary(flow, OP_OR, unsigned_kind(to), packed, high);
 }
 
-static Value converted(Flow *flow, uint32_t form, int to, int from, Value value) {
-    Node node =
+static FlowValue converted(Flow *flow, uint32_t form, int to, int from, FlowValue value) {
+    FlowNode node =
         instruction(form, vector_size(flow, (int)greater(to, from)), value, NO_VALUE, NO_VALUE);
     node.reach = (uint8_t)(to > from ? node.reach * from / to : node.reach);
     return flow_add(flow, node);
 }
 
-Value x86_convert(Flow *flow, Kind to, Kind from, Value value) {
+FlowValue x86_convert(Flow *flow, Kind to, Kind from, FlowValue value) {
     int result = width_of(to);
     int source = width_of(from);
     if (kind_is_float(to) || kind_is_float(from)) {

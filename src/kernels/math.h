@@ -20,6 +20,6 @@ static inline int math_width(Type type) {
     return type.kind == KIND_FLOAT32 ? MATH_FLOAT32 : MATH_FLOAT64;
 }
 
-static inline StepFunction *math_kernel(Isa isa, Opcode opcode, Type type) {
+static inline StepFunction *math_step(Isa isa, Opcode opcode, Type type) {
     return math_table(isa)->functions[opcode][math_width(type)];
 }

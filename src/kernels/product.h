@@ -67,7 +67,7 @@ typedef struct {
      * apart, as `multiply` would. Reads no panel. */
     void (*update)(const ProductTile *tile, const char *values, ptrdiff_t stride);
     const void *context;
-} ProductKernel;
+} Microkernel;
 
 /* For panels of FOLD_LANES rows and of FOLD_COLUMNS columns, which a fold reads. */
 typedef struct {
@@ -76,12 +76,12 @@ typedef struct {
 } FoldPackers;
 
 typedef struct {
-    ProductKernel float32, float64, complex64, complex128;
+    Microkernel float32, float64, complex64, complex128;
     FoldPackers fold32, fold64;
 } ProductTable;
 
 /* NULL for a type that has none. */
-const ProductKernel *product_kernel(Isa isa, Type type);
+const Microkernel *product_microkernel(Isa isa, Type type);
 
 /* For elements of 4 or 8 bytes. */
 const FoldPackers *fold_packers(Isa isa, ptrdiff_t size);

@@ -20,7 +20,7 @@ const FoldPackers *fold_packers(Isa isa, ptrdiff_t size) {
     return size == 4 ? &table_for(isa)->fold32 : &table_for(isa)->fold64;
 }
 
-const ProductKernel *product_kernel(Isa isa, Type type) {
+const Microkernel *product_microkernel(Isa isa, Type type) {
     const ProductTable *table = table_for(isa);
     switch (type.kind) {
     case KIND_FLOAT32:

@@ -29,7 +29,7 @@ Sides measure_sides(const Tensor *const *factors, const Tensor *space, uint64_t 
 bool repays_packing(const Graph *graph, const Tensor *product, uint64_t axes) {
     Sides sides = measure_sides(product->arguments, product, axes);
     bool is_long = lesser(greater(sides.rows, sides.columns), sides.depth) >= LONG;
-    return product_kernel(graph->isa, product->type) && tensor_size(product) > 0 &&
+    return product_microkernel(graph->isa, product->type) && tensor_size(product) > 0 &&
            sides.depth > 1 && lesser(sides.rows, sides.columns) >= (is_long ? 2 : LEAST_SIDE) &&
            sides.rows * sides.columns * sides.depth >= LEAST_TERMS;
 }

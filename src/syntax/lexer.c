@@ -14,10 +14,10 @@ typedef struct {
     TokenKind kind;
     Operator operator;
     NodeKind literal;
-} Spelling;
+} TokenSpelling;
 
 /* Tried before the operator table, in this order. */
-static const Spelling PUNCTUATION[] = {
+static const TokenSpelling PUNCTUATION[] = {
     {"(", IN_BOTH, .kind = TOKEN_OPEN_ROUND},
     {")", IN_BOTH, .kind = TOKEN_CLOSE_ROUND},
     {"[", IN_BOTH, .kind = TOKEN_OPEN_SQUARE},
@@ -32,13 +32,13 @@ static const Spelling PUNCTUATION[] = {
     {".", IN_BOTH, .kind = TOKEN_DOT},
     {"->", IN_C, .kind = TOKEN_DOT},
     {"#", IN_C, .kind = TOKEN_DIRECTIVE},
-    {"++", IN_C, .kind = TOKEN_STEP, .operator = OPERATOR_ADD},
-    {"--", IN_C, .kind = TOKEN_STEP, .operator = OPERATOR_SUBTRACT},
+    {"++", IN_C, .kind = TOKEN_INCREMENT, .operator = OPERATOR_ADD},
+    {"--", IN_C, .kind = TOKEN_INCREMENT, .operator = OPERATOR_SUBTRACT},
     {UNICODE_MINUS, IN_BOTH, .kind = TOKEN_OPERATOR, .operator = OPERATOR_SUBTRACT},
     {"\u00d7", IN_BOTH, .kind = TOKEN_OPERATOR, .operator = OPERATOR_MULTIPLY},
 };
 
-static const Spelling KEYWORDS[] = {
+static const TokenSpelling KEYWORDS[] = {
     {"and", IN_PYTHON, .kind = TOKEN_OPERATOR, .operator = OPERATOR_AND},
     {"or", IN_PYTHON, .kind = TOKEN_OPERATOR, .operator = OPERATOR_OR},
     {"not", IN_PYTHON, .kind = TOKEN_NOT, .operator = OPERATOR_NOT},
@@ -186,9 +186,9 @@ static bool starts_with(const char *text, const char *prefix) {
     return text[0] == prefix[0] && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static const Spelling *find_punctuation(const Lexer *lexer, int32_t position) {
+static const TokenSpelling *find_punctuation(const Lexer *lexer, int32_t position) {
     for (int index = 0; index < COUNT_OF(PUNCTUATION); index++) {
-        const Spelling *row = &PUNCTUATION[index];
+        const TokenSpelling *row = &PUNCTUATION[index];
         if (row->dialects & 1U << lexer->dialect &&
             starts_with(lexer->text + position, row->spelling)) {
             return row;
@@ -212,7 +212,7 @@ int32_t name_end(const Lexer *lexer, int32_t position) {
     }
 }
 
-static void adopt_spelling(Token *token, const Spelling *row) {
+static void adopt_spelling(Token *token, const TokenSpelling *row) {
     token->kind = row->kind;
     token->operator = row->operator;
     token->literal = row->literal;
@@ -279,7 +279,7 @@ static Operator longest_operator(const char *text) {
 }
 
 static bool lex_symbol(Lexer *lexer, Token *token) {
-    const Spelling *row = find_punctuation(lexer, lexer->position);
+    const TokenSpelling *row = find_punctuation(lexer, lexer->position);
     if (row) {
         adopt_spelling(token, row);
     } else {

@@ -26,7 +26,7 @@ typedef enum {
     TOKEN_SEMICOLON,
     TOKEN_DOT,
     TOKEN_QUESTION,
-    TOKEN_STEP,      /* C's ++ and --: `operator` */
+    TOKEN_INCREMENT, /* C's ++ and --: `operator` */
     TOKEN_DIRECTIVE, /* C's # */
 } TokenKind;
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const char STEP_ADVICE[] = "++ and -- must be statements of their own";
+static const char INCREMENT_ADVICE[] = "++ and -- must be statements of their own";
 
 bool refuse_token(Parser *parser, const char *advice) {
     return PARSER_FAIL(parser, parser->token->start, "'%s' is not supported here; %s",
@@ -98,8 +98,8 @@ static bool refuse_c_value(Parser *parser) {
     const char *advice = NULL;
     if (token_is_operator(token, OPERATOR_MULTIPLY) || token_is_operator(token, OPERATOR_BIT_AND)) {
         advice = "a pointer can only be subscripted, as in x[i] or x[0]";
-    } else if (token->kind == TOKEN_STEP) {
-        advice = STEP_ADVICE;
+    } else if (token->kind == TOKEN_INCREMENT) {
+        advice = INCREMENT_ADVICE;
     } else if (token->kind == TOKEN_OPEN_CURLY) {
         advice = "pass an array as an argument";
     }
@@ -112,8 +112,8 @@ static bool refuse_c_operator(Parser *parser) {
     const char *advice = NULL;
     if (token_is_operator(token, OPERATOR_POWER)) {
         advice = "C has no such operator, so write pow(x, y)";
-    } else if (token->kind == TOKEN_STEP) {
-        advice = STEP_ADVICE;
+    } else if (token->kind == TOKEN_INCREMENT) {
+        advice = INCREMENT_ADVICE;
     } else if (token->kind == TOKEN_DOT) {
         advice = token_is_among(token - 1, "np numpy math") ? "C's functions need no prefix"
                                                             : STRUCT_ADVICE;

@@ -10,7 +10,7 @@ typedef struct {
     Token *token;
     int base;
     int32_t digits; /* where they start, after any prefix */
-} Number;
+} Numeral;
 
 static char peek(const Lexer *lexer, int32_t ahead) {
     return lower_case(lexer->text[lexer->position + ahead]);
@@ -22,7 +22,7 @@ static bool accept(Lexer *lexer, char letter) {
     return found;
 }
 
-static const char *spelling(const Number *number, int32_t end) {
+static const char *spelling(const Numeral *number, int32_t end) {
     return excerpt(number->lexer->arena, number->lexer->text, number->token->start, end);
 }
 
@@ -73,7 +73,7 @@ static bool skip_exponent(Lexer *lexer, char letter) {
 }
 
 /* Reads up to any suffix, and is false if that is no number. */
-static bool read_body(Number *number) {
+static bool read_body(Numeral *number) {
     Lexer *lexer = number->lexer;
     number->base = read_base(lexer);
     number->digits = lexer->position;
@@ -91,7 +91,7 @@ static bool read_body(Number *number) {
     return has_digits && (number->base == 10 || has_exponent || !has_point);
 }
 
-static bool fits_limit(const Number *number) {
+static bool fits_limit(const Numeral *number) {
     uint32_t limbs[MAX_INTEGER_BITS / 32];
     int used = 0;
     for (int32_t position = number->digits; position < number->lexer->position; position++) {
@@ -114,7 +114,7 @@ static bool fits_limit(const Number *number) {
     return true;
 }
 
-static bool refuse_leading_zero(const Number *number) {
+static bool refuse_leading_zero(const Numeral *number) {
     const Lexer *lexer = number->lexer;
     int32_t start = number->token->start;
     const char *digits = spelling(number, lexer->position);
@@ -134,7 +134,7 @@ static bool refuse_leading_zero(const Number *number) {
 }
 
 /* A leading zero means octal in C, and Python refuses it. */
-static bool check_integer(Number *number) {
+static bool check_integer(Numeral *number) {
     const Lexer *lexer = number->lexer;
     const char *digits = lexer->text + number->digits;
     size_t length = (size_t)(lexer->position - number->digits);
@@ -152,7 +152,7 @@ static bool check_integer(Number *number) {
                                             "this integer has more than %d bits", MAX_INTEGER_BITS);
 }
 
-static bool keep_clean_text(const Number *number) {
+static bool keep_clean_text(const Numeral *number) {
     static const char *const PREFIXES[] = {[2] = "0b", [8] = "0o", [10] = "", [16] = "0x"};
     const Lexer *lexer = number->lexer;
     char *clean = ARENA_NEW(lexer->arena, char, lexer->position - number->digits + 3);
@@ -189,7 +189,7 @@ static void read_suffix(Lexer *lexer, Token *token) {
 }
 
 /* Only a keyword may touch the end of a number. */
-static bool check_ending(const Number *number) {
+static bool check_ending(const Numeral *number) {
     const Lexer *lexer = number->lexer;
     int32_t end = name_end(lexer, lexer->position);
     if (end == lexer->position) {
@@ -218,7 +218,7 @@ static bool check_ending(const Number *number) {
 }
 
 bool lex_number(Lexer *lexer, Token *token) {
-    Number number = {.lexer = lexer, .token = token};
+    Numeral number = {.lexer = lexer, .token = token};
     token->kind = TOKEN_LITERAL;
     if (!read_body(&number)) {
         return LEXER_FAIL(lexer, token->start, "%s is not a valid number",

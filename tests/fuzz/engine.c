@@ -72,8 +72,8 @@ static char *fill_array(Arena *arena, int number) {
     for (int index = 0; values[0] == 0 && index < COUNT_OF(values); index++) {
         values[COUNT_OF(values) - 1 - index] = index * 7 % 11 * 0.7 - 1.5;
     }
-    plain_kernel(OP_CAST, part, type_of(KIND_FLOAT64))((char *[]){data, (char *)values}, count,
-                                                       &(Step){.arguments = {1}});
+    plain_step(OP_CAST, part, type_of(KIND_FLOAT64))((char *[]){data, (char *)values}, count,
+                                                     &(Step){.arguments = {1}});
     return data;
 }
 
@@ -158,8 +158,8 @@ static bool lower_contraction(Trial *trial, Graph *graph, const Input *input, De
 static bool lower_kernel(Trial *trial, Graph *graph, const Input *input) {
     int32_t count = c_argument_count(&input->kernel);
     const Value **values = ARENA_NEW(graph->arena, const Value *, count);
-    KernelCall call = {&input->kernel, type_of(KIND_FLOAT64), values,
-                       .destination = {.order = 'K'}};
+    CKernelCall call = {&input->kernel, type_of(KIND_FLOAT64), values,
+                        .destination = {.order = 'K'}};
     bool is_taken[ARRAY_COUNT] = {0};
     for (int32_t index = 0; index < count; index++) {
         const Node *declaration = c_argument(&input->kernel, index);
@@ -298,8 +298,8 @@ static bool is_nan(const char *element, Type type, bool swapped) {
         bytes[at] = element[swapped ? type.size - 1 - at : at];
     }
     double value = 0;
-    plain_kernel(OP_CAST, type_of(KIND_FLOAT64), type)((char *[]){(char *)&value, bytes}, 1,
-                                                       &(Step){.arguments = {1}});
+    plain_step(OP_CAST, type_of(KIND_FLOAT64), type)((char *[]){(char *)&value, bytes}, 1,
+                                                     &(Step){.arguments = {1}});
     return isnan(value);
 }
 

@@ -235,8 +235,8 @@ static bool convert(Host *host, Number number, Type type, void *bytes, ptrdiff_t
     double value = number_of(host, number);
     char *slots[] = {bytes, (char *)&value};
     memset(bytes, 0, type.size);
-    return plain_kernel(OP_CAST, type_part(type), type_of(KIND_FLOAT64))(slots, 1,
-                                                                         &(Step){.arguments = {1}});
+    return plain_step(OP_CAST, type_part(type), type_of(KIND_FLOAT64))(slots, 1,
+                                                                       &(Step){.arguments = {1}});
 }
 
 static void small_host_start(SmallHost *host, Graph *graph) {

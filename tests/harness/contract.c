@@ -155,8 +155,8 @@ static bool copy_box(void *context, Worker *worker, const OperandBox *box) {
 }
 
 static void make_plan(const Case *c, Isa isa, int threads, ContractPlan *plan) {
-    static PairwiseKernel pairwise;
-    pairwise_kernel(product_kernel(isa, c->type), c->type.size, &pairwise);
+    static PairwiseMicrokernel pairwise;
+    pairwise_microkernel(product_microkernel(isa, c->type), c->type.size, &pairwise);
     contract_plan(&(Contraction){.kernel = c->pairwise ? &pairwise.kernel : pairwise.ordinary,
                                  .size = c->type.size,
                                  .rank = c->rank,

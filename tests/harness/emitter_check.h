@@ -169,8 +169,8 @@ static inline void evaluate_instruction(const Sample *sample, int32_t at, ptrdif
     case OP_STORE:
         break;
     default:
-        kernel = plain_kernel(instruction->opcode, type,
-                              sample->instructions[instruction->arguments[0]].type);
+        kernel = plain_step(instruction->opcode, type,
+                            sample->instructions[instruction->arguments[0]].type);
     }
     run_plain(kernel, type, detail, values[at], arguments);
 }

@@ -1,6 +1,7 @@
 /* The loops of a contraction. A task takes a range of row boxes and a range of column boxes of one
- * batch element through one slice of the depth, so tasks share nothing and never wait. A step packs
- * what it lacks of two boxes and multiplies them, while the next step's data are on their way. */
+ * batch element through one slice of the depth, so tasks share nothing and never wait. A round
+ * packs what it lacks of two boxes and multiplies them, while the next round's data are on their
+ * way. */
 #include "cpu/contract/contract.h"
 
 #include "base/memory.h"
@@ -19,7 +20,7 @@ typedef struct {
     char *workspaces, *partials;
 } Run;
 
-/* A task's ranges of boxes, and the step that it has reached. */
+/* A task's ranges of boxes, and the round that it has reached. */
 typedef struct {
     ptrdiff_t first[GROUP_COUNT], end[GROUP_COUNT], at[GROUP_COUNT];
     ptrdiff_t slice;
@@ -103,7 +104,7 @@ static bool fill_stage(const Run *run, Worker *worker, Workspace *space, int sid
                                              &(OperandBox){starts, extents, space->stage, strides});
 }
 
-/* The panels of an operand's box at this step, or NULL after an error. */
+/* The panels of an operand's box at this round, or NULL after an error. */
 static const char *packed_box(const Run *run, Worker *worker, Workspace *space, const Task *task,
                               int side) {
     const ContractPlan *plan = run->plan;
@@ -204,7 +205,7 @@ static Scaling scaling_of(const Run *run, bool first) {
     return first ? run->data->scaling : (Scaling){.alpha = run->data->scaling.alpha};
 }
 
-/* The output's box at this step as one large tile, or its place among a slice's sums. */
+/* The output's box at this round as one large tile, or its place among a slice's sums. */
 static ProductTile output_box(const Run *run, Workspace *space, const Task *task) {
     const ContractPlan *plan = run->plan;
     const Position *position = &space->positions[space->turn];
@@ -240,7 +241,7 @@ static ProductTile output_box(const Run *run, Workspace *space, const Task *task
 /* A panel of columns stays in the first cache while the rows' panels stream from the second. */
 static void multiply_box(const ContractPlan *plan, const ProductTile *box,
                          const bool *whole_vectors, Prefetch *prefetches, int prefetch_count) {
-    const ProductKernel kernel = *plan->kernel;
+    const Microkernel kernel = *plan->kernel;
     ptrdiff_t row_stride = plan->division.panel_strides[PARTY_LEFT];
     ptrdiff_t column_stride = plan->division.panel_strides[PARTY_RIGHT];
     ProductTile tile = *box;
@@ -266,8 +267,8 @@ static void multiply_box(const ContractPlan *plan, const ProductTile *box,
     }
 }
 
-static bool run_step(const Run *run, Worker *worker, Workspace *space, const Task *task,
-                     const Task *next) {
+static bool run_round(const Run *run, Worker *worker, Workspace *space, const Task *task,
+                      const Task *next) {
     const ContractPlan *plan = run->plan;
     move_to(plan, &space->positions[space->turn], task);
     ProductTile box = output_box(run, space, task);
@@ -305,7 +306,7 @@ static bool run_task(void *context, Worker *worker, ptrdiff_t number) {
         if (follows) {
             task_start(run, number + 1, &next);
         }
-        if (!run_step(run, worker, space, &task, more || follows ? &next : NULL)) {
+        if (!run_round(run, worker, space, &task, more || follows ? &next : NULL)) {
             return false;
         }
     }

@@ -19,7 +19,7 @@ typedef enum { PARTY_LEFT, PARTY_RIGHT, PARTY_OUTPUT, PARTY_COUNT } Party;
 /* Strides are in bytes, and 0 where a tensor lacks the axis: those that the output lacks are
  * summed. No extent is 0, and the output overlaps neither itself nor an operand. */
 typedef struct {
-    const ProductKernel *kernel;
+    const Microkernel *kernel;
     ptrdiff_t size; /* of an element */
     int rank;
     const ptrdiff_t *extents;
@@ -62,7 +62,7 @@ typedef struct {
 
 /* Here the left operand is the one that has the rows. */
 typedef struct {
-    const ProductKernel *kernel;
+    const Microkernel *kernel;
     ptrdiff_t size;
     int rank, label_count;
     bool exchanged; /* the contraction's right operand has the rows */

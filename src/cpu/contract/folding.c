@@ -37,7 +37,7 @@ static void run_steps(const Kernel *kernel, char *const *given, ptrdiff_t count,
 
 /* later = combine(earlier, later), over whole rows. */
 static void combine(const ProductTile *tile, const char *earlier, char *later, ptrdiff_t rows) {
-    const PairKernel *pairs = tile->context;
+    const FoldingMicrokernel *pairs = tile->context;
     const Kernel *kernel = pairs->combine;
     char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
     slots[PAIR_EARLIER] = (char *)earlier;
@@ -77,7 +77,7 @@ static void move_tile(const ProductTile *tile, char *values, ptrdiff_t size, boo
 /* Takes a dense tile to the output, and spoils it. */
 static void deliver(const ProductTile *tile, char *values) {
     static const _Alignas(CACHE_LINE) char zeros[FOLD_COLUMNS * ROW_BYTES];
-    const PairWork *work = &((const PairKernel *)tile->context)->work;
+    const PairWork *work = &((const FoldingMicrokernel *)tile->context)->work;
     if (!tile->scaling.overwrites) {
         _Alignas(CACHE_LINE) char earlier[sizeof zeros];
         if (tile->rows < FOLD_LANES) {
@@ -93,7 +93,7 @@ static void deliver(const ProductTile *tile, char *values) {
 
 /* What the fold does to one leaf, without machine code. */
 static void fold_by_rows(const ProductTile *tile, ptrdiff_t first, ptrdiff_t end, char *states) {
-    const PairKernel *pairs = tile->context;
+    const FoldingMicrokernel *pairs = tile->context;
     ptrdiff_t size = pairs->work.type.size;
     char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
     for (ptrdiff_t depth = first; depth < end; depth++) {
@@ -108,7 +108,7 @@ static void fold_by_rows(const ProductTile *tile, ptrdiff_t first, ptrdiff_t end
 
 /* Leaves a dense tile of states for each leaf. Without `code` it uses the block kernels. */
 static void fold_leaves(const ProductTile *tile, StepFunction *code, char *states) {
-    ptrdiff_t size = ((const PairKernel *)tile->context)->work.type.size;
+    ptrdiff_t size = ((const FoldingMicrokernel *)tile->context)->work.type.size;
     char *slots[PROGRAM_SLOTS];
     slots[SLOT_SCALARS] = tile->scalars;
     for (ptrdiff_t first = 0; first < tile->depth; first += FOLD_DEPTH) {
@@ -133,7 +133,7 @@ static bool fold_hastily(const ProductTile *tile, StepFunction *code, char *stat
 }
 
 static void multiply(const ProductTile *tile) {
-    const PairKernel *pairs = tile->context;
+    const FoldingMicrokernel *pairs = tile->context;
     const Step *fold = pairs->fold;
     _Alignas(CACHE_LINE) char states[MOST_LEAVES * FOLD_COLUMNS * ROW_BYTES];
     ptrdiff_t bytes = (ptrdiff_t)pairs->work.type.size * FOLD_COLUMNS * FOLD_LANES;
@@ -148,7 +148,7 @@ static void multiply(const ProductTile *tile) {
 }
 
 static void update(const ProductTile *box, const char *values, ptrdiff_t stride) {
-    ptrdiff_t size = ((const PairKernel *)box->context)->work.type.size;
+    ptrdiff_t size = ((const FoldingMicrokernel *)box->context)->work.type.size;
     _Alignas(CACHE_LINE) char dense[ROW_BYTES] = {0};
     ProductTile tile = *box;
     tile.columns = 1;
@@ -174,8 +174,8 @@ static int64_t work_cost(const Program *program) {
     return cost;
 }
 
-PairKernel *pair_kernel_new(Planner *planner, const PairWork *work) {
-    PairKernel *pairs = ARENA_NEW(planner->arena, PairKernel, 1);
+FoldingMicrokernel *pair_kernel_new(Planner *planner, const PairWork *work) {
+    FoldingMicrokernel *pairs = ARENA_NEW(planner->arena, FoldingMicrokernel, 1);
     if (!pairs) {
         return NULL;
     }
@@ -183,7 +183,7 @@ PairKernel *pair_kernel_new(Planner *planner, const PairWork *work) {
     int64_t cost = 1 + work_cost(&work->map) + work_cost(&work->combine);
     pairs->work = *work;
     pairs->work.may_fuse = planner->target.isa != ISA_BASELINE;
-    pairs->kernel = (ProductKernel){
+    pairs->kernel = (Microkernel){
         .rows = FOLD_LANES,
         .columns = FOLD_COLUMNS,
         .lanes = GROUP,
@@ -199,7 +199,7 @@ PairKernel *pair_kernel_new(Planner *planner, const PairWork *work) {
     return pairs;
 }
 
-typedef enum { FORM_FOLD, FORM_FIRST, FORM_ADVANCE } Form;
+typedef enum { FORM_FOLD, FORM_FIRST, FORM_ADVANCE } FoldingForm;
 
 /* Where a sum's term is a square, makes its next state with one rounding rather than two. Squares
  * cannot cancel, so that only makes the sum more accurate. */
@@ -217,8 +217,8 @@ static int32_t fused(ProgramBuilder *builder, int32_t next, int32_t earlier, int
 }
 
 /* Adds the work of one column of the tile. */
-static bool add_column(ProgramBuilder *builder, const PairWork *work, bool exchanged, Form form,
-                       int32_t column) {
+static bool add_column(ProgramBuilder *builder, const PairWork *work, bool exchanged,
+                       FoldingForm form, int32_t column) {
     Type type = work->type;
     int32_t by_slot[PAIR_RESULT + 1], result = PAIR_RESULT + column;
     by_slot[exchanged ? PAIR_RIGHT : PAIR_LEFT] = program_source(builder, OP_LOAD, type, PAIR_LEFT);
@@ -248,7 +248,7 @@ static bool add_column(ProgramBuilder *builder, const PairWork *work, bool excha
 }
 
 static const Kernel *compile_form(Planner *planner, const PairWork *work, bool exchanged,
-                                  Form form) {
+                                  FoldingForm form) {
     Arena arena = {.error = planner->arena->error};
     ProgramBuilder builder = {.arena = &arena};
     Program program;
@@ -263,7 +263,7 @@ static const Kernel *compile_form(Planner *planner, const PairWork *work, bool e
     return kernel;
 }
 
-bool pair_kernel_compile(Planner *planner, PairKernel *pairs, bool exchanged) {
+bool pair_kernel_compile(Planner *planner, FoldingMicrokernel *pairs, bool exchanged) {
     const PairWork *work = &pairs->work;
     const Kernel *fold =
         planner->target.emit ? compile_form(planner, work, exchanged, FORM_FOLD) : NULL;

@@ -23,15 +23,15 @@ typedef struct {
 } PairWork;
 
 typedef struct {
-    ProductKernel kernel;
+    Microkernel kernel;
     PairWork work;
     const Step *fold;              /* NULL where machine code cannot hold it */
     const Kernel *first, *advance; /* which then do its work, a row at a time */
     const Kernel *combine;
-} PairKernel;
+} FoldingMicrokernel;
 
 /* Enough to plan a contraction with. NULL when memory is short. */
-PairKernel *pair_kernel_new(Planner *planner, const PairWork *work);
+FoldingMicrokernel *pair_kernel_new(Planner *planner, const PairWork *work);
 
 /* Makes it ready to run, once the plan has said which factor has the rows. */
-bool pair_kernel_compile(Planner *planner, PairKernel *pairs, bool exchanged);
+bool pair_kernel_compile(Planner *planner, FoldingMicrokernel *pairs, bool exchanged);

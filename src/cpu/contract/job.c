@@ -71,23 +71,23 @@ static bool make_factor(Graph *graph, const Program *program, Factor *factor) {
     return true;
 }
 
-static const ProductKernel *kernel_for(Planner *planner, const Job *job, Type type) {
-    const ProductKernel *ordinary = product_kernel(planner->target.isa, type);
+static const Microkernel *kernel_for(Planner *planner, const Job *job, Type type) {
+    const Microkernel *ordinary = product_microkernel(planner->target.isa, type);
     if (job->is_dot) {
         return ordinary;
     }
-    PairwiseKernel *pairwise = ARENA_NEW(planner->arena, PairwiseKernel, 1);
+    PairwiseMicrokernel *pairwise = ARENA_NEW(planner->arena, PairwiseMicrokernel, 1);
     if (!pairwise) {
         return NULL;
     }
-    pairwise_kernel(ordinary, type.size, pairwise);
+    pairwise_microkernel(ordinary, type.size, pairwise);
     return &pairwise->kernel;
 }
 
 const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works) {
     const Place *place = job->outputs.items[0].place;
     const Nest *nest = &works[0].nest;
-    PairKernel *pairs =
+    FoldingMicrokernel *pairs =
         job->pairing ? pair_kernel_new(scheduler->planner, &job->pairing->work) : NULL;
     if (job->pairing && !pairs) {
         return NULL;

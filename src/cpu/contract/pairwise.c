@@ -10,8 +10,8 @@ enum { BRANCHES = 4, LEVELS = 3 };
 _Static_assert(PAIRWISE_BOX_DEPTH <= FOLD_DEPTH * BRANCHES * BRANCHES * BRANCHES, "levels");
 
 static void multiply(const ProductTile *tile) {
-    const PairwiseKernel *pairwise = tile->context;
-    const ProductKernel *ordinary = pairwise->ordinary;
+    const PairwiseMicrokernel *pairwise = tile->context;
+    const Microkernel *ordinary = pairwise->ordinary;
     _Alignas(CACHE_LINE) char sums[LEVELS][MAX_TILE_BYTES];
     ptrdiff_t stride = ordinary->rows * pairwise->size;
     ProductTile part = {.row_panel = tile->row_panel,
@@ -43,8 +43,9 @@ static void multiply(const ProductTile *tile) {
     ordinary->update(tile, sums[level], stride);
 }
 
-void pairwise_kernel(const ProductKernel *ordinary, ptrdiff_t size, PairwiseKernel *pairwise) {
-    *pairwise = (PairwiseKernel){.kernel = *ordinary, .ordinary = ordinary, .size = size};
+void pairwise_microkernel(const Microkernel *ordinary, ptrdiff_t size,
+                          PairwiseMicrokernel *pairwise) {
+    *pairwise = (PairwiseMicrokernel){.kernel = *ordinary, .ordinary = ordinary, .size = size};
     pairwise->kernel.depth = PAIRWISE_BOX_DEPTH;
     pairwise->kernel.keeps_depth = true;
     pairwise->kernel.multiply = multiply;

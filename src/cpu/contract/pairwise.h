@@ -9,10 +9,11 @@
 enum { PAIRWISE_BOX_DEPTH = 1024, MAX_PAIRWISE_DEPTH = 2 * PAIRWISE_BOX_DEPTH };
 
 typedef struct {
-    ProductKernel kernel;
-    const ProductKernel *ordinary;
+    Microkernel kernel;
+    const Microkernel *ordinary;
     ptrdiff_t size;                                                         /* of an element */
     ptrdiff_t row_offsets[MAX_TILE_ROWS], column_offsets[MAX_TILE_COLUMNS]; /* of a dense tile */
-} PairwiseKernel;
+} PairwiseMicrokernel;
 
-void pairwise_kernel(const ProductKernel *ordinary, ptrdiff_t size, PairwiseKernel *pairwise);
+void pairwise_microkernel(const Microkernel *ordinary, ptrdiff_t size,
+                          PairwiseMicrokernel *pairwise);

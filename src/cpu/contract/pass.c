@@ -13,24 +13,24 @@ typedef struct {
     const Kernel *kernel; /* NULL for a factor that is read as it is */
     int axes[MAX_RANK];   /* the contraction's, for each of the sweep's */
     int64_t cost;         /* per element */
-} Evaluation;
+} FactorPlan;
 
 typedef struct {
     Pass pass;
     ContractWork work;
-    Evaluation evaluations[2];
+    FactorPlan evaluations[2];
     ContractPlan plan;
 } ContractPass;
 
 typedef struct {
-    const Evaluation *evaluation;
+    const FactorPlan *evaluation;
     const Bindings *bindings;
     char *scratch;
     size_t worker_size;
-} Source;
+} FactorSource;
 
 /* Moves to the box's next tile, in the order of the target. */
-static bool next_tile(Cursor *cursor, const Evaluation *evaluation, const OperandBox *box) {
+static bool next_tile(Cursor *cursor, const FactorPlan *evaluation, const OperandBox *box) {
     for (int left = evaluation->sweep.work.nest.rank; left > 0; left--) {
         int axis = left - 1;
         ptrdiff_t start = box->starts[evaluation->axes[axis]];
@@ -46,8 +46,8 @@ static bool next_tile(Cursor *cursor, const Evaluation *evaluation, const Operan
 }
 
 static bool evaluate_box(void *context, Worker *worker, const OperandBox *box) {
-    const Source *source = context;
-    const Evaluation *evaluation = source->evaluation;
+    const FactorSource *source = context;
+    const FactorPlan *evaluation = source->evaluation;
     const Nest *nest = &evaluation->sweep.work.nest;
     const Operand *output = &nest->operands[nest->input_count];
     Cursor cursor;
@@ -94,11 +94,11 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
         .scaling = {work->alpha == NO_SCALAR ? NULL : bindings->scalars + work->alpha,
                     work->beta == NO_SCALAR ? NULL : bindings->scalars + work->beta,
                     work->beta == NO_SCALAR}};
-    Source sources[2];
+    FactorSource sources[2];
     for (int side = 0; side < 2; side++) {
         const Factor *factor = &work->factors[side];
         sources[side] =
-            (Source){&contraction->evaluations[side], bindings, scratch.start, pass->scratch};
+            (FactorSource){&contraction->evaluations[side], bindings, scratch.start, pass->scratch};
         data.operands[side].data =
             factor->is_computed ? NULL : address_of(factor->work.nest.operands, bindings);
         data.operands[side].source = evaluate_box;
@@ -134,7 +134,7 @@ static void keep_own_axes(const ContractPlan *plan, Party party, Nest *nest, int
 
 /* Returns a worker's scratch size, or 0 after an error. */
 static size_t plan_evaluation(Planner *planner, const ContractPlan *plan, int side, Factor *factor,
-                              Evaluation *evaluation) {
+                              FactorPlan *evaluation) {
     Nest *nest = &factor->work.nest;
     ptrdiff_t blocks[MAX_RANK];
     keep_own_axes(plan, side ^ plan->exchanged, nest, evaluation->axes, blocks);

@@ -31,7 +31,7 @@ static bool continues(const Label *inner, const Label *outer) {
     return true;
 }
 
-static bool merge_a_pair(ContractPlan *plan) {
+static bool merge_two_labels(ContractPlan *plan) {
     for (int inner = 0; inner < plan->label_count; inner++) {
         for (int outer = 0; outer < plan->label_count; outer++) {
             if (inner != outer && continues(&plan->labels[inner], &plan->labels[outer])) {
@@ -87,7 +87,7 @@ static void collect_labels(const Contraction *contraction, bool exchanged, Contr
         }
     }
     /* A source is asked for boxes by the original axes. */
-    while (!plan->computed[PARTY_LEFT] && !plan->computed[PARTY_RIGHT] && merge_a_pair(plan)) {
+    while (!plan->computed[PARTY_LEFT] && !plan->computed[PARTY_RIGHT] && merge_two_labels(plan)) {
     }
 }
 
@@ -129,7 +129,7 @@ static double tensor_bytes(const ContractPlan *plan, Party tensor) {
 
 /* Needs the groups, but not their boxes. */
 static double estimate_cost(const ContractPlan *plan) {
-    const ProductKernel *kernel = plan->kernel;
+    const Microkernel *kernel = plan->kernel;
     const Group *groups = plan->groups;
     double rows = (double)groups[GROUP_ROWS].extent, columns = (double)groups[GROUP_COLUMNS].extent;
     double depth = (double)groups[GROUP_DEPTH].extent, run = 1;

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     bool ready;
-    Position positions[2]; /* of this step and the next, in turn */
+    Position positions[2]; /* of this round and the next, in turn */
     int turn;
     KnownScatter sides[2], depths[2]; /* in each operand: its rows or columns, and its depths */
     KnownScatter outputs[2];          /* the output's rows and columns */

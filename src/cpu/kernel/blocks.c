@@ -100,15 +100,14 @@ static bool copy_to_outputs(Compiler *compiler, int32_t value) {
     return own->last_use >= 0 || compiler_free_temporary(compiler, own);
 }
 
-static StepFunction *block_kernel(const Compiler *compiler, const Instruction *instruction) {
+static StepFunction *block_step(const Compiler *compiler, const Instruction *instruction) {
     if (instruction->opcode == OP_STORE) {
         return plain_copy(instruction->type);
     }
     if (operation_has(instruction->opcode, IS_MATH)) {
-        return math_kernel(compiler->target.isa, instruction->opcode, instruction->type);
+        return math_step(compiler->target.isa, instruction->opcode, instruction->type);
     }
-    return plain_kernel(instruction->opcode, instruction->type,
-                        argument_type(compiler, instruction));
+    return plain_step(instruction->opcode, instruction->type, argument_type(compiler, instruction));
 }
 
 /* The cosine that goes with a sine, or the sine with a cosine, if it comes soon. */
@@ -132,7 +131,7 @@ static int32_t find_partner(const Compiler *compiler, int32_t position) {
 bool compiler_add_block_step(Compiler *compiler, int32_t position) {
     int32_t value = compiler->order.items[position];
     const Instruction *instruction = instruction_at(compiler, value);
-    Step step = {block_kernel(compiler, instruction), .detail = instruction->slot,
+    Step step = {block_step(compiler, instruction), .detail = instruction->slot,
                  .size = instruction->type.size,
                  .is_math = operation_has(instruction->opcode, IS_MATH)};
     for (int index = 0; index < instruction->count; index++) {

@@ -39,7 +39,7 @@ static int32_t add_next_step(Compiler *compiler, int32_t first, int32_t longest)
         end++;
     }
     for (; end > first; end = first + (end - first) / 2) {
-        Entry entry = {0};
+        CodeEntry entry = {0};
         if (breaks_fold(compiler, first, end, true)) {
             continue;
         }
@@ -146,7 +146,7 @@ static bool install(Compiler *compiler) {
         return false;
     }
     for (int32_t index = 0; index < compiler->entries.count; index++) {
-        Entry entry = compiler->entries.items[index];
+        CodeEntry entry = compiler->entries.items[index];
         Step *step = &kernel->steps.items[entry.step];
         step->run = step->careful = jit_step(&kernel->code, entry.offset);
         if (entry.hasty_offset) {

@@ -58,7 +58,7 @@ static bool add_stores(Compiler *compiler, ProgramBuilder *builder, int32_t valu
 }
 
 /* Only a fold can be run twice, since it never overwrites what it reads. */
-static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, Entry *entry) {
+static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, CodeEntry *entry) {
     JitStatus status = jit_emit(&compiler->assembly, run, &entry->offset);
     if (status != JIT_EMITTED || !compiler->is_fold || !is_last || !jit_gains_by_haste(run) ||
         !nan_watch_works()) {
@@ -72,7 +72,7 @@ static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, 
     return status == JIT_NO_MEMORY ? status : JIT_EMITTED;
 }
 
-JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, Entry *entry) {
+JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, CodeEntry *entry) {
     Arena arena = {.error = compiler->arena.error};
     ProgramBuilder builder = {.arena = &arena};
     Program run;

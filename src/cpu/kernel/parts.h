@@ -25,7 +25,7 @@ typedef struct {
     int32_t step;
     size_t offset;
     size_t hasty_offset; /* 0 if the step has no such code */
-} Entry;
+} CodeEntry;
 
 typedef struct {
     const Program *program;
@@ -36,7 +36,7 @@ typedef struct {
     LIST(int32_t) order;
     LIST(int32_t) sizes; /* of the temporaries' elements */
     LIST(int32_t) free_slots;
-    LIST(Entry) entries;
+    LIST(CodeEntry) entries;
     Assembly assembly;
     int32_t attempt;
     bool is_fold;
@@ -75,4 +75,4 @@ int32_t compiler_block_of(Compiler *compiler, int32_t value);
 bool compiler_add_block_step(Compiler *compiler, int32_t position);
 
 /* loops.c: writes one loop for the positions [first, end) of the order. */
-JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, Entry *entry);
+JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, CodeEntry *entry);

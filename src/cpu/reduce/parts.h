@@ -48,7 +48,7 @@ typedef struct {
     const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
     const Kernel *fold;            /* see Program; NULL where machine code cannot do it */
     const Kernel *combine;         /* earlier state, later state -> state */
-    const Kernel *pairs;           /* neighbouring states -> state */
+    const Kernel *neighbours;      /* neighbouring states -> state */
     ptrdiff_t lanes;               /* partial results for each result */
     ptrdiff_t terms;               /* of each result */
     ptrdiff_t result_tiles, leaves;
@@ -64,7 +64,7 @@ typedef struct {
 bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime);
 bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker, char *scratch);
 
-typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_PAIRS } Derivation;
+typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_NEIGHBOURS } Derivation;
 
 /* Builds one of the plan's programs from the map and a combiner. A fold that would not carry every
  * component along comes back with length 0. */

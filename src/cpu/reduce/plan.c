@@ -244,7 +244,7 @@ static void tile_across(Choice *choice) {
 static bool derive(Choice *choice, Derivation derivation, Program *program) {
     const ReduceWork *reduce = choice->reduce;
     bool in_order =
-        derivation != DERIVE_PAIRS && reduce->advance.length && choice->order.keeps_order;
+        derivation != DERIVE_NEIGHBOURS && reduce->advance.length && choice->order.keeps_order;
     return reduce_derive(&choice->arena, reduce, in_order ? &reduce->advance : &reduce->combine,
                          derivation, program) &&
            program->length;
@@ -317,7 +317,7 @@ static bool compile_kernels(Choice *choice) {
     }
     plan->accumulate_rows = compile_for_rows(choice);
     if (plan->strategy != REDUCE_ACROSS) {
-        plan->pairs = compile_derived(choice, DERIVE_PAIRS);
+        plan->neighbours = compile_derived(choice, DERIVE_NEIGHBOURS);
     }
     plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
     return planner->arena->error->kind == ERROR_NONE;

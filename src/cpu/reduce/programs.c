@@ -31,7 +31,7 @@ static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
     const Operand *output = &joiner->states[state];
     int32_t earlier_slot = joiner->reduce->earlier_slot + state;
     int32_t mapped = joiner->by_slot[output->slot];
-    if (derivation == DERIVE_PAIRS) {
+    if (derivation == DERIVE_NEIGHBOURS) {
         Type both = {.kind = KIND_PAIR, .size = 2 * output->type.size};
         int32_t pair = program_source(builder, OP_LOAD, both, earlier_slot);
         int32_t first = program_unary(builder, OP_FIRST, output->type, 0, pair);
@@ -60,7 +60,7 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
                    Derivation derivation, Program *program) {
     Joiner joiner;
     bool built = start(&joiner, arena, reduce) &&
-                 (derivation == DERIVE_PAIRS ||
+                 (derivation == DERIVE_NEIGHBOURS ||
                   program_inline(&joiner.builder, &reduce->map, joiner.by_slot));
     for (int32_t state = 0; built && state < joiner.count; state++) {
         built = bind_derived(&joiner, state, derivation);

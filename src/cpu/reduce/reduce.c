@@ -48,11 +48,12 @@ static bool halve(const Reducer *reducer, States states, ptrdiff_t count, ptrdif
 }
 
 /* Combines neighbours until `wanted` of the `count` states are left, and says where those are. */
-static bool pair_up(const Reducer *reducer, States *states, ptrdiff_t count, ptrdiff_t wanted) {
+static bool combine_neighbours(const Reducer *reducer, States *states, ptrdiff_t count,
+                               ptrdiff_t wanted) {
     for (; count > wanted; count -= count / 2) {
         States target = states->base == reducer->spare.base ? reducer->buffer : reducer->spare;
         point(reducer, reducer->plan->earlier_slot, *states);
-        if (!run_into(reducer, reducer->plan->pairs, target, count / 2)) {
+        if (!run_into(reducer, reducer->plan->neighbours, target, count / 2)) {
             return false;
         }
         if (count % 2) {
@@ -118,7 +119,7 @@ static bool row_in_order(const Reducer *reducer, States target) {
     States states = reducer->buffer;
     cursor_aim(&reducer->cursor, 0);
     if (!run_into(reducer, reducer->plan->map, states, reducer->cursor.run_length) ||
-        !pair_up(reducer, &states, reducer->cursor.run_length, 1)) {
+        !combine_neighbours(reducer, &states, reducer->cursor.run_length, 1)) {
         return false;
     }
     copy_states(reducer->plan, target, states, 1);
@@ -161,7 +162,7 @@ static bool short_rows(Reducer *reducer, States *target) {
     States states = reducer->buffer;
     cursor_aim(&reducer->cursor, 0);
     if (!run_into(reducer, plan->map, states, count) ||
-        !pair_up(reducer, &states, count, rows * length)) {
+        !combine_neighbours(reducer, &states, count, rows * length)) {
         return false;
     }
     if (states.base != reducer->spare.base) { /* combining needs the spare for itself */
@@ -331,7 +332,8 @@ static bool finish_tile(const Reducer *reducer) {
     States states = level(reducer, 0);
     if (!(plan->strategy == REDUCE_ACROSS
               ? halve(reducer, states, plan->lanes, reducer->results)
-              : pair_up(reducer, &states, reducer->results * plan->lanes, reducer->results))) {
+              : combine_neighbours(reducer, &states, reducer->results * plan->lanes,
+                                   reducer->results))) {
         return false;
     }
     store_results(reducer, states);

@@ -24,8 +24,8 @@ static int32_t varied_count(const ReducePlan *plan) {
 }
 
 static void convert(void *target, Type to, const void *source, Type from, ptrdiff_t count) {
-    plain_kernel(OP_CAST, to, from)((char *[]){target, (char *)source}, count,
-                                    &(Step){.arguments = {1}});
+    plain_step(OP_CAST, to, from)((char *[]){target, (char *)source}, count,
+                                  &(Step){.arguments = {1}});
 }
 
 bool trial_read_reals(const ReducePlan *plan, States states, int32_t component, ptrdiff_t count,

@@ -16,7 +16,7 @@ enum { XY, YZ, LEFT, RIGHT, SPARE_XY, SPARE_YZ, LEFT_UP, RIGHT_UP, LEFT_DOWN, RI
 
 _Static_assert(RIGHT_DOWN + 1 == VERDICT_BUFFERS, "one name for each buffer");
 
-typedef uint64_t Lanes;
+typedef uint64_t LaneSet;
 
 /* One component of the triples. */
 typedef struct {
@@ -76,9 +76,9 @@ static double gap(const Component *part, int first, int second, ptrdiff_t lane) 
 
 /* A bit for each lane where this holds in some component. */
 typedef struct {
-    Lanes overflows; /* there is an infinity that is not the neutral's */
-    Lanes has_nan;   /* among the three states */
-    Lanes makes_nan;
+    LaneSet overflows; /* there is an infinity that is not the neutral's */
+    LaneSet has_nan;   /* among the three states */
+    LaneSet makes_nan;
 } Findings;
 
 /* The largest finite magnitude in the lane. */
@@ -95,9 +95,9 @@ static double survey(const Component *part, ptrdiff_t lane, Findings *findings) 
         for (int each = 0; each < COUNT_OF(arrays); each++) {
             double value = word_at(part, arrays[each], lane * part->words + word);
             if (isnan(value)) {
-                *(each < 3 ? &findings->has_nan : &findings->makes_nan) |= (Lanes)1 << lane;
+                *(each < 3 ? &findings->has_nan : &findings->makes_nan) |= (LaneSet)1 << lane;
             } else if (isinf(value)) {
-                findings->overflows |= (Lanes)(value != word_at(part, part->start, word)) << lane;
+                findings->overflows |= (LaneSet)(value != word_at(part, part->start, word)) << lane;
             } else if (fabs(value) > scale) {
                 scale = fabs(value);
             }
@@ -127,8 +127,8 @@ static bool plainly_agrees(Type type, const void *left, const void *right, ptrdi
     return agrees;
 }
 
-static Lanes beyond_tolerance(const Component *part, ptrdiff_t count) {
-    Lanes lanes = 0;
+static LaneSet beyond_tolerance(const Component *part, ptrdiff_t count) {
+    LaneSet lanes = 0;
     Findings unused = {0};
     double allowed = tolerance(part);
     for (ptrdiff_t lane = 0; lane < count; lane++) {
@@ -136,7 +136,7 @@ static Lanes beyond_tolerance(const Component *part, ptrdiff_t count) {
         double result = part->words ? word_at(part, part->computed[LEFT], lane * part->words) : 0;
         bool agrees = apart == 0 || (apart < INFINITY && apart <= allowed * fabs(result)) ||
                       apart <= allowed * survey(part, lane, &unused);
-        lanes |= (Lanes)!agrees << lane;
+        lanes |= (LaneSet)!agrees << lane;
     }
     return lanes;
 }
@@ -203,20 +203,20 @@ static double noise(const Component *part, ptrdiff_t lane) {
                 fmax(gap(part, RIGHT_UP, RIGHT, lane), gap(part, RIGHT_DOWN, RIGHT, lane)));
 }
 
-static Lanes beyond_noise(const Component *part, Lanes suspects) {
+static LaneSet beyond_noise(const Component *part, LaneSet suspects) {
     Findings unused = {0};
     double shared = 0;
-    for (Lanes left = suspects; left; left &= left - 1) {
+    for (LaneSet left = suspects; left; left &= left - 1) {
         double scale = survey(part, __builtin_ctzll(left), &unused);
         double own = noise(part, __builtin_ctzll(left));
         shared = scale > 0 && isfinite(own) ? fmax(shared, own / scale) : shared;
     }
     double relative = tolerance(part) + NOISE_FACTOR * fmin(shared, MOST_SHARED_NOISE);
-    Lanes lanes = 0;
-    for (Lanes left = suspects; left; left &= left - 1) {
+    LaneSet lanes = 0;
+    for (LaneSet left = suspects; left; left &= left - 1) {
         int lane = __builtin_ctzll(left);
         double allowed = relative * survey(part, lane, &unused) + NOISE_FACTOR * noise(part, lane);
-        lanes |= (Lanes)(gap(part, LEFT, RIGHT, lane) > allowed) << lane;
+        lanes |= (LaneSet)(gap(part, LEFT, RIGHT, lane) > allowed) << lane;
     }
     return lanes;
 }
@@ -226,7 +226,7 @@ ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
     if (!group_both_ways(reducer, triples, XY, LEFT)) {
         return ERROR_GROUPING;
     }
-    Lanes suspects = 0;
+    LaneSet suspects = 0;
     for (int32_t state = 0; state < plan->state_count; state++) {
         if (!plainly_agrees(
                 plan->states[state].type, component_at(plan, buffer(plan, triples, LEFT), state),
@@ -238,17 +238,17 @@ ErrorKind trial_verdict(const Reducer *reducer, const Triples *triples) {
     Findings findings = {0};
     for (int32_t state = 0; suspects && state < plan->state_count; state++) {
         Component part = component(plan, triples, state);
-        for (Lanes left = suspects; left; left &= left - 1) {
+        for (LaneSet left = suspects; left; left &= left - 1) {
             survey(&part, __builtin_ctzll(left), &findings);
         }
     }
     /* Made-up values may meet a 0/0 that the call's own did not. */
-    Lanes singular = triples->total_is_nan ? 0 : findings.makes_nan & ~findings.has_nan;
+    LaneSet singular = triples->total_is_nan ? 0 : findings.makes_nan & ~findings.has_nan;
     suspects &= ~findings.overflows & ~singular;
     if (suspects && !measure_noise(reducer, triples)) {
         return ERROR_GROUPING;
     }
-    Lanes failing = 0;
+    LaneSet failing = 0;
     for (int32_t state = 0; suspects && state < plan->state_count; state++) {
         Component part = component(plan, triples, state);
         failing |= beyond_noise(&part, suspects);

@@ -6,7 +6,7 @@
 typedef struct {
     const Graph *graph;
     const Job *job;
-} Subject;
+} Explained;
 
 static void print_scalar(const Graph *graph, const Instruction *instruction, Text *text) {
     for (int32_t id = 0; id < graph->tensors.count; id++) {
@@ -19,7 +19,7 @@ static void print_scalar(const Graph *graph, const Instruction *instruction, Tex
     }
     bool is_whole = type_is_signed(instruction->type);
     StepFunction *cast =
-        plain_kernel(OP_CAST, type_of(is_whole ? KIND_INT64 : KIND_LONGDOUBLE), instruction->type);
+        plain_step(OP_CAST, type_of(is_whole ? KIND_INT64 : KIND_LONGDOUBLE), instruction->type);
     union {
         long double real;
         long long whole;
@@ -34,7 +34,7 @@ static void print_scalar(const Graph *graph, const Instruction *instruction, Tex
     }
 }
 
-static void print_place(const Subject *subject, const Place *place, Text *text) {
+static void print_place(const Explained *subject, const Place *place, Text *text) {
     text_append(text,
                 place->size      ? "temporary %d"
                 : place->is_mask ? "mask"
@@ -42,7 +42,7 @@ static void print_place(const Subject *subject, const Place *place, Text *text) 
                 place->buffer - subject->graph->buffer_count);
 }
 
-static void print_input(const Subject *subject, int32_t slot, Text *text) {
+static void print_input(const Explained *subject, int32_t slot, Text *text) {
     const JobInput *input = subject->job->inputs.items;
     while (input->operand.slot != slot) {
         input++;
@@ -54,7 +54,7 @@ static void print_input(const Subject *subject, int32_t slot, Text *text) {
     }
 }
 
-static void print_attachment(const Subject *subject, const Instruction *instruction, Text *text) {
+static void print_attachment(const Explained *subject, const Instruction *instruction, Text *text) {
     const Attachment *attachment = subject->job->attachments.items;
     while (attachment->slot != instruction->slot) {
         attachment++;
@@ -71,7 +71,7 @@ static void print_attachment(const Subject *subject, const Instruction *instruct
 }
 
 static void print_slot(const void *context, const Instruction *instruction, Text *text) {
-    const Subject *subject = context;
+    const Explained *subject = context;
     const Job *job = subject->job;
     int32_t group = (instruction->slot - SLOT_FIRST_FREE) / job->outputs.count;
     int32_t output = (instruction->slot - SLOT_FIRST_FREE) % job->outputs.count;
@@ -93,7 +93,7 @@ static void print_slot(const void *context, const Instruction *instruction, Text
 }
 
 void describe_job(const Scheduler *scheduler, const Job *job, Text *text) {
-    Subject subject = {scheduler->graph, job};
+    Explained subject = {scheduler->graph, job};
     bool contracts = job->key.kind == JOB_CONTRACT;
     text_append(text, "%s over ",
                 contracts                     ? "contract"

@@ -54,7 +54,7 @@ static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
     return apart;
 }
 
-static bool in_step(const Access *a, const Access *b) {
+static bool walk_alike(const Access *a, const Access *b) {
     if (a->stage != b->stage || a->size != b->size || a->rank != b->rank) {
         return false;
     }
@@ -90,7 +90,7 @@ static Overlap compare(const Access *written, const Access *read, char *const *b
         return OVERLAP_NONE;
     }
     ptrdiff_t distance = apart + read->offset - written->offset;
-    if (distance == 0 && in_step(written, read)) {
+    if (distance == 0 && walk_alike(written, read)) {
         return OVERLAP_IDENTICAL;
     }
     return interleave(written, read, distance) || read_ahead_in_slab(written, read, apart)

@@ -16,15 +16,15 @@ typedef struct {
     int32_t next_temporary; /* they are listed by their first stage */
     size_t small_used;
     _Alignas(CACHE_LINE) char small[SMALL_TEMPORARIES];
-} Call;
+} Execution;
 
 typedef struct {
-    const Call *call;
+    const Execution *call;
     char *scratch;
     size_t worker_size, pass_scratch;
 } SlabRun;
 
-static char *allocate_temporary(Call *call, size_t size) {
+static char *allocate_temporary(Execution *call, size_t size) {
     size = round_up(size ? size : 1, _Alignof(max_align_t));
     if (size <= SMALL_TEMPORARIES - call->small_used) {
         call->small_used += size;
@@ -40,7 +40,7 @@ static char *allocate_temporary(Call *call, size_t size) {
     return start;
 }
 
-static void free_temporary(Call *call, const Temporary *temporary) {
+static void free_temporary(Execution *call, const Temporary *temporary) {
     char *start = call->buffers[temporary->buffer];
     if ((uintptr_t)start - (uintptr_t)call->small >= SMALL_TEMPORARIES) {
         memory_give_back(start);
@@ -48,7 +48,7 @@ static void free_temporary(Call *call, const Temporary *temporary) {
     call->buffers[temporary->buffer] = NULL;
 }
 
-static bool open_stage(Call *call, Error *error) {
+static bool open_stage(Execution *call, Error *error) {
     const Routine *routine = call->routine;
     for (; call->next_temporary < routine->temporaries.count; call->next_temporary++) {
         const Temporary *temporary = &routine->temporaries.items[call->next_temporary];
@@ -71,7 +71,7 @@ static bool open_stage(Call *call, Error *error) {
     return true;
 }
 
-static void close_stage(Call *call) {
+static void close_stage(Execution *call) {
     const Stage *stage = &call->routine->stages.items[call->stage];
     for (int32_t index = 0; index < stage->ended.count; index++) {
         free_temporary(call, &call->routine->temporaries.items[stage->ended.items[index]]);
@@ -80,7 +80,7 @@ static void close_stage(Call *call) {
 
 /* Gives a worker its own copy of the buffers, with its slab's temporaries placed after it. Returns
  * the size of both; with no `start`, only measures. */
-static size_t place_slab_buffers(const Call *call, char *start) {
+static size_t place_slab_buffers(const Execution *call, char *start) {
     const Routine *routine = call->routine;
     const Stage *stage = &routine->stages.items[call->stage];
     size_t size = routine->buffer_count * sizeof(char *);
@@ -118,7 +118,7 @@ static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
     return true;
 }
 
-static bool run_slabs(const Call *call, const Stage *stage, Runtime *runtime) {
+static bool run_slabs(const Execution *call, const Stage *stage, Runtime *runtime) {
     SlabRun run = {.call = call};
     for (int32_t index = 0; index < stage->pass_count; index++) {
         ptrdiff_t needed = greater((ptrdiff_t)stage->passes[index]->scratch,
@@ -134,7 +134,7 @@ static bool run_slabs(const Call *call, const Stage *stage, Runtime *runtime) {
     return succeeded;
 }
 
-static bool run_stage(Call *call, Runtime *runtime) {
+static bool run_stage(Execution *call, Runtime *runtime) {
     const Stage *stage = &call->routine->stages.items[call->stage];
     return open_stage(call, runtime->error) &&
            (stage->slab_count ? run_slabs(call, stage, runtime)
@@ -142,7 +142,7 @@ static bool run_stage(Call *call, Runtime *runtime) {
 }
 
 /* These stages only copy, from temporaries that exist. The first error is the one to report. */
-static void undo(const Call *call, const Runtime *failed) {
+static void undo(const Execution *call, const Runtime *failed) {
     const Routine *routine = call->routine;
     Error ignored;
     error_clear(&ignored);
@@ -156,7 +156,7 @@ static void undo(const Call *call, const Runtime *failed) {
 
 bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
                  Runtime *runtime) {
-    Call call;
+    Execution call;
     call.routine = routine;
     call.buffers = buffers;
     call.bindings = (Bindings){buffers, scalars, 0, pages_are_new};

@@ -10,7 +10,7 @@ struct Track {
     char *row;
     const ptrdiff_t *strides; /* the operand's own, or `dense` */
     ptrdiff_t *dense;
-    ptrdiff_t step; /* per element of the run */
+    ptrdiff_t run_stride; /* per element of the run */
     int32_t slot;
     const char *packed_from; /* what scratch holds, so a broadcast operand is packed only once */
     ptrdiff_t packed_size, packed_run;
@@ -54,11 +54,11 @@ void cursor_start(Cursor *cursor, const Sweep *sweep, const Bindings *bindings, 
     cursor->packed_scratch = cursor->kernel_scratch + sweep->kernel_scratch;
     for (int32_t index = 0; index < sweep->streamed; index++) {
         const Operand *operand = &sweep->work.nest.operands[index];
-        ptrdiff_t step = operand->packed ? operand->type.size : operand_step(operand);
+        ptrdiff_t run_stride = operand->packed ? operand->type.size : operand_stride(operand);
         ptrdiff_t *dense = cursor->row + (index + 1) * rank;
         cursor->tracks[index] = (Track){.strides = operand->packed ? dense : operand->strides,
                                         .dense = dense,
-                                        .step = operand->uniform ? 0 : step,
+                                        .run_stride = operand->uniform ? 0 : run_stride,
                                         .slot = operand->slot};
     }
     attach(cursor, worker);
@@ -202,7 +202,7 @@ void cursor_aim(const Cursor *cursor, ptrdiff_t skip) {
     char **slots = cursor->slots;
     const Track *end = cursor->tracks + cursor->sweep->streamed;
     for (const Track *track = cursor->tracks; track < end; track++) {
-        slots[track->slot] = address_plus(track->row, skip * track->step);
+        slots[track->slot] = address_plus(track->row, skip * track->run_stride);
     }
 }
 

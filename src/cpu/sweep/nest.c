@@ -36,7 +36,7 @@ static void add_unit_axis(Nest *nest, bool reduced) {
     nest->extents[nest->rank] = 1;
     nest->reduced[nest->rank] = reduced;
     for (int32_t index = 0; index < nest->operand_count; index++) {
-        nest->operands[index].strides[nest->rank] = operand_step(&nest->operands[index]);
+        nest->operands[index].strides[nest->rank] = operand_stride(&nest->operands[index]);
     }
     nest->rank++;
 }
@@ -158,7 +158,7 @@ int nest_fastest_axis(const Nest *nest, const Operand *operand) {
 }
 
 bool nest_is_contiguous(const Nest *nest, const Operand *operand, int first) {
-    ptrdiff_t expected = operand_step(operand);
+    ptrdiff_t expected = operand_stride(operand);
     for (int axis = nest->rank - 1; axis >= first; axis--) {
         if (operand->strides[axis] != expected) {
             return false;

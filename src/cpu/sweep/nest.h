@@ -38,7 +38,7 @@ typedef struct {
 } Nest;
 
 /* Bytes from one element to the next of a contiguous operand; an index counts in ones. */
-static inline ptrdiff_t operand_step(const Operand *operand) {
+static inline ptrdiff_t operand_stride(const Operand *operand) {
     return operand->buffer == INDEX_BUFFER ? 1 : operand->type.size;
 }
 

@@ -82,7 +82,7 @@ static const Tensor *read_argument(Graph *graph, const Node *declaration, const 
     return NULL;
 }
 
-bool c_read_arguments(Graph *graph, const KernelCall *call, const Tensor **tensors) {
+bool c_read_arguments(Graph *graph, const CKernelCall *call, const Tensor **tensors) {
     Orders orders = {true, true};
     for (int32_t index = 0; index < c_argument_count(call->kernel); index++) {
         tensors[index] =

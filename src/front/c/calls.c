@@ -1,7 +1,7 @@
 /* Calls in C syntax. The preamble's functions are inlined, and any other is the library's. */
 #include "front/c/walk.h"
 
-static bool bind_parameter(Walk *walk, const Node *parameter, Item argument) {
+static bool bind_parameter(CWalk *walk, const Node *parameter, Item argument) {
     Variable *variable = variable_declare(walk->environment, parameter);
     if (!variable) {
         return false;
@@ -18,7 +18,7 @@ static bool bind_parameter(Walk *walk, const Node *parameter, Item argument) {
     return true;
 }
 
-static bool check_call(Walk *walk, const Node *function, int32_t count) {
+static bool check_call(CWalk *walk, const Node *function, int32_t count) {
     const Environment *environment = walk->environment;
     for (int32_t depth = 0; depth < environment->calls.count; depth++) {
         if (environment->calls.items[depth]->function == function) {
@@ -37,7 +37,7 @@ static bool check_call(Walk *walk, const Node *function, int32_t count) {
 }
 
 /* Where the caller has returned, the function is one more branch that is not taken. */
-static bool enter_function(Walk *walk, Frame *frame, const Node *function) {
+static bool enter_function(CWalk *walk, CFrame *frame, const Node *function) {
     Environment *environment = walk->environment;
     const Tensor *returned = environment_call(environment)->returned.value;
     int32_t count = frame->node->count - 1;
@@ -58,7 +58,7 @@ static bool enter_function(Walk *walk, Frame *frame, const Node *function) {
     return frame_descend(walk, function->children[count]);
 }
 
-static bool end_function(Walk *walk, Frame *frame) {
+static bool end_function(CWalk *walk, CFrame *frame) {
     Environment *environment = walk->environment;
     Activation *call = environment->calls.items[--environment->calls.count];
     const Tensor *result = call->result.value;
@@ -72,7 +72,7 @@ static bool end_function(Walk *walk, Frame *frame) {
            frame_finish(walk, (Item){.tensor = result});
 }
 
-static bool call_library(Walk *walk, const Frame *frame) {
+static bool call_library(CWalk *walk, const CFrame *frame) {
     const Node *name = frame->node->children[0];
     const Tensor *arguments[MOST_LIBRARY_ARGUMENTS] = {0};
     int32_t count = frame->node->count - 1;
@@ -86,7 +86,7 @@ static bool call_library(Walk *walk, const Frame *frame) {
     return result ? frame_give(walk, result) : refuse_undeclared(walk, name, true);
 }
 
-bool visit_call(Walk *walk, Frame *frame, int32_t visit) {
+bool visit_call(CWalk *walk, CFrame *frame, int32_t visit) {
     const Node *node = frame->node;
     const Node *function = walk->environment->functions[node->children[0]->symbol];
     if (visit + 1 < node->count) {
@@ -99,7 +99,7 @@ bool visit_call(Walk *walk, Frame *frame, int32_t visit) {
                                     : end_function(walk, frame);
 }
 
-bool visit_return(Walk *walk, const Frame *frame) {
+bool visit_return(CWalk *walk, const CFrame *frame) {
     Environment *environment = walk->environment;
     Activation *call = environment_call(environment);
     return (frame->node->count == 0 ||

@@ -8,18 +8,18 @@
 
 typedef struct {
     Graph *graph;
-    const KernelCall *call;
+    const CKernelCall *call;
     Node *const *parts;
     int32_t count;
     const Tensor **tensors; /* the arguments: 1-D for a pointer, else 0-d */
     Variable **variables;
     int32_t first_pointer; /* or ABSENT */
     Environment environment;
-} Builder;
+} KernelLowering;
 
-static bool start(Builder *builder, Graph *graph, const KernelCall *call) {
-    *builder = (Builder){graph, call, call->kernel->parts, c_argument_count(call->kernel),
-                         .first_pointer = ABSENT};
+static bool start(KernelLowering *builder, Graph *graph, const CKernelCall *call) {
+    *builder = (KernelLowering){graph, call, call->kernel->parts, c_argument_count(call->kernel),
+                                .first_pointer = ABSENT};
     for (int32_t index = builder->parts[C_ARGUMENTS]->count - 1; index >= 0; index--) {
         if (c_argument(call->kernel, index)->flags & NODE_POINTER) {
             builder->first_pointer = index;
@@ -30,13 +30,13 @@ static bool start(Builder *builder, Graph *graph, const KernelCall *call) {
     return environment_start(&builder->environment, graph, &call->kernel->syntax);
 }
 
-static bool refuse_at(const Builder *builder, const Node *node, const char *problem) {
+static bool refuse_at(const KernelLowering *builder, const Node *node, const char *problem) {
     return error_at(builder->graph->error, ERROR_EXPRESSION, builder->environment.syntax->text,
                     node->position, "%s %s", node->text, problem);
 }
 
 /* The preamble's variables are constants that every function sees. */
-static bool read_preamble(Builder *builder) {
+static bool read_preamble(KernelLowering *builder) {
     Environment *environment = &builder->environment;
     const Node *preamble = builder->parts[C_PREAMBLE];
     for (int32_t index = 0; preamble && index < preamble->count; index++) {
@@ -61,7 +61,7 @@ static bool read_preamble(Builder *builder) {
     return true;
 }
 
-static bool declare_arguments(Builder *builder, Span span, ptrdiff_t n) {
+static bool declare_arguments(KernelLowering *builder, Span span, ptrdiff_t n) {
     Environment *environment = &builder->environment;
     Graph *graph = builder->graph;
     if (!read_preamble(builder)) {
@@ -98,7 +98,7 @@ static void add_write(Graph *graph, const Variable *argument, const Tensor *posi
                                      .mask = graph_broadcast(graph, mask, 1, position->shape)});
 }
 
-static bool add_writes(const Builder *builder) {
+static bool add_writes(const KernelLowering *builder) {
     const Tensor *position = builder->environment.position;
     for (int32_t index = 0; position->shape[0] && index < builder->count; index++) {
         if (builder->variables[index]->is_written) {
@@ -108,7 +108,7 @@ static bool add_writes(const Builder *builder) {
     return builder->graph->error->kind == ERROR_NONE;
 }
 
-static const Tensor *expression_value(Builder *builder, CPart part) {
+static const Tensor *expression_value(KernelLowering *builder, CPart part) {
     const Tensor *value = NULL;
     bool is_valid = builder->graph->error->kind == ERROR_NONE &&
                     c_walk(&builder->environment, builder->parts[part], &value);
@@ -116,12 +116,12 @@ static const Tensor *expression_value(Builder *builder, CPart part) {
 }
 
 /* One of a reduction's expressions, in the type of its state. */
-static const Tensor *evaluate(Builder *builder, CPart part) {
+static const Tensor *evaluate(KernelLowering *builder, CPart part) {
     return c_convert(builder->graph, expression_value(builder, part),
                      working_type(builder->call->result).kind);
 }
 
-static const Tensor *map_stage(Builder *builder) {
+static const Tensor *map_stage(KernelLowering *builder) {
     Environment *environment = &builder->environment;
     if (builder->parts[C_MAP]) {
         return expression_value(builder, C_MAP);
@@ -145,7 +145,7 @@ static void define_state(Environment *environment, const char *name, const Tenso
     }
 }
 
-static const Tensor *combine(Builder *builder, const Tensor *a, const Tensor *b) {
+static const Tensor *combine(KernelLowering *builder, const Tensor *a, const Tensor *b) {
     int32_t outer = block_enter(&builder->environment);
     define_state(&builder->environment, "a", a);
     define_state(&builder->environment, "b", b);
@@ -156,7 +156,7 @@ static const Tensor *combine(Builder *builder, const Tensor *a, const Tensor *b)
 
 static bool combine_states(void *context, const Tensor *const *a, const Tensor *const *b,
                            const Tensor **combined) {
-    Builder *builder = context;
+    KernelLowering *builder = context;
     *combined = combine(builder, *a, graph_squeeze(builder->graph, *b, all_axes(1)));
     return *combined != NULL;
 }
@@ -171,7 +171,7 @@ static bool is_modular(const Node *combiner) {
 /* PyCUDA and PyOpenCL convert only what the combiner gives: with an int result, `a || b` sees 0.5
  * and `min(a, b)` sees LONG_MAX. So a value that an integer state cannot hold is first combined
  * with the neutral. */
-static const Tensor *as_state(Builder *builder, const Tensor *value, const Tensor *neutral) {
+static const Tensor *as_state(KernelLowering *builder, const Tensor *value, const Tensor *neutral) {
     Graph *graph = builder->graph;
     Type type = working_type(builder->call->result);
     const Tensor *converted = c_convert(graph, value, type.kind);
@@ -187,7 +187,7 @@ static const Tensor *as_state(Builder *builder, const Tensor *value, const Tenso
     return graph_select(graph, is_lost, combined, converted);
 }
 
-static const Tensor *fold(Builder *builder) {
+static const Tensor *fold(KernelLowering *builder) {
     Graph *graph = builder->graph;
     Type type = working_type(builder->call->result);
     const ptrdiff_t *shape = builder->environment.position->shape;
@@ -207,7 +207,7 @@ static const Tensor *fold(Builder *builder) {
                : NULL;
 }
 
-static bool add_total(Builder *builder) {
+static bool add_total(KernelLowering *builder) {
     Graph *graph = builder->graph;
     const Destination *destination = &builder->call->destination;
     if (destination->count > 1 ||
@@ -219,12 +219,12 @@ static bool add_total(Builder *builder) {
                    destination);
 }
 
-static ptrdiff_t first_length(const Builder *builder) {
+static ptrdiff_t first_length(const KernelLowering *builder) {
     return builder->first_pointer == ABSENT ? -1
                                             : builder->tensors[builder->first_pointer]->shape[0];
 }
 
-static bool declare_sharing(Builder *builder) {
+static bool declare_sharing(KernelLowering *builder) {
     Graph *graph = builder->graph;
     const Value *sharing = builder->call->sharing;
     for (int32_t at = 0; sharing && at < sharing->count; at += 3) {
@@ -242,8 +242,8 @@ static bool declare_sharing(Builder *builder) {
     return true;
 }
 
-bool lower_c_kernel(Graph *graph, const KernelCall *call) {
-    Builder builder;
+bool lower_c_kernel(Graph *graph, const CKernelCall *call) {
+    KernelLowering builder;
     Span span = {0};
     ptrdiff_t n = 0;
     if (!start(&builder, graph, call) || !c_read_arguments(graph, call, builder.tensors) ||
@@ -256,8 +256,9 @@ bool lower_c_kernel(Graph *graph, const KernelCall *call) {
                      : add_total(&builder);
 }
 
-bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written, bool *reads_after_write) {
-    Builder builder;
+bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written,
+                     bool *reads_after_write) {
+    KernelLowering builder;
     if (!start(&builder, graph, call)) {
         return false;
     }

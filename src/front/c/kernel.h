@@ -18,22 +18,22 @@ typedef struct {
     const Value *range;      /* a VALUE_SLICE, or NULL */
     bool range_is_slice;     /* it was given as slice=, so it is clipped to the first pointer */
     Destination destination; /* of a reduction */
-} KernelCall;
+} CKernelCall;
 
 /* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
-bool c_read_arguments(Graph *graph, const KernelCall *call, const Tensor **tensors);
+bool c_read_arguments(Graph *graph, const CKernelCall *call, const Tensor **tensors);
 
 /* Gives the positions of `i`, and the value of `n`. `length` is the first pointer's. It and `n` are
  * -1 where there is none. */
-bool c_read_span(Graph *graph, const KernelCall *call, ptrdiff_t length, Span *span, ptrdiff_t *n);
+bool c_read_span(Graph *graph, const CKernelCall *call, ptrdiff_t length, Span *span, ptrdiff_t *n);
 
 /* Whether CUDA's and OpenCL's compilers have a macro of this name that we also provide. */
 bool c_library_defines(const char *name);
 
 /* Adds a reduction's result to the graph, or one for each array that the operation writes. */
-bool lower_c_kernel(Graph *graph, const KernelCall *call);
+bool lower_c_kernel(Graph *graph, const CKernelCall *call);
 
 /* Finds every error in the text, and sets written[k] if it assigns to argument k. It sets
  * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel` and `result`, and
  * adds no results. */
-bool survey_c_kernel(Graph *graph, const KernelCall *call, bool *written, bool *reads_after_write);
+bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written, bool *reads_after_write);

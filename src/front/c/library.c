@@ -125,10 +125,11 @@ typedef enum {
      * After the suffix f or l, float or long double. */
     TAKES_REAL,
     TAKES_EXPONENT, /* likewise for the first; the second is an int */
-    TAKES_STEP,   /* as TAKES_REAL, but a half stays one, since the result depends on its spacing */
-    TAKES_EITHER, /* as TAKES_REAL, but complex after the prefix c or if an argument is */
-    TAKES_COMPLEX, /* complex, of the argument's own precision or the suffix's */
-    TAKES_COMMON,  /* their common type */
+    TAKES_SPACING,  /* as TAKES_REAL, but a half stays one, since the result depends on its spacing
+                     */
+    TAKES_EITHER,   /* as TAKES_REAL, but complex after the prefix c or if an argument is */
+    TAKES_COMPLEX,  /* complex, of the argument's own precision or the suffix's */
+    TAKES_COMMON,   /* their common type */
     TAKES_LONG,
 } Typing;
 
@@ -138,9 +139,9 @@ typedef struct {
     Typing typing;
     const Tensor *(*build)(const Operands *operands);
     const char *ufunc;
-} Entry;
+} CFunction;
 
-static const Entry FUNCTIONS[] = {
+static const CFunction FUNCTIONS[] = {
     {"sqrt", 1, TAKES_EITHER, plain, "sqrt"},
     {"rsqrt", 1, TAKES_REAL, inverse, "sqrt"},
     {"cbrt", 1, TAKES_REAL, plain, "cbrt"},
@@ -186,7 +187,7 @@ static const Entry FUNCTIONS[] = {
     {"fdim", 2, TAKES_REAL, positive_difference, NULL},
     {"fma", 3, TAKES_REAL, fused, NULL},
     {"copysign", 2, TAKES_REAL, plain, "copysign"},
-    {"nextafter", 2, TAKES_STEP, plain, "nextafter"},
+    {"nextafter", 2, TAKES_SPACING, plain, "nextafter"},
     {"ldexp", 2, TAKES_EXPONENT, plain, "ldexp"},
     {"scalbn", 2, TAKES_EXPONENT, plain, "ldexp"},
     {"isnan", 1, TAKES_COMMON, plain, "isnan"},
@@ -211,13 +212,13 @@ static const Entry FUNCTIONS[] = {
 
 /* A name taken apart. */
 typedef struct {
-    const Entry *entry;
+    const CFunction *entry;
     char suffix; /* f, l, or none */
     bool is_complex;
-} Spelling;
+} CFunctionName;
 
-static Spelling match(const char *name, bool is_complex) {
-    for (const Entry *entry = FUNCTIONS; entry < FUNCTIONS + COUNT_OF(FUNCTIONS); entry++) {
+static CFunctionName match(const char *name, bool is_complex) {
+    for (const CFunction *entry = FUNCTIONS; entry < FUNCTIONS + COUNT_OF(FUNCTIONS); entry++) {
         size_t length = strlen(entry->name);
         if (strncmp(name, entry->name, length) != 0 ||
             (is_complex && entry->typing != TAKES_EITHER)) {
@@ -225,23 +226,23 @@ static Spelling match(const char *name, bool is_complex) {
         }
         const char *rest = name + length;
         if (!*rest || (entry->typing < TAKES_COMMON && strchr("fl", *rest) && !rest[1])) {
-            return (Spelling){entry, *rest, is_complex};
+            return (CFunctionName){entry, *rest, is_complex};
         }
     }
-    return (Spelling){0};
+    return (CFunctionName){0};
 }
 
 /* CUDA's __expf and OpenCL's native_exp, which are rough and fast there, are expf here. */
-static Spelling find_function(const char *name) {
+static CFunctionName find_function(const char *name) {
     static const char NATIVE[] = "native_";
     if (strncmp(name, NATIVE, strlen(NATIVE)) == 0) {
-        return (Spelling){.entry = match(name + strlen(NATIVE), false).entry, .suffix = 'f'};
+        return (CFunctionName){.entry = match(name + strlen(NATIVE), false).entry, .suffix = 'f'};
     }
-    Spelling spelling = match(name + (strncmp(name, "__", 2) == 0 ? 2 : 0), false);
+    CFunctionName spelling = match(name + (strncmp(name, "__", 2) == 0 ? 2 : 0), false);
     return spelling.entry || *name != 'c' ? spelling : match(name + 1, true);
 }
 
-static Kind argument_kind(Spelling spelling, Kind common) {
+static Kind argument_kind(CFunctionName spelling, Kind common) {
     Typing typing = spelling.entry->typing;
     if (typing >= TAKES_COMMON) {
         return typing == TAKES_LONG ? KIND_INT64 : common;
@@ -259,8 +260,8 @@ static Kind argument_kind(Spelling spelling, Kind common) {
 
 const Tensor *c_library_call(Graph *graph, const char *name, int count,
                              const Tensor *const *arguments) {
-    Spelling spelling = find_function(name);
-    const Entry *entry = spelling.entry;
+    CFunctionName spelling = find_function(name);
+    const CFunction *entry = spelling.entry;
     if (!entry) {
         return NULL;
     }
@@ -276,7 +277,7 @@ const Tensor *c_library_call(Graph *graph, const char *name, int count,
         common = c_common_kind(common, arguments[index]->type.kind);
         widest = (Kind)greater(widest, arguments[index]->type.kind);
     }
-    bool stays_half = entry->typing == TAKES_STEP && widest == KIND_FLOAT16 && !spelling.suffix;
+    bool stays_half = entry->typing == TAKES_SPACING && widest == KIND_FLOAT16 && !spelling.suffix;
     Kind kind = stays_half ? KIND_FLOAT16 : argument_kind(spelling, common);
     if (common >= KIND_COMPLEX64 && (kind < KIND_COMPLEX64 || entry->typing < TAKES_EITHER)) {
         error_set(graph->error, ERROR_TYPE, "%s takes real numbers; use creal(z) or cabs(z)", name);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-bool refuse_undeclared(Walk *walk, const Node *name, bool is_called) {
+bool refuse_undeclared(CWalk *walk, const Node *name, bool is_called) {
     const Environment *environment = walk->environment;
     Suggestion suggestion = {.name = name->text};
     for (int32_t symbol = 0; symbol < environment->syntax->symbols.count; symbol++) {
@@ -37,14 +37,14 @@ static const Tensor *implicit_value(const Environment *environment, const char *
     return c_library_constant(environment->graph, name);
 }
 
-static const Tensor *variable_value(Walk *walk, const Variable *variable) {
+static const Tensor *variable_value(CWalk *walk, const Variable *variable) {
     if (!variable->value) {
         FAIL(walk, ERROR_EXPRESSION, "%s is used before it is given a value", variable->name);
     }
     return variable->value;
 }
 
-bool visit_name(Walk *walk, const Node *name) {
+bool visit_name(CWalk *walk, const Node *name) {
     const Environment *environment = walk->environment;
     const Variable *variable = variable_find(environment, name->symbol);
     /* In PyCUDA and PyOpenCL the kernel's own n hides the preamble's, but only in some calls. */
@@ -62,7 +62,7 @@ bool visit_name(Walk *walk, const Node *name) {
 }
 
 /* The element that the frame's first two items name. */
-static const Tensor *read_element(Walk *walk, const Frame *frame) {
+static const Tensor *read_element(CWalk *walk, const CFrame *frame) {
     const Variable *pointer = frame_item(walk, frame, 0).pointer;
     if (!pointer) {
         FAIL(walk, ERROR_TYPE, "only a pointer can be subscripted; declare the argument with a *");
@@ -72,11 +72,11 @@ static const Tensor *read_element(Walk *walk, const Frame *frame) {
     return index ? element_read(walk->environment, pointer, index) : NULL;
 }
 
-bool visit_subscript(Walk *walk, const Frame *frame) {
+bool visit_subscript(CWalk *walk, const CFrame *frame) {
     return frame_give(walk, read_element(walk, frame));
 }
 
-static bool assign_element(Walk *walk, const Frame *frame) {
+static bool assign_element(CWalk *walk, const CFrame *frame) {
     const Tensor *old = read_element(walk, frame);
     const Tensor *value = old ? frame_number(walk, frame, 2) : NULL;
     if (!value) {
@@ -90,7 +90,7 @@ static bool assign_element(Walk *walk, const Frame *frame) {
            frame_give(walk, value);
 }
 
-static bool assign_variable(Walk *walk, const Frame *frame) {
+static bool assign_variable(CWalk *walk, const CFrame *frame) {
     const Node *name = frame->node->children[0];
     Variable *variable = variable_find(walk->environment, name->symbol);
     if (!variable && !implicit_value(walk->environment, name->text)) {
@@ -111,7 +111,7 @@ static bool assign_variable(Walk *walk, const Frame *frame) {
     return variable_set(walk->environment, variable, value) && frame_give(walk, value);
 }
 
-bool visit_assignment(Walk *walk, const Frame *frame, int32_t visit) {
+bool visit_assignment(CWalk *walk, const CFrame *frame, int32_t visit) {
     const Node *target = frame->node->children[0];
     if (visit <= target->count) {
         return frame_descend(walk, visit < target->count ? target->children[visit]
@@ -120,7 +120,7 @@ bool visit_assignment(Walk *walk, const Frame *frame, int32_t visit) {
     return target->kind == NODE_NAME ? assign_variable(walk, frame) : assign_element(walk, frame);
 }
 
-bool visit_declaration(Walk *walk, const Frame *frame) {
+bool visit_declaration(CWalk *walk, const CFrame *frame) {
     const Node *node = frame->node;
     Variable *variable = variable_declare(walk->environment, node);
     if (variable && node->count) {

@@ -26,7 +26,7 @@ static bool close_bounds(Graph *graph, const Value **bounds, bool backward, ptrd
     return graph->error->kind == ERROR_NONE;
 }
 
-static bool span_by(Graph *graph, const KernelCall *call, int64_t step, ptrdiff_t length,
+static bool span_by(Graph *graph, const CKernelCall *call, int64_t step, ptrdiff_t length,
                     Span *span) {
     bool clips = call->range_is_slice;
     const Value *bounds[] = {call->range->items[0], call->range->items[1],
@@ -36,7 +36,8 @@ static bool span_by(Graph *graph, const KernelCall *call, int64_t step, ptrdiff_
     return range && range_span(graph, range, clips, clips ? length : -1, span);
 }
 
-bool c_read_span(Graph *graph, const KernelCall *call, ptrdiff_t length, Span *span, ptrdiff_t *n) {
+bool c_read_span(Graph *graph, const CKernelCall *call, ptrdiff_t length, Span *span,
+                 ptrdiff_t *n) {
     *span = (Span){0, 1, length};
     *n = length;
     if (!call->range || (call->range_is_slice && length < 0)) {

@@ -1,25 +1,25 @@
 /* Runs the tree of a kernel in C syntax once, on tensors: its operators, blocks and branches. */
 #include "front/c/walk.h"
 
-bool frame_descend(Walk *walk, const Node *child) {
+bool frame_descend(CWalk *walk, const Node *child) {
     return environment_spend(walk->environment, walk->environment->calls.count > 1) &&
-           LIST_PUSH(walk->graph->arena, walk->frames, (Frame){child, .first = walk->items.count});
+           LIST_PUSH(walk->graph->arena, walk->frames, (CFrame){child, .first = walk->items.count});
 }
 
-bool frame_finish(Walk *walk, Item item) {
+bool frame_finish(CWalk *walk, Item item) {
     walk->items.count = walk->frames.items[--walk->frames.count].first;
     return LIST_PUSH(walk->graph->arena, walk->items, item);
 }
 
-bool frame_give(Walk *walk, const Tensor *tensor) {
+bool frame_give(CWalk *walk, const Tensor *tensor) {
     return tensor && frame_finish(walk, (Item){.tensor = tensor});
 }
 
-Item frame_item(const Walk *walk, const Frame *frame, int32_t child) {
+Item frame_item(const CWalk *walk, const CFrame *frame, int32_t child) {
     return walk->items.items[frame->first + child];
 }
 
-const Tensor *item_number(Walk *walk, Item item) {
+const Tensor *item_number(CWalk *walk, Item item) {
     if (item.pointer) {
         FAIL(walk, ERROR_TYPE, "%s is a pointer, which can only be subscripted: write %s[i]",
              item.pointer->name, item.pointer->name);
@@ -29,11 +29,11 @@ const Tensor *item_number(Walk *walk, Item item) {
     return item.tensor;
 }
 
-const Tensor *frame_number(Walk *walk, const Frame *frame, int32_t child) {
+const Tensor *frame_number(CWalk *walk, const CFrame *frame, int32_t child) {
     return item_number(walk, frame_item(walk, frame, child));
 }
 
-static bool visit_block(Walk *walk, Frame *frame, int32_t visit) {
+static bool visit_block(CWalk *walk, CFrame *frame, int32_t visit) {
     const Tensor *returned = environment_call(walk->environment)->returned.value;
     if (visit == 0) {
         frame->outer_block = block_enter(walk->environment);
@@ -46,7 +46,7 @@ static bool visit_block(Walk *walk, Frame *frame, int32_t visit) {
 }
 
 /* For `if` and ?: alike. */
-static bool visit_choice(Walk *walk, Frame *frame, int32_t visit) {
+static bool visit_choice(CWalk *walk, CFrame *frame, int32_t visit) {
     Environment *environment = walk->environment;
     const Node *node = frame->node;
     if ((visit == 1 &&
@@ -77,7 +77,7 @@ static bool visit_choice(Walk *walk, Frame *frame, int32_t visit) {
         walk, graph_select(walk->graph, frame->branch.truth, a, c_convert(walk->graph, b, kind)));
 }
 
-static bool visit_logical(Walk *walk, Frame *frame, int32_t visit) {
+static bool visit_logical(CWalk *walk, CFrame *frame, int32_t visit) {
     Graph *graph = walk->graph;
     bool is_and = frame->node->operator == OPERATOR_AND;
     if (visit == 0) {
@@ -96,7 +96,7 @@ static bool visit_logical(Walk *walk, Frame *frame, int32_t visit) {
 }
 
 /* A node that needs only its children's items. */
-static bool combine(Walk *walk, const Frame *frame) {
+static bool combine(CWalk *walk, const CFrame *frame) {
     Graph *graph = walk->graph;
     const Node *node = frame->node;
     switch (node->kind) {
@@ -122,7 +122,7 @@ static bool combine(Walk *walk, const Frame *frame) {
     }
 }
 
-static bool visit_frame(Walk *walk, Frame *frame) {
+static bool visit_frame(CWalk *walk, CFrame *frame) {
     const Node *node = frame->node;
     int32_t visit = frame->visit++;
     switch (node->kind) {
@@ -145,12 +145,12 @@ static bool visit_frame(Walk *walk, Frame *frame) {
 }
 
 bool c_walk(Environment *environment, const Node *root, const Tensor **value) {
-    Walk walk = {.environment = environment, .graph = environment->graph};
+    CWalk walk = {.environment = environment, .graph = environment->graph};
     Error *error = walk.graph->error;
     const Node *node = root;
     bool is_valid = frame_descend(&walk, root);
     while (is_valid && walk.frames.count) {
-        Frame *frame = &walk.frames.items[walk.frames.count - 1];
+        CFrame *frame = &walk.frames.items[walk.frames.count - 1];
         node = frame->node;
         is_valid = visit_frame(&walk, frame) && error->kind == ERROR_NONE;
     }

@@ -124,18 +124,18 @@ static const Tensor *dot(Graph *graph, const Tensor *left, const Tensor *right, 
 }
 
 /* A label that only one factor has is summed before the multiplication. */
-static const Tensor *contract_pair(Graph *graph, const Tensor *left, const Tensor *right,
-                                   uint64_t summed) {
+static const Tensor *contract_two(Graph *graph, const Tensor *left, const Tensor *right,
+                                  uint64_t summed) {
     uint64_t in_left = axes_of(left) & summed, in_right = axes_of(right) & summed;
     return dot(graph, graph_sum(graph, left, in_left & ~in_right),
                graph_sum(graph, right, in_right & ~in_left), in_left & in_right);
 }
 
-static bool take_step(Network *network, PathStep step) {
+static bool take_entry(Network *network, PathEntry entry) {
     Graph *graph = network->graph;
     const Tensor *product = NULL, *last = NULL;
-    for (int32_t index = 0; index < step.count; index++) {
-        int32_t place = step.places ? step.places[index] : index;
+    for (int32_t index = 0; index < entry.count; index++) {
+        int32_t place = entry.places ? entry.places[index] : index;
         if (place < 0 || place >= network->count || !network->factors[place]) {
             return error_set(graph->error, ERROR_VALUE,
                              "a step of the einsum path cannot take operand %d of %d", place,
@@ -156,7 +156,7 @@ static bool take_step(Network *network, PathStep step) {
         return error_set(graph->error, ERROR_VALUE, "a step of the einsum path is empty");
     }
     uint64_t summed = finished_labels(network);
-    return put(network, product ? contract_pair(graph, product, last, summed)
+    return put(network, product ? contract_two(graph, product, last, summed)
                                 : graph_sum(graph, last, summed & axes_of(last)));
 }
 
@@ -175,11 +175,11 @@ static const Tensor *contract_all(Network *network, const Einsum *einsum, Type t
         }
     }
     for (int32_t index = 0; index < path.count; index++) {
-        if (!take_step(network, path.steps[index])) {
+        if (!take_entry(network, path.entries[index])) {
             return NULL;
         }
     }
-    if (!take_step(network, (PathStep){network->count, NULL})) {
+    if (!take_entry(network, (PathEntry){network->count, NULL})) {
         return NULL;
     }
     uint64_t summed = all_axes(labels->count) & ~all_axes(labels->result_rank);

@@ -8,11 +8,11 @@
 typedef struct {
     int32_t count;
     const int32_t *places;
-} PathStep;
+} PathEntry;
 
 typedef struct {
     int32_t count; /* 0 multiplies all the operands at once */
-    const PathStep *steps;
+    const PathEntry *entries;
 } Path;
 
 typedef struct Einsum Einsum;

@@ -13,7 +13,7 @@ typedef struct {
     int count;
     int ellipsis; /* how many letters come before it, or NO_ELLIPSIS */
     char letters[MAX_RANK];
-} Term;
+} LabelList;
 
 typedef struct {
     Graph *graph;
@@ -79,8 +79,8 @@ static bool at_arrow(const Reader *reader) {
     return strncmp(reader->next, "->", 2) == 0;
 }
 
-static bool read_term(Reader *reader, int32_t operand, Term *term) {
-    *term = (Term){.ellipsis = NO_ELLIPSIS};
+static bool read_term(Reader *reader, int32_t operand, LabelList *term) {
+    *term = (LabelList){.ellipsis = NO_ELLIPSIS};
     for (char next; (next = *reader->next); reader->next++) {
         if (operand != THE_RESULT && (next == ',' || at_arrow(reader))) {
             break;
@@ -104,7 +104,7 @@ static bool read_term(Reader *reader, int32_t operand, Term *term) {
     return true;
 }
 
-static void expand(const Term *term, int rank, int *symbols) {
+static void expand(const LabelList *term, int rank, int *symbols) {
     int dotted = rank - term->count, before = dotted ? term->ellipsis : rank;
     for (int axis = 0; axis < rank; axis++) {
         symbols[axis] = axis < before            ? term->letters[axis]
@@ -138,7 +138,7 @@ static bool note_extent(Reader *reader, int32_t operand, const Tensor *tensor, c
 }
 
 static bool read_operand(Reader *reader, int32_t operand, const Tensor *tensor, int *symbols) {
-    Term term;
+    LabelList term;
     if (!read_term(reader, operand, &term)) {
         return false;
     }
@@ -160,9 +160,9 @@ static bool read_operand(Reader *reader, int32_t operand, const Tensor *tensor, 
 }
 
 /* Without an arrow, it is the ellipsis and then the letters that appear once, in ASCII order. */
-static bool read_result(Reader *reader, Term *term) {
+static bool read_result(Reader *reader, LabelList *term) {
     if (!at_arrow(reader)) {
-        *term = (Term){.ellipsis = 0};
+        *term = (LabelList){.ellipsis = 0};
         for (int symbol = 0; symbol < DOTS; symbol++) {
             if (reader->symbols[symbol].uses == 1) {
                 term->letters[term->count++] = (char)symbol;
@@ -195,7 +195,7 @@ static bool number_label(Reader *reader, int symbol, Labels *labels) {
     return true;
 }
 
-static bool number_labels(Reader *reader, const Term *result, Labels *labels) {
+static bool number_labels(Reader *reader, const LabelList *result, Labels *labels) {
     int symbols[2 * MAX_RANK];
     labels->count = 0;
     labels->result_rank = result->count + reader->dotted_rank;
@@ -241,7 +241,7 @@ bool einsum_read_labels(Graph *graph, const char *subscripts, int32_t count,
             return false;
         }
     }
-    Term result;
+    LabelList result;
     if (!read_result(&reader, &result) || !number_labels(&reader, &result, labels)) {
         return false;
     }

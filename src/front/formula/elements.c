@@ -16,7 +16,7 @@ bool start_reduce_walker(Walker *walker, Graph *graph, const Formula *formula,
                          const Argument *arguments) {
     bool started = walker_start(walker, graph, formula, arguments);
     walker->refuses_reductions = true;
-    walker->pairs_extremes = true;
+    walker->has_binary_extremes = true;
     return started;
 }
 

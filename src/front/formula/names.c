@@ -196,7 +196,7 @@ static const Value *call_ufunc(const Call *call, const Function *function) {
 static const Value *call_extreme(const Walker *walker, const Call *call) {
     Graph *graph = call->scope.graph;
     const char *elementwise = strcmp(call->name, "min") == 0 ? "minimum" : "maximum";
-    if (!walker->pairs_extremes) {
+    if (!walker->has_binary_extremes) {
         error_set(
             graph->error, ERROR_EXPRESSION,
             "%s(x, y) could mean two things: write %s(x, y) to compare elements, or %s(x, axis=y)",

@@ -16,21 +16,21 @@ typedef struct {
     int32_t next_child;
     int32_t first_value, first_watched;
     const Value *so_far; /* of a chain: the comparisons up to here */
-} Frame;
+} FormulaFrame;
 
 /* Arithmetic on Python numbers that failed where only the run can tell whether it is needed. */
 typedef struct {
     const Check *check;
     const Tensor *mask;
-} Deferred;
+} DeferredFailure;
 
 typedef struct {
     Walker *walker;
     Graph *graph;
-    LIST(Frame) frames;
+    LIST(FormulaFrame) frames;
     LIST(const Value *) values;
-    LIST(Deferred) deferred;
-} Walk;
+    LIST(DeferredFailure) deferred;
+} FormulaWalk;
 
 bool walker_start(Walker *walker, Graph *graph, const Formula *formula, const Argument *arguments) {
     *walker =
@@ -66,7 +66,8 @@ static Context branch(Graph *graph, Context context, const Value *condition, boo
 }
 
 /* A mask must not give its shape to what is sliced, transposed or reduced before it applies. */
-static bool changes_shape(const Walk *walk, const Node *node, int32_t child, const Value *first) {
+static bool changes_shape(const FormulaWalk *walk, const Node *node, int32_t child,
+                          const Value *first) {
     if (node->children[child]->kind == NODE_NAME) {
         return false;
     }
@@ -83,7 +84,7 @@ static bool changes_shape(const Walk *walk, const Node *node, int32_t child, con
     }
 }
 
-static Context child_context(Walk *walk, const Frame *frame) {
+static Context child_context(FormulaWalk *walk, const FormulaFrame *frame) {
     const Node *node = frame->node;
     int32_t child = frame->next_child;
     Context context = frame->context;
@@ -115,7 +116,7 @@ static Context child_context(Walk *walk, const Frame *frame) {
     return context;
 }
 
-static const Value *read_name(Walk *walk, const Frame *frame) {
+static const Value *read_name(FormulaWalk *walk, const FormulaFrame *frame) {
     Walker *walker = walk->walker;
     const Node *node = frame->node;
     const Value *value = walker_name(walker, node);
@@ -149,13 +150,13 @@ static const Value *literal(Graph *graph, const Node *node) {
                : number;
 }
 
-static const Value *operate(Walk *walk, Context context, Operator operator, const Value *a,
+static const Value *operate(FormulaWalk *walk, Context context, Operator operator, const Value *a,
                             const Value *b) {
     const Check *check = NULL;
     Scope scope = {walk->graph, context.mask, .deferred = context.mask ? &check : NULL};
     const Value *value = apply_operator(scope, operator, a, b);
     if (check && !context.is_dead &&
-        !LIST_PUSH(walk->graph->arena, walk->deferred, (Deferred){check, context.mask})) {
+        !LIST_PUSH(walk->graph->arena, walk->deferred, (DeferredFailure){check, context.mask})) {
         return NULL;
     }
     return value;
@@ -177,7 +178,7 @@ static const Value *conditional(Graph *graph, const Value *const *children) {
                   : NULL;
 }
 
-static const Value *attribute(Walk *walk, const char *name, const Value *value) {
+static const Value *attribute(FormulaWalk *walk, const char *name, const Value *value) {
     Graph *graph = walk->graph;
     if (strcmp(name, "real") == 0 || strcmp(name, "imag") == 0) {
         return find_builtin(name)(&(Call){walk->walker->scope, name, 1, .arguments = &value});
@@ -196,7 +197,7 @@ static const Value *attribute(Walk *walk, const char *name, const Value *value) 
     return value_of_tuple(graph, tensor->rank, extents);
 }
 
-static const Value *assign(Walk *walk, const Node *target, const Value *value) {
+static const Value *assign(FormulaWalk *walk, const Node *target, const Value *value) {
     if (target->kind == NODE_NAME) {
         walk->walker->bound[target->symbol] = value;
         return value;
@@ -216,7 +217,7 @@ static const Value *sequence(Graph *graph, ValueKind kind, int32_t count,
     return tuple ? value_new(graph, (Value){kind, .count = count, .items = tuple->items}) : NULL;
 }
 
-static const Value *subscript(Walk *walk, const Node *node, const Value *const *children) {
+static const Value *subscript(FormulaWalk *walk, const Node *node, const Value *const *children) {
     const Value *index = node->flags & NODE_HAS_COMMA
                              ? value_of_tuple(walk->graph, node->count - 1, children + 1)
                              : children[1];
@@ -226,7 +227,8 @@ static const Value *subscript(Walk *walk, const Node *node, const Value *const *
 }
 
 /* `children` lacks a call's function and an assignment's target. */
-static const Value *finish(Walk *walk, const Frame *frame, const Value *const *children) {
+static const Value *finish(FormulaWalk *walk, const FormulaFrame *frame,
+                           const Value *const *children) {
     Graph *graph = walk->graph;
     const Node *node = frame->node;
     switch (node->kind) {
@@ -273,12 +275,12 @@ static const Value *finish(Walk *walk, const Frame *frame, const Value *const *c
 }
 
 /* Hands a finished node's value to its parent. */
-static bool push_value(Walk *walk, const Value *value) {
+static bool push_value(FormulaWalk *walk, const Value *value) {
     if (!value || !graph_may_grow(walk->graph) ||
         !LIST_PUSH(walk->graph->arena, walk->values, value)) {
         return false;
     }
-    Frame *parent = walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
+    FormulaFrame *parent = walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
     if (!parent || parent->node->kind != NODE_CHAIN || parent->next_child < 2) {
         return true;
     }
@@ -291,7 +293,7 @@ static bool push_value(Walk *walk, const Value *value) {
     return parent->so_far != NULL;
 }
 
-static bool enter(Walk *walk, const Node *node, const Node *parent, Context context) {
+static bool enter(FormulaWalk *walk, const Node *node, const Node *parent, Context context) {
     Walker *walker = walk->walker;
     walker->scope.mask = context.mask;
     const Value *value = walker->enter ? walker->enter(walker, node, parent) : NULL;
@@ -299,22 +301,22 @@ static bool enter(Walk *walk, const Node *node, const Node *parent, Context cont
         return push_value(walk, value);
     }
     int32_t skipped = node->kind == NODE_CALL || node->kind == NODE_ASSIGN;
-    return LIST_PUSH(
-        walk->graph->arena, walk->frames,
-        (Frame){node, context, skipped, walk->values.count, walk->graph->watched.count, NULL});
+    return LIST_PUSH(walk->graph->arena, walk->frames,
+                     (FormulaFrame){node, context, skipped, walk->values.count,
+                                    walk->graph->watched.count, NULL});
 }
 
 /* Returns the node that it worked on, for an error's position. */
-static const Node *advance(Walk *walk) {
+static const Node *advance(FormulaWalk *walk) {
     Walker *walker = walk->walker;
-    Frame *top = &walk->frames.items[walk->frames.count - 1];
+    FormulaFrame *top = &walk->frames.items[walk->frames.count - 1];
     if (top->next_child < top->node->count) {
         Context context = child_context(walk, top);
         const Node *child = top->node->children[top->next_child++];
         enter(walk, child, top->node, context);
         return child;
     }
-    Frame frame = walk->frames.items[--walk->frames.count];
+    FormulaFrame frame = walk->frames.items[--walk->frames.count];
     const Value *const *children = walk->values.items + frame.first_value;
     walker->scope.mask = frame.context.mask;
     walker->first_watched = frame.first_watched;
@@ -328,17 +330,17 @@ static const Node *advance(Walk *walk) {
     return frame.node;
 }
 
-static const Value *with_checks(Walk *walk, const Value *value) {
+static const Value *with_checks(FormulaWalk *walk, const Value *value) {
     const Tensor *tensor = value_tensor(walk->graph, value);
     for (int32_t index = 0; index < walk->deferred.count; index++) {
-        Deferred deferred = walk->deferred.items[index];
+        DeferredFailure deferred = walk->deferred.items[index];
         tensor = graph_check(walk->graph, tensor, any_at_all(walk->graph, deferred.mask), NULL,
                              deferred.check);
     }
     return value_of_tensor(walk->graph, tensor);
 }
 
-static const Value *raise_deferred(Walk *walk, const Value *value) {
+static const Value *raise_deferred(FormulaWalk *walk, const Value *value) {
     if (value->kind != VALUE_TUPLE || value->count == 0) {
         return with_checks(walk, value);
     }
@@ -353,7 +355,7 @@ static const Value *raise_deferred(Walk *walk, const Value *value) {
 const Value *walk(Walker *walker, const Node *root) {
     Graph *graph = walker->scope.graph;
     const Tensor *mask = walker->scope.mask;
-    Walk walk = {walker, .graph = graph};
+    FormulaWalk walk = {walker, .graph = graph};
     const Node *node = root;
     /* So that the values have an address before the first is pushed. */
     if (LIST_PUSH(graph->arena, walk.values, NULL)) {

@@ -25,10 +25,10 @@ struct Walker {
     const Argument *arguments;
     const Value **bound; /* by symbol: temporaries, and the names that the front end defines */
     bool refuses_reductions;
-    bool pairs_extremes;     /* max(x, y) is maximum(x, y) */
-    bool extremes_take_axis; /* max(x, 0) is np.max(x, 0) */
-    bool wants_numbers;      /* NumPy integers serve as Python's everywhere, not only in slices */
-    const Type *read_as;     /* numeric arrays are cast to this as they are read, if it is set */
+    bool has_binary_extremes; /* max(x, y) is maximum(x, y) */
+    bool extremes_take_axis;  /* max(x, 0) is np.max(x, 0) */
+    bool wants_numbers;       /* NumPy integers serve as Python's everywhere, not only in slices */
+    const Type *read_as;      /* numeric arrays are cast to this as they are read, if it is set */
     Casting casting;
     const Tensor *result_mask; /* where the last statement's value is needed, or NULL */
     /* Either may be NULL. `enter` comes before a node's children, and `leave` after them, with

@@ -53,7 +53,7 @@ static const struct {
     const char *name;
     Builtin *apply;
     int fewest_arguments;
-} own_steps[] = {
+} own_nodes[] = {
     {"ufunc", ufunc, 1}, {"subscript", subscript, 1},       {"astype", astype, 2},
     {"tuple", tuple, 0}, {"broadcast_to", broadcast_to, 2}, {"...", ellipsis, 0},
 };
@@ -68,54 +68,54 @@ static Operator find_operator(const Call *call) {
     return OPERATOR_NONE;
 }
 
-static const Value *apply_step(const Call *call) {
+static const Value *apply_node(const Call *call) {
     Operator found = find_operator(call);
     if (found) {
         return apply_operator(call->scope, found, call->arguments[0],
                               call->count == 2 ? call->arguments[1] : NULL);
     }
-    for (int index = 0; index < COUNT_OF(own_steps); index++) {
-        if (strcmp(own_steps[index].name, call->name) == 0 &&
-            call->count >= own_steps[index].fewest_arguments) {
-            return own_steps[index].apply(call);
+    for (int index = 0; index < COUNT_OF(own_nodes); index++) {
+        if (strcmp(own_nodes[index].name, call->name) == 0 &&
+            call->count >= own_nodes[index].fewest_arguments) {
+            return own_nodes[index].apply(call);
         }
     }
     Builtin *apply = is_reduction(call->name) ? apply_reduction : find_builtin(call->name);
     if (!apply) {
         error_set(call->scope.graph->error, ERROR_VALUE,
-                  "there is no step '%.100s' of %d arguments", call->name, call->count);
+                  "there is no node '%.100s' of %d arguments", call->name, call->count);
         return NULL;
     }
     return apply(call);
 }
 
-bool step_takes_argument(const RecipeStep *step) {
-    return strcmp(step->name, "operand") == 0 || strcmp(step->name, "setting") == 0;
+bool node_takes_argument(const RecipeNode *node) {
+    return strcmp(node->name, "operand") == 0 || strcmp(node->name, "setting") == 0;
 }
 
-static const Value *lower_step(Graph *graph, const RecipeStep *step, const Value *const *earlier) {
-    int32_t count = step->count + step->keyword_count;
+static const Value *lower_node(Graph *graph, const RecipeNode *node, const Value *const *earlier) {
+    int32_t count = node->count + node->keyword_count;
     const Value **arguments = ARENA_NEW(graph->arena, const Value *, count);
     if (!arguments) {
         return NULL;
     }
     for (int32_t index = 0; index < count; index++) {
-        arguments[index] = earlier[step->arguments[index]];
+        arguments[index] = earlier[node->arguments[index]];
     }
-    return apply_step(&(Call){{.graph = graph},
-                              step->name,
-                              step->count,
-                              step->keyword_count,
+    return apply_node(&(Call){{.graph = graph},
+                              node->name,
+                              node->count,
+                              node->keyword_count,
                               arguments,
-                              .keywords = step->keywords});
+                              .keywords = node->keywords});
 }
 
 const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments) {
     const Value **values = ARENA_NEW(graph->arena, const Value *, recipe->count);
     for (int32_t index = 0; values && index < recipe->count; index++) {
-        const RecipeStep *step = &recipe->steps[index];
+        const RecipeNode *node = &recipe->nodes[index];
         values[index] =
-            step_takes_argument(step) ? (arguments++)->value : lower_step(graph, step, values);
+            node_takes_argument(node) ? (arguments++)->value : lower_node(graph, node, values);
         if (!values[index]) {
             return NULL;
         }

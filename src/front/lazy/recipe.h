@@ -1,10 +1,10 @@
-/* The front end for lazy arrays. A recipe is a graph's structure without its data: a list of steps,
+/* The front end for lazy arrays. A recipe is a graph's structure without its data: a list of nodes,
  * each naming earlier ones by number. The last is the result. The caller owns the memory. */
 #pragma once
 
 #include "front/formula/walker.h"
 
-/* A step's name is an operator's spelling, a built-in function or reduction, or one of:
+/* A node's name is an operator's spelling, a built-in function or reduction, or one of:
  *
  *   operand, setting    the call's next argument
  *   ufunc               a function, then its inputs
@@ -19,14 +19,14 @@ typedef struct {
     int32_t keyword_count;
     const int32_t *arguments;
     const char *const *keywords;
-} RecipeStep;
+} RecipeNode;
 
 typedef struct {
     int32_t count; /* at least 1 */
-    const RecipeStep *steps;
+    const RecipeNode *nodes;
 } Recipe;
 
-bool step_takes_argument(const RecipeStep *step);
+bool node_takes_argument(const RecipeNode *node);
 
-/* The value of the last step. */
+/* The value of the last node. */
 const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments);

@@ -167,7 +167,7 @@ static const Value *leave(Walker *walker, const Node *node, const Value *const *
 }
 
 void loop_start_walker(Loop *loop) {
-    loop->walker.pairs_extremes = true;
+    loop->walker.has_binary_extremes = true;
     loop->walker.enter = enter;
     loop->walker.leave = leave;
     loop->walker.call_is_conditional = call_is_conditional;

@@ -148,9 +148,9 @@ static inline const Node *left_item(const LoopStatement *statement, int32_t item
 /* The item of the right side that goes to that one, if both sides are written as tuples. */
 static inline const Node *right_item(const LoopStatement *statement, int32_t item) {
     const Node *left = statement->node->children[0], *right = statement->node->children[1];
-    bool pairs_up =
+    bool is_itemwise =
         left->kind == NODE_TUPLE && right->kind == NODE_TUPLE && right->count == left->count;
-    return pairs_up ? right->children[item] : NULL;
+    return is_itemwise ? right->children[item] : NULL;
 }
 
 static inline int32_t target_count(const LoopStatement *statement) {

@@ -5,11 +5,11 @@
 
 #include <string.h>
 
-typedef enum { ANYWHERE, AFTER_NUMPY, BARE } Spelling;
+typedef enum { ANYWHERE, AFTER_NUMPY, BARE } Qualification;
 
 static const struct {
     const char *name, *digits;
-    Spelling spelling;
+    Qualification spelling;
 } constants[] = {
     {"pi", "3.141592653589793", ANYWHERE},
     {"inf", "inf", ANYWHERE},

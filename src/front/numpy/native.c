@@ -17,7 +17,7 @@ static const Tensor *if_available(const NativeSite *site) {
     Opcode opcode = site->opcode;
     bool has_kernel =
         opcode != OP_COUNT && operation_accepts(opcode, site->type) &&
-        (!operation_has(opcode, IS_MATH) || math_kernel(site->graph->isa, opcode, site->type));
+        (!operation_has(opcode, IS_MATH) || math_step(site->graph->isa, opcode, site->type));
     return has_kernel ? renamed(site) : NULL;
 }
 

@@ -47,7 +47,7 @@ static const Tensor *is_finite(const NativeSite *site, const Tensor *x) {
 const Tensor *native_complex_exponential(const NativeSite *site) {
     Graph *graph = site->graph;
     Type part = type_part(site->type);
-    if (!math_kernel(graph->isa, OP_EXP, part) || !math_kernel(graph->isa, OP_SIN, part)) {
+    if (!math_step(graph->isa, OP_EXP, part) || !math_step(graph->isa, OP_SIN, part)) {
         return NULL;
     }
     const Tensor *zero = graph_real(graph, part, 0);
@@ -95,7 +95,7 @@ const Tensor *native_complex_quotient(const NativeSite *site) {
 
 const Tensor *native_complex_size(const NativeSite *site) {
     const Tensor *real = UNARY(OP_FIRST, site->a);
-    return math_kernel(site->graph->isa, OP_HYPOT, type_part(site->type))
+    return math_step(site->graph->isa, OP_HYPOT, type_part(site->type))
                ? BINARY(OP_HYPOT, real, UNARY(OP_SECOND, site->a))
                : NULL;
 }

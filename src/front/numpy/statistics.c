@@ -314,9 +314,9 @@ typedef struct {
     const char *ufunc;
     const char *const *parameters;
     bool skips_nan;
-} Row;
+} StatisticRow;
 
-static const Row rows[] = {
+static const StatisticRow rows[] = {
     {"sum", total, "add", total_parameters, false},
     {"prod", total, "multiply", total_parameters, false},
     {"min", extreme, "minimum", extreme_parameters, false},
@@ -342,8 +342,8 @@ static const Row rows[] = {
     {"nanargmax", position_of_extreme, "less_equal", plain_parameters, true},
 };
 
-static const Row *find_row(const char *name) {
-    for (const Row *row = rows; row < rows + COUNT_OF(rows); row++) {
+static const StatisticRow *find_row(const char *name) {
+    for (const StatisticRow *row = rows; row < rows + COUNT_OF(rows); row++) {
         if (strcmp(row->name, name) == 0) {
             return row;
         }
@@ -356,7 +356,7 @@ bool is_reduction(const char *name) {
 }
 
 bool reduction_finds_position(const char *name) {
-    const Row *row = find_row(name);
+    const StatisticRow *row = find_row(name);
     return row && row->build == position_of_extreme;
 }
 
@@ -367,7 +367,7 @@ void offer_reductions(Suggestion *suggestion) {
 }
 
 /* NULL if it is absent or None. */
-static const Value *option(const Row *row, const Value *const *bound, const char *name) {
+static const Value *option(const StatisticRow *row, const Value *const *bound, const char *name) {
     for (int index = 0; row->parameters[index]; index++) {
         if (strcmp(row->parameters[index], name) == 0 && !value_is_none(bound[index])) {
             return bound[index];
@@ -376,7 +376,7 @@ static const Value *option(const Row *row, const Value *const *bound, const char
     return NULL;
 }
 
-static bool read_options(Statistic *statistic, const Row *row, const Value *const *bound) {
+static bool read_options(Statistic *statistic, const StatisticRow *row, const Value *const *bound) {
     Graph *graph = statistic->graph;
     const Tensor *x = statistic->x;
     const Value *type = option(row, bound, "dtype");
@@ -447,7 +447,7 @@ static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps
 
 const Value *apply_reduction(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Row *row = find_row(call->name);
+    const StatisticRow *row = find_row(call->name);
     const Value *bound[MOST_PARAMETERS] = {0};
     if (!call_bind(call, row->parameters, 1, strcmp(row->parameters[2], "dtype") == 0 ? 3 : 2,
                    bound)) {

@@ -150,7 +150,7 @@ StepFunction *plain_splat(Type type) {
     return splat_for(type);
 }
 
-StepFunction *plain_kernel(Opcode opcode, Type result, Type argument) {
+StepFunction *plain_step(Opcode opcode, Type result, Type argument) {
     switch (opcode) {
     case OP_FIRST:
         return first_for(result);

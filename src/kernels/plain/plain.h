@@ -6,7 +6,7 @@
 
 /* The kernel for an instruction that is no source, STORE, ACCUMULATOR or IS_MATH operation.
  * `argument` is the type of its first argument. */
-StepFunction *plain_kernel(Opcode opcode, Type result, Type argument);
+StepFunction *plain_step(Opcode opcode, Type result, Type argument);
 
 StepFunction *plain_copy(Type type);
 

@@ -52,7 +52,7 @@ PACKER(pack_fold_columns_32, 4, FOLD_COLUMNS)
 PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
 
 /* The cost supposes two multiply-adds a cycle. */
-#define PRODUCT_KERNEL(type, size, parts)                                                          \
+#define PRODUCT_MICROKERNEL(type, size, parts)                                                     \
     .type = {                                                                                      \
         .rows = TILE_VECTORS * VECTOR_BYTES / (size),                                              \
         .columns = TILE_COLUMNS / (parts),                                                         \
@@ -66,10 +66,10 @@ PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
     }
 
 const ProductTable PRODUCT_TABLE = {
-    PRODUCT_KERNEL(float32, 4, 1),
-    PRODUCT_KERNEL(float64, 8, 1),
-    PRODUCT_KERNEL(complex64, 8, 2),
-    PRODUCT_KERNEL(complex128, 16, 2),
+    PRODUCT_MICROKERNEL(float32, 4, 1),
+    PRODUCT_MICROKERNEL(float64, 8, 1),
+    PRODUCT_MICROKERNEL(complex64, 8, 2),
+    PRODUCT_MICROKERNEL(complex128, 16, 2),
     .fold32 = {pack_fold_rows_32, pack_fold_columns_32},
     .fold64 = {pack_fold_rows_64, pack_fold_columns_64},
 };

@@ -141,18 +141,18 @@ static bool is_constant_operand(PyObject *object) {
 }
 
 static PyObject *convert_in_python(Given *given) {
-    PyObject *pair =
+    PyObject *answer =
         call_python("arrexpr._operands", given->use == USE_OUT ? "as_output" : "as_operand",
                     Py_BuildValue("(Os)", given->object, given->name));
     PyArrayObject *array = NULL;
     int has_marks = 0;
-    bool taken = pair && PyArg_ParseTuple(pair, "O!p", &PyArray_Type, &array, &has_marks) &&
+    bool taken = answer && PyArg_ParseTuple(answer, "O!p", &PyArray_Type, &array, &has_marks) &&
                  (type_from_descriptor(PyArray_DESCR(array), &given->type) ||
                   PyErr_Format(PyExc_TypeError, "%s has dtype %S, which arrexpr does not take",
                                given->name, PyArray_DESCR(array)));
     PyObject *converted = taken ? Py_NewRef(array) : NULL;
     given->has_marks = has_marks;
-    Py_XDECREF(pair);
+    Py_XDECREF(answer);
     return converted;
 }
 

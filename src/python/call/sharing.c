@@ -22,11 +22,11 @@ static bool convert_operands(Givens *givens, int32_t count, const int32_t *place
 
 typedef struct {
     intptr_t low, high;
-} Bytes;
+} AddressRange;
 
-static Bytes bytes_of(PyArrayObject *array) {
+static AddressRange bytes_of(PyArrayObject *array) {
     intptr_t first = (intptr_t)PyArray_DATA(array);
-    Bytes bytes = {first, first + PyArray_ITEMSIZE(array)};
+    AddressRange bytes = {first, first + PyArray_ITEMSIZE(array)};
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         intptr_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
         *(reach < 0 ? &bytes.low : &bytes.high) += reach;
@@ -34,8 +34,8 @@ static Bytes bytes_of(PyArrayObject *array) {
     return bytes;
 }
 
-static bool overlaps(PyArrayObject *array, Bytes other) {
-    Bytes own = bytes_of(array);
+static bool overlaps(PyArrayObject *array, AddressRange other) {
+    AddressRange own = bytes_of(array);
     return own.low < other.high && other.low < own.high;
 }
 
@@ -57,7 +57,7 @@ bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *s
     for (int32_t written = 0; written < count; written++) {
         const Given *given = &givens->items[places[written]];
         PyArrayObject *target = given->use == USE_OUT ? array_of(given) : NULL;
-        Bytes bytes = target ? bytes_of(target) : (Bytes){0};
+        AddressRange bytes = target ? bytes_of(target) : (AddressRange){0};
         for (int32_t read = 0; target && read < count; read++) {
             PyArrayObject *array = read == written ? NULL : array_of(&givens->items[places[read]]);
             if (array && overlaps(array, bytes) &&
@@ -74,7 +74,7 @@ bool has_aliases(const Givens *givens) {
     const Given *end = givens->items + givens->count;
     for (const Given *written = givens->items; written < end; written++) {
         bool is_written = written->use == USE_OUT && written->array;
-        Bytes bytes = is_written ? bytes_of(written->array) : (Bytes){0};
+        AddressRange bytes = is_written ? bytes_of(written->array) : (AddressRange){0};
         for (const Given *other = givens->items; is_written && other < end; other++) {
             if (other != written && other->array && overlaps(other->array, bytes)) {
                 return true;

@@ -3,7 +3,7 @@
 
 #include "python/call/givens.h"
 
-/* Sets `setting` to the tuple that KernelCall's `sharing` describes, unless no arrays overlap.
+/* Sets `setting` to the tuple that CKernelCall's `sharing` describes, unless no arrays overlap.
  * Argument k is givens->items[places[k]]. False with an exception. */
 bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *setting);
 

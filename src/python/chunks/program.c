@@ -19,20 +19,20 @@ typedef struct {
     int32_t count;
     const Tensor **operands;
     PyObject *detail;
-} Builder;
+} Rebuilder;
 
 /* A cluster's workers may have another release than its client. */
-static bool refuse(const Builder *builder) {
+static bool refuse(const Rebuilder *builder) {
     PyErr_Clear();
     return error_set(builder->graph->error, ERROR_VALUE,
                      "this program is not one that this release of arrexpr makes");
 }
 
-static bool push(Builder *builder, const Tensor *tensor) {
+static bool push(Rebuilder *builder, const Tensor *tensor) {
     return tensor && LIST_PUSH(builder->graph->arena, builder->values, tensor);
 }
 
-static bool read_operands(Builder *builder, PyObject *numbers) {
+static bool read_operands(Rebuilder *builder, PyObject *numbers) {
     builder->count = (int32_t)PyTuple_GET_SIZE(numbers);
     builder->operands = ARENA_NEW(builder->graph->arena, const Tensor *, builder->count);
     for (int32_t index = 0; builder->operands && index < builder->count; index++) {
@@ -46,7 +46,7 @@ static bool read_operands(Builder *builder, PyObject *numbers) {
 }
 
 /* A chunk of strings may be narrower than its collection declares. */
-static bool add_input(Builder *builder) {
+static bool add_input(Rebuilder *builder) {
     long number = PyLong_AsLong(builder->detail);
     if (number < 0 || number + 1 >= builder->request->givens.count) {
         return refuse(builder);
@@ -55,7 +55,7 @@ static bool add_input(Builder *builder) {
     return push(builder, graph_cast(builder->graph, input, builder->type));
 }
 
-static bool add_scalar(Builder *builder) {
+static bool add_scalar(Rebuilder *builder) {
     PyObject *bytes = builder->detail;
     if (!PyBytes_Check(bytes) || PyBytes_GET_SIZE(bytes) != builder->type.size) {
         return refuse(builder);
@@ -63,7 +63,7 @@ static bool add_scalar(Builder *builder) {
     return push(builder, graph_constant(builder->graph, builder->type, PyBytes_AS_STRING(bytes)));
 }
 
-static bool add_index(Builder *builder) {
+static bool add_index(Rebuilder *builder) {
     const Tensor *space = builder->space;
     ptrdiff_t shape[MAX_RANK];
     ptrdiff_t strides[MAX_RANK];
@@ -77,7 +77,7 @@ static bool add_index(Builder *builder) {
                : push(builder, graph_index(builder->graph, space->rank, shape, strides, 0));
 }
 
-static bool add_parameter(Builder *builder) {
+static bool add_parameter(Rebuilder *builder) {
     int component = 0;
     int later = 0;
     return PyArg_ParseTuple(builder->detail, "ii", &component, &later)
@@ -85,14 +85,14 @@ static bool add_parameter(Builder *builder) {
                : refuse(builder);
 }
 
-static bool add_spread(Builder *builder) {
+static bool add_spread(Rebuilder *builder) {
     const Tensor *space = builder->space;
     return builder->count == 1 ? push(builder, graph_broadcast(builder->graph, builder->operands[0],
                                                                space->rank, space->shape))
                                : refuse(builder);
 }
 
-static bool add_call(Builder *builder, PyObject *description) {
+static bool add_call(Rebuilder *builder, PyObject *description) {
     Graph *graph = builder->graph;
     PyObject *ufunc = NULL;
     PyObject *dtypes = NULL;
@@ -129,7 +129,7 @@ static bool add_call(Builder *builder, PyObject *description) {
 }
 
 /* The source keeps the program, and so the text, for as long as any routine. */
-static bool add_fallible(Builder *builder, Opcode opcode, PyObject *description) {
+static bool add_fallible(Rebuilder *builder, Opcode opcode, PyObject *description) {
     Graph *graph = builder->graph;
     const Tensor **operands = builder->operands;
     int number = 0;
@@ -147,7 +147,7 @@ static bool add_fallible(Builder *builder, Opcode opcode, PyObject *description)
     return check && push(builder, graph_check(graph, operands[0], operands[1], NULL, check));
 }
 
-static bool add_operation(Builder *builder) {
+static bool add_operation(Rebuilder *builder) {
     const char *name = NULL;
     PyObject *description = NULL;
     if (!PyArg_ParseTuple(builder->detail, "sO", &name, &description)) {
@@ -164,7 +164,7 @@ static bool add_operation(Builder *builder) {
         return add_fallible(builder, opcode, description);
     }
     if (opcode < OP_COUNT && operation_has(opcode, IS_MATH) &&
-        !math_kernel(builder->graph->isa, opcode, builder->type)) {
+        !math_step(builder->graph->isa, opcode, builder->type)) {
         return error_set(builder->graph->error, ERROR_VALUE,
                          "this worker has no vector code for %s; set ARREXPR_ISA=baseline in the "
                          "process that builds the Dask graph",
@@ -177,7 +177,7 @@ static bool add_operation(Builder *builder) {
 }
 
 /* Gives a value for each component. */
-static bool add_reduction(Builder *builder) {
+static bool add_reduction(Rebuilder *builder) {
     unsigned long long axes = 0;
     int commutes = 0;
     int from_zero = 0;
@@ -205,7 +205,7 @@ static bool add_reduction(Builder *builder) {
     return added;
 }
 
-static bool add_results(Builder *builder) {
+static bool add_results(Rebuilder *builder) {
     bool added = true;
     for (int32_t index = 0; added && index < builder->count; index++) {
         added = graph_add_result(builder->graph,
@@ -215,10 +215,10 @@ static bool add_results(Builder *builder) {
     return added;
 }
 
-static bool add_step(Builder *builder, PyObject *step) {
+static bool add_step(Rebuilder *builder, PyObject *step) {
     static const struct {
         const char *kind;
-        bool (*add)(Builder *builder);
+        bool (*add)(Rebuilder *builder);
     } rows[] = {
         {"operation", add_operation}, {"input", add_input},         {"scalar", add_scalar},
         {"index", add_index},         {"parameter", add_parameter}, {"spread", add_spread},
@@ -242,7 +242,8 @@ static bool add_step(Builder *builder, PyObject *step) {
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     PyObject *program = request->source->detail;
-    Builder builder = {graph, request, arguments, .space = value_tensor(graph, arguments[0].value)};
+    Rebuilder builder = {graph, request, arguments,
+                         .space = value_tensor(graph, arguments[0].value)};
     bool added = builder.space != NULL;
     for (Py_ssize_t index = 0; added && index < PyTuple_GET_SIZE(program); index++) {
         added = add_step(&builder, PyTuple_GET_ITEM(program, index));

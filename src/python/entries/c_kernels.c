@@ -29,20 +29,20 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     for (int32_t index = 0; values && index < detail->count; index++) {
         values[index] = arguments[detail->places[index]].value;
     }
-    KernelCall call = {&detail->syntax,
-                       detail->result,
-                       values,
-                       setting_value(request, arguments, SETTING_SHARING),
-                       setting_value(request, arguments, SETTING_RANGE),
-                       request->mode & RANGE_IS_SLICE,
-                       request_destination(graph, request, arguments)};
+    CKernelCall call = {&detail->syntax,
+                        detail->result,
+                        values,
+                        setting_value(request, arguments, SETTING_SHARING),
+                        setting_value(request, arguments, SETTING_RANGE),
+                        request->mode & RANGE_IS_SLICE,
+                        request_destination(graph, request, arguments)};
     return values && lower_c_kernel(graph, &call);
 }
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
     (void)arguments;
     Detail *detail = request->source->detail;
-    return survey_c_kernel(graph, &(KernelCall){&detail->syntax, .result = detail->result},
+    return survey_c_kernel(graph, &(CKernelCall){&detail->syntax, .result = detail->result},
                            detail->written, &detail->reads_after_write);
 }
 

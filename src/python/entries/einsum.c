@@ -37,28 +37,28 @@ static PyObject *list_shapes(const Einsum *einsum) {
     return shapes;
 }
 
-static bool read_step(Graph *graph, PyObject *given, PathStep *step) {
-    step->count = (int32_t)PyTuple_Size(given);
-    int32_t *places = step->count < 0 ? NULL : ARENA_NEW(graph->arena, int32_t, step->count);
-    for (int32_t index = 0; places && index < step->count && !PyErr_Occurred(); index++) {
+static bool read_entry(Graph *graph, PyObject *given, PathEntry *entry) {
+    entry->count = (int32_t)PyTuple_Size(given);
+    int32_t *places = entry->count < 0 ? NULL : ARENA_NEW(graph->arena, int32_t, entry->count);
+    for (int32_t index = 0; places && index < entry->count && !PyErr_Occurred(); index++) {
         places[index] = PyArray_PyIntAsInt(PyTuple_GET_ITEM(given, index));
     }
-    step->places = places;
+    entry->places = places;
     return places && !PyErr_Occurred();
 }
 
 static bool find_path(Graph *graph, const Einsum *einsum, Path *path) {
-    PyObject *steps = call_python(
+    PyObject *entries = call_python(
         "arrexpr.contractions", "_find_path",
         Py_BuildValue("(sNO)", einsum->subscripts, list_shapes(einsum), einsum->context));
-    path->count = steps ? (int32_t)PyList_Size(steps) : -1;
-    PathStep *read = path->count < 0 ? NULL : ARENA_NEW(graph->arena, PathStep, path->count);
+    path->count = entries ? (int32_t)PyList_Size(entries) : -1;
+    PathEntry *read = path->count < 0 ? NULL : ARENA_NEW(graph->arena, PathEntry, path->count);
     bool found = read != NULL;
     for (int32_t index = 0; found && index < path->count; index++) {
-        found = read_step(graph, PyList_GET_ITEM(steps, index), &read[index]);
+        found = read_entry(graph, PyList_GET_ITEM(entries, index), &read[index]);
     }
-    path->steps = read;
-    Py_XDECREF(steps);
+    path->entries = read;
+    Py_XDECREF(entries);
     return PyErr_Occurred() ? error_from_python(graph->error) : found;
 }
 

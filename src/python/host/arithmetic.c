@@ -140,7 +140,7 @@ int64_t python_answer(PyObject *number, Question question, Type type, bool varie
 
 static bool cast(Kind kind, void *value, Type type, void *bytes) {
     char *slots[] = {bytes, value};
-    return plain_kernel(OP_CAST, type, type_of(kind))(slots, 1, &(Step){.arguments = {1}});
+    return plain_step(OP_CAST, type, type_of(kind))(slots, 1, &(Step){.arguments = {1}});
 }
 
 static bool convert_to_integer(PyObject *number, Type type, void *bytes) {

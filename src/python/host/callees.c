@@ -22,7 +22,7 @@ typedef struct {
     int inputs, operands, output;
     npy_intp strides[MOST_OPERANDS];
     Type types[MOST_OPERANDS];
-} Loop;
+} HostLoop;
 
 static bool report_raised(char *const *slots) {
     return error_set((Error *)slots[SLOT_ERROR], ERROR_HOST, "a Python exception");
@@ -30,7 +30,7 @@ static bool report_raised(char *const *slots) {
 
 /* Outputs that nothing wants still need somewhere to go, a few elements at a time. */
 static bool run_loop(char *const *slots, ptrdiff_t count, const Step *step) {
-    const Loop *loop = (const Loop *)slots[step->detail];
+    const HostLoop *loop = (const HostLoop *)slots[step->detail];
     _Alignas(64) char spare[MAX_ARGUMENTS][SPARE_ELEMENTS * LARGEST_NUMBER + 64];
     ptrdiff_t piece = loop->operands > loop->inputs + 1 ? SPARE_ELEMENTS : count;
     for (ptrdiff_t first = 0; first < count; first += piece) {
@@ -55,7 +55,8 @@ static PyObject *view_block(Type type, char *data, npy_intp count) {
                       : NULL;
 }
 
-static bool call_on_views(const Loop *loop, char *const *slots, ptrdiff_t count, const Step *step) {
+static bool call_on_views(const HostLoop *loop, char *const *slots, ptrdiff_t count,
+                          const Step *step) {
     PyObject *views[MOST_OPERANDS] = {0};
     bool made = true;
     for (int operand = 0; made && operand < loop->operands; operand++) {
@@ -79,7 +80,7 @@ static bool call_on_views(const Loop *loop, char *const *slots, ptrdiff_t count,
 
 /* For what has no inner loop that we may call: NumPy itself works on views of the block. */
 static bool run_through_numpy(char *const *slots, ptrdiff_t count, const Step *step) {
-    const Loop *loop = (const Loop *)slots[step->detail];
+    const HostLoop *loop = (const HostLoop *)slots[step->detail];
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *context = PyContext_Copy(loop->quiet); /* one thread at a time may be in a context */
     bool succeeded = context && PyContext_Enter(context) == 0;
@@ -93,11 +94,11 @@ static bool run_through_numpy(char *const *slots, ptrdiff_t count, const Step *s
 }
 
 static bool run_alone(char *const *slots, ptrdiff_t count, const Step *step) {
-    return run_exclusively(((const Loop *)slots[step->detail])->exclusive, slots, count, step);
+    return run_exclusively(((const HostLoop *)slots[step->detail])->exclusive, slots, count, step);
 }
 
 /* Our own steps leave flags behind, which SciPy's loops would take for theirs too. */
-static bool run_noting_errors(const Loop *loop, char *const *slots, ptrdiff_t count,
+static bool run_noting_errors(const HostLoop *loop, char *const *slots, ptrdiff_t count,
                               const Step *step, char *scalars) {
     (void)PyUFunc_getfperr(); /* which also clears them */
     bool succeeded = loop->watched(slots, count, step);
@@ -109,7 +110,8 @@ static bool run_noting_errors(const Loop *loop, char *const *slots, ptrdiff_t co
 }
 
 /* Runs the loop on each stretch of selected elements. The others get zeros. */
-static bool run_selected(const Loop *loop, char *const *slots, ptrdiff_t count, const Step *step) {
+static bool run_selected(const HostLoop *loop, char *const *slots, ptrdiff_t count,
+                         const Step *step) {
     enum { SLOT_LOOP = SLOT_FIRST_FREE, SLOT_RESULT, SLOT_INPUTS };
     const char *mask = slots[step->arguments[loop->inputs]];
     ptrdiff_t size = loop->types[loop->inputs + loop->output].size;
@@ -135,21 +137,21 @@ static bool run_selected(const Loop *loop, char *const *slots, ptrdiff_t count, 
 }
 
 static bool run_watched(char *const *slots, ptrdiff_t count, const Step *step) {
-    const Loop *loop = (const Loop *)slots[step->detail];
+    const HostLoop *loop = (const HostLoop *)slots[step->detail];
     return loop->watch == WATCH_SELECTED
                ? run_selected(loop, slots, count, step)
                : run_noting_errors(loop, slots, count, step, slots[SLOT_SCALARS]);
 }
 
 void callee_watch(Callee *callee, Watch watch, ptrdiff_t offset) {
-    Loop *loop = (Loop *)callee;
+    HostLoop *loop = (HostLoop *)callee;
     loop->watched = callee->run;
     loop->watch = watch;
     loop->cell = offset;
     callee->run = run_watched;
 }
 
-static bool row_matches(const Loop *loop, int row) {
+static bool row_matches(const HostLoop *loop, int row) {
     for (int operand = 0; operand < loop->operands; operand++) {
         Type type = loop->types[operand];
         if (type.kind > KIND_TIMEDELTA ||
@@ -162,13 +164,13 @@ static bool row_matches(const Loop *loop, int row) {
 
 Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFuncObject *ufunc,
                      bool is_numpy, const Type *types, int output, unsigned uniform) {
-    Loop loop = {{run_through_numpy, ufunc->name, true, .serial = true},
-                 ufunc,
-                 function,
-                 .quiet = core->quiet,
-                 .inputs = ufunc->nin,
-                 .operands = ufunc->nargs,
-                 .output = output};
+    HostLoop loop = {{run_through_numpy, ufunc->name, true, .serial = true},
+                     ufunc,
+                     function,
+                     .quiet = core->quiet,
+                     .inputs = ufunc->nin,
+                     .operands = ufunc->nargs,
+                     .output = output};
     for (int operand = 0; operand < loop.operands; operand++) {
         loop.types[operand] = types[operand];
         loop.strides[operand] = uniform >> operand & 1 ? 0 : types[operand].size;
@@ -193,17 +195,17 @@ Callee *ufunc_callee(const Core *core, Arena *arena, PyObject *function, PyUFunc
 }
 
 Callee *cast_callee(const Core *core, Arena *arena, Type from, Type to) {
-    Loop loop = {{run_through_numpy, "astype", true, .serial = true},
-                 .quiet = core->quiet,
-                 .inputs = 1,
-                 .operands = 2,
-                 .strides = {from.size, to.size},
-                 .types = {from, to}};
+    HostLoop loop = {{run_through_numpy, "astype", true, .serial = true},
+                     .quiet = core->quiet,
+                     .inputs = 1,
+                     .operands = 2,
+                     .strides = {from.size, to.size},
+                     .types = {from, to}};
     return arena_copy(arena, &loop, 1, sizeof loop);
 }
 
 PyObject *callee_describe(const Callee *callee) {
-    const Loop *loop = (const Loop *)callee;
+    const HostLoop *loop = (const HostLoop *)callee;
     PyObject *dtypes = PyTuple_New(loop->operands);
     for (int operand = 0; dtypes && operand < loop->operands; operand++) {
         tuple_fill(&dtypes, operand, (PyObject *)descriptor_from_type(loop->types[operand]));

@@ -1,5 +1,5 @@
-/* Steps that know their layout at once. No rule of shapes or dtypes is here: the engine lowers a
- * new kind of step alone, and its answer is remembered. */
+/* Nodes that know their layout at once. No rule of shapes or dtypes is here: the engine lowers a
+ * new kind of node alone, and its answer is remembered. */
 #include "python/lazy/graph.h"
 
 #include "python/call/error_state.h"
@@ -33,7 +33,7 @@ static LazyNode *stand_in(const Core *core, LazyNode *node) {
 /* A traced function is ordinary NumPy code, which may reuse an array after reading it. */
 static LazyNode *as_it_is_now(const Core *core, LazyNode *node) {
     PyArrayObject *array = (PyArrayObject *)node->value;
-    if (!node_is(core, node, STEP_OPERAND) || node->inputs || !PyArray_CheckExact(node->value) ||
+    if (!node_is(core, node, LAZY_OPERAND) || node->inputs || !PyArray_CheckExact(node->value) ||
         PyArray_NBYTES(array) > MOST_KEPT_BYTES) {
         return (LazyNode *)Py_NewRef(node);
     }
@@ -43,41 +43,42 @@ static LazyNode *as_it_is_now(const Core *core, LazyNode *node) {
     return leaf;
 }
 
-/* For a step that nothing else holds yet. */
-static bool replace_arguments(const Core *core, LazyNode *step,
+/* For a node that nothing else holds yet. */
+static bool replace_arguments(const Core *core, LazyNode *made,
                               LazyNode *(*replace)(const Core *, LazyNode *)) {
-    for (Py_ssize_t index = 0; index < Py_SIZE(step); index++) {
-        LazyNode *replacement = replace(core, step->arguments[index]);
+    for (Py_ssize_t index = 0; index < Py_SIZE(made); index++) {
+        LazyNode *replacement = replace(core, made->arguments[index]);
         if (!replacement) {
             return false;
         }
-        Py_SETREF(step->arguments[index], replacement);
+        Py_SETREF(made->arguments[index], replacement);
     }
     return true;
 }
 
-static PyObject *describe_alone(Core *core, const LazyNode *step) {
-    LazyNode *alone = step_new(core, step->name, Py_SIZE(step), step->arguments, step->keywords);
+static PyObject *describe_alone(Core *core, const LazyNode *made) {
+    LazyNode *alone =
+        lazy_node_new(core, made->name, Py_SIZE(made), made->arguments, made->keywords);
     PyObject *layouts =
         alone && replace_arguments(core, alone, stand_in) ? describe_layouts(core, alone) : NULL;
     Py_XDECREF(alone);
     return layouts;
 }
 
-static PyObject *layout_key(const LazyNode *step) {
-    PyObject *key = PyTuple_New(2 + Py_SIZE(step));
+static PyObject *layout_key(const LazyNode *made) {
+    PyObject *key = PyTuple_New(2 + Py_SIZE(made));
     if (!key) {
         return NULL;
     }
-    PyTuple_SET_ITEM(key, 0, Py_NewRef(step->name));
-    PyTuple_SET_ITEM(key, 1, Py_NewRef(step->keywords ? step->keywords : Py_None));
-    for (Py_ssize_t index = 0; index < Py_SIZE(step); index++) {
-        const LazyNode *argument = step->arguments[index];
+    PyTuple_SET_ITEM(key, 0, Py_NewRef(made->name));
+    PyTuple_SET_ITEM(key, 1, Py_NewRef(made->keywords ? made->keywords : Py_None));
+    for (Py_ssize_t index = 0; index < Py_SIZE(made); index++) {
+        const LazyNode *argument = made->arguments[index];
         PyObject *kind =
             is_scalar_bool(argument) ? (PyObject *)&PyBoolArrType_Type : argument->kind;
         if (!kind) {
             Py_DECREF(key);
-            return PyErr_Format(PyExc_TypeError, "a bundle cannot be an argument of a step");
+            return PyErr_Format(PyExc_TypeError, "a bundle cannot be an argument of a node");
         }
         PyTuple_SET_ITEM(key, 2 + index, Py_NewRef(kind));
     }
@@ -97,11 +98,11 @@ static bool remember_layouts(Core *core, PyObject *key, PyObject *layouts) {
     return PyDict_SetItem(core->layouts, key, layouts) == 0;
 }
 
-static PyObject *find_layouts(Core *core, const LazyNode *step) {
-    PyObject *key = layout_key(step);
+static PyObject *find_layouts(Core *core, const LazyNode *made) {
+    PyObject *key = layout_key(made);
     PyObject *layouts = key ? Py_XNewRef(PyDict_GetItemWithError(core->layouts, key)) : NULL;
     if (!layouts && !PyErr_Occurred()) {
-        layouts = describe_alone(core, step);
+        layouts = describe_alone(core, made);
         if (layouts && !remember_layouts(core, key, layouts)) {
             Py_CLEAR(layouts);
         }
@@ -110,11 +111,12 @@ static PyObject *find_layouts(Core *core, const LazyNode *step) {
     return layouts;
 }
 
-static PyObject *pick_result(const Core *core, LazyNode *step, Py_ssize_t index, PyObject *layout) {
+static PyObject *pick_result(const Core *core, LazyNode *made, Py_ssize_t index, PyObject *layout) {
     PyObject *number = PyLong_FromSsize_t(index);
-    LazyNode *arguments[] = {step, number ? node_of_setting(core, number) : NULL};
+    LazyNode *arguments[] = {made, number ? node_of_setting(core, number) : NULL};
     LazyNode *result =
-        arguments[1] ? step_new(core, step_name(core, STEP_SUBSCRIPT), 2, arguments, NULL) : NULL;
+        arguments[1] ? lazy_node_new(core, node_name(core, LAZY_SUBSCRIPT), 2, arguments, NULL)
+                     : NULL;
     if (result) {
         result->kind = Py_NewRef(layout);
     }
@@ -123,33 +125,33 @@ static PyObject *pick_result(const Core *core, LazyNode *step, Py_ssize_t index,
     return (PyObject *)result;
 }
 
-static PyObject *results_of(const Core *core, LazyNode *step, PyObject *layouts) {
+static PyObject *results_of(const Core *core, LazyNode *made, PyObject *layouts) {
     Py_ssize_t count = PyTuple_GET_SIZE(layouts);
     if (count == 1) {
-        step->kind = Py_NewRef(PyTuple_GET_ITEM(layouts, 0));
-        return Py_NewRef(step);
+        made->kind = Py_NewRef(PyTuple_GET_ITEM(layouts, 0));
+        return Py_NewRef(made);
     }
     PyObject *results = PyTuple_New(count);
     for (Py_ssize_t index = 0; results && index < count; index++) {
         tuple_fill(&results, index,
-                   pick_result(core, step, index, PyTuple_GET_ITEM(layouts, index)));
+                   pick_result(core, made, index, PyTuple_GET_ITEM(layouts, index)));
     }
     return results;
 }
 
-PyObject *step_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+PyObject *node_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
                      PyObject *keywords) {
-    LazyNode *step = step_new(core, name, count, arguments, keywords);
-    PyObject *error_state = step ? strict_error_state(core) : NULL;
+    LazyNode *made = lazy_node_new(core, name, count, arguments, keywords);
+    PyObject *error_state = made ? strict_error_state(core) : NULL;
     if (error_state) {
-        Py_XSETREF(step->error_state, Py_NewRef(error_state));
+        Py_XSETREF(made->error_state, Py_NewRef(error_state));
     }
-    PyObject *layouts = PyErr_Occurred() ? NULL : find_layouts(core, step);
-    int is_traced = layouts ? node_is_traced(step) : -1;
-    bool ready = is_traced == 0 || (is_traced > 0 && replace_arguments(core, step, as_it_is_now));
-    PyObject *results = ready ? results_of(core, step, layouts) : NULL;
+    PyObject *layouts = PyErr_Occurred() ? NULL : find_layouts(core, made);
+    int is_traced = layouts ? node_is_traced(made) : -1;
+    bool ready = is_traced == 0 || (is_traced > 0 && replace_arguments(core, made, as_it_is_now));
+    PyObject *results = ready ? results_of(core, made, layouts) : NULL;
     Py_XDECREF(layouts);
-    Py_XDECREF(step);
+    Py_XDECREF(made);
     return results;
 }
 
@@ -157,17 +159,17 @@ static PyObject *apply(PyObject *module, PyObject *const *values, Py_ssize_t cou
                        PyObject *keywords) {
     Core *core = core_of(module);
     if (count < 1 || !PyUnicode_CheckExact(values[0])) {
-        return PyErr_Format(PyExc_TypeError, "apply takes a step's name, then nodes");
+        return PyErr_Format(PyExc_TypeError, "apply takes a node's name, then nodes");
     }
     Py_ssize_t total = count - 1 + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
     return check_nodes(core, total, values + 1)
-               ? step_apply(core, values[0], total, (LazyNode *const *)values + 1, keywords)
+               ? node_apply(core, values[0], total, (LazyNode *const *)values + 1, keywords)
                : NULL;
 }
 
-PyMethodDef step_methods[] = {
+PyMethodDef apply_methods[] = {
     {"apply", AS_C_FUNCTION(apply), METH_FASTCALL | METH_KEYWORDS,
      "apply($module, name, /, *nodes, **keywords)\n--\n\n"
-     "A new step, or the error that NumPy would raise. Several results make a tuple of nodes."},
+     "A new node, or the error that NumPy would raise. Several results make a tuple of nodes."},
     {NULL, NULL, 0, NULL},
 };

@@ -1,5 +1,5 @@
 /* What user code holds: Deferred, and Operators, the base of LazyArray. Their operators and plain
- * calls of ufuncs add steps to the graph. arrexpr/_lazy has the rest of NumPy's protocols. */
+ * calls of ufuncs add nodes to the graph. arrexpr/_lazy has the rest of NumPy's protocols. */
 #include "python/lazy/graph.h"
 
 #include <structmember.h>
@@ -78,20 +78,20 @@ static bool is_multiplied_out(PyObject *exponent) {
 }
 
 /* An operator, or a ufunc and its inputs, as lazy arrays. */
-static PyObject *record(Core *core, int step, Py_ssize_t count, PyObject *const *objects) {
+static PyObject *record(Core *core, int number, Py_ssize_t count, PyObject *const *objects) {
     LazyNode *nodes[1 + NPY_MAXARGS];
     Py_ssize_t made = 0;
     for (; made < count; made++) {
-        bool is_setting = step == STEP_UFUNC ? made == 0
-                                             : step == OPERATOR_POWER && made == 1 &&
-                                                   is_multiplied_out(objects[made]);
+        bool is_setting = number == LAZY_UFUNC ? made == 0
+                                               : number == OPERATOR_POWER && made == 1 &&
+                                                     is_multiplied_out(objects[made]);
         nodes[made] = (is_setting ? node_of_setting : node_of_operand)(core, objects[made]);
         if (!nodes[made]) {
             break;
         }
     }
     PyObject *results =
-        made == count ? step_apply(core, step_name(core, step), count, nodes, NULL) : NULL;
+        made == count ? node_apply(core, node_name(core, number), count, nodes, NULL) : NULL;
     PyObject *arrays = results ? wrap_results(core, results) : NULL;
     Py_XDECREF(results);
     while (made > 0) {
@@ -132,7 +132,7 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
         objects[1 + index] = PyTuple_GET_ITEM(arguments, 2 + index);
         is_plain = is_known(objects[1 + index]);
     }
-    return is_plain ? record(core_of_type(Py_TYPE(self)), STEP_UFUNC, 1 + count, objects)
+    return is_plain ? record(core_of_type(Py_TYPE(self)), LAZY_UFUNC, 1 + count, objects)
                     : call_ufunc_in_python(arguments, keywords);
 }
 
@@ -142,7 +142,7 @@ static PyObject *binary(Operator operator, PyObject *a, PyObject *b) {
     core = core ? core : core_of_type(Py_TYPE(b));
     return is_plain ? record(core, operator, 2, (PyObject *[]){a, b})
                     : call_python("arrexpr._lazy.protocols", "call_operator",
-                                  PyTuple_Pack(3, step_name(core, operator), a, b));
+                                  PyTuple_Pack(3, node_name(core, operator), a, b));
 }
 
 // clang-format off
@@ -224,16 +224,17 @@ static PyMethodDef array_methods[] = {
     {NULL, NULL, 0, NULL},
 };
 
-static PyObject *make_step_names(void) {
-    static const char *const names[STEP_COUNT] = {
-        [OPERATOR_NONE] = "",    [STEP_OPERAND] = "operand", [STEP_SETTING] = "setting",
-        [STEP_ELLIPSIS] = "...", [STEP_UFUNC] = "ufunc",     [STEP_SUBSCRIPT] = "subscript",
-        [STEP_TUPLE] = "tuple",
+static PyObject *make_node_names(void) {
+    static const char *const names[LAZY_NAME_COUNT] = {
+        [OPERATOR_NONE] = "",    [LAZY_OPERAND] = "operand", [LAZY_SETTING] = "setting",
+        [LAZY_ELLIPSIS] = "...", [LAZY_UFUNC] = "ufunc",     [LAZY_SUBSCRIPT] = "subscript",
+        [LAZY_TUPLE] = "tuple",
     };
-    PyObject *tuple = PyTuple_New(STEP_COUNT);
-    for (int step = 0; tuple && step < STEP_COUNT; step++) {
-        tuple_fill(&tuple, step,
-                   PyUnicode_InternFromString(names[step] ? names[step] : operator_spelling(step)));
+    PyObject *tuple = PyTuple_New(LAZY_NAME_COUNT);
+    for (int number = 0; tuple && number < LAZY_NAME_COUNT; number++) {
+        tuple_fill(
+            &tuple, number,
+            PyUnicode_InternFromString(names[number] ? names[number] : operator_spelling(number)));
     }
     return tuple;
 }
@@ -248,12 +249,12 @@ static PyObject *add_type(PyObject *module, PyType_Spec *spec, PyObject *base) {
 
 bool lazy_start(PyObject *module) {
     Core *core = core_of(module);
-    core->step_names = make_step_names();
-    core->layouts = core->step_names ? PyDict_New() : NULL;
+    core->node_names = make_node_names();
+    core->layouts = core->node_names ? PyDict_New() : NULL;
     core->node_type = add_type(module, &node_spec, NULL);
     core->deferred_type = add_type(module, &deferred_spec, NULL);
     Py_XDECREF(add_type(module, &operators_spec, core->deferred_type));
-    PyMethodDef *const tables[] = {node_methods,   step_methods,  walk_methods,
+    PyMethodDef *const tables[] = {node_methods,   apply_methods, walk_methods,
                                    recipe_methods, trace_methods, array_methods};
     for (size_t index = 0; index < Py_ARRAY_LENGTH(tables) && !PyErr_Occurred(); index++) {
         (void)PyModule_AddFunctions(module, tables[index]);

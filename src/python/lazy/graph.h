@@ -5,19 +5,19 @@
 
 #include "python/lazy/lazy.h"
 
-/* The steps of front/lazy/recipe.h that C makes. An operator's number is its Operator. */
+/* The nodes of front/lazy/recipe.h that C makes. An operator's number is its Operator. */
 enum {
-    STEP_OPERAND = OPERATOR_COUNT,
-    STEP_SETTING,
-    STEP_ELLIPSIS,
-    STEP_UFUNC,
-    STEP_SUBSCRIPT,
-    STEP_TUPLE,
-    STEP_COUNT,
+    LAZY_OPERAND = OPERATOR_COUNT,
+    LAZY_SETTING,
+    LAZY_ELLIPSIS,
+    LAZY_UFUNC,
+    LAZY_SUBSCRIPT,
+    LAZY_TUPLE,
+    LAZY_NAME_COUNT,
 };
 
-static inline PyObject *step_name(const Core *core, int step) {
-    return PyTuple_GET_ITEM(core->step_names, step);
+static inline PyObject *node_name(const Core *core, int number) {
+    return PyTuple_GET_ITEM(core->node_names, number);
 }
 
 typedef struct LazyNode LazyNode;
@@ -26,8 +26,8 @@ struct LazyNode {
     PyObject_VAR_HEAD PyObject *name;
     PyObject *keywords; /* the names of the last arguments, or NULL */
     PyObject *value;    /* a leaf's object, the result of arithmetic on traced numbers, or NULL */
-    /* All that another step's layout can depend on. It is a tuple only for an array, whose shape
-     * and dtype it holds, and NULL for what is no argument of such a step. */
+    /* All that another node's layout can depend on. It is a tuple only for an array, whose shape
+     * and dtype it holds, and NULL for what is no argument of such a node. */
     PyObject *kind;
     PyObject *inputs; /* a frozenset of the fused functions' Inputs that it depends on, or NULL */
     PyObject *error_state; /* from strict_error_state when it or an argument was made, or NULL */
@@ -45,12 +45,12 @@ typedef struct {
 extern PyType_Spec node_spec;
 extern PyMethodDef node_methods[];
 
-static inline bool node_is(const Core *core, const LazyNode *node, int step) {
-    return node->name == step_name(core, step);
+static inline bool node_is(const Core *core, const LazyNode *node, int number) {
+    return node->name == node_name(core, number);
 }
 
 static inline bool node_is_leaf(const Core *core, const LazyNode *node) {
-    return node_is(core, node, STEP_OPERAND) || node_is(core, node, STEP_SETTING);
+    return node_is(core, node, LAZY_OPERAND) || node_is(core, node, LAZY_SETTING);
 }
 
 static inline bool node_is_array(const LazyNode *node) {
@@ -60,9 +60,9 @@ static inline bool node_is_array(const LazyNode *node) {
 /* False with a TypeError unless all are nodes. */
 bool check_nodes(const Core *core, Py_ssize_t count, PyObject *const *objects);
 
-/* A step with no kind yet. `keywords` may be NULL. */
-LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
-                   PyObject *keywords);
+/* A node with no kind yet. `keywords` may be NULL. */
+LazyNode *lazy_node_new(const Core *core, PyObject *name, Py_ssize_t count,
+                        LazyNode *const *arguments, PyObject *keywords);
 
 /* The node of what is deferred, or else a leaf for a Python number or anything like an array. */
 LazyNode *node_of_operand(const Core *core, PyObject *object);
@@ -77,25 +77,25 @@ int node_is_traced(const LazyNode *node);
 
 enum { MOST_KEPT_BYTES = 1 << 16 }; /* of the arrays that a traced function makes for itself */
 
-extern PyMethodDef step_methods[];
+extern PyMethodDef apply_methods[];
 
-/* A step that knows its layout, a tuple of nodes for a ufunc with several results, or the error
+/* A node that knows its layout, a tuple of nodes for a ufunc with several results, or the error
  * that NumPy would raise. */
-PyObject *step_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
+PyObject *node_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
                      PyObject *keywords);
 
 /* walk.c */
 
 typedef struct {
     LazyNode *node;     /* borrowed from the root */
-    int32_t *arguments; /* the numbers of earlier steps */
-} WalkStep;
+    int32_t *arguments; /* the numbers of earlier nodes */
+} ListedNode;
 
-/* The steps that a root needs, each once and after its arguments. Leaves that hold one object are
- * one step, so an array that is used twice is loaded once. */
+/* The nodes that a root needs, each once and after its arguments. Leaves that hold one object are
+ * one node, so an array that is used twice is loaded once. */
 typedef struct {
     Arena arena;
-    LIST(WalkStep) steps;
+    LIST(ListedNode) nodes;
     int32_t leaf_count;
 } Walk;
 

@@ -80,8 +80,8 @@ static bool inherit_inputs(LazyNode *node, PyObject *inputs) {
     return has_all >= 0 && node->inputs;
 }
 
-LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
-                   PyObject *keywords) {
+LazyNode *lazy_node_new(const Core *core, PyObject *name, Py_ssize_t count,
+                        LazyNode *const *arguments, PyObject *keywords) {
     LazyNode *node = (LazyNode *)PyType_GenericAlloc((PyTypeObject *)core->node_type, count);
     if (!node) {
         return NULL;
@@ -103,8 +103,8 @@ LazyNode *step_new(const Core *core, PyObject *name, Py_ssize_t count, LazyNode 
 }
 
 /* Takes over the kind, which may be NULL after an exception. */
-static LazyNode *leaf_new(const Core *core, int step, PyObject *value, PyObject *kind) {
-    LazyNode *leaf = kind ? step_new(core, step_name(core, step), 0, NULL, NULL) : NULL;
+static LazyNode *leaf_new(const Core *core, int number, PyObject *value, PyObject *kind) {
+    LazyNode *leaf = kind ? lazy_node_new(core, node_name(core, number), 0, NULL, NULL) : NULL;
     if (leaf) {
         leaf->value = Py_NewRef(value);
         leaf->kind = Py_NewRef(kind);
@@ -131,7 +131,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object) {
     if (number_kind(object)) {
         /* An integer's value matters, since it may be out of another operand's range. */
         PyObject *kind = PyLong_CheckExact(object) ? object : (PyObject *)Py_TYPE(object);
-        return leaf_new(core, STEP_OPERAND, object, Py_NewRef(kind));
+        return leaf_new(core, LAZY_OPERAND, object, Py_NewRef(kind));
     }
     if (PyObject_TypeCheck(object, (PyTypeObject *)core->deferred_type)) {
         return (LazyNode *)Py_NewRef(((Deferred *)object)->node);
@@ -140,7 +140,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object) {
                          ? Py_NewRef(object)
                          : call_python("arrexpr._operands", "as_array",
                                        Py_BuildValue("(Os)", object, "operand"));
-    LazyNode *leaf = data ? leaf_new(core, STEP_OPERAND, data, layout_of(data)) : NULL;
+    LazyNode *leaf = data ? leaf_new(core, LAZY_OPERAND, data, layout_of(data)) : NULL;
     Py_XDECREF(data);
     return leaf;
 }
@@ -148,7 +148,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object) {
 LazyNode *node_of_setting(const Core *core, PyObject *object) {
     /* Text can be hashed, as a slice cannot, and tells True from 1. */
     bool is_own_kind = is_ufunc(object) || PyArray_DescrCheck(object);
-    return leaf_new(core, object == Py_Ellipsis ? STEP_ELLIPSIS : STEP_SETTING, object,
+    return leaf_new(core, object == Py_Ellipsis ? LAZY_ELLIPSIS : LAZY_SETTING, object,
                     is_own_kind ? Py_NewRef(object) : PyObject_Repr(object));
 }
 
@@ -227,8 +227,8 @@ static PyObject *setting(PyObject *module, PyObject *object) {
 static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t count) {
     const Core *core = core_of(module);
     return check_nodes(core, count, values)
-               ? (PyObject *)step_new(core, step_name(core, STEP_TUPLE), count,
-                                      (LazyNode *const *)values, NULL)
+               ? (PyObject *)lazy_node_new(core, node_name(core, LAZY_TUPLE), count,
+                                           (LazyNode *const *)values, NULL)
                : NULL;
 }
 
@@ -236,7 +236,8 @@ static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t co
 static LazyNode *node_with_value(const Core *core, PyObject *name, PyObject *object,
                                  Py_ssize_t count, PyObject *const *arguments) {
     LazyNode *like = check_nodes(core, count, arguments) ? node_of_operand(core, object) : NULL;
-    LazyNode *node = like ? step_new(core, name, count, (LazyNode *const *)arguments, NULL) : NULL;
+    LazyNode *node =
+        like ? lazy_node_new(core, name, count, (LazyNode *const *)arguments, NULL) : NULL;
     if (node) {
         node->value = Py_NewRef(like->value ? like->value : object);
         node->kind = Py_XNewRef(like->kind);
@@ -250,7 +251,7 @@ static PyObject *input_leaf(PyObject *module, PyObject *arguments) {
     PyObject *object = NULL;
     PyObject *inputs = NULL;
     LazyNode *leaf = PyArg_ParseTuple(arguments, "OO!", &object, &PyFrozenSet_Type, &inputs)
-                         ? node_with_value(core, step_name(core, STEP_OPERAND), object, 0, NULL)
+                         ? node_with_value(core, node_name(core, LAZY_OPERAND), object, 0, NULL)
                          : NULL;
     if (leaf) {
         leaf->inputs = Py_NewRef(inputs);

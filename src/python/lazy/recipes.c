@@ -6,7 +6,7 @@
 #include "python/call/error_state.h"
 #include "python/chunks/outline.h"
 
-enum { NAME_SIZE = 16, BYTES_PER_STEP = 8 /* about what its text would take */ };
+enum { NAME_SIZE = 16, BYTES_PER_NODE = 8 /* about what its text would take */ };
 
 typedef struct {
     const char *name;
@@ -27,15 +27,15 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
            keep_watched_calls(graph);
 }
 
-/* A recipe is cached under the bytes of its structure. They hold the number of steps, then for each
+/* A recipe is cached under the bytes of its structure. They hold the number of nodes, then for each
  * its counts of all and of keyword arguments, their numbers, its name and its keywords. Numbers are
  * int32_t, and a name ends in a null character and is padded to a whole number of them. */
 typedef struct {
     char *bytes; /* NULL only to measure */
     size_t size;
-} Cursor;
+} ByteCursor;
 
-static void put(Cursor *cursor, const void *bytes, size_t size) {
+static void put(ByteCursor *cursor, const void *bytes, size_t size) {
     size_t padded = round_up(size, sizeof(int32_t));
     if (cursor->bytes && size) {
         memset(cursor->bytes + cursor->size + padded - sizeof(int32_t), 0, sizeof(int32_t));
@@ -44,23 +44,23 @@ static void put(Cursor *cursor, const void *bytes, size_t size) {
     cursor->size += padded;
 }
 
-static bool put_name(Cursor *cursor, PyObject *name) {
+static bool put_name(ByteCursor *cursor, PyObject *name) {
     const char *text = PyUnicode_AsUTF8(name);
     put(cursor, text, text ? strlen(text) + 1 : 0);
     return text != NULL;
 }
 
-static bool put_steps(Cursor *cursor, const Walk *walk) {
-    put(cursor, &walk->steps.count, sizeof(int32_t));
+static bool put_nodes(ByteCursor *cursor, const Walk *walk) {
+    put(cursor, &walk->nodes.count, sizeof(int32_t));
     bool fine = true;
-    for (int32_t number = 0; fine && number < walk->steps.count; number++) {
-        const WalkStep *step = &walk->steps.items[number];
-        PyObject *keywords = step->node->keywords;
-        int32_t counts[] = {(int32_t)Py_SIZE(step->node),
+    for (int32_t number = 0; fine && number < walk->nodes.count; number++) {
+        const ListedNode *entry = &walk->nodes.items[number];
+        PyObject *keywords = entry->node->keywords;
+        int32_t counts[] = {(int32_t)Py_SIZE(entry->node),
                             keywords ? (int32_t)PyTuple_GET_SIZE(keywords) : 0};
         put(cursor, counts, sizeof counts);
-        put(cursor, step->arguments, counts[0] * sizeof(int32_t));
-        fine = put_name(cursor, step->node->name);
+        put(cursor, entry->arguments, counts[0] * sizeof(int32_t));
+        fine = put_name(cursor, entry->node->name);
         for (int32_t index = 0; fine && index < counts[1]; index++) {
             fine = put_name(cursor, PyTuple_GET_ITEM(keywords, index));
         }
@@ -69,31 +69,31 @@ static bool put_steps(Cursor *cursor, const Walk *walk) {
 }
 
 static PyObject *write_structure(const Walk *walk) {
-    Cursor measure = {0};
-    PyObject *bytes = put_steps(&measure, walk)
+    ByteCursor measure = {0};
+    PyObject *bytes = put_nodes(&measure, walk)
                           ? PyBytes_FromStringAndSize(NULL, (Py_ssize_t)measure.size)
                           : NULL;
-    if (bytes && !put_steps(&(Cursor){PyBytes_AS_STRING(bytes), 0}, walk)) {
+    if (bytes && !put_nodes(&(ByteCursor){PyBytes_AS_STRING(bytes), 0}, walk)) {
         Py_CLEAR(bytes);
     }
     return bytes;
 }
 
-static const void *take(Cursor *cursor, size_t size) {
+static const void *take(ByteCursor *cursor, size_t size) {
     const char *start = cursor->bytes + cursor->size;
     cursor->size += round_up(size, sizeof(int32_t));
     return start;
 }
 
-static const char *take_name(Cursor *cursor) {
+static const char *take_name(ByteCursor *cursor) {
     return take(cursor, strlen(cursor->bytes + cursor->size) + 1);
 }
 
-static bool take_step(Cursor *cursor, Arena *arena, RecipeStep *step) {
+static bool take_node(ByteCursor *cursor, Arena *arena, RecipeNode *entry) {
     const int32_t *counts = take(cursor, 2 * sizeof(int32_t));
     const int32_t *arguments = take(cursor, counts[0] * sizeof(int32_t));
     const char **keywords = ARENA_NEW(arena, const char *, counts[1]);
-    *step = (RecipeStep){take_name(cursor), counts[0] - counts[1], counts[1], arguments, keywords};
+    *entry = (RecipeNode){take_name(cursor), counts[0] - counts[1], counts[1], arguments, keywords};
     for (int32_t index = 0; keywords && index < counts[1]; index++) {
         keywords[index] = take_name(cursor);
     }
@@ -101,9 +101,9 @@ static bool take_step(Cursor *cursor, Arena *arena, RecipeStep *step) {
 }
 
 /* Operands are x1, x2 and so on, as a ufunc's are in NumPy's manual. */
-static bool add_slot(Arena *arena, Structure *structure, const RecipeStep *step) {
+static bool add_slot(Arena *arena, Structure *structure, const RecipeNode *entry) {
     Slot slot = {"a setting", USE_SETTING};
-    if (strcmp(step->name, "operand") == 0) {
+    if (strcmp(entry->name, "operand") == 0) {
         char name[NAME_SIZE];
         int length = snprintf(name, sizeof name, "x%d", ++structure->operand_count);
         slot = (Slot){arena_string(arena, name, (size_t)length), USE_OPERAND};
@@ -114,19 +114,20 @@ static bool add_slot(Arena *arena, Structure *structure, const RecipeStep *step)
 /* False for lack of memory. */
 static bool read_structure(Source *source, PyObject *bytes) {
     Arena *arena = &source->arena;
-    Cursor cursor = {arena_copy(arena, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes), 1), 0};
+    ByteCursor cursor = {arena_copy(arena, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes), 1),
+                         0};
     Structure *structure = cursor.bytes ? ARENA_NEW(arena, Structure, 1) : NULL;
     int32_t count = structure ? *(const int32_t *)take(&cursor, sizeof count) : 0;
-    RecipeStep *steps = structure ? ARENA_NEW(arena, RecipeStep, count) : NULL;
-    if (!steps) {
+    RecipeNode *nodes = structure ? ARENA_NEW(arena, RecipeNode, count) : NULL;
+    if (!nodes) {
         return false;
     }
-    structure->recipe = (Recipe){count, steps};
+    structure->recipe = (Recipe){count, nodes};
     source->detail = structure;
-    source->size = (size_t)count * BYTES_PER_STEP;
-    for (RecipeStep *step = steps; step < steps + count; step++) {
-        if (!take_step(&cursor, arena, step) ||
-            (step_takes_argument(step) && !add_slot(arena, structure, step))) {
+    source->size = (size_t)count * BYTES_PER_NODE;
+    for (RecipeNode *entry = nodes; entry < nodes + count; entry++) {
+        if (!take_node(&cursor, arena, entry) ||
+            (node_takes_argument(entry) && !add_slot(arena, structure, entry))) {
             return false;
         }
     }
@@ -150,8 +151,8 @@ typedef struct {
 
 static PyObject *list_leaves(const Core *core, const Walk *walk) {
     PyObject *leaves = PyTuple_New(walk->leaf_count);
-    for (int32_t number = 0, place = 0; leaves && number < walk->steps.count; number++) {
-        LazyNode *node = walk->steps.items[number].node;
+    for (int32_t number = 0, place = 0; leaves && number < walk->nodes.count; number++) {
+        LazyNode *node = walk->nodes.items[number].node;
         if (node_is_leaf(core, node)) {
             PyTuple_SET_ITEM(leaves, place, Py_NewRef(node));
             place++;
@@ -272,7 +273,7 @@ static PyObject *recipe_of(PyObject *module, PyObject *root) {
     return flat.recipe ? Py_BuildValue("(NN)", flat.recipe, flat.leaves) : NULL;
 }
 
-/* NumPy would have reported an error on the line that built the step. */
+/* NumPy would have reported an error on the line that built the node. */
 static PyObject *run_as_built(Request *request, const LazyNode *root) {
     PyObject *variable = request->core->error_variable;
     if (!root->error_state || strict_error_state(request->core) || PyErr_Occurred()) {

@@ -1,13 +1,13 @@
-/* Puts a graph's steps in order. */
+/* Puts a graph's nodes in order. */
 #include "python/lazy/graph.h"
 
-/* What makes two nodes one step. */
+/* What makes two nodes count as one. */
 typedef struct {
     const void *name, *object;
 } Identity;
 
 typedef struct {
-    WalkStep step;
+    ListedNode entry;
     int32_t done; /* how many of its arguments have numbers */
 } Visit;
 
@@ -36,30 +36,30 @@ static bool enter(Search *search, LazyNode *node) {
 /* Gives the node on top of the stack the next argument's number. */
 static void supply(Search *search, int32_t number) {
     Visit *visit = &search->stack.items[search->stack.count - 1];
-    visit->step.arguments[visit->done++] = number;
+    visit->entry.arguments[visit->done++] = number;
 }
 
 static bool leave(Search *search) {
     Walk *walk = search->walk;
-    WalkStep step = search->stack.items[--search->stack.count].step;
-    int32_t number = walk->steps.count;
+    ListedNode entry = search->stack.items[--search->stack.count].entry;
+    int32_t number = walk->nodes.count;
     if (search->stack.count) {
         supply(search, number);
     }
-    walk->leaf_count += node_is_leaf(search->core, step.node);
+    walk->leaf_count += node_is_leaf(search->core, entry.node);
     Identity identity;
-    return LIST_PUSH(&walk->arena, walk->steps, step) &&
-           (!identify(search->core, step.node, &identity) ||
+    return LIST_PUSH(&walk->arena, walk->nodes, entry) &&
+           (!identify(search->core, entry.node, &identity) ||
             dictionary_intern(&search->numbers, &walk->arena, &identity, sizeof identity, number) !=
                 ABSENT);
 }
 
 static bool advance(Search *search) {
     const Visit *visit = &search->stack.items[search->stack.count - 1];
-    if (visit->done == Py_SIZE(visit->step.node)) {
+    if (visit->done == Py_SIZE(visit->entry.node)) {
         return leave(search);
     }
-    LazyNode *argument = visit->step.node->arguments[visit->done];
+    LazyNode *argument = visit->entry.node->arguments[visit->done];
     Identity identity;
     int32_t number = identify(search->core, argument, &identity)
                          ? dictionary_find(&search->numbers, &identity, sizeof identity)
@@ -80,30 +80,30 @@ bool walk_graph(Walk *walk, const Core *core, LazyNode *root) {
     return fine || PyErr_NoMemory();
 }
 
-static PyObject *describe_step(const WalkStep *step) {
-    PyObject *numbers = PyTuple_New(Py_SIZE(step->node));
-    for (Py_ssize_t index = 0; numbers && index < Py_SIZE(step->node); index++) {
-        tuple_fill(&numbers, index, PyLong_FromLong(step->arguments[index]));
+static PyObject *describe_entry(const ListedNode *entry) {
+    PyObject *numbers = PyTuple_New(Py_SIZE(entry->node));
+    for (Py_ssize_t index = 0; numbers && index < Py_SIZE(entry->node); index++) {
+        tuple_fill(&numbers, index, PyLong_FromLong(entry->arguments[index]));
     }
-    return numbers ? Py_BuildValue("(ON)", step->node, numbers) : NULL;
+    return numbers ? Py_BuildValue("(ON)", entry->node, numbers) : NULL;
 }
 
-static PyObject *list_steps(PyObject *module, PyObject *root) {
+static PyObject *list_nodes(PyObject *module, PyObject *root) {
     const Core *core = core_of(module);
     Walk walk = {0};
-    PyObject *steps = check_nodes(core, 1, &root) && walk_graph(&walk, core, (LazyNode *)root)
-                          ? PyTuple_New(walk.steps.count)
+    PyObject *nodes = check_nodes(core, 1, &root) && walk_graph(&walk, core, (LazyNode *)root)
+                          ? PyTuple_New(walk.nodes.count)
                           : NULL;
-    for (int32_t number = 0; steps && number < walk.steps.count; number++) {
-        tuple_fill(&steps, number, describe_step(&walk.steps.items[number]));
+    for (int32_t number = 0; nodes && number < walk.nodes.count; number++) {
+        tuple_fill(&nodes, number, describe_entry(&walk.nodes.items[number]));
     }
     arena_free(&walk.arena);
-    return steps;
+    return nodes;
 }
 
 PyMethodDef walk_methods[] = {
-    {"list_steps", list_steps, METH_O,
-     "list_steps($module, root, /)\n--\n\n"
+    {"list_nodes", list_nodes, METH_O,
+     "list_nodes($module, root, /)\n--\n\n"
      "The nodes that the root needs, in order, each with the numbers of its arguments."},
     {NULL, NULL, 0, NULL},
 };

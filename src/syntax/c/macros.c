@@ -8,15 +8,15 @@ struct Macro {
     const Token *body, *end;
 };
 
-typedef struct Origin {
-    const struct Origin *parent;
+typedef struct MacroOrigin {
+    const struct MacroOrigin *parent;
     int32_t macro, depth;
-} Origin;
+} MacroOrigin;
 
 typedef struct {
     const Token *token;
-    const Origin *origin;
-} Piece;
+    const MacroOrigin *origin;
+} MacroToken;
 
 typedef struct {
     const Token *directive;
@@ -25,10 +25,10 @@ typedef struct {
 
 typedef struct {
     Macros *macros;
-    const Token *next;     /* in the text */
-    LIST(Piece) waiting;   /* read before that, the last first */
-    LIST(Piece) arguments; /* of the call being expanded, one after another */
-    LIST(int32_t) starts;  /* of each argument, and the end of the last */
+    const Token *next;          /* in the text */
+    LIST(MacroToken) waiting;   /* read before that, the last first */
+    LIST(MacroToken) arguments; /* of the call being expanded, one after another */
+    LIST(int32_t) starts;       /* of each argument, and the end of the last */
     LIST(Section) sections;
     bool skips;
 } Expander;
@@ -145,13 +145,13 @@ static bool obey_directive(Expander *expander) {
     return opens ? open_section(expander, word) : define(expander, word + 1, expander->next);
 }
 
-static Piece peek(const Expander *expander) {
+static MacroToken peek(const Expander *expander) {
     return expander->waiting.count ? expander->waiting.items[expander->waiting.count - 1]
-                                   : (Piece){.token = expander->next};
+                                   : (MacroToken){.token = expander->next};
 }
 
-static Piece take(Expander *expander) {
-    Piece piece = peek(expander);
+static MacroToken take(Expander *expander) {
+    MacroToken piece = peek(expander);
     if (expander->waiting.count) {
         expander->waiting.count--;
     } else if (piece.token->kind != TOKEN_END) {
@@ -166,7 +166,7 @@ static bool read_arguments(Expander *expander, const Token *name, const Macro *m
     expander->starts.count = 0;
     int depth = 0;
     do {
-        Piece piece = take(expander);
+        MacroToken piece = take(expander);
         TokenKind kind = piece.token->kind;
         if (kind == TOKEN_END || kind == TOKEN_DIRECTIVE) {
             return FAIL(expander, name, "the arguments of the macro %s are never closed",
@@ -195,7 +195,7 @@ static bool spend(Expander *expander, const Token *name, int32_t count) {
                 MAX_MACRO_TOKENS);
 }
 
-static bool put_back(Expander *expander, const Piece *pieces, int32_t start, int32_t end) {
+static bool put_back(Expander *expander, const MacroToken *pieces, int32_t start, int32_t end) {
     bool fits = true;
     for (int32_t index = end - 1; fits && index >= start; index--) {
         fits = LIST_PUSH(expander->macros->arena, expander->waiting, pieces[index]);
@@ -203,21 +203,21 @@ static bool put_back(Expander *expander, const Piece *pieces, int32_t start, int
     return fits;
 }
 
-static bool expand(Expander *expander, Piece name, int32_t number) {
+static bool expand(Expander *expander, MacroToken name, int32_t number) {
     const Macro *macro = &expander->macros->macros.items[number];
-    Origin *origin = ARENA_NEW(expander->macros->arena, Origin, 1);
+    MacroOrigin *origin = ARENA_NEW(expander->macros->arena, MacroOrigin, 1);
     if (!origin || (macro->takes_arguments && !read_arguments(expander, name.token, macro))) {
         return false;
     }
     const int32_t *starts = macro->takes_arguments ? expander->starts.items : NULL;
-    *origin = (Origin){name.origin, number, name.origin ? name.origin->depth + 1 : 1};
+    *origin = (MacroOrigin){name.origin, number, name.origin ? name.origin->depth + 1 : 1};
     if (origin->depth > MAX_MACRO_DEPTH) {
         return FAIL(expander, name.token, "macros are nested more than %d deep", MAX_MACRO_DEPTH);
     }
     for (const Token *token = macro->end - 1; token >= macro->body; token--) {
         int32_t parameter = starts ? find_name(&macro->parameters, token) : ABSENT;
-        Piece own = {token, origin};
-        const Piece *pieces = parameter == ABSENT ? &own : expander->arguments.items;
+        MacroToken own = {token, origin};
+        const MacroToken *pieces = parameter == ABSENT ? &own : expander->arguments.items;
         int32_t start = parameter == ABSENT ? 0 : starts[parameter];
         int32_t end = parameter == ABSENT ? 1 : starts[parameter + 1];
         if (!spend(expander, name.token, end > start ? end - start : 1) ||
@@ -229,13 +229,13 @@ static bool expand(Expander *expander, Piece name, int32_t number) {
 }
 
 /* The macro to expand for a piece that has just been taken, or ABSENT. */
-static int32_t applicable_macro(const Expander *expander, Piece piece) {
+static int32_t applicable_macro(const Expander *expander, MacroToken piece) {
     int32_t number = find_macro(expander->macros, piece.token);
     if (number == ABSENT || (expander->macros->macros.items[number].takes_arguments &&
                              peek(expander).token->kind != TOKEN_OPEN_ROUND)) {
         return ABSENT;
     }
-    for (const Origin *origin = piece.origin; origin; origin = origin->parent) {
+    for (const MacroOrigin *origin = piece.origin; origin; origin = origin->parent) {
         if (origin->macro == number) {
             return ABSENT;
         }
@@ -243,7 +243,7 @@ static int32_t applicable_macro(const Expander *expander, Piece piece) {
     return number;
 }
 
-static bool handle(Expander *expander, Piece piece, Tokens *output) {
+static bool handle(Expander *expander, MacroToken piece, Tokens *output) {
     if (piece.token->kind == TOKEN_DIRECTIVE) {
         return obey_directive(expander);
     }

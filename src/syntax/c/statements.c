@@ -34,7 +34,7 @@ static bool expect(Parser *parser, TokenKind kind, const char *spelling) {
     }
     bool is_stray =
         token->kind == TOKEN_OPERATOR || token->kind == TOKEN_ASSIGN || token->kind == TOKEN_DOT ||
-        token->kind == TOKEN_STEP || token_is_among(token, "and or") ||
+        token->kind == TOKEN_INCREMENT || token_is_among(token, "and or") ||
         (token > parser->first_token && token->kind == TOKEN_COLON && token[1].kind == TOKEN_COLON);
     return is_stray ? refuse_after_value(parser, NULL)
                     : PARSER_FAIL(parser, token->start, "'%s' is missing here", spelling);
@@ -146,7 +146,7 @@ static Node *new_assignment(Parser *parser, const Token *sign, Node *target, Nod
     return node;
 }
 
-static Node *new_step(Parser *parser, const Token *sign, Node *target) {
+static Node *new_increment(Parser *parser, const Token *sign, Node *target) {
     Node *one = node_new(parser, NODE_INTEGER, sign, NULL, 0);
     if (one) {
         one->text = "1";
@@ -180,13 +180,13 @@ static bool follows_digit_and_comma(const Parser *parser, const Node *node) {
 
 static Node *parse_effect(Parser *parser) {
     const Token *sign = parser->token;
-    if (parser_accept(parser, TOKEN_STEP)) {
-        return new_step(parser, sign, parse_expression(parser));
+    if (parser_accept(parser, TOKEN_INCREMENT)) {
+        return new_increment(parser, sign, parse_expression(parser));
     }
     Node *node = parse_expression(parser);
     sign = parser->token;
-    if (parser_accept(parser, TOKEN_STEP)) {
-        return new_step(parser, sign, node);
+    if (parser_accept(parser, TOKEN_INCREMENT)) {
+        return new_increment(parser, sign, node);
     }
     node = parse_assignments(parser, node);
     if (node && node->kind != NODE_ASSIGN && node->kind != NODE_CALL && end_statement(parser)) {

@@ -18,13 +18,13 @@ typedef enum {
     WORD_BASE, /* `kind` */
     WORD_NAME, /* `kind`, and takes no other word */
     WORD_COUNT,
-} Role;
+} WordRole;
 
 typedef struct {
     const char *spelling;
-    Role role;
+    WordRole role;
     Kind kind;
-} Word;
+} TypeWord;
 
 static const char *const IGNORED_WORDS[] = {
     "volatile", "restrict",   "__restrict",      "__restrict__", "__global",
@@ -32,7 +32,7 @@ static const char *const IGNORED_WORDS[] = {
     "inline",   "__inline__", "__forceinline__", "register",
 };
 
-static const Word WORDS[] = {
+static const TypeWord WORDS[] = {
     {"const", .role = WORD_CONST},
     {"__constant", .role = WORD_CONST},
     {"__constant__", .role = WORD_CONST},
@@ -80,26 +80,26 @@ static bool names_variable(const Parser *parser, const Token *token) {
 enum { TEMPLATE_TOKENS = 7 };
 
 /* The type that pycuda::complex<float> or <double> spells from here, or WORD_NONE. */
-static Word complex_template(const Token *token) {
+static TypeWord complex_template(const Token *token) {
     bool matches = token_is_word(token, "pycuda") && token[1].kind == TOKEN_COLON &&
                    token[2].kind == TOKEN_COLON && token_is_word(token + 3, "complex") &&
                    token[4].operator == OPERATOR_LESS &&
                    (token_is_word(token + 5, "float") || token_is_word(token + 5, "double")) &&
                    token[6].operator == OPERATOR_GREATER;
     if (!matches) {
-        return (Word){0};
+        return (TypeWord){0};
     }
-    return (Word){.role = WORD_NAME,
-                  .kind = token_is_word(token + 5, "float") ? KIND_COMPLEX64 : KIND_COMPLEX128};
+    return (TypeWord){.role = WORD_NAME,
+                      .kind = token_is_word(token + 5, "float") ? KIND_COMPLEX64 : KIND_COMPLEX128};
 }
 
-static Word find_word(const Parser *parser, const Token *token) {
+static TypeWord find_word(const Parser *parser, const Token *token) {
     if (token->kind != TOKEN_NAME || names_variable(parser, token)) {
-        return (Word){0};
+        return (TypeWord){0};
     }
     int32_t defined = dictionary_find(&parser->type_names, token->text, (size_t)token->length);
     if (defined != ABSENT) {
-        return (Word){.role = WORD_NAME, .kind = (Kind)defined};
+        return (TypeWord){.role = WORD_NAME, .kind = (Kind)defined};
     }
     for (int index = 0; index < COUNT_OF(WORDS); index++) {
         if (token_is_word(token, WORDS[index].spelling)) {
@@ -108,7 +108,7 @@ static Word find_word(const Parser *parser, const Token *token) {
     }
     for (int index = 0; index < COUNT_OF(IGNORED_WORDS); index++) {
         if (token_is_word(token, IGNORED_WORDS[index])) {
-            return (Word){.role = WORD_IGNORED};
+            return (TypeWord){.role = WORD_IGNORED};
         }
     }
     return complex_template(token);
@@ -158,7 +158,7 @@ bool parse_c_type(Parser *parser, Declared *type) {
     int total = 0;
     Kind kind = KIND_INT32;
     for (;;) {
-        Word word = find_word(parser, parser->token);
+        TypeWord word = find_word(parser, parser->token);
         if (word.role == WORD_NONE || (word.role == WORD_NAME && total > 0)) {
             break;
         }
@@ -189,7 +189,7 @@ static bool is_star(const Token *token) {
 bool parse_c_pointer(Parser *parser, Declared *type) {
     if (is_star(parser->token) && parser->token->operator == OPERATOR_MULTIPLY) {
         type->flags |= NODE_POINTER;
-        Role role = WORD_NONE;
+        WordRole role = WORD_NONE;
         do {
             role = find_word(parser, ++parser->token).role;
         } while (role == WORD_IGNORED || role == WORD_CONST);
