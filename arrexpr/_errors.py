@@ -44,7 +44,9 @@ class ReductionWarning(UserWarning):
 
 
 class ContainerError(TypeError):
-    """An operand has labels or chunks, which only `evaluate`, `reduce` and an `Expression` keep.
+    """An operand has labels or chunks, which this function cannot keep.
+
+    `evaluate`, `reduce` and an `Expression` keep both, and `einsum` keeps chunks.
 
     >>> import pandas as pd
     >>> ax.einsum("i->", pd.Series([1, 2]))  # doctest: +IGNORE_EXCEPTION_DETAIL

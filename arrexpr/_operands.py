@@ -45,7 +45,7 @@ def stand_in(shape: tuple[int, ...], dtype: DTypeLike = bool) -> NDArray[Any]:
 
 
 class Placeholder(np.ndarray[Any, Any]):
-    """Has a container's shape and dtype, but no elements. A call on one returns an Outline."""
+    """Has a container's shape and dtype, but no elements. A call on one returns a Schedule."""
 
     source: Any
 
@@ -81,7 +81,6 @@ def _refuse_containers(operand: object, name: str, depth: int) -> None:
     kind = type(operand)
     if container := _find_container(kind):
         library, _, plain = container
-        # `evaluate` and `reduce` catch a ContainerError and take the operand apart.
         error, taker = (TypeError, "a sequence") if depth else (ContainerError, "this function")
         raise error(
             f"{name} is a {kind.__name__} of {library}, whose labels or chunks {taker} cannot "
@@ -218,7 +217,7 @@ def unwrap(operand: Any, name: str, depth: int = 0) -> Any:
     if kind in PLAIN_TYPES:
         return operand
     if _is_pandas_value(kind):
-        from arrexpr._containers.pandas import plain_values
+        from arrexpr._pandas_values import plain_values
 
         return plain_values(operand, name)
     base = plain_base(kind)

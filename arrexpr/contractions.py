@@ -12,7 +12,7 @@ from arrexpr import _core
 from arrexpr._core import Deferred
 from arrexpr._lazy import LazyArray
 from arrexpr._lazy.inputs import mark_read
-from arrexpr._operands import as_array, refuse_lossy, stand_in
+from arrexpr._operands import as_array, library_of, refuse_lossy, stand_in
 from arrexpr._types import Casting, Order
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -35,7 +35,7 @@ def einsum(
 
     `out` becomes `alpha*result + beta*out`, and may be an operand; with `beta=0` it is never read.
     `optimize` chooses the order for three or more operands, as in `np.einsum_path`. A `LazyArray`
-    operand is computed piece by piece and never stored.
+    operand is computed piece by piece and never stored. Dask operands give a Dask array.
 
     >>> a = np.array([[1.0, 2.0], [3.0, 4.0]])
     >>> ax.einsum("ik,jk->ij", a, a)
@@ -176,7 +176,7 @@ def _pair_axes(axes: Any, a: tuple[int, ...], b: tuple[int, ...]) -> dict[int, i
 def _shaped(operand: Any, name: str) -> Any:
     """Something with a shape, computing nothing that is lazy."""
     is_ready = type(operand) is np.ndarray or isinstance(operand, LazyArray)
-    return operand if is_ready else as_array(operand, name)
+    return operand if is_ready or library_of(operand) == "dask" else as_array(operand, name)
 
 
 def tensordot(a: ArrayLike, b: ArrayLike, axes: SupportsIndex | Sequence[_Axes] = 2) -> Any:

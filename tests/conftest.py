@@ -14,6 +14,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from numpy._core._multiarray_umath import __cpu_features__
 
+from arrexpr import _core
 from tools import toolchain
 
 settings.register_profile(
@@ -24,6 +25,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Every graph that a test makes is verified after each rewrite.
+_core.check_rewrites(None)
 
 NATIVE = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from arrexpr import _core
 from arrexpr._containers.call import Call
-from arrexpr._operands import library_of, refuse_container_subclass
+from arrexpr._operands import as_array, library_of, refuse_container_subclass
 
 
 def route(
@@ -31,3 +31,13 @@ def route(
         if library in libraries:
             return import_module(f"{__name__}.{library}").run(call)
     raise TypeError("a setting such as axis cannot be a labelled or chunked container")
+
+
+def route_einsum(arguments: tuple[Any, ...], explains: bool) -> Any:
+    """The same for `einsum`, which keeps chunks. Its subscripts leave no place for labels."""
+    call = Call.of_einsum(arguments, explains)
+    for key, operand in call.operands.items():
+        refuse_container_subclass(operand, str(key))
+        if library_of(operand) in ("pandas", "xarray"):
+            as_array(operand, str(key))  # raises, and says what to pass
+    return import_module(f"{__name__}.dask").run(call)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from arrexpr import _core
-from arrexpr._containers.outline import Outline
+from arrexpr._containers.schedule import Schedule
 from arrexpr._operands import Placeholder, as_array, library_of
 
 Operands = dict[Any, Any]
@@ -74,6 +74,16 @@ class Call:
         }
         return cls(make, operands, parameters.get("out") is not None, explains)
 
+    @classmethod
+    def of_einsum(cls, arguments: tuple[Any, ...], explains: bool) -> Self:
+        subscripts, given, out, *options = arguments
+
+        def make(operands: Operands, _: bool) -> Any:
+            return _core.einsum(subscripts, tuple(operands.values()), out, *options)
+
+        operands = {Key("operand", f"operand {number}"): it for number, it in enumerate(given)}
+        return cls(make, operands, out is not None, explains)
+
     def of_library(self, library: str) -> dict[Key, Any]:
         return {key: it for key, it in self.operands.items() if library_of(it) == library}
 
@@ -83,13 +93,13 @@ class Call:
     def run(self) -> Any:
         return self.make(self.operands, self.explains)
 
-    def outline(self) -> Outline:
-        """What the call would compute. Chunked arrays become placeholders, with them as source."""
+    def schedule(self) -> Schedule:
+        """What the call would run. Chunked arrays become placeholders, with them as source."""
         chunked = {
             key: placeholder(it, it, str(key)) for key, it in self.of_library("dask").items()
         }
-        outline: Outline = self.make(self.operands | chunked, False)
-        return outline
+        schedule: Schedule = self.make(self.operands | chunked, False)
+        return schedule
 
 
 def placeholder(source: object, array: Any, name: str) -> Placeholder:

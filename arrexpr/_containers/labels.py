@@ -1,10 +1,10 @@
-"""Works out from a call's outline which labels belong to each axis of its results."""
+"""Works out from a call's schedule which labels belong to each axis of its results."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from arrexpr._containers.call import Call, Key, placeholder
-from arrexpr._containers.outline import FIXED, Outline, Read, Walk
+from arrexpr._containers.schedule import FIXED, MAP, Schedule, Walk, whole
 from arrexpr._operands import Placeholder
 
 Dimensions = tuple[Hashable, ...]
@@ -24,35 +24,34 @@ class Axis(NamedTuple):
     is_whole: bool  # so it has that dimension's labels; else keepdims has left one element of it
 
 
-def _reads_of_operands(outline: Outline, result: int) -> set[Read]:
-    """How the result's axes run over the arrays, through any reductions on the way."""
-    arrays: set[Read] = set()
-    seen: set[Read] = set()
-    roots = [outline.whole(result)]
-    while roots:
-        reads = [read for read, _ in outline.fused(roots) if read not in seen]
-        seen.update(reads)
-        roots = []
-        for read in reads:
-            node = outline.nodes[read.node]
-            if node.kind == "array":
-                arrays.add(read)
-            elif node.kind == "component":
-                reduction = outline.nodes[node.arguments[0]]
-                reduced = reduction.reduced_axes
-                walks = tuple(FIXED if k in reduced else walk for k, walk in enumerate(read.walks))
-                roots.extend(Read(mapped, walks) for mapped in reduction.mapped)
-    return arrays
+def _labelled_reads(schedule: Schedule, result: int) -> Iterator[tuple[Any, tuple[Walk, ...]]]:
+    """How the result's axes run over the labelled operands, through any jobs on the way."""
+    pending = [(result, whole(schedule.producers[result].shape))]
+    seen = set(pending)
+    while pending:
+        buffer, walks = pending.pop()
+        job = schedule.producers[buffer]
+        walks = tuple(FIXED if axis in job.axes else walk for axis, walk in enumerate(walks))
+        # The components of one reduction's state may depend on each other.
+        firsts = [first if job.axes else k for k, (_, first, _) in enumerate(job.code.outputs)]
+        own = firsts[job.buffers.index(buffer)]
+        for number in sorted(job.code.reads(MAP, (k for k, it in enumerate(firsts) if it == own))):
+            operand = job.operands[number]
+            source = operand.source
+            if operand.is_table:
+                continue
+            if isinstance(source, Placeholder) and isinstance(source.source, Labelled):
+                yield source, operand.walks(walks)
+            elif isinstance(source, int) and (read := (source, operand.walks(walks))) not in seen:
+                seen.add(read)
+                pending.append(read)
 
 
-def _traced_dimensions(outline: Outline, result: int, plain: str) -> dict[int, Hashable]:
-    shape = outline.nodes[result].shape
+def _traced_dimensions(schedule: Schedule, result: int, plain: str) -> dict[int, Hashable]:
+    shape = schedule.producers[result].shape
     traced: dict[int, Hashable] = {}
-    for read in _reads_of_operands(outline, result):
-        array = outline.nodes[read.node].detail
-        if not (isinstance(array, Placeholder) and isinstance(array.source, Labelled)):
-            continue
-        for walk, dimension, extent in zip(read.walks, array.source.dimensions, array.shape):
+    for array, walks in _labelled_reads(schedule, result):
+        for walk, dimension, extent in zip(walks, array.source.dimensions, array.shape):
             if walk.axis is None:
                 continue
             if walk != Walk(walk.axis, 1, 0) or extent != shape[walk.axis]:
@@ -68,9 +67,9 @@ def _traced_dimensions(outline: Outline, result: int, plain: str) -> dict[int, H
     return traced
 
 
-def _axes(outline: Outline, result: int, sizes: dict[Hashable, int], plain: str) -> list[Axis]:
-    shape = outline.nodes[result].shape
-    traced = _traced_dimensions(outline, result, plain)
+def _axes(schedule: Schedule, result: int, sizes: dict[Hashable, int], plain: str) -> list[Axis]:
+    shape = schedule.producers[result].shape
+    traced = _traced_dimensions(schedule, result, plain)
     # What is read along no labelled axis, as when it has one element, goes by its place.
     left = [dimension for dimension in sizes if dimension not in traced.values()]
     untraced = [axis for axis in range(len(shape)) if axis not in traced]
@@ -120,10 +119,10 @@ def run_labelled(
     }
     if not stand_ins:
         return _wrap_unlabelled(unlabelled.run(), wrap)
-    outline = unlabelled.replacing(stand_ins).outline()
-    axes = [_axes(outline, result, sizes, plain) for result in outline.results]
+    schedule = unlabelled.replacing(stand_ins).schedule()
+    axes = [_axes(schedule, result, sizes, plain) for result in schedule.results]
     results = unlabelled.run()
-    return tuple(map(wrap, results, axes)) if outline.gives_tuple else wrap(results, axes[0])
+    return tuple(map(wrap, results, axes)) if schedule.gives_tuple else wrap(results, axes[0])
 
 
 def _wrap_unlabelled(results: Any, wrap: Callable[[Any, list[Axis]], Any]) -> Any:

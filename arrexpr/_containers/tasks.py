@@ -1,5 +1,6 @@
 """What runs on Dask's workers. Each task takes one thread, since Dask already fills the cores."""
 
+import operator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -7,11 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from arrexpr import _core
-from arrexpr._containers.outline import Shape
-from arrexpr._containers.program import Step
+from arrexpr._containers.schedule import Code, Shape
 from arrexpr._operands import as_array, stand_in
 
 Errors: TypeAlias = tuple[tuple[str, Any], ...]
+Window: TypeAlias = tuple[slice, ...]
+
+
+def _extents(window: Window) -> Shape:
+    return tuple(side.stop - side.start for side in window)
 
 
 def errors_now() -> Errors:
@@ -19,9 +24,19 @@ def errors_now() -> Errors:
     return (*np.geterr().items(), ("call", np.geterrcall())) if _core.reports_errors() else ()
 
 
-def _run(steps: tuple[Step, ...], errors: Errors, *inputs: Any) -> tuple[Any, ...]:
+def _run(code: Code, errors: Errors, shape: Shape, axes: Shape, *arrays: Any) -> tuple[Any, ...]:
     with np.errstate(**dict(errors)):
-        return _core.run_program(steps, *inputs)
+        return _core.run_job(tuple(code), stand_in(shape), axes, *arrays)
+
+
+class Index(NamedTuple):
+    """An operand that counts positions. A chunk is given its value at the first element."""
+
+    factors: Shape  # for each axis, then a constant
+
+    def read(self, _: object, window: Window) -> np.int64:
+        starts = (side.start for side in window)
+        return np.int64(self.factors[-1] + sum(map(operator.mul, self.factors, starts)))
 
 
 class Declared(NamedTuple):
@@ -30,7 +45,7 @@ class Declared(NamedTuple):
     dtype: np.dtype[Any]
     shape: tuple[int | None, ...]  # None stands for the window's extent along that axis
 
-    def read(self, chunk: object, window: Shape) -> NDArray[Any]:
+    def read(self, chunk: object, window: Window) -> NDArray[Any]:
         array = as_array(chunk, "a chunk")
         # Shorter strings mean the same once padded. Other dtypes would compute differently.
         is_text = array.dtype.kind == self.dtype.kind and self.dtype.kind in "SU"
@@ -40,7 +55,7 @@ class Declared(NamedTuple):
                 "declare the dtype that the chunks have, or convert them all, as with "
                 f"x.map_blocks(np.asarray, '{array.dtype}')"
             )
-        shape = tuple(window[axis] if n is None else n for axis, n in enumerate(self.shape))
+        shape = tuple(_extents(window)[k] if n is None else n for k, n in enumerate(self.shape))
         if array.shape != shape:
             raise ValueError(
                 f"a chunk has shape {array.shape}, but its Dask array declares {shape}; "
@@ -51,23 +66,17 @@ class Declared(NamedTuple):
 
 @dataclass(frozen=True)
 class ChunkTask:
-    """Runs a program on the chunk at `window`."""
+    """Runs a job on the chunk at `window`, and reduces `axes` within it."""
 
-    steps: tuple[Step, ...]
-    declared: tuple[Declared, ...]
-    # The program's last inputs are the values of these indices at the chunk's first element.
-    indices: tuple[tuple[Shape, int], ...]
+    code: Code
+    axes: Shape
+    readers: tuple[Declared | Index, ...]  # for each operand
     gives_tuple: bool
     errors: Errors
 
-    def __call__(self, window: tuple[slice, ...], *inputs: Any) -> Any:
-        firsts = [
-            np.int64(offset + sum(stride * side.start for stride, side in zip(strides, window)))
-            for strides, offset in self.indices
-        ]
-        space = stand_in(tuple(side.stop - side.start for side in window))
-        arrays = [it.read(chunk, space.shape) for it, chunk in zip(self.declared, inputs)]
-        results = _run(self.steps, self.errors, space, *arrays, *firsts)
+    def __call__(self, window: Window, *chunks: Any) -> Any:
+        arrays = [reader.read(chunk, window) for reader, chunk in zip(self.readers, chunks)]
+        results = _run(self.code, self.errors, _extents(window), self.axes, *arrays)
         return results if self.gives_tuple else results[0]
 
 
@@ -75,10 +84,10 @@ class ChunkTask:
 class CombineTask:
     """Folds the states of consecutive chunks along one axis, in their order."""
 
-    steps: tuple[Step, ...]
+    code: Code
     axis: int
     errors: Errors
 
-    def __call__(self, states: list[tuple[Any, ...]], *shared: Any) -> tuple[Any, ...]:
+    def __call__(self, states: list[tuple[Any, ...]], *operands: Any) -> tuple[Any, ...]:
         parts = [np.concatenate(part, self.axis) for part in zip(*states)]
-        return _run(self.steps, self.errors, stand_in(parts[0].shape), *parts, *shared)
+        return _run(self.code, self.errors, parts[0].shape, (self.axis,), *operands, *parts)

@@ -72,7 +72,7 @@ class Tracer:
         """A call on Dask arrays, traced afresh: that costs little beside building the tasks."""
         from arrexpr._containers.call import placeholder
         from arrexpr._containers.dask import distribute
-        from arrexpr._containers.outline import Outline
+        from arrexpr._containers.schedule import Schedule
 
         def plain(item: Any) -> Any:
             is_chunked = library_of(item) == "dask"
@@ -80,7 +80,7 @@ class Tracer:
 
         recording = Recording(self.function, *substitute(call, plain))
         results = recording.run(explains=explains)
-        if isinstance(results, Outline):
+        if isinstance(results, Schedule):
             results = distribute(results, explains=explains)
         return results if explains else recording.finish(results)
 

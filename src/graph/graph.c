@@ -39,27 +39,28 @@ static ptrdiff_t reach_of_array(const Tensor *array) {
 }
 
 static void derive(Tensor *tensor) {
-    bool is_in_memory = tensor->kind == TENSOR_COMPONENT || tensor->kind == TENSOR_STORED;
-    tensor->reach = tensor->kind == TENSOR_ARRAY ? reach_of_array(tensor)
-                    : is_in_memory               ? tensor_size(tensor)
-                                                 : 0;
+    bool is_dense = tensor->kind == TENSOR_COMPONENT || tensor->kind == TENSOR_STORED ||
+                    tensor->flags & TENSOR_OPAQUE;
+    tensor->reach = is_dense                       ? tensor_size(tensor)
+                    : tensor->kind == TENSOR_ARRAY ? reach_of_array(tensor)
+                                                   : 0;
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
     cost += tensor->flags & TENSOR_GATHERS ? GATHERING_COST : 0;
     bool fuses = tensor->kind == TENSOR_OPERATION || tensor->kind == TENSOR_VIEW;
     tensor->depth = tensor->kind == TENSOR_ARRAY ? tensor->component * PHASE_DEPTH : 0;
-    tensor->has_parameter = tensor->kind == TENSOR_PARAMETER;
+    tensor->region = tensor->kind == TENSOR_PARAMETER ? tensor->attachment : NULL;
     tensor->can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;
     for (int32_t index = 0; index < tensor->count; index++) {
         const Tensor *argument = tensor->arguments[index];
         tensor->depth = (int32_t)greater(tensor->depth, argument->depth);
         tensor->can_fail |= argument->can_fail;
-        tensor->has_parameter |= fuses && argument->has_parameter;
+        tensor->region = fuses && argument->region ? argument->region : tensor->region;
         cost += fuses ? argument->cost : 0;
         tensor->reach = greater(tensor->reach, fuses ? argument->reach : 0);
         tensor->name =
             tensor->name || argument->shape != tensor->shape ? tensor->name : argument->name;
     }
-    tensor->depth += tensor->kind == TENSOR_REDUCTION;
+    tensor->depth += tensor_is_fold(tensor);
     tensor->cost = (int32_t)lesser(cost, MOST_COST);
 }
 
@@ -101,7 +102,7 @@ const Tensor *graph_add(Graph *graph, Tensor tensor) {
         return id == ABSENT ? NULL : graph->tensors.items[id];
     }
     derive(&tensor);
-    if (tensor.has_parameter && tensor.rank) {
+    if (tensor.region && tensor.rank) {
         error_set(
             graph->error, ERROR_VALUE,
             "expr combines a or b with the array %s whole; there an array can be read only by one "
@@ -124,6 +125,15 @@ const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, co
                                      .strides = layout->rank ? layout->strides : NULL,
                                      .buffer = buffer,
                                      .name = name});
+}
+
+const Tensor *graph_opaque_array(Graph *graph, const Tensor *array) {
+    if (!array) {
+        return NULL;
+    }
+    Tensor opaque = *array;
+    opaque.flags = TENSOR_OPAQUE;
+    return graph_add(graph, opaque);
 }
 
 const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape) {
@@ -220,6 +230,25 @@ const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uin
         stride *= extents[axis];
     }
     return graph_index(graph, rank, extents, strides, 0);
+}
+
+const Region *graph_region(Graph *graph, RegionKind kind, int32_t count, const Type *types) {
+    size_t size = sizeof(Region) + count * sizeof *types;
+    Region *region = types ? arena_allocate(graph->arena, 1, size) : NULL;
+    if (!region) {
+        return NULL;
+    }
+    *region = (Region){(int32_t)kind, count};
+    memcpy(region->types, types, count * sizeof *types);
+    return graph_intern(graph, region, size);
+}
+
+const Tensor *graph_parameter(Graph *graph, const Region *region, int32_t number) {
+    return region ? graph_add(graph, (Tensor){.kind = TENSOR_PARAMETER,
+                                              .type = region->types[number],
+                                              .attachment = region,
+                                              .component = number})
+                  : NULL;
 }
 
 bool graph_add_result(Graph *graph, Result result) {

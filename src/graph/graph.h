@@ -1,47 +1,60 @@
 /* The graph that every front end builds: typed tensors of known shape, equal ones shared. It says
- * what is computed; the scheduler decides in which passes.
+ * what is computed. The rewrites choose how, and the scheduler in which jobs.
  *
  * Tensors live in the graph's arena and never change. Every constructor returns NULL after
  * recording an error, and also when given NULL, so calls nest without a check between them. */
 #pragma once
 
 #include "base/numbers.h"
-#include "cpu/routine/routine.h"
+#include "ir/schedule.h"
 
 /* How often one tensor may be computed in place of being stored. Without a limit, chains of slices
  * could grow without bound. */
 enum { MOST_COPIES = 256 };
 
-/* A call runs in phases. The results of one are all written before the next reads anything, so a
- * tensor that is read in phase p starts at a depth of p * PHASE_DEPTH. */
-enum { MOST_PHASES = 256, PHASE_DEPTH = 1 << 22 };
+/* A tensor that is read in phase p starts at a depth of p * PHASE_DEPTH. */
+enum { PHASE_DEPTH = 1 << 22 };
 
 typedef struct Host Host;
 typedef struct Tensor Tensor;
 
 typedef enum {
-    TENSOR_ARRAY,     /* one of the caller's arrays, or a view of one */
-    TENSOR_SCALAR,    /* one of the call's scalars */
-    TENSOR_INDEX,     /* int64: offset + the sum of strides[k] * position[k] */
-    TENSOR_PARAMETER, /* a component of one of a combiner's two states */
-    TENSOR_OPERATION, /* an instruction on broadcast arguments */
-    TENSOR_VIEW,      /* its argument at positions that are affine in its own */
-    TENSOR_STORED,    /* its argument, computed in full before anything reads it */
-    TENSOR_REDUCTION, /* arguments: a list of components for each Role */
-    TENSOR_COMPONENT, /* of a reduction's result, with the reduced axes kept at extent 1 */
+    REGION_COMBINER, /* its parameters are two states */
+    REGION_TERM,     /* its parameters are an element of each of a contraction's factors */
+} RegionKind;
+
+/* A scope that owns parameters. A tensor that depends on one of them is in the region: it has no
+ * axes, and has a value only inside a fold that supplies the parameters. Regions of one kind with
+ * the same types are one region, so that equal combiners are equal tensors. */
+typedef struct {
+    int32_t kind, count;
+    Type types[];
+} Region;
+
+typedef enum {
+    TENSOR_ARRAY,       /* one of the caller's arrays, or a view of one */
+    TENSOR_SCALAR,      /* one of the call's scalars */
+    TENSOR_INDEX,       /* int64: offset + the sum of strides[k] * position[k] */
+    TENSOR_PARAMETER,   /* of a region */
+    TENSOR_OPERATION,   /* an instruction on broadcast arguments */
+    TENSOR_VIEW,        /* its argument at positions that are affine in its own */
+    TENSOR_STORED,      /* its argument, computed in full before anything reads it */
+    TENSOR_REDUCTION,   /* a fold of terms; see combiner.h */
+    TENSOR_CONTRACTION, /* a fold of a function of two factors */
+    TENSOR_COMPONENT,   /* of a fold's result, with the reduced axes kept at extent 1 */
 } TensorKind;
 
 enum {
     TENSOR_SWAPPED = 1,
     TENSOR_UNALIGNED = 2,
-    TENSOR_LATER = 4,       /* a parameter of the later state */
-    TENSOR_COMMUTES = 8,    /* a reduction whose order is free */
-    TENSOR_WRAPS = 16,      /* a lookup in which negative indices count from the end */
-    TENSOR_VARIES = 32,     /* a scalar that the host writes before each call */
-    TENSOR_DOT = 64,        /* a sum of products that the contraction driver is to run */
-    TENSOR_FROM_ZERO = 128, /* a sum that starts from +0, as NumPy's do, and so is never -0 */
-    TENSOR_NEW = 256,       /* an array that the host allocates for results */
-    TENSOR_GATHERS = 512,   /* a short reduction written out, whose terms cost packing to read */
+    TENSOR_OPAQUE = 4,         /* an array that is not in memory, so a view of it stays a view */
+    TENSOR_COMMUTES = 8,       /* a fold whose combiner does */
+    TENSOR_WRAPS = 16,         /* a lookup in which negative indices count from the end */
+    TENSOR_VARIES = 32,        /* a scalar that the host writes before each call */
+    TENSOR_DOT = 64,           /* a sum of products with only a dot product's error bound */
+    TENSOR_HAS_IDENTITY = 128, /* a fold whose combiner has */
+    TENSOR_NEW = 256,          /* an array that the host allocates for results */
+    TENSOR_GATHERS = 512,      /* a short reduction written out, whose terms cost packing to read */
 };
 
 struct Tensor {
@@ -58,20 +71,19 @@ struct Tensor {
     const ptrdiff_t *strides;
     /* A view's: for each axis of the argument, a factor for each of its own, then a constant. */
     const ptrdiff_t *map;
-    const void *attachment; /* a Callee, a Check, or the name of a lookup's table */
+    const void *attachment; /* a Callee, a Check, a table's name, or a Region */
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
-    uint64_t axes;          /* that a reduction reduces */
+    uint64_t axes;          /* that a fold reduces */
     int32_t buffer;         /* an array's */
-    /* Which one of a reduction's state a component or a parameter is; an array's phase; a
-     * reduction's Grouping. */
+    /* Which one a component or a parameter is; an array's phase; a fold's Grouping. */
     int32_t component;
 
     /* What follows from that. */
-    int32_t id;      /* greater than its arguments' */
-    int32_t depth;   /* grows by one with each reduction on a path from an array to here */
-    int32_t cost;    /* per element, of all that would be fused into it; saturates */
-    ptrdiff_t reach; /* the most elements that any one array fused into it spans */
-    bool has_parameter;
+    int32_t id;           /* greater than its arguments' */
+    int32_t depth;        /* grows by one with each fold on a path from an array to here */
+    int32_t cost;         /* per element, of all that would be fused into it; saturates */
+    ptrdiff_t reach;      /* the most elements that any one array fused into it spans */
+    const Region *region; /* that it is in, or NULL */
     bool can_fail;
     const char *name; /* of an array with this shape that it comes from, for messages */
 };
@@ -99,7 +111,6 @@ typedef struct {
     Arena *lasting; /* the routine's */
     Error *error;
     Host *host;
-    Isa isa;
     bool watches; /* the caller asks for floating-point errors; see front/numpy/watching.c */
     bool watches_combiner;  /* so its errors must be those of folding in sequence */
     bool is_chunked;        /* its arrays are parts of larger ones, which cannot fold in sequence */
@@ -113,6 +124,7 @@ typedef struct {
     LIST(const Tensor *) watched; /* calls that may report a floating-point error */
     LIST(const Tensor *) guards;  /* stored before any result, for the errors that they raise */
     bool gives_tuple;             /* even of one result */
+    bool writes_last; /* the call may fail, and must not have written the caller's arrays by then */
     LIST(char) scalars;
     Dictionary known, constants, variables, interned;
     LIST(const void *) interned_items;
@@ -120,14 +132,6 @@ typedef struct {
 
 static inline ptrdiff_t tensor_size(const Tensor *tensor) {
     return product_of(tensor->rank, tensor->shape);
-}
-
-static inline uint64_t all_axes(int rank) {
-    return rank < MAX_RANK ? ((uint64_t)1 << rank) - 1 : ~(uint64_t)0;
-}
-
-static inline bool has_axis(uint64_t axes, int axis) {
-    return (axes >> axis & 1) != 0;
 }
 
 /* How many elements each result of reducing these axes is made of. */
@@ -146,21 +150,30 @@ static inline bool all_present(int count, const Tensor *const *tensors) {
     return count == 0;
 }
 
-/* A reduction's arguments are these lists, each with a tensor for every component. */
-typedef enum { ROLE_MAP, ROLE_COMBINE, ROLE_ADVANCE, ROLE_START, ROLE_COUNT } Role;
-
-static inline int32_t component_count(const Tensor *reduction) {
-    return reduction->count / ROLE_COUNT;
+static inline bool tensor_is_fold(const Tensor *tensor) {
+    return tensor->kind == TENSOR_REDUCTION || tensor->kind == TENSOR_CONTRACTION;
 }
 
-/* A combiner's parameters have no axes either, but they differ from lane to lane. */
+/* Parameters have no axes either, but they differ from lane to lane. */
 static inline bool tensor_is_uniform(const Tensor *tensor) {
-    return tensor->rank == 0 && !tensor->has_parameter;
+    return tensor->rank == 0 && !tensor->region;
+}
+
+/* Beyond the operation table, a graph may hold the EXP and the ABSOLUTE of a complex number. */
+static inline bool tensor_needs_legalising(const Tensor *tensor) {
+    return (tensor->opcode == OP_EXP || tensor->opcode == OP_ABSOLUTE) &&
+           type_is_complex(tensor->arguments[0]->type);
+}
+
+static inline bool result_is_given(const Result *result) {
+    return result->target && !(result->target->flags & TENSOR_NEW);
 }
 
 /* graph.c: the table of tensors, and those that have no arguments */
 
 const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, const char *name);
+/* The same for an array that has a type and a shape, but is elsewhere or in chunks. */
+const Tensor *graph_opaque_array(Graph *graph, const Tensor *array);
 /* A C-ordered array that the call returns, for results to fill in parts. */
 const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape);
 /* The array as the phases before this one have left it. */
@@ -183,6 +196,10 @@ const Tensor *graph_index(Graph *graph, int rank, const ptrdiff_t *shape, const 
 
 /* Each element's position in C order among the chosen axes. */
 const Tensor *graph_position(Graph *graph, int rank, const ptrdiff_t *shape, uint64_t axes);
+
+/* With `count` parameters, of these types. */
+const Region *graph_region(Graph *graph, RegionKind kind, int32_t count, const Type *types);
+const Tensor *graph_parameter(Graph *graph, const Region *region, int32_t number);
 
 bool graph_add_result(Graph *graph, Result result);
 
@@ -227,45 +244,6 @@ const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *inde
 /* In C order if `flat`, as a lookup needs. */
 const Tensor *graph_stored(Graph *graph, const Tensor *tensor, bool flat);
 
-/* reductions.c. A combiner is a graph of 0-d tensors over parameters. */
-
-const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later);
-
-typedef struct {
-    int32_t count;
-    /* Broadcast together, they span the space; no reduced extent is 0. */
-    const Tensor *const *mapped;
-    const Tensor *const *combined;
-    const Tensor *const *advanced; /* optional: see ReduceWork */
-    uint64_t axes;
-    bool commutes;
-    bool is_dot;    /* see TENSOR_DOT */
-    bool from_zero; /* see TENSOR_FROM_ZERO */
-    Grouping grouping;
-    const Tensor *const *start; /* 0-d; needed unless the grouping is free */
-} Reduction;
-
-/* Gives each component of the result, with the reduced axes kept at extent 1. Only a result in
- * sequence includes the start. */
-bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components);
-
-/* grouping.c */
-
-/* A combiner applied to two states, each a list of tensors. */
-typedef bool Combiner(void *context, const Tensor *const *a, const Tensor *const *b,
-                      const Tensor **combined);
-
-/* functools.reduce(combine, mapped, start), in the shape that graph_reduce gives. It chooses the
- * grouping. */
-bool graph_fold(Graph *graph, Reduction reduction, Combiner *combine, void *context,
-                const Tensor **results);
-
-/* guards.c */
-
-/* Adds guards that raise, before the tensors are needed, whatever a pass that computes them could.
- * Returns the greatest depth at which something may then fail, or -1. */
-int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors);
-
 /* layouts.c */
 
 /* Broadcasts the tensors' shapes into `shape` and returns the rank, or -1. */
@@ -277,8 +255,9 @@ bool tensor_is_flat(const Tensor *tensor);
 /* The strides in bytes that a new array for the tensor gets in this order. */
 void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
 
-/* The layout that NumPy gives the result of these arguments: false for C order. */
-bool layout_of_result(const Tensor *result, ptrdiff_t *strides);
+/* For the graph's own files: gives the tensor the shape that its arguments broadcast to, and the
+ * layout that NumPy would, in the two arrays. */
+bool graph_spread(Graph *graph, Tensor *tensor, ptrdiff_t *shape, ptrdiff_t *strides);
 
 /* views.c */
 

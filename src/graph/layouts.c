@@ -89,13 +89,23 @@ static void dense_strides(const Tensor *tensor, const int *order, ptrdiff_t *str
     }
 }
 
-bool layout_of_result(const Tensor *result, ptrdiff_t *strides) {
+/* False for C order. */
+static bool layout_of_result(const Tensor *result, ptrdiff_t *strides) {
     int order[MAX_RANK];
     if (result->rank < 2 || !order_axes(result, order)) {
         return false;
     }
     dense_strides(result, order, strides);
     return true;
+}
+
+bool graph_spread(Graph *graph, Tensor *tensor, ptrdiff_t *shape, ptrdiff_t *strides) {
+    int rank = graph_common_shape(graph, tensor->count, tensor->arguments, shape);
+    tensor->rank = (uint16_t)greater(rank, 0);
+    tensor->shape = shape;
+    bool fits = rank >= 0 && graph_size_fits(graph, tensor);
+    tensor->strides = fits && layout_of_result(tensor, strides) ? strides : NULL;
+    return fits;
 }
 
 void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
@@ -112,6 +122,9 @@ void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
 }
 
 bool tensor_is_flat(const Tensor *tensor) {
+    if (tensor->flags & TENSOR_OPAQUE) {
+        return true; /* whoever fetches it can flatten it */
+    }
     if (tensor->kind != TENSOR_ARRAY || tensor->flags & (TENSOR_SWAPPED | TENSOR_UNALIGNED)) {
         return false;
     }

@@ -9,18 +9,12 @@
 static const Tensor *add_broadcast(Graph *graph, Tensor tensor, int spread) {
     ptrdiff_t shape[MAX_RANK];
     ptrdiff_t strides[MAX_RANK];
-    int rank = all_present(tensor.count, tensor.arguments)
-                   ? graph_common_shape(graph, spread, tensor.arguments, shape)
-                   : -1;
-    if (rank < 0) {
+    int32_t count = tensor.count;
+    tensor.count = spread;
+    if (!all_present(count, tensor.arguments) || !graph_spread(graph, &tensor, shape, strides)) {
         return NULL;
     }
-    tensor.rank = (uint16_t)rank;
-    tensor.shape = shape;
-    Tensor voters = tensor;
-    voters.count = spread;
-    tensor.strides =
-        graph_size_fits(graph, &tensor) && layout_of_result(&voters, strides) ? strides : NULL;
+    tensor.count = count;
     return graph_add(graph, tensor);
 }
 

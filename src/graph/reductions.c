@@ -1,71 +1,150 @@
-/* Adds reductions to the graph, or their terms written out where that is cheaper. */
-#include "graph/graph.h"
+/* Reductions and contractions as tensors. Only this file knows the order of their arguments: the
+ * terms, or the factors and any term; then the combiner's `combined`, `advanced` and any `start`;
+ * then any identity. */
+#include "graph/combiner.h"
 
-#include "rewrite/unroll.h"
+#include <string.h>
 
-const Tensor *graph_parameter(Graph *graph, Type type, int32_t component, bool later) {
-    return graph_add(graph, (Tensor){.kind = TENSOR_PARAMETER,
-                                     .type = type,
-                                     .flags = later ? TENSOR_LATER : 0,
-                                     .component = component});
+static const Tensor **append(const Tensor **end, int32_t count, const Tensor *const *tensors) {
+    memcpy((void *)end, (const void *)tensors, count * sizeof *end);
+    return end + count;
 }
 
-static const Tensor *add_reduction(Graph *graph, const Reduction *reduction) {
-    int32_t count = reduction->count;
-    const Tensor **arguments = ARENA_NEW(graph->arena, const Tensor *, ROLE_COUNT *count);
-    ptrdiff_t shape[MAX_RANK];
-    int rank = arguments && all_present(count, reduction->mapped)
-                   ? graph_common_shape(graph, count, reduction->mapped, shape)
-                   : -1;
-    for (int32_t index = 0; rank >= 0 && index < count; index++) {
-        arguments[index] = graph_broadcast(graph, reduction->mapped[index], rank, shape);
-        arguments[ROLE_COMBINE * count + index] = reduction->combined[index];
-        arguments[ROLE_ADVANCE * count + index] =
-            (reduction->advanced ? reduction->advanced : reduction->combined)[index];
-        arguments[ROLE_START * count + index] =
-            (reduction->grouping ? reduction->start : reduction->combined)[index];
-    }
-    if (rank < 0 || !all_present(ROLE_COUNT * count, arguments)) {
+/* Completes a fold that has its first arguments, and whose shape is still that of its space. */
+static const Tensor *add_fold(Graph *graph, Tensor fold, const Combiner *combiner) {
+    int32_t count = combiner->count;
+    const Tensor **arguments = ARENA_NEW(graph->arena, const Tensor *, fold.count + 3 * count + 1);
+    if (!arguments || !combiner->region) {
         return NULL;
     }
-    for (int axis = 0; axis < rank; axis++) {
-        shape[axis] = has_axis(reduction->axes, axis) ? 1 : shape[axis];
+    const Tensor **end = append(arguments, fold.count, fold.arguments);
+    end = append(end, count, combiner->combined);
+    end = append(end, count, combiner->advanced ? combiner->advanced : combiner->combined);
+    end = combiner->grouping ? append(end, count, combiner->start) : end;
+    end = combiner->identity ? append(end, 1, &combiner->identity) : end;
+    ptrdiff_t shape[MAX_RANK];
+    for (int axis = 0; axis < fold.rank; axis++) {
+        shape[axis] = has_axis(fold.axes, axis) ? 1 : fold.shape[axis];
     }
-    return graph_add(graph, (Tensor){.kind = TENSOR_REDUCTION,
-                                     .rank = (uint16_t)rank,
-                                     .flags = (reduction->commutes ? TENSOR_COMMUTES : 0) |
-                                              (reduction->is_dot ? TENSOR_DOT : 0) |
-                                              (reduction->from_zero ? TENSOR_FROM_ZERO : 0),
-                                     .count = ROLE_COUNT * count,
-                                     .arguments = arguments,
-                                     .shape = shape,
-                                     .strides = arguments[0]->strides,
-                                     .axes = reduction->axes,
-                                     .component = (int32_t)reduction->grouping});
+    fold.shape = shape;
+    fold.count = (int32_t)(end - arguments);
+    fold.arguments = arguments;
+    fold.attachment = combiner->region;
+    fold.component = (int32_t)combiner->grouping;
+    fold.flags |=
+        (combiner->commutes ? TENSOR_COMMUTES : 0) | (combiner->identity ? TENSOR_HAS_IDENTITY : 0);
+    return all_present(fold.count, arguments) ? graph_add(graph, fold) : NULL;
 }
 
-bool graph_reduce(Graph *graph, const Reduction *reduction, const Tensor **components) {
-    const Tensor *whole = add_reduction(graph, reduction);
-    if (whole && reduction->grouping == GROUPING_FREE && repays_unrolling(graph, whole)) {
-        return unroll_reduction(graph, whole, components);
+Combiner combiner_of(const Tensor *fold) {
+    const Region *region = fold->attachment;
+    ptrdiff_t count = region->count / 2;
+    bool has_identity = (fold->flags & TENSOR_HAS_IDENTITY) != 0;
+    Grouping grouping = fold->component;
+    const Tensor *const *end = fold->arguments + fold->count - has_identity;
+    const Tensor *const *combined = end - (grouping ? 3 : 2) * count;
+    return (Combiner){(int32_t)count,
+                      region,
+                      combined,
+                      combined + count,
+                      grouping ? combined + 2 * count : NULL,
+                      has_identity ? *end : NULL,
+                      grouping,
+                      (fold->flags & TENSOR_COMMUTES) != 0};
+}
+
+Contracted contracted_of(const Tensor *contraction) {
+    const Tensor *const *arguments = contraction->arguments;
+    Combiner combiner = combiner_of(contraction);
+    return (Contracted){{arguments[0], arguments[1]},
+                        combiner.combined > arguments + 2 ? arguments[2] : NULL,
+                        contraction->axes,
+                        combiner,
+                        (contraction->flags & TENSOR_DOT) != 0};
+}
+
+static const Tensor *component_of(Graph *graph, const Tensor *fold, int32_t part) {
+    return fold ? graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
+                                            .type = combiner_of(fold).region->types[part],
+                                            .rank = fold->rank,
+                                            .count = 1,
+                                            .arguments = &fold,
+                                            .shape = fold->shape,
+                                            .strides = fold->strides,
+                                            .component = part})
+                : NULL;
+}
+
+const Tensor *with_identity(Graph *graph, const Combiner *combiner, const Tensor *total) {
+    return combiner->identity
+               ? graph_binary(graph, combiner_operation(combiner), total, combiner->identity)
+               : total;
+}
+
+static const Tensor *add_reduction(Graph *graph, const Tensor *const *terms, uint64_t axes,
+                                   const Combiner *combiner) {
+    return add_fold(graph,
+                    (Tensor){TENSOR_REDUCTION, .rank = terms[0]->rank, .count = combiner->count,
+                             .arguments = terms, .shape = terms[0]->shape,
+                             .strides = terms[0]->strides, .axes = axes},
+                    combiner);
+}
+
+bool graph_reduce(Graph *graph, const Tensor *const *terms, uint64_t axes, const Combiner *combiner,
+                  const Tensor **components) {
+    int32_t count = combiner->count;
+    ptrdiff_t shape[MAX_RANK];
+    int rank = all_present(count, terms) && all_present(count, combiner->combined)
+                   ? graph_common_shape(graph, count, terms, shape)
+                   : -1;
+    for (int32_t part = 0; rank >= 0 && part < count; part++) {
+        components[part] = graph_broadcast(graph, terms[part], rank, shape);
     }
-    for (int32_t index = 0; whole && index < reduction->count; index++) {
-        const Tensor *mapped = whole->arguments[index];
-        if (mapped->shape != whole->shape) {
-            components[index] = graph_add(graph, (Tensor){.kind = TENSOR_COMPONENT,
-                                                          .type = mapped->type,
-                                                          .rank = whole->rank,
-                                                          .count = 1,
-                                                          .arguments = &whole,
-                                                          .shape = whole->shape,
-                                                          .strides = whole->strides,
-                                                          .component = index});
-        } else if (reduction->from_zero) {
-            components[index] =
-                graph_binary(graph, OP_ADD, mapped, graph_real(graph, mapped->type, 0));
-        } else {
-            components[index] = mapped; /* one term is its own total */
-        }
+    if (rank < 0 || !all_present(count, components)) {
+        return false;
     }
-    return whole && all_present(reduction->count, components);
+    bool is_single = term_count(components[0], axes) == 1; /* and so its own total */
+    const Tensor *fold = is_single ? NULL : add_reduction(graph, components, axes, combiner);
+    for (int32_t part = 0; part < count; part++) {
+        components[part] = is_single ? with_identity(graph, combiner, components[part])
+                                     : component_of(graph, fold, part);
+    }
+    return all_present(count, components);
+}
+
+static const Tensor *add_contraction(Graph *graph, const Contracted *contracted) {
+    const Tensor *arguments[] = {contracted->factors[0], contracted->factors[1], contracted->term};
+    ptrdiff_t shape[MAX_RANK];
+    ptrdiff_t strides[MAX_RANK];
+    Tensor fold = {TENSOR_CONTRACTION,
+                   .type = arguments[0]->type,
+                   .count = 2,
+                   .flags = contracted->is_dot ? TENSOR_DOT : 0,
+                   .arguments = arguments,
+                   .axes = contracted->axes};
+    if (!graph_spread(graph, &fold, shape, strides)) {
+        return NULL;
+    }
+    fold.count += contracted->term != NULL;
+    return add_fold(graph, fold, &contracted->combiner);
+}
+
+const Tensor *graph_contract(Graph *graph, const Contracted *contracted) {
+    return all_present(2, contracted->factors) && graph->error->kind == ERROR_NONE
+               ? component_of(graph, add_contraction(graph, contracted), 0)
+               : NULL;
+}
+
+const Tensor *graph_refold(Graph *graph, const Tensor *tensor, const Tensor *const *arguments) {
+    if (tensor->kind == TENSOR_COMPONENT) {
+        return component_of(graph, arguments[0], tensor->component);
+    }
+    Tensor changed = *tensor;
+    changed.arguments = arguments;
+    if (tensor->kind == TENSOR_CONTRACTION) {
+        Contracted contracted = contracted_of(&changed);
+        return add_contraction(graph, &contracted);
+    }
+    Combiner combiner = combiner_of(&changed);
+    return add_reduction(graph, arguments, tensor->axes, &combiner);
 }

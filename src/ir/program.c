@@ -23,13 +23,6 @@ int32_t program_add(ProgramBuilder *builder, Instruction instruction) {
     if (value != NO_VALUE) {
         return value;
     }
-    int32_t *arguments = instruction.arguments;
-    if (builder->sorts_arguments && operation_has(instruction.opcode, COMMUTES) &&
-        arguments[0] > arguments[1]) {
-        int32_t larger = arguments[0];
-        arguments[0] = arguments[1];
-        arguments[1] = larger;
-    }
     value = builder->instructions.count;
     if (is_shareable(instruction.opcode)) {
         size_t size = offsetof(Instruction, arguments) + instruction.count * sizeof(int32_t);

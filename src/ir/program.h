@@ -54,7 +54,6 @@ typedef struct {
     Arena *arena;
     LIST(Instruction) instructions;
     Dictionary known;
-    bool sorts_arguments; /* of operations that commute, so that a + b and b + a are one value */
 } ProgramBuilder;
 
 /* Appends the instruction, or finds the equal value that is already there. NO_VALUE when memory

@@ -30,7 +30,7 @@
 /* The objects that the module holds. */
 #define CORE_OBJECTS(X)                                                                            \
     X(numpy) X(expression_error) X(unknown_name_error) X(reduction_warning) X(axis_error)          \
-    X(needs_routing) X(source_type) X(expression_type) X(sources) X(quiet)                         \
+    X(rewrite_log)   X(source_type) X(expression_type) X(sources) X(quiet)                         \
     X(node_type) X(deferred_type) X(lazy_array_type) X(node_names) X(layouts) X(math) X(builtins) \
     X(error_variable) X(default_errors) X(error_state)
 // clang-format on

@@ -3,7 +3,8 @@
 #include "python/entries/entries.h"
 
 #include "python/call/error_state.h"
-#include "python/chunks/outline.h"
+#include "python/call/lowering.h"
+#include "python/chunks/chunks.h"
 #include "python/entries/c_kernels.h"
 #include "python/lazy/lazy.h"
 #include "python/recycling.h"
@@ -24,7 +25,7 @@ static Entry explain_entry;
 
 FRONT_ENDS(DEFINE_FUNCTION)
 DEFINE_FUNCTION(evaluate_numexpr)
-DEFINE_FUNCTION(run_program)
+DEFINE_FUNCTION(run_job)
 DEFINE_FUNCTION(compile)
 DEFINE_FUNCTION(explain)
 
@@ -79,7 +80,7 @@ static PyObject *reports_errors(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {
 #define X(name) {#name, AS_METHOD(name), METH_FASTCALL | METH_KEYWORDS, name##_doc},
-    FRONT_ENDS(X) X(compile) X(explain) X(run_program)
+    FRONT_ENDS(X) X(compile) X(explain) X(run_job)
 #undef X
         {"evaluate_numexpr", AS_METHOD(evaluate_numexpr), METH_FASTCALL | METH_KEYWORDS,
          "`evaluate`, but max(x, 0) takes an axis, as in numexpr."},
@@ -100,7 +101,6 @@ static bool make_objects(PyObject *module, Core *core) {
     core->expression_error = import_from("arrexpr._errors", "ExpressionError");
     core->unknown_name_error = import_from("arrexpr._errors", "UnknownNameError");
     core->reduction_warning = import_from("arrexpr._errors", "ReductionWarning");
-    core->needs_routing = import_from("arrexpr._errors", "ContainerError");
     core->axis_error = import_from("numpy.exceptions", "AxisError");
     core->math =
         PyErr_Occurred() || !error_state_start(core) ? NULL : PyImport_ImportModule("math");
@@ -121,6 +121,7 @@ static int execute(PyObject *module) {
                  PyModule_AddFunctions(module, settings_methods) == 0 && lazy_start(module) &&
                  PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&
+                 PyModule_AddFunctions(module, lowering_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;
     return ready ? 0 : -1;
 }

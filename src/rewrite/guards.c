@@ -1,20 +1,20 @@
-/* A pass that writes the caller's array must not fail half way. So each lookup and check in it gets
+/* A job that writes the caller's array must not fail half way. So each lookup and check in it gets
  * a guard: the same operation on the worst of its elements, which a cheap reduction finds first. */
-#include "graph/graph.h"
+#include "rewrite/rewrites.h"
 
 static const Tensor *fold_everything(Graph *graph, Opcode opcode, const Tensor *terms) {
     if (!terms) {
         return NULL;
     }
-    const Tensor *earlier = graph_parameter(graph, terms->type, 0, false);
-    const Tensor *combined =
-        graph_binary(graph, opcode, earlier, graph_parameter(graph, terms->type, 0, true));
+    Combiner combiner = graph_combiner(graph, 1, &terms->type);
+    const Tensor *earlier = earlier_state(graph, &combiner, 0);
+    const Tensor *combined = graph_binary(graph, opcode, earlier, later_state(graph, &combiner, 0));
+    combiner.combined = &combined;
+    combiner.commutes = true;
     uint64_t axes = all_axes(terms->rank);
     const Tensor *total = NULL;
-    return graph_reduce(graph, &(Reduction){1, &terms, &combined, NULL, axes, .commutes = true},
-                        &total)
-               ? graph_squeeze(graph, total, axes)
-               : NULL;
+    return graph_reduce(graph, &terms, axes, &combiner, &total) ? graph_squeeze(graph, total, axes)
+                                                                : NULL;
 }
 
 static bool add_guard(Graph *graph, const Tensor *guard) {
@@ -52,11 +52,13 @@ static bool guard_check(Graph *graph, const Tensor *check) {
     return add_guard(graph, graph_check(graph, failed, failed, NULL, check->attachment));
 }
 
-int32_t graph_guard_failures(Graph *graph, int32_t count, const Tensor *const *tensors) {
+int32_t add_guards(Graph *graph) {
     int32_t known = graph->tensors.count;
     bool *is_fused = ARENA_NEW(graph->arena, bool, known);
-    for (int32_t index = 0; is_fused && index < count; index++) {
-        is_fused[tensors[index]->id] = true;
+    for (int32_t index = 0; is_fused && index < graph->results.count; index++) {
+        const Result *result = &graph->results.items[index];
+        is_fused[result->value->id] = true;
+        is_fused[(result->mask ? result->mask : result->value)->id] = true;
     }
     bool guarded = is_fused != NULL;
     int32_t deepest = 0;

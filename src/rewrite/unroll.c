@@ -1,38 +1,38 @@
-#include "rewrite/unroll.h"
-
-#include "base/numbers.h"
-#include "rewrite/products.h"
-#include "rewrite/two_factors.h"
+/* A reduction of few terms over data that is read again and again, as in a small convolution, is
+ * cheaper written out: it becomes elementwise, and fuses with whatever uses it. */
+#include "rewrite/rewrites.h"
 
 enum { MOST_TERMS = 64, LEAST_REUSE = 4, LEAST_RESULTS = 1024, MOST_COMBINER_COST = 32 };
 
 /* Rows of coordinates or colours, which the packers split in one go. A costly term is better
- * computed along the rows, where another pass can share it. */
+ * computed along the rows, where another job can share it. */
 enum { MOST_CHANNELS = 4, MOST_CHANNEL_COST = 19 };
 
 static bool reuses_data(const Tensor *reduction) {
     ptrdiff_t reach = 0;
-    for (int32_t part = 0; part < component_count(reduction); part++) {
+    for (int32_t part = 0; part < combiner_of(reduction).count; part++) {
         reach = greater(reach, reduction->arguments[part]->reach);
     }
     return tensor_size(reduction->arguments[0]) / LEAST_REUSE >= reach;
 }
 
-bool repays_unrolling(const Graph *graph, const Tensor *reduction) {
-    const Tensor *space = reduction->arguments[0];
-    ptrdiff_t terms = term_count(space, reduction->axes);
-    int32_t count = component_count(reduction);
+static bool repays_unrolling(const Device *device, const Tensor *reduction) {
+    ptrdiff_t terms = term_count(reduction->arguments[0], reduction->axes);
+    Combiner combiner = combiner_of(reduction);
+    if (combiner.grouping != GROUPING_FREE || terms > MOST_TERMS ||
+        tensor_size(reduction) < LEAST_RESULTS) {
+        return false;
+    }
     ptrdiff_t cost = 0;
-    for (int32_t part = 0; part < count; part++) {
+    for (int32_t part = 0; part < combiner.count; part++) {
         cost += reduction->arguments[part]->cost;
-        if (reduction->arguments[ROLE_ADVANCE * count + part]->cost > MOST_COMBINER_COST) {
+        if (combiner.advanced[part]->cost > MOST_COMBINER_COST) {
             return false;
         }
     }
-    return terms <= MOST_TERMS && terms * cost <= MOST_COPIES &&
-           tensor_size(reduction) >= LEAST_RESULTS &&
+    return terms * cost <= MOST_COPIES &&
            ((terms <= MOST_CHANNELS && cost <= MOST_CHANNEL_COST) || reuses_data(reduction)) &&
-           !is_contraction(graph, reduction) && !pairs_beat_unrolling(graph, reduction);
+           !contraction_beats_unrolling(device, reduction);
 }
 
 /* The elements at one position, counted in C order, of these axes; they stay at extent 1. */
@@ -50,34 +50,31 @@ static const Tensor *term_at(Graph *graph, const Tensor *tensor, uint64_t axes, 
     return graph_view(graph, tensor, rank, shape, map);
 }
 
-/* The combiner's tensor with states in place of its parameters. Each of its operations costs
- * something, so MOST_COMBINER_COST bounds the depth and the work. */
+/* The combiner's tensor with two states, one after the other, in place of its parameters. Each of
+ * its operations costs something, so MOST_COMBINER_COST bounds the depth and the work. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor *const *earlier,
-                                const Tensor *const *later) {
+static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor *const *states) {
     if (tensor->kind == TENSOR_PARAMETER) {
-        return (tensor->flags & TENSOR_LATER ? later : earlier)[tensor->component];
+        return states[tensor->component];
     }
-    if (!tensor->has_parameter) {
+    if (!tensor->region) {
         return tensor;
     }
     const Tensor *arguments[MAX_ARGUMENTS];
     for (int32_t index = 0; index < tensor->count; index++) {
-        arguments[index] = substitute(graph, tensor->arguments[index], earlier, later);
+        arguments[index] = substitute(graph, tensor->arguments[index], states);
     }
     return graph_with_arguments(graph, tensor, arguments);
 }
 
-/* Replaces the earlier state with the two combined. */
-static void combine(Graph *graph, const Tensor *reduction, const Tensor **earlier,
-                    const Tensor **later, const Tensor **spare) {
-    int32_t count = component_count(reduction);
-    for (int32_t part = 0; part < count; part++) {
-        spare[part] =
-            substitute(graph, reduction->arguments[ROLE_ADVANCE * count + part], earlier, later);
+/* Replaces the first of two states with both combined. */
+static void combine(Graph *graph, const Combiner *combiner, const Tensor **states,
+                    const Tensor **spare) {
+    for (int32_t part = 0; part < combiner->count; part++) {
+        spare[part] = substitute(graph, combiner->advanced[part], states);
     }
-    for (int32_t part = 0; part < count; part++) {
-        earlier[part] = spare[part];
+    for (int32_t part = 0; part < combiner->count; part++) {
+        states[part] = spare[part];
     }
 }
 
@@ -93,11 +90,12 @@ static const Tensor *priced(Graph *graph, const Tensor *total) {
 
 /* Terms are taken in a few chains, which are as accurate as a fold's and need fewer registers than
  * a tree does. */
-bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **components) {
+static const Tensor **unroll(Graph *graph, const Tensor *reduction) {
     enum { LEVELS = 3 }; /* the total, the chain and the term */
-    ptrdiff_t count = component_count(reduction);
+    Combiner combiner = combiner_of(reduction);
+    ptrdiff_t count = combiner.count;
     ptrdiff_t terms = term_count(reduction->arguments[0], reduction->axes);
-    const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
+    const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, (LEVELS + 1) * count);
     const Tensor **top = stack;
     for (ptrdiff_t term = 0; stack && term < terms; term++, top += count) {
         for (int32_t part = 0; part < count; part++) {
@@ -106,16 +104,38 @@ bool unroll_reduction(Graph *graph, const Tensor *reduction, const Tensor **comp
         bool ends_chain = (term + 1) % FOLD_DEPTH == 0 || term + 1 == terms;
         for (const Tensor **rest = stack + (ends_chain || term < FOLD_DEPTH ? 0 : count);
              top > rest; top -= count) {
-            combine(graph, reduction, top - count, top, components);
+            combine(graph, &combiner, top - count, stack + LEVELS * count);
         }
     }
     bool gathers = !reuses_data(reduction);
     for (int32_t part = 0; stack && part < count; part++) {
-        components[part] = stack[part] && reduction->flags & TENSOR_FROM_ZERO
-                               ? graph_binary(graph, OP_ADD, stack[part],
-                                              graph_integer(graph, stack[part]->type, 0))
-                               : stack[part];
-        components[part] = gathers ? priced(graph, components[part]) : components[part];
+        stack[part] = with_identity(graph, &combiner, stack[part]);
+        stack[part] = gathers ? priced(graph, stack[part]) : stack[part];
     }
-    return graph->error->kind == ERROR_NONE;
+    return stack;
+}
+
+/* The last reduction that was met, so that its components share the work. */
+typedef struct {
+    const Device *device;
+    const Tensor *reduction;
+    const Tensor **components; /* NULL if it stays */
+} Unroller;
+
+static const Tensor *unroll_if_short(Graph *graph, const Tensor *tensor, void *context) {
+    Unroller *unroller = context;
+    if (tensor->kind != TENSOR_COMPONENT || tensor->arguments[0]->kind != TENSOR_REDUCTION) {
+        return tensor;
+    }
+    if (unroller->reduction != tensor->arguments[0]) {
+        unroller->reduction = tensor->arguments[0];
+        unroller->components = repays_unrolling(unroller->device, unroller->reduction)
+                                   ? unroll(graph, unroller->reduction)
+                                   : NULL;
+    }
+    return unroller->components ? unroller->components[tensor->component] : tensor;
+}
+
+bool unroll_reductions(Graph *graph, const RewriteOptions *options) {
+    return graph_rebuild(graph, unroll_if_short, &(Unroller){.device = &options->device});
 }

@@ -1,12 +1,11 @@
-/* Gives each result its place, and a job that fills it unless a reduction can. */
-#include "schedule/job.h"
+/* Gives each result its place, and a job that fills it unless a fold can. */
+#include "schedule/draft.h"
 
-#include "rewrite/products.h"
-
-/* A reduction's own result, with or without its unit axes, needs no pass to copy it. */
+/* A fold's own result, with or without its unit axes, needs no job to copy it. */
 static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *place) {
     const Tensor *total = value->kind == TENSOR_VIEW ? value->arguments[0] : value;
-    if (total->kind != TENSOR_COMPONENT || tensor_size(total) != tensor_size(value)) {
+    if (scheduler->options.in_chunks || total->kind != TENSOR_COMPONENT ||
+        tensor_size(total) != tensor_size(value)) {
         return false;
     }
     Place **places = component_places(scheduler, total->arguments[0]);
@@ -25,9 +24,11 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
             (value->map && value->map[axis * (value->rank + 1) + own] != 1)) {
             return false;
         }
-        strides[axis] = place->strides[own++];
+        strides[axis] = place->layout.strides[own++];
     }
-    place->strides = strides;
+    place->layout.rank = total->rank;
+    place->layout.shape = total->shape;
+    place->layout.strides = strides;
     places[total->component] = place;
     return true;
 }
@@ -37,63 +38,60 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
 static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place *place) {
     const Tensor *sum = result->scaled.sum ? result->scaled.sum : result->value;
     const Tensor *total = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
-    if (scheduler->overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
-        scheduler->writes_last || result->mask || place->flags & TENSOR_SWAPPED ||
-        total->kind != TENSOR_COMPONENT ||
-        !(is_contraction(scheduler->graph, total->arguments[0]) ||
-          (!result->scaled.sum && find_pairing(scheduler->graph, total->arguments[0]))) ||
+    const Tensor *fold = total->kind == TENSOR_COMPONENT ? total->arguments[0] : NULL;
+    if (scheduler->options.overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
+        scheduler->graph->writes_last || result->mask || place->layout.swapped || !fold ||
+        fold->kind != TENSOR_CONTRACTION || (result->scaled.sum && contracted_of(fold).term) ||
         !adopt_component(scheduler, sum, place)) {
         return false;
     }
-    place->scaled = result->scaled;
-    scheduler->writes_early = place->is_given;
+    scheduler->scaled_fold = fold;
+    scheduler->schedule->writes_early = place->is_given;
     return true;
 }
 
 /* Lists what the call returns: the array, with these strides if the host is to allocate it. */
 static bool list_output(Scheduler *scheduler, const Tensor *tensor, const Place *place,
                         const ptrdiff_t *strides, bool is_in_parts) {
-    Arena *lasting = scheduler->graph->lasting;
-    __auto_type outputs = &scheduler->routine->outputs;
+    __auto_type outputs = &scheduler->schedule->outputs;
     for (int32_t index = outputs->count - 1; is_in_parts && index >= 0; index--) {
         if (outputs->items[index].buffer == place->buffer) {
             return true;
         }
     }
-    Layout layout = {tensor->type, tensor->rank,
-                     arena_copy(lasting, tensor->shape, tensor->rank, sizeof(ptrdiff_t)),
-                     .strides = arena_copy(lasting, strides, tensor->rank, sizeof(ptrdiff_t))};
-    return layout.shape && layout.strides &&
-           LIST_PUSH(lasting, *outputs, (Output){place->buffer, layout, place->is_given});
+    Layout layout = {tensor->type, tensor->rank, tensor->shape, .strides = strides};
+    return LIST_PUSH(scheduler->graph->arena, *outputs,
+                     (Output){place->buffer, layout, place->is_given});
 }
 
 static Place *place_of_result(Scheduler *scheduler, const Result *result) {
     const Tensor *target = result->target;
-    Place *place = target ? ARENA_NEW(scheduler->graph->arena, Place, 1)
+    Place *place = target ? new_array_place(scheduler, target)
                           : new_place(scheduler, result->value, result->order);
     if (!place) {
         return NULL;
     }
-    if (target) {
-        *place = place_of_array(target);
-        place->is_given = result_is_given(result);
-    }
+    place->is_given = result_is_given(result);
     place->size = 0;
     const Tensor *whole = result->whole;
     return list_output(scheduler, whole ? whole : result->value, place,
-                       whole ? whole->strides : place->strides, target != NULL)
+                       whole ? whole->strides : place->layout.strides, target != NULL)
                ? place
                : NULL;
 }
 
-static bool add_output(Scheduler *scheduler, Job *job, Place *place, const Tensor *value) {
-    Demand *demand = want_tensor(scheduler, value, job, job->identity, ROLE_MAP, 0);
-    return add_job_output(scheduler, job, (JobOutput){place, .demands = {demand}});
+static bool add_value(Scheduler *scheduler, Draft *draft, Place *place, const Tensor *value) {
+    Demand *demand = want_tensor(scheduler, value, draft, draft->identity, PROGRAM_MAP, 0);
+    return add_output(scheduler, draft, place, (OutputDemands){.by_role[PROGRAM_MAP] = demand}, 0,
+                      NULL);
 }
 
 static Place *place_of_mask(Scheduler *scheduler, const Place *masked) {
-    Place mask = {masked->buffer, type_of(KIND_BOOL), masked->offset, masked->strides,
-                  .is_mask = true};
+    const Layout *layout = &masked->layout;
+    Place mask = {
+        masked->buffer, masked->offset,
+        .layout = {type_of(KIND_BOOL), layout->rank, layout->shape, .strides = layout->strides},
+        .is_mask = true};
     return arena_copy(scheduler->graph->arena, &mask, 1, sizeof mask);
 }
 
@@ -105,14 +103,14 @@ static bool may_be_written_early(const Result *result) {
 bool want_result(Scheduler *scheduler, const Result *result) {
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
-    if (!place || tensor_size(value) == 0 || adopt_contraction(scheduler, result, place) ||
+    if (!place || !needs_job(scheduler, value) || adopt_contraction(scheduler, result, place) ||
         (may_be_written_early(result) && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }
-    Job model = {.key = {value->shape, 0, JOB_RESULT, value->rank,
-                         .depth = (result->phase + 1) * PHASE_DEPTH - 1}};
-    Job *job = shared_job(scheduler, &model);
-    return job && add_output(scheduler, job, place, value) &&
+    Draft *draft =
+        shared_draft(scheduler, (DraftKey){value->shape, 0, FOR_RESULT, value->rank,
+                                           .depth = (result->phase + 1) * PHASE_DEPTH - 1});
+    return draft && add_value(scheduler, draft, place, value) &&
            (!result->mask ||
-            add_output(scheduler, job, place_of_mask(scheduler, place), result->mask));
+            add_value(scheduler, draft, place_of_mask(scheduler, place), result->mask));
 }

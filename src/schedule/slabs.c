@@ -2,9 +2,7 @@
  * rows of each other. Those run slab by slab, so each finds the last one's rows in the cache, and
  * what they hand on needs no more memory than a slab. The slabs shape the reductions' trees, so
  * they follow from shapes and strides alone. */
-#include "schedule/job.h"
-
-#include "base/numbers.h"
+#include "schedule/draft.h"
 
 enum {
     SLAB_BYTES = 128 << 10,
@@ -19,9 +17,8 @@ enum {
 };
 
 static bool is_outermost(const Job *job, const ptrdiff_t *strides) {
-    for (int axis = job->row_axis + 1; strides[job->row_axis] && axis < job->key.rank; axis++) {
-        if (job->key.shape[axis] > 1 &&
-            magnitude(strides[axis]) > magnitude(strides[job->row_axis])) {
+    for (int axis = job->row_axis + 1; strides[job->row_axis] && axis < job->rank; axis++) {
+        if (job->shape[axis] > 1 && magnitude(strides[axis]) > magnitude(strides[job->row_axis])) {
             return false;
         }
     }
@@ -30,48 +27,49 @@ static bool is_outermost(const Job *job, const ptrdiff_t *strides) {
 
 static bool is_in(const Place *place, const Scheduler *scheduler, int32_t first) {
     return place && place->producer &&
-           place->producer->stage == scheduler->jobs.items[first]->stage;
+           place->producer->stage == scheduler->schedule->jobs.items[first]->stage;
 }
 
 /* Adds to `bytes` what a row of the job touches; false if it cannot be cut into slabs. */
 static bool measure_row(const Job *job, ptrdiff_t *bytes) {
-    if (job->row_axis == job->key.rank || has_axis(job->key.axes, job->row_axis) || job->serial ||
-        job->key.kind == JOB_CONTRACT) {
+    if (job->row_axis == job->rank || has_axis(job->axes, job->row_axis) || job->serial ||
+        job->kind == JOB_CONTRACT) {
         return false;
     }
     for (int32_t index = 0; index < job->inputs.count; index++) {
-        const JobInput *input = &job->inputs.items[index];
-        if (input->operand.buffer != INDEX_BUFFER) {
-            *bytes += lesser(magnitude(input->operand.strides[job->row_axis]),
-                             job->size / job->key.shape[job->row_axis] * input->operand.type.size);
-            if (!is_outermost(job, input->operand.strides)) {
+        const JobOperand *input = &job->inputs.items[index];
+        if (input->place->buffer != INDEX_BUFFER) {
+            *bytes += lesser(magnitude(input->strides[job->row_axis]),
+                             product_of(job->rank, job->shape) / job->shape[job->row_axis] *
+                                 input->place->layout.type.size);
+            if (!is_outermost(job, input->strides)) {
                 return false;
             }
         }
     }
     for (int32_t index = 0; index < job->outputs.count; index++) {
-        *bytes += magnitude(job->outputs.items[index].place->strides[job->row_axis]);
+        *bytes += magnitude(job->outputs.items[index].operand.strides[job->row_axis]);
     }
     return true;
 }
 
 /* False if the job needs more of the group's results than its own rows. */
 static bool can_join(const Scheduler *scheduler, const Job *job, int32_t first, bool *is_linked) {
-    if (job->key.kind == JOB_RESULT && scheduler->overlap == OVERLAP_TANGLED) {
+    if (job->gives_results && scheduler->options.overlap == OVERLAP_TANGLED) {
         return false; /* it would overwrite what later slabs have yet to read */
     }
-    const Job *leader = scheduler->jobs.items[first];
-    if (job_phase(job) != job_phase(leader) || job->key.grouping == GROUPING_TESTED ||
-        (job->key.kind == JOB_RESULT && scheduler->writes_last)) {
+    const Job *leader = scheduler->schedule->jobs.items[first];
+    if (job->phase != leader->phase || job->fold.grouping == GROUPING_TESTED ||
+        (job->gives_results && scheduler->graph->writes_last)) {
         return false;
     }
-    for (int32_t index = 0; index < job->tables.count; index++) {
-        if (is_in(job->tables.items[index].place, scheduler, first)) {
+    for (int32_t index = 0; index < job->attachments.count; index++) {
+        if (is_in(job->attachments.items[index].table, scheduler, first)) {
             return false;
         }
     }
     for (int32_t index = 0; index < job->inputs.count; index++) {
-        const JobInput *input = &job->inputs.items[index];
+        const JobOperand *input = &job->inputs.items[index];
         if (is_in(input->place, scheduler, first)) {
             *is_linked = true;
             if (!input->follows_rows) {
@@ -96,41 +94,44 @@ static ptrdiff_t rows_per_slab(ptrdiff_t extent, ptrdiff_t bytes, double cost) {
 
 /* Also gives the group's jobs their stage number. */
 static JobGroup next_group(const Scheduler *scheduler, int32_t first, int32_t stage) {
-    Job *const *jobs = scheduler->jobs.items;
+    Job *const *jobs = scheduler->schedule->jobs.items;
     JobGroup group = {first, first + 1, 0};
     ptrdiff_t bytes = 0;
     ptrdiff_t extent = 0;
     double cost = 0;
-    for (int32_t index = first; index < lesser(scheduler->jobs.count, first + MOST_SLAB_JOBS);
-         index++) {
+    for (int32_t index = first;
+         index < lesser(scheduler->schedule->jobs.count, first + MOST_SLAB_JOBS); index++) {
         Job *job = jobs[index];
         ptrdiff_t own_bytes = 0;
         bool is_linked = false;
         job->stage = stage;
-        if (!measure_row(job, &own_bytes) || (extent && job->key.shape[job->row_axis] != extent) ||
+        if (scheduler->options.in_chunks || !measure_row(job, &own_bytes) ||
+            (extent && job->shape[job->row_axis] != extent) ||
             !can_join(scheduler, job, first, &is_linked)) {
             break;
         }
-        extent = job->key.shape[job->row_axis];
+        extent = job->shape[job->row_axis];
         bytes = greater(bytes, own_bytes);
-        cost += (double)program_cost(&job->programs[ROLE_MAP]) * (double)job->size / (double)extent;
+        cost += (double)program_cost(&job->programs[PROGRAM_MAP]) *
+                (double)product_of(job->rank, job->shape) / (double)extent;
         ptrdiff_t rows = is_linked ? rows_per_slab(extent, bytes, cost) : 0;
         group = rows ? (JobGroup){first, index + 1, rows} : group;
     }
-    for (int32_t index = group.end; index < lesser(scheduler->jobs.count, first + MOST_SLAB_JOBS);
-         index++) {
+    for (int32_t index = group.end;
+         index < lesser(scheduler->schedule->jobs.count, first + MOST_SLAB_JOBS); index++) {
         jobs[index]->stage = 0;
     }
     return group;
 }
 
-size_t slab_size(const Place *place, JobGroup group) {
+/* The bytes that one slab of a temporary takes, or 0 if it must be whole. */
+static size_t slab_size(const Place *place, JobGroup group) {
     const Job *job = place->producer;
     if (!group.rows || !place->size || place->last_stage > job->stage) {
         return 0;
     }
-    size_t row = (size_t)place->strides[job->row_axis];
-    bool is_dense = row * job->key.shape[job->row_axis] == place->size;
+    size_t row = (size_t)place->layout.strides[job->row_axis];
+    bool is_dense = row * job->shape[job->row_axis] == place->size;
     return is_dense && (!place->needs_slabs || row * group.rows <= MOST_KEPT_BYTES)
                ? row * group.rows
                : 0;
@@ -146,34 +147,34 @@ static void note_uses(const Job *job) {
     for (int32_t index = 0; index < job->inputs.count; index++) {
         note_use(job->inputs.items[index].place, job->stage);
     }
-    for (int32_t index = 0; index < job->tables.count; index++) {
-        note_use(job->tables.items[index].place, job->stage);
+    for (int32_t index = 0; index < job->attachments.count; index++) {
+        note_use(job->attachments.items[index].table, job->stage);
     }
     for (int32_t index = 0; index < job->outputs.count; index++) {
-        note_use(job->outputs.items[index].place, job->stage);
+        note_use(job->outputs.items[index].operand.place, job->stage);
     }
 }
 
 static void keep_in_slabs(Scheduler *scheduler, const Job *job) {
     for (int32_t index = 0; index < job->outputs.count; index++) {
-        Place *place = job->outputs.items[index].place;
-        place->per_worker = slab_size(place, scheduler->groups.items[job->stage - 1]) != 0;
-        scheduler->sharing_wastes_memory |= place->needs_slabs && !place->per_worker;
+        Place *place = job->outputs.items[index].operand.place;
+        place->slab_size = slab_size(place, scheduler->schedule->groups.items[job->stage - 1]);
+        scheduler->sharing_wastes_memory |= place->needs_slabs && !place->slab_size;
     }
 }
 
 bool find_groups(Scheduler *scheduler) {
-    for (int32_t first = 0; first < scheduler->jobs.count;) {
-        JobGroup group = next_group(scheduler, first, scheduler->groups.count + 1);
-        if (!LIST_PUSH(scheduler->graph->arena, scheduler->groups, group)) {
+    for (int32_t first = 0; first < scheduler->schedule->jobs.count;) {
+        JobGroup group = next_group(scheduler, first, scheduler->schedule->groups.count + 1);
+        if (!LIST_PUSH(scheduler->graph->arena, scheduler->schedule->groups, group)) {
             return false;
         }
         for (; first < group.end; first++) {
-            note_uses(scheduler->jobs.items[first]);
+            note_uses(scheduler->schedule->jobs.items[first]);
         }
     }
-    for (int32_t index = 0; index < scheduler->jobs.count; index++) {
-        keep_in_slabs(scheduler, scheduler->jobs.items[index]);
+    for (int32_t index = 0; index < scheduler->schedule->jobs.count; index++) {
+        keep_in_slabs(scheduler, scheduler->schedule->jobs.items[index]);
     }
     return true;
 }

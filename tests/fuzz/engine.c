@@ -5,11 +5,17 @@
 #include "check.h"
 #include "host.h"
 
+#include "cpu/routine/overlap.h"
+#include "cpu/routine/plan.h"
 #include "front/c/kernel.h"
 #include "front/einsum/einsum.h"
 #include "front/formula/formulas.h"
 #include "front/loop/loop.h"
-#include "schedule/schedule.h"
+#include "graph/rebuild.h"
+#include "rewrite/rewrite.h"
+#include "schedule/scheduler.h"
+
+#include <stdio.h>
 
 enum { MOST_TEXTS = C_PART_COUNT, MOST_OPERANDS = 4, MOST_COST = 3000000, MOST_BYTES = 1 << 20 };
 
@@ -244,26 +250,39 @@ static bool bind(Trial *trial) {
     return routine->cost <= MOST_COST;
 }
 
+static bool check_graph(void *text, Graph *graph, const char *name) {
+    const char *fault = graph_find_fault(graph);
+    if (fault) {
+        (void)fprintf(stderr, "after '%s' the graph breaks a rule: %s\n", name, fault);
+    }
+    require(!fault);
+    return !text || graph_print(graph, text);
+}
+
 /* Returns the overlap that the routine meets, if it was planned for less. */
 static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap planned) {
     static KernelCache cache;
     error_clear(&trial->error);
     trial->arena.error = trial->routine.arena.error = &trial->error;
-    Graph graph = {&trial->arena, &trial->routine.arena, &trial->error, .isa = cpu_best_isa(),
+    Isa isa = cpu_best_isa();
+    Graph graph = {&trial->arena, &trial->routine.arena, &trial->error,
                    .folds_in_sequence = input->in_sequence};
     SmallHost host;
     small_host_start(&host, &graph);
     add_arrays(trial, &graph);
     Text explanation = {.arena = &trial->arena};
     Planner planner = {graph.lasting,
-                       {graph.isa, .emit = is_fast && jit_available(graph.isa)},
+                       {isa, .emit = is_fast && jit_available(isa)},
                        is_fast ? 3 : 1,
                        &cache,
                        is_fast ? small_tiles : no_tiles,
                        .explanation = is_fast ? NULL : &explanation};
     Routine *routine = &trial->routine;
-    if (!lower(trial, &graph, input) || !schedule(&graph, &planner, planned, routine) ||
-        trial->error.kind || !bind(trial)) {
+    RewriteOptions options = {cpu_device(isa), planned, false, check_graph, planner.explanation};
+    Schedule schedule;
+    if (!lower(trial, &graph, input) || !graph_rewrite(&graph, &options) ||
+        !graph_schedule(&graph, (ScheduleOptions){.overlap = planned}, &schedule) ||
+        !routine_plan(&planner, &schedule, routine) || !bind(trial)) {
         return OVERLAP_NONE;
     }
     Overlap met = overlap_in_call(routine, trial->buffers);
@@ -271,7 +290,7 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
         return met;
     }
     if (!outputs_may_overlap(routine, trial->buffers)) {
-        Runtime runtime = {planner.threads, graph.isa, .error = &trial->error};
+        Runtime runtime = {planner.threads, isa, .error = &trial->error};
         char *scalars = arena_copy(&trial->arena, routine->scalars, routine->scalars_size, 1);
         trial->has_run = routine_run(routine, trial->buffers, scalars, false, &runtime);
         require(trial->has_run == !trial->error.kind);

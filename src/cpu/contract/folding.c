@@ -6,11 +6,14 @@
 
 #include <string.h>
 
+/* The slots of the programs that are made here. */
+enum { FOLDING_RIGHT = SLOT_COLUMNS, FOLDING_LEFT, FOLDING_EARLIER, FOLDING_LATER, FOLDING_RESULT };
+
 enum {
-    PROGRAM_SLOTS = PAIR_RESULT + FOLD_COLUMNS,
-    MOST_TEMPORARIES = 2 * LONGEST_PAIR_PROGRAM,
+    PROGRAM_SLOTS = FOLDING_RESULT + FOLD_COLUMNS,
+    MOST_TEMPORARIES = 2 * LONGEST_FOLDING_PROGRAM,
     ROW_BYTES = FOLD_LANES * sizeof(double),
-    MOST_LEAVES = PAIR_BOX_DEPTH / FOLD_DEPTH,
+    MOST_LEAVES = FOLDING_BOX_DEPTH / FOLD_DEPTH,
     GROUP = 8, /* rows that are moved to and from the output at once */
 };
 
@@ -29,23 +32,24 @@ static void run_steps(const Kernel *kernel, char *const *given, ptrdiff_t count,
         if (count == FOLD_LANES) {
             return;
         }
-        for (int slot = PAIR_EARLIER; slot <= PAIR_RESULT; slot++) { /* only a combiner goes on */
+        for (int slot = FOLDING_EARLIER; slot <= FOLDING_RESULT;
+             slot++) { /* only a combiner goes on */
             slots[slot] += FOLD_LANES * size;
         }
     }
 }
 
 /* later = combine(earlier, later), over whole rows. */
-static void combine(const ProductTile *tile, const char *earlier, char *later, ptrdiff_t rows) {
-    const FoldingMicrokernel *pairs = tile->context;
-    const Kernel *kernel = pairs->combine;
+static void combine(const ProductTile *tile, const Kernel *kernel, const char *earlier, char *later,
+                    ptrdiff_t rows) {
+    const FoldingMicrokernel *folding = tile->context;
     char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
-    slots[PAIR_EARLIER] = (char *)earlier;
-    slots[PAIR_LATER] = slots[PAIR_RESULT] = later;
+    slots[FOLDING_EARLIER] = (char *)earlier;
+    slots[FOLDING_LATER] = slots[FOLDING_RESULT] = later;
     if (kernel->temporaries.count == 0) {
         kernel_run(kernel, slots, rows * FOLD_LANES, NULL);
     } else {
-        run_steps(kernel, slots, rows * FOLD_LANES, pairs->work.type.size);
+        run_steps(kernel, slots, rows * FOLD_LANES, folding->size);
     }
 }
 
@@ -76,52 +80,52 @@ static void move_tile(const ProductTile *tile, char *values, ptrdiff_t size, boo
 
 /* Takes a dense tile to the output, and spoils it. */
 static void deliver(const ProductTile *tile, char *values) {
-    static const _Alignas(CACHE_LINE) char zeros[FOLD_COLUMNS * ROW_BYTES];
-    const PairWork *work = &((const FoldingMicrokernel *)tile->context)->work;
+    const FoldingMicrokernel *folding = tile->context;
+    _Alignas(CACHE_LINE) char earlier[FOLD_COLUMNS * ROW_BYTES];
     if (!tile->scaling.overwrites) {
-        _Alignas(CACHE_LINE) char earlier[sizeof zeros];
         if (tile->rows < FOLD_LANES) {
             memset(earlier, 0, sizeof earlier);
         }
-        move_tile(tile, earlier, work->type.size, false);
-        combine(tile, earlier, values, tile->columns);
-    } else if (work->from_zero) {
-        combine(tile, zeros, values, tile->columns);
+        move_tile(tile, earlier, folding->size, false);
+        combine(tile, folding->combine, earlier, values, tile->columns);
+    } else if (folding->finish) {
+        combine(tile, folding->finish, values, values, tile->columns);
     }
-    move_tile(tile, values, work->type.size, true);
+    move_tile(tile, values, folding->size, true);
 }
 
 /* What the fold does to one leaf, without machine code. */
 static void fold_by_rows(const ProductTile *tile, ptrdiff_t first, ptrdiff_t end, char *states) {
-    const FoldingMicrokernel *pairs = tile->context;
-    ptrdiff_t size = pairs->work.type.size;
+    const FoldingMicrokernel *folding = tile->context;
+    ptrdiff_t size = folding->size;
     char *slots[PROGRAM_SLOTS] = {[SLOT_SCALARS] = tile->scalars};
     for (ptrdiff_t depth = first; depth < end; depth++) {
         for (ptrdiff_t column = 0; column < FOLD_COLUMNS; column++) {
-            slots[PAIR_LEFT] = (char *)tile->row_panel + depth * FOLD_LANES * size;
-            slots[PAIR_RIGHT] = (char *)tile->column_panel + (depth * FOLD_COLUMNS + column) * size;
-            slots[PAIR_EARLIER] = slots[PAIR_RESULT] = states + column * FOLD_LANES * size;
-            run_steps(depth == first ? pairs->first : pairs->advance, slots, FOLD_LANES, size);
+            slots[FOLDING_LEFT] = (char *)tile->row_panel + depth * FOLD_LANES * size;
+            slots[FOLDING_RIGHT] =
+                (char *)tile->column_panel + (depth * FOLD_COLUMNS + column) * size;
+            slots[FOLDING_EARLIER] = slots[FOLDING_RESULT] = states + column * FOLD_LANES * size;
+            run_steps(depth == first ? folding->first : folding->advance, slots, FOLD_LANES, size);
         }
     }
 }
 
 /* Leaves a dense tile of states for each leaf. Without `code` it uses the block kernels. */
 static void fold_leaves(const ProductTile *tile, StepFunction *code, char *states) {
-    ptrdiff_t size = ((const FoldingMicrokernel *)tile->context)->work.type.size;
+    ptrdiff_t size = ((const FoldingMicrokernel *)tile->context)->size;
     char *slots[PROGRAM_SLOTS];
     slots[SLOT_SCALARS] = tile->scalars;
     for (ptrdiff_t first = 0; first < tile->depth; first += FOLD_DEPTH) {
         ptrdiff_t end = lesser(first + FOLD_DEPTH, tile->depth);
-        slots[PAIR_LEFT] = (char *)tile->row_panel + first * FOLD_LANES * size;
-        slots[PAIR_RIGHT] = (char *)tile->column_panel + first * FOLD_COLUMNS * size;
+        slots[FOLDING_LEFT] = (char *)tile->row_panel + first * FOLD_LANES * size;
+        slots[FOLDING_RIGHT] = (char *)tile->column_panel + first * FOLD_COLUMNS * size;
         for (ptrdiff_t column = 0; column < FOLD_COLUMNS; column++, states += FOLD_LANES * size) {
-            slots[PAIR_RESULT + column] = states;
+            slots[FOLDING_RESULT + column] = states;
         }
         if (code) {
             code(slots, (end - first) * FOLD_LANES, NULL);
         } else {
-            fold_by_rows(tile, first, end, slots[PAIR_RESULT]);
+            fold_by_rows(tile, first, end, slots[FOLDING_RESULT]);
         }
     }
 }
@@ -133,22 +137,23 @@ static bool fold_hastily(const ProductTile *tile, StepFunction *code, char *stat
 }
 
 static void multiply(const ProductTile *tile) {
-    const FoldingMicrokernel *pairs = tile->context;
-    const Step *fold = pairs->fold;
+    const FoldingMicrokernel *folding = tile->context;
+    const Step *fold = folding->fold;
     _Alignas(CACHE_LINE) char states[MOST_LEAVES * FOLD_COLUMNS * ROW_BYTES];
-    ptrdiff_t bytes = (ptrdiff_t)pairs->work.type.size * FOLD_COLUMNS * FOLD_LANES;
+    ptrdiff_t bytes = (ptrdiff_t)folding->size * FOLD_COLUMNS * FOLD_LANES;
     ptrdiff_t leaves = divide_up(tile->depth, FOLD_DEPTH);
     if (!fold || !fold->hasty || !fold_hastily(tile, fold->hasty, states)) {
         fold_leaves(tile, fold ? fold->careful : NULL, states);
     }
     for (; leaves > 1; leaves -= leaves / 2) {
-        combine(tile, states + (leaves - leaves / 2) * bytes, states, leaves / 2 * FOLD_COLUMNS);
+        combine(tile, folding->combine, states + (leaves - leaves / 2) * bytes, states,
+                leaves / 2 * FOLD_COLUMNS);
     }
     deliver(tile, states);
 }
 
 static void update(const ProductTile *box, const char *values, ptrdiff_t stride) {
-    ptrdiff_t size = ((const FoldingMicrokernel *)box->context)->work.type.size;
+    ptrdiff_t size = ((const FoldingMicrokernel *)box->context)->size;
     _Alignas(CACHE_LINE) char dense[ROW_BYTES] = {0};
     ProductTile tile = *box;
     tile.columns = 1;
@@ -174,32 +179,47 @@ static int64_t work_cost(const Program *program) {
     return cost;
 }
 
-FoldingMicrokernel *pair_kernel_new(Planner *planner, const PairWork *work) {
-    FoldingMicrokernel *pairs = ARENA_NEW(planner->arena, FoldingMicrokernel, 1);
-    if (!pairs) {
+FoldingMicrokernel *folding_new(Planner *planner, const Job *job) {
+    FoldingMicrokernel *folding = ARENA_NEW(planner->arena, FoldingMicrokernel, 1);
+    if (!folding) {
         return NULL;
     }
-    const FoldPackers *packers = fold_packers(planner->target.isa, work->type.size);
-    int64_t cost = 1 + work_cost(&work->map) + work_cost(&work->combine);
-    pairs->work = *work;
-    pairs->work.may_fuse = planner->target.isa != ISA_BASELINE;
-    pairs->kernel = (Microkernel){
+    folding->job = job;
+    folding->size = job->outputs.items->operand.place->layout.type.size;
+    const FoldPackers *packers = fold_packers(planner->target.isa, folding->size);
+    int64_t cost =
+        1 + work_cost(&job->programs[PROGRAM_MAP]) + work_cost(&job->programs[PROGRAM_COMBINE]);
+    folding->kernel = (Microkernel){
         .rows = FOLD_LANES,
         .columns = FOLD_COLUMNS,
         .lanes = GROUP,
-        .depth = PAIR_BOX_DEPTH,
+        .depth = FOLDING_BOX_DEPTH,
         .keeps_depth = true,
-        .cost = (int)(cost * FOLD_LANES * FOLD_COLUMNS * work->type.size / 8),
+        .cost = (int)(cost * FOLD_LANES * FOLD_COLUMNS * folding->size / 8),
         .pack_rows = packers->pack_rows,
         .pack_columns = packers->pack_columns,
         .multiply = multiply,
         .update = update,
-        .context = pairs,
+        .context = folding,
     };
-    return pairs;
+    return folding;
 }
 
-typedef enum { FORM_FOLD, FORM_FIRST, FORM_ADVANCE } FoldingForm;
+typedef enum {
+    FORM_FOLD,    /* factors -> the states of a tile's columns */
+    FORM_FIRST,   /* factors -> state */
+    FORM_ADVANCE, /* earlier state, factors -> state */
+    FORM_COMBINE, /* earlier state, later state -> state */
+    FORM_FINISH,  /* later state -> that with the identity */
+} FoldingForm;
+
+typedef struct {
+    ProgramBuilder builder;
+    const Job *job;
+    Type type;
+    bool exchanged; /* the right factor has the rows */
+    bool may_fuse;  /* the CPU has a fused multiply-add */
+} FoldingBuilder;
 
 /* Where a sum's term is a square, makes its next state with one rounding rather than two. Squares
  * cannot cancel, so that only makes the sum more accurate. */
@@ -216,73 +236,91 @@ static int32_t fused(ProgramBuilder *builder, int32_t next, int32_t earlier, int
                : next;
 }
 
-/* Adds the work of one column of the tile. */
-static bool add_column(ProgramBuilder *builder, const PairWork *work, bool exchanged,
-                       FoldingForm form, int32_t column) {
-    Type type = work->type;
-    int32_t by_slot[PAIR_RESULT + 1], result = PAIR_RESULT + column;
-    by_slot[exchanged ? PAIR_RIGHT : PAIR_LEFT] = program_source(builder, OP_LOAD, type, PAIR_LEFT);
-    by_slot[exchanged ? PAIR_LEFT : PAIR_RIGHT] =
-        form == FORM_FOLD ? program_source(builder, OP_COLUMN, type, column)
-                          : program_source(builder, OP_UNIFORM, type, PAIR_RIGHT);
-    if (by_slot[PAIR_LEFT] == NO_VALUE || by_slot[PAIR_RIGHT] == NO_VALUE ||
-        !program_inline(builder, &work->map, by_slot)) {
-        return false;
-    }
-    if (form != FORM_FIRST) {
-        by_slot[PAIR_LATER] = by_slot[PAIR_RESULT];
-        by_slot[PAIR_EARLIER] =
-            form == FORM_FOLD
-                ? program_unary(builder, OP_ACCUMULATOR, type, result, by_slot[PAIR_LATER])
-                : program_source(builder, OP_LOAD, type, PAIR_EARLIER);
-        if (by_slot[PAIR_EARLIER] == NO_VALUE ||
-            !program_inline(builder, &work->combine, by_slot)) {
-            return false;
-        }
-        if (work->may_fuse) {
-            by_slot[PAIR_RESULT] =
-                fused(builder, by_slot[PAIR_RESULT], by_slot[PAIR_EARLIER], by_slot[PAIR_LATER]);
-        }
-    }
-    return program_unary(builder, OP_STORE, type, result, by_slot[PAIR_RESULT]) != NO_VALUE;
+/* The value of the job's map or combiner, given those of its two parameters. */
+static int32_t apply(FoldingBuilder *folding, ProgramRole role, int32_t first, int32_t second) {
+    int32_t by_slot[SLOT_FIRST_FREE + SLOT_GROUP_COUNT] = {0};
+    by_slot[job_slot(folding->job, SLOTS_EARLIER, 0)] = first;
+    by_slot[job_slot(folding->job, SLOTS_LATER, 0)] = second;
+    return first != NO_VALUE && second != NO_VALUE &&
+                   program_inline(&folding->builder, &folding->job->programs[role], by_slot)
+               ? by_slot[job_slot(folding->job, SLOTS_OUTPUT, 0)]
+               : NO_VALUE;
 }
 
-static const Kernel *compile_form(Planner *planner, const PairWork *work, bool exchanged,
+static int32_t source(FoldingBuilder *folding, Opcode opcode, ptrdiff_t slot) {
+    return program_source(&folding->builder, opcode, folding->type, (int32_t)slot);
+}
+
+static int32_t term_of(FoldingBuilder *folding, FoldingForm form, int32_t column) {
+    int32_t factors[2];
+    factors[folding->exchanged] = source(folding, OP_LOAD, FOLDING_LEFT);
+    factors[!folding->exchanged] = form == FORM_FOLD ? source(folding, OP_COLUMN, column)
+                                                     : source(folding, OP_UNIFORM, FOLDING_RIGHT);
+    return apply(folding, PROGRAM_MAP, factors[0], factors[1]);
+}
+
+/* The next state of one column of the tile. */
+static int32_t next_state(FoldingBuilder *folding, FoldingForm form, int32_t column) {
+    int32_t later = form >= FORM_COMBINE ? source(folding, OP_LOAD, FOLDING_LATER)
+                                         : term_of(folding, form, column);
+    if (form == FORM_FIRST) {
+        return later;
+    }
+    int32_t earlier =
+        form == FORM_FOLD     ? program_unary(&folding->builder, OP_ACCUMULATOR, folding->type,
+                                              FOLDING_RESULT + column, later)
+        : form == FORM_FINISH ? source(folding, OP_SCALAR, folding->job->outputs.items->identity)
+                              : source(folding, OP_LOAD, FOLDING_EARLIER);
+    int32_t next = apply(folding, PROGRAM_COMBINE, earlier, later);
+    return folding->may_fuse && next != NO_VALUE ? fused(&folding->builder, next, earlier, later)
+                                                 : next;
+}
+
+static const Kernel *compile_form(Planner *planner, const Job *job, bool exchanged,
                                   FoldingForm form) {
     Arena arena = {.error = planner->arena->error};
-    ProgramBuilder builder = {.arena = &arena};
+    FoldingBuilder folding = {{.arena = &arena},
+                              job,
+                              job->outputs.items->operand.place->layout.type,
+                              exchanged,
+                              planner->target.isa != ISA_BASELINE};
     Program program;
     bool built = true;
     for (int32_t column = 0; built && column < (form == FORM_FOLD ? FOLD_COLUMNS : 1); column++) {
-        built = add_column(&builder, work, exchanged, form, column);
+        built = program_unary(&folding.builder, OP_STORE, folding.type, FOLDING_RESULT + column,
+                              next_state(&folding, form, column)) != NO_VALUE;
     }
-    const Kernel *kernel = built && program_finish(&builder, PROGRAM_SLOTS, &program)
+    const Kernel *kernel = built && program_finish(&folding.builder, PROGRAM_SLOTS, &program)
                                ? planner_compile(planner, &program, false)
                                : NULL;
     arena_free(&arena);
     return kernel;
 }
 
-bool pair_kernel_compile(Planner *planner, FoldingMicrokernel *pairs, bool exchanged) {
-    const PairWork *work = &pairs->work;
+bool folding_compile(Planner *planner, FoldingMicrokernel *folding, bool exchanged) {
+    const Job *job = folding->job;
     const Kernel *fold =
-        planner->target.emit ? compile_form(planner, work, exchanged, FORM_FOLD) : NULL;
+        planner->target.emit ? compile_form(planner, job, exchanged, FORM_FOLD) : NULL;
     if (planner->arena->error->kind != ERROR_NONE) {
         return false;
     }
     if (fold && fold->steps.count == 1) {
-        pairs->fold = fold->steps.items;
+        folding->fold = fold->steps.items;
     } else {
-        pairs->first = compile_form(planner, work, exchanged, FORM_FIRST);
-        pairs->advance = pairs->first ? compile_form(planner, work, exchanged, FORM_ADVANCE) : NULL;
+        folding->first = compile_form(planner, job, exchanged, FORM_FIRST);
+        folding->advance =
+            folding->first ? compile_form(planner, job, exchanged, FORM_ADVANCE) : NULL;
     }
-    if (pairs->fold || pairs->advance) {
-        pairs->combine = planner_compile(planner, &work->combine, false);
+    if (folding->fold || folding->advance) {
+        folding->combine = compile_form(planner, job, exchanged, FORM_COMBINE);
     }
-    if (pairs->combine && planner->explanation) {
+    if (folding->combine && job->outputs.items->identity != NO_SCALAR) {
+        folding->finish = compile_form(planner, job, exchanged, FORM_FINISH);
+    }
+    if (folding->combine && planner->explanation) {
         text_append(planner->explanation, "  each pair of factors is mapped and combined %s\n",
-                    pairs->fold ? "in registers" : "by block kernels");
+                    folding->fold ? "in registers" : "by block kernels");
     }
-    pairs->work.map = pairs->work.combine = (Program){0}; /* they are the caller's */
-    return pairs->combine != NULL;
+    folding->job = NULL;
+    return planner->arena->error->kind == ERROR_NONE;
 }

@@ -206,7 +206,7 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
             pass->pass.scratch = greater((ptrdiff_t)pass->pass.scratch, (ptrdiff_t)scratch);
         }
     }
-    if (work->pairs && !pair_kernel_compile(planner, work->pairs, pass->plan.exchanged)) {
+    if (work->folding && !folding_compile(planner, work->folding, pass->plan.exchanged)) {
         return NULL;
     }
     if (planner->explanation) {

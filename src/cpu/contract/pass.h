@@ -12,16 +12,14 @@ typedef struct {
     bool is_computed; /* else it is the nest's one input, as it is */
 } Factor;
 
-enum { NO_SCALAR = -1 };
-
 /* output = alpha * sum(left * right) + beta * output, over the axes along which the output's stride
  * is 0. The output is in native byte order. */
 typedef struct {
     const Microkernel *kernel;
     Factor factors[2];
     Operand output;
-    ptrdiff_t alpha, beta;     /* offsets among the scalars; NO_SCALAR makes them 1 and 0 */
-    FoldingMicrokernel *pairs; /* what `kernel` is part of, if the terms are not products */
+    ptrdiff_t alpha, beta;       /* offsets among the scalars; NO_SCALAR makes them 1 and 0 */
+    FoldingMicrokernel *folding; /* what `kernel` is part of, if the terms are not products */
 } ContractWork;
 
 Pass *contract_pass_plan(Planner *planner, const ContractWork *work);

@@ -305,3 +305,12 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     }
     return &plan->pass;
 }
+
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    bool in_place = job->gives_results && assignment->schedule->overlap == OVERLAP_IDENTICAL;
+    return map_plan(planner, &(MapWork){assignment->work, job->programs[PROGRAM_MAP], in_place,
+                                        job->gives_results, assignment->slabs});
+}
+
+const Driver map_driver = {plan_job, "map", .titles = {[PROGRAM_MAP] = "program"}};

@@ -1,7 +1,7 @@
 /* The map driver: one program at every point of a nest. */
 #pragma once
 
-#include "cpu/sweep/pass.h"
+#include "cpu/sweep/driver.h"
 
 typedef struct {
     Work work;

@@ -75,8 +75,5 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
 bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumulate,
                    Program *program);
 
-/* Whether exchanging the combiner's two states plainly gives the same values. */
-bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce);
-
 /* Fills in what the plan knows of the combiner. */
 bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan);

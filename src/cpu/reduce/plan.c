@@ -423,8 +423,8 @@ static bool plan_all(Choice *choice) {
         return false;
     }
     /* In lanes, a product of 10, 0.1, 10, 0.1, ... would overflow in some and vanish in others. */
-    choice->commutes = plan->grouping != GROUPING_IN_SEQUENCE && !plan->multiplies_floats &&
-                       (reduce->commutes || reduce_is_symmetric(&choice->arena, reduce));
+    choice->commutes =
+        plan->grouping != GROUPING_IN_SEQUENCE && !plan->multiplies_floats && reduce->commutes;
     choice->order = nest_simplify(choice->nest, choice->commutes);
     int run_start = choose_strategy(choice);
     if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
@@ -463,7 +463,17 @@ static bool plan_all(Choice *choice) {
     return true;
 }
 
-Pass *reduce_plan(Planner *planner, ReduceWork *reduce) {
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    ReduceWork *reduce = &(ReduceWork){assignment->work,
+                                       job->programs[PROGRAM_MAP],
+                                       job->programs[PROGRAM_COMBINE],
+                                       job->programs[PROGRAM_ADVANCE],
+                                       job->programs[PROGRAM_START],
+                                       job_slot(job, SLOTS_EARLIER, 0),
+                                       job_slot(job, SLOTS_LATER, 0),
+                                       job->fold.commutes,
+                                       job->fold.grouping};
     ReducePlan *plan = ARENA_NEW(planner->arena, ReducePlan, 1);
     if (!plan) {
         return NULL;
@@ -482,3 +492,8 @@ Pass *reduce_plan(Planner *planner, ReduceWork *reduce) {
     arena_free(&choice.arena);
     return planned ? &plan->pass : NULL;
 }
+
+const Driver reduce_driver = {plan_job,
+                              "reduce",
+                              {[PROGRAM_MAP] = "program", [PROGRAM_COMBINE] = "combiner"},
+                              {"state[%d]", "a[%d]", "b[%d]"}};

@@ -111,36 +111,6 @@ bool reduce_repeat(Arena *arena, const ReduceWork *reduce, const Program *accumu
                   program);
 }
 
-static bool combine_once(Joiner *joiner, int32_t earlier_slot, int32_t later_slot) {
-    for (int32_t state = 0; state < joiner->count; state++) {
-        Type type = joiner->states[state].type;
-        int32_t earlier = program_source(&joiner->builder, OP_LOAD, type, earlier_slot + state);
-        if (!bind_states(joiner, state, earlier,
-                         program_source(&joiner->builder, OP_LOAD, type, later_slot + state))) {
-            return false;
-        }
-    }
-    return program_inline(&joiner->builder, &joiner->reduce->combine, joiner->by_slot);
-}
-
-bool reduce_is_symmetric(Arena *arena, const ReduceWork *reduce) {
-    Joiner joiner;
-    if (!start(&joiner, arena, reduce)) {
-        return false;
-    }
-    joiner.builder.sorts_arguments = true;
-    if (!combine_once(&joiner, reduce->earlier_slot, reduce->later_slot)) {
-        return false;
-    }
-    const int32_t *forward =
-        arena_copy(arena, joiner.by_slot, reduce->map.slot_count, sizeof(int32_t));
-    bool same = forward && combine_once(&joiner, reduce->later_slot, reduce->earlier_slot);
-    for (int32_t state = 0; same && state < joiner.count; state++) {
-        same = forward[joiner.states[state].slot] == joiner.by_slot[joiner.states[state].slot];
-    }
-    return same;
-}
-
 /* What a value of the combiner is computed from. */
 typedef struct {
     unsigned sides;    /* a bit for the earlier state and one for the later */

@@ -4,7 +4,7 @@
  * on threads or on the tuned tile. */
 #pragma once
 
-#include "cpu/sweep/pass.h"
+#include "cpu/sweep/driver.h"
 
 /* The nest's outputs are the components of the state, with stride 0 on the reduced axes. All
  * programs store component k to output k's slot. The combiners load the earlier state's from
@@ -18,8 +18,6 @@ typedef struct {
     Program advance;
     Program start; /* the user's neutral; only where the grouping is not free */
     int32_t earlier_slot, later_slot;
-    bool commutes; /* known beforehand; otherwise the combiner's form may still show it */
+    bool commutes;
     Grouping grouping;
 } ReduceWork;
-
-Pass *reduce_plan(Planner *planner, ReduceWork *reduce);

@@ -1,61 +1,27 @@
-/* What `explain` says of a job before its plan: the space, and the programs with their operands. */
-#include "schedule/job.h"
+/* A job as text: the space, and the programs with their operands. */
+#include "cpu/routine/plan.h"
 
 #include "kernels/plain/plain.h"
 
 typedef struct {
-    const Graph *graph;
+    const Schedule *schedule;
     const Job *job;
+    const Driver *driver;
+    Isa isa;
 } Explained;
 
-static void print_scalar(const Graph *graph, const Instruction *instruction, Text *text) {
-    for (int32_t id = 0; id < graph->tensors.count; id++) {
-        const Tensor *tensor = graph->tensors.items[id];
-        if (tensor->kind == TENSOR_SCALAR && tensor->offset == instruction->slot &&
-            tensor->flags & TENSOR_VARIES) {
-            text_append(text, "given at each call");
-            return;
-        }
-    }
-    bool is_whole = type_is_signed(instruction->type);
-    StepFunction *cast =
-        plain_step(OP_CAST, type_of(is_whole ? KIND_INT64 : KIND_LONGDOUBLE), instruction->type);
-    union {
-        long double real;
-        long long whole;
-    } value;
-    char *slots[] = {(char *)&value, graph->scalars.items + instruction->slot};
-    if (!cast || !cast(slots, 1, &(Step){.arguments = {1}})) {
-        text_append(text, "constant");
-    } else if (is_whole) {
-        text_append(text, "%lld", value.whole);
+static void print_place(const Schedule *schedule, const Place *place, Text *text) {
+    if (place->size) {
+        text_append(text, "temporary %d", place->buffer - schedule->argument_count);
+    } else if (place->producer) {
+        text_append(text, place->is_mask ? "mask" : "result");
     } else {
-        text_append(text, type_is_integer(instruction->type) ? "%.0Lf" : "%Lg", value.real);
+        text_append(text, "%s", place->buffer == INDEX_BUFFER ? "index" : place->name);
     }
 }
 
-static void print_place(const Explained *subject, const Place *place, Text *text) {
-    text_append(text,
-                place->size      ? "temporary %d"
-                : place->is_mask ? "mask"
-                                 : "result",
-                place->buffer - subject->graph->buffer_count);
-}
-
-static void print_input(const Explained *subject, int32_t slot, Text *text) {
-    const JobInput *input = subject->job->inputs.items;
-    while (input->operand.slot != slot) {
-        input++;
-    }
-    if (input->place) {
-        print_place(subject, input->place, text);
-    } else {
-        text_append(text, "%s", input->operand.buffer == INDEX_BUFFER ? "index" : input->name);
-    }
-}
-
-static void print_attachment(const Explained *subject, const Instruction *instruction, Text *text) {
-    const Attachment *attachment = subject->job->attachments.items;
+static void print_attachment(const Job *job, const Instruction *instruction, Text *text) {
+    const JobAttachment *attachment = job->attachments.items;
     while (attachment->slot != instruction->slot) {
         attachment++;
     }
@@ -64,52 +30,60 @@ static void print_attachment(const Explained *subject, const Instruction *instru
     } else if (instruction->opcode == OP_CHECK) {
         text_append(text, "\"%s\"", ((const Check *)attachment->object)->message);
     } else {
-        text_append(
-            text, "%s",
-            ((const Table *)(subject->graph->scalars.items + attachment->scalar_offset))->name);
+        text_append(text, "%s", (const char *)attachment->object);
+    }
+}
+
+static void print_operand(const Explained *explained, int32_t slot, Text *text) {
+    const Job *job = explained->job;
+    for (int32_t index = 0; index < job->inputs.count; index++) {
+        if (job->inputs.items[index].slot == slot) {
+            print_place(explained->schedule, job->inputs.items[index].place, text);
+            return;
+        }
+    }
+    const char *name = explained->driver->slot_names[(slot - SLOT_FIRST_FREE) / job->outputs.count];
+    int32_t output = (slot - SLOT_FIRST_FREE) % job->outputs.count;
+    if (name) {
+        text_append(text, name, output);
+    } else {
+        print_place(explained->schedule, job->outputs.items[output].operand.place, text);
     }
 }
 
 static void print_slot(const void *context, const Instruction *instruction, Text *text) {
-    const Explained *subject = context;
-    const Job *job = subject->job;
-    int32_t group = (instruction->slot - SLOT_FIRST_FREE) / job->outputs.count;
-    int32_t output = (instruction->slot - SLOT_FIRST_FREE) % job->outputs.count;
-    if (instruction->opcode == OP_SCALAR) {
-        print_scalar(subject->graph, instruction, text);
+    const Explained *explained = context;
+    const Schedule *schedule = explained->schedule;
+    if (instruction->opcode == OP_SCALAR && schedule->varies[instruction->slot]) {
+        text_append(text, "given at each call");
+    } else if (instruction->opcode == OP_SCALAR) {
+        plain_print(instruction->type, schedule->scalars + instruction->slot, text);
     } else if (operation_has(instruction->opcode, IS_MATH)) {
-        text_append(text, "(arrexpr's %s)", isa_name(subject->graph->isa));
+        text_append(text, "(arrexpr's %s)", isa_name(explained->isa));
     } else if (operation_has(instruction->opcode, CAN_FAIL)) {
-        print_attachment(subject, instruction, text);
-    } else if (job->key.kind == JOB_REDUCE && group < SLOT_GROUP_COUNT) {
-        text_append(text, "%s[%d]", (const char *[]){"state", "a", "b"}[group], output);
-    } else if (job->key.kind == JOB_CONTRACT && group == SLOTS_OUTPUT) {
-        text_append(text, "panels");
-    } else if (group == SLOTS_OUTPUT) {
-        print_place(subject, job->outputs.items[output].place, text);
+        print_attachment(explained->job, instruction, text);
     } else {
-        print_input(subject, instruction->slot, text);
+        print_operand(explained, instruction->slot, text);
     }
 }
 
-void describe_job(const Scheduler *scheduler, const Job *job, Text *text) {
-    Explained subject = {scheduler->graph, job};
-    bool contracts = job->key.kind == JOB_CONTRACT;
-    text_append(text, "%s over ",
-                contracts                     ? "contract"
-                : job->key.kind == JOB_REDUCE ? "reduce"
-                                              : "map");
-    text_append_shape(text, job->key.rank, job->key.shape);
-    text_append(text, "%s", job_phase(job) == UNDO_PHASE ? ", only to undo a failed call" : "");
-    for (int axis = 0, listed = 0; axis < job->key.rank; axis++) {
-        if (has_axis(job->key.axes, axis)) {
+void describe_job(const Planner *planner, const Schedule *schedule, const Job *job,
+                  const Driver *driver) {
+    Text *text = planner->explanation;
+    Explained explained = {schedule, job, driver, planner->target.isa};
+    text_append(text, "%s over ", driver->name);
+    text_append_shape(text, job->rank, job->shape);
+    text_append(text, "%s", job->phase == UNDO_PHASE ? ", only to undo a failed call" : "");
+    for (int axis = 0, listed = 0; axis < job->rank; axis++) {
+        if (has_axis(job->axes, axis)) {
             text_append(text, listed++ ? ", %d" : ", axis %d", axis);
         }
     }
-    text_append(text, "\n  %s:\n", contracts ? "first factor" : "program");
-    program_print(&job->programs[ROLE_MAP], "    ", print_slot, &subject, text);
-    if (contracts || job->key.kind == JOB_REDUCE) {
-        text_append(text, "  %s:\n", contracts ? "second factor" : "combiner");
-        program_print(&job->programs[ROLE_COMBINE], "    ", print_slot, &subject, text);
+    text_append(text, "\n");
+    for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
+        if (driver->titles[role]) {
+            text_append(text, "  %s:\n", driver->titles[role]);
+            program_print(&job->programs[role], "    ", print_slot, &explained, text);
+        }
     }
 }

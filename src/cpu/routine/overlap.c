@@ -134,22 +134,3 @@ bool outputs_may_overlap(const Routine *routine, char *const *buffers) {
     }
     return false;
 }
-
-bool layout_may_overlap_itself(const Layout *layout) {
-    for (int axis = 0; axis < layout->rank; axis++) {
-        /* Each step along an axis must clear everything that the closer axes reach. */
-        ptrdiff_t stride = magnitude(layout->strides[axis]);
-        ptrdiff_t reach = layout->type.size;
-        for (int other = 0; other < layout->rank; other++) {
-            ptrdiff_t step = magnitude(layout->strides[other]);
-            if (layout->shape[other] == 0) {
-                return false;
-            }
-            reach += other != axis && step <= stride ? (layout->shape[other] - 1) * step : 0;
-        }
-        if (layout->shape[axis] > 1 && stride < reach) {
-            return true;
-        }
-    }
-    return false;
-}

@@ -4,12 +4,6 @@
 
 #include "cpu/routine/routine.h"
 
-typedef enum {
-    OVERLAP_NONE,
-    OVERLAP_IDENTICAL, /* an output is an input, element for element, in the one pass */
-    OVERLAP_TANGLED,   /* results must be complete before any is written */
-} Overlap;
-
 /* The worst overlap between the routine's inputs and its given outputs, at these addresses. */
 Overlap overlap_in_call(const Routine *routine, char *const *buffers);
 
@@ -17,6 +11,3 @@ bool outputs_may_overlap(const Routine *routine, char *const *buffers);
 
 /* Fills in `low` and `high` from the rest of an access. */
 void access_measure(Access *access);
-
-/* False if the layout's elements are certainly all apart. */
-bool layout_may_overlap_itself(const Layout *layout);

@@ -6,21 +6,6 @@
 #include "cpu/sweep/pass.h"
 
 typedef struct {
-    Type type;
-    int rank;
-    const ptrdiff_t *shape, *strides;
-    bool swapped;
-    bool unaligned;
-} Layout;
-
-/* Buffers are numbered: first the caller's arrays, then the rest as they were needed. */
-typedef struct {
-    int32_t buffer;
-    Layout layout;
-    bool is_given; /* one of the caller's arrays; else the host allocates it */
-} Output;
-
-typedef struct {
     int32_t buffer;
     size_t size;
     int32_t first_stage;

@@ -4,6 +4,37 @@
 
 #include <string.h>
 
+bool nest_start(Arena *arena, int rank, int32_t inputs, int32_t outputs, Nest *nest) {
+    int32_t count = inputs + outputs;
+    *nest = (Nest){rank,
+                   ARENA_NEW(arena, ptrdiff_t, (count + 1) * (rank + 1)),
+                   ARENA_NEW(arena, bool, rank + 1),
+                   ARENA_NEW(arena, Operand, count),
+                   inputs,
+                   count};
+    bool started = nest->extents && nest->reduced && nest->operands;
+    for (ptrdiff_t index = 0; started && index < count; index++) {
+        nest->operands[index].strides = nest->extents + (index + 1) * (rank + 1);
+    }
+    return started;
+}
+
+bool nest_copy(Arena *arena, const Nest *nest, Nest *copy) {
+    int32_t outputs = nest->operand_count - nest->input_count;
+    if (!nest_start(arena, nest->rank, nest->input_count, outputs, copy)) {
+        return false;
+    }
+    size_t size = nest->rank * sizeof(ptrdiff_t);
+    memcpy(copy->extents, nest->extents, size);
+    memcpy(copy->reduced, nest->reduced, nest->rank * sizeof(bool));
+    for (int32_t index = 0; index < nest->operand_count; index++) {
+        Operand operand = nest->operands[index];
+        operand.strides = memcpy(copy->operands[index].strides, operand.strides, size);
+        copy->operands[index] = operand;
+    }
+    return true;
+}
+
 static void rotate(void *items, size_t size, int from, int to) {
     char *bytes = items;
     char moved[sizeof(ptrdiff_t)];

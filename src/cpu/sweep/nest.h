@@ -2,11 +2,7 @@
  * rewrites a nest in place; its arrays live in the routine's arena. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/type.h"
-
-/* An operand with this buffer is no memory: its "address" is the value of an index. */
-enum { INDEX_BUFFER = -1 };
+#include "ir/schedule.h"
 
 typedef struct {
     int32_t buffer; /* which of the call's base addresses */
@@ -36,6 +32,10 @@ typedef struct {
     Operand *operands; /* inputs, then outputs */
     int32_t input_count, operand_count;
 } Nest;
+
+/* A zeroed nest, whose operands have their strides' memory. False when memory is short. */
+bool nest_start(Arena *arena, int rank, int32_t inputs, int32_t outputs, Nest *nest);
+bool nest_copy(Arena *arena, const Nest *nest, Nest *copy);
 
 /* Bytes from one element to the next of a contiguous operand; an index counts in ones. */
 static inline ptrdiff_t operand_stride(const Operand *operand) {

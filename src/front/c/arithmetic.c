@@ -210,7 +210,7 @@ static const Tensor *divide_integers(Graph *graph, Operator operator, const Tens
     if (!type_is_signed(a->type)) {
         return apply_ufunc(graph, name, a, b);
     }
-    if (b->rank || b->has_parameter) {
+    if (b->rank || b->region) {
         return graph_binary(graph, is_quotient ? OP_QUOTIENT : OP_FMOD, a, b);
     }
     const Tensor *dividend = unsigned_size(graph, a);

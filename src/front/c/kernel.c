@@ -195,14 +195,16 @@ static const Tensor *fold(KernelLowering *builder) {
     builder->environment.position = NULL;
     const Tensor *neutral = evaluate(builder, C_NEUTRAL);
     const Tensor *mapped = graph_broadcast(graph, as_state(builder, values, neutral), 1, shape);
-    const Tensor *earlier = graph_parameter(graph, type, 0, false);
-    const Tensor *combined = combine(builder, earlier, graph_parameter(graph, type, 0, true));
+    Combiner combiner = graph_combiner(graph, 1, &type);
+    const Tensor *earlier = earlier_state(graph, &combiner, 0);
+    const Tensor *combined = combine(builder, earlier, later_state(graph, &combiner, 0));
     if (!combined || !mapped || mapped->shape[0] == 0) {
         return combined ? neutral : NULL;
     }
-    Reduction reduction = {1, &mapped, &combined, .axes = all_axes(1), .start = &neutral};
+    combiner.combined = &combined;
+    combiner.start = &neutral;
     const Tensor *total = NULL;
-    return graph_fold(graph, reduction, combine_states, builder, &total)
+    return graph_fold(graph, &mapped, all_axes(1), combiner, combine_states, builder, &total)
                ? graph_squeeze(graph, total, all_axes(1))
                : NULL;
 }

@@ -4,7 +4,6 @@
 
 #include "front/einsum/labels.h"
 #include "front/numpy/builtins.h"
-#include "rewrite/products.h"
 
 #include <stdio.h>
 
@@ -107,28 +106,12 @@ static uint64_t finished_labels(const Network *network) {
     return labels;
 }
 
-/* The sum over `axes` of left * right, with those axes kept at extent 1 and with a dot product's
- * error bound. The factors have one numeric type, and no summed extent is 0. */
-static const Tensor *dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {
-    /* For complex types these two operations only stand for the micro-kernel's. */
-    const Tensor *product = graph_binary(graph, OP_MULTIPLY, left, right);
-    if (!product || !repays_packing(graph, product, axes)) {
-        return graph_sum(graph, apply_ufunc(graph, "multiply", left, right), axes);
-    }
-    const Tensor *earlier = graph_parameter(graph, product->type, 0, false);
-    const Tensor *sum =
-        graph_binary(graph, OP_ADD, earlier, graph_parameter(graph, product->type, 0, true));
-    Reduction reduction = {1, &product, &sum, .axes = axes, .commutes = true, .is_dot = true};
-    const Tensor *total = NULL;
-    return graph_reduce(graph, &reduction, &total) ? total : NULL;
-}
-
 /* A label that only one factor has is summed before the multiplication. */
 static const Tensor *contract_two(Graph *graph, const Tensor *left, const Tensor *right,
                                   uint64_t summed) {
     uint64_t in_left = axes_of(left) & summed, in_right = axes_of(right) & summed;
-    return dot(graph, graph_sum(graph, left, in_left & ~in_right),
-               graph_sum(graph, right, in_right & ~in_left), in_left & in_right);
+    return graph_dot(graph, graph_sum(graph, left, in_left & ~in_right),
+                     graph_sum(graph, right, in_right & ~in_left), in_left & in_right);
 }
 
 static bool take_entry(Network *network, PathEntry entry) {

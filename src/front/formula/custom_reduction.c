@@ -69,13 +69,22 @@ static bool combine(void *context, const Tensor *const *a, const Tensor *const *
     return custom->graph->error->kind == ERROR_NONE;
 }
 
-static const Tensor **parameters(const Custom *custom, bool later) {
-    const Tensor **state = new_state(custom);
-    for (int32_t part = 0; state && part < custom->count; part++) {
-        state[part] =
-            graph_parameter(custom->graph, working_type(custom->types[part]), part, later);
+/* Starts a combiner in the state's present types, and gives its two states one after the other. */
+static const Tensor **start_combiner(const Custom *custom, Combiner *combiner) {
+    Graph *graph = custom->graph;
+    Type *types = ARENA_NEW(graph->arena, Type, custom->count);
+    const Tensor **states = ARENA_NEW(graph->arena, const Tensor *, 2 * custom->count);
+    if (!types || !states) {
+        return NULL;
     }
-    return custom->graph->error->kind == ERROR_NONE ? state : NULL;
+    for (int32_t part = 0; part < custom->count; part++) {
+        types[part] = working_type(custom->types[part]);
+    }
+    *combiner = graph_combiner(graph, custom->count, types);
+    for (int32_t number = 0; number < 2 * custom->count; number++) {
+        states[number] = graph_parameter(graph, combiner->region, number);
+    }
+    return graph->error->kind == ERROR_NONE ? states : NULL;
 }
 
 /* -1 or 1 if the neutral is that infinity and the type has none. */
@@ -105,9 +114,9 @@ static bool first_type(const Custom *custom, int32_t part, Type *type) {
 /* Widens the types to hold what the combiner gives; `changed` says whether that was needed. */
 static bool promote_once(const Custom *custom, bool *changed) {
     Graph *graph = custom->graph;
-    const Tensor **a = parameters(custom, false);
-    const Tensor **b = parameters(custom, true);
-    const Value *combined = a && b ? apply_combiner(custom, a, b) : NULL;
+    Combiner combiner;
+    const Tensor **a = start_combiner(custom, &combiner);
+    const Value *combined = a ? apply_combiner(custom, a, a + custom->count) : NULL;
     for (int32_t part = 0; combined && part < custom->count; part++) {
         Type type;
         if (!value_common_type(
@@ -188,17 +197,19 @@ static const Tensor **fold_all(Custom *custom, uint64_t axes) {
     const Tensor **mapped = new_state(custom);
     const Tensor **combined = new_state(custom);
     const Tensor **total = new_state(custom);
-    const Tensor **a = parameters(custom, false);
-    const Tensor **b = parameters(custom, true);
-    if (!a || !b || !convert_inputs(custom, neutral, mapped) || !combine(custom, a, b, combined) ||
+    Combiner combiner;
+    const Tensor **a = start_combiner(custom, &combiner);
+    if (!a || !convert_inputs(custom, neutral, mapped) ||
+        !combine(custom, a, a + custom->count, combined) ||
         !check_scalars(custom, combined, "expr")) {
         return NULL;
     }
     if (term_count(mapped[0], axes) == 0) {
         return neutral;
     }
-    Reduction reduction = {custom->count, mapped, combined, NULL, axes, .start = neutral};
-    return graph_fold(graph, reduction, combine, custom, total) ? total : NULL;
+    combiner.combined = combined;
+    combiner.start = neutral;
+    return graph_fold(graph, mapped, axes, combiner, combine, custom, total) ? total : NULL;
 }
 
 static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {

@@ -3,8 +3,6 @@
  * reverse. */
 #include "front/loop/pieces.h"
 
-#include "cpu/routine/overlap.h"
-
 #include <string.h>
 
 /* Which pairs of iterations are compared: the write's has the read's position on the `equal`

@@ -53,6 +53,9 @@ void offer_reductions(Suggestion *suggestion);
 /* The sum in the tensor's own type, with the axes kept at extent 1. None of them may be empty. */
 const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes);
 
+/* The same for the product of two factors of one type, with only a dot product's error bound. */
+const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes);
+
 /* Whether any element is true, as a 0-d tensor. */
 const Tensor *any_at_all(Graph *graph, const Tensor *mask);
 

@@ -3,22 +3,12 @@
 #include "front/numpy/native_parts.h"
 
 #include "base/numbers.h"
-#include "kernels/math.h"
 
 #include <math.h>
 #include <string.h>
 
 static const Tensor *same(const NativeSite *site) {
     return site->a;
-}
-
-/* The operation itself, if it has a kernel for this type on this CPU. */
-static const Tensor *if_available(const NativeSite *site) {
-    Opcode opcode = site->opcode;
-    bool has_kernel =
-        opcode != OP_COUNT && operation_accepts(opcode, site->type) &&
-        (!operation_has(opcode, IS_MATH) || math_step(site->graph->isa, opcode, site->type));
-    return has_kernel ? renamed(site) : NULL;
 }
 
 static const Tensor *mirrored(const NativeSite *site) {
@@ -90,7 +80,7 @@ static const Tensor *limited(const NativeSite *site) {
     const Tensor *x = is_second ? site->a : site->b;
     const Tensor *beyond =
         site->opcode == OP_MINIMUM ? BINARY(OP_LESS, limit, x) : BINARY(OP_LESS, x, limit);
-    return x->has_parameter ? renamed(site) : graph_select(site->graph, beyond, limit, x);
+    return x->region ? renamed(site) : graph_select(site->graph, beyond, limit, x);
 }
 
 static const Tensor *whole_power(const NativeSite *site) {
@@ -144,9 +134,9 @@ static const struct {
     {"power", KINDS_INTEGER, whole_power, OP_COUNT},
     {"floor_divide", KINDS_INTEGER, native_whole_division, OP_FLOOR_DIVIDE},
     {"remainder", KINDS_INTEGER, native_whole_division, OP_REMAINDER},
-    {"floor_divide", KINDS_FLOAT, if_available, OP_FLOAT_FLOOR_DIVIDE},
-    {"remainder", KINDS_FLOAT, if_available, OP_FLOAT_REMAINDER},
-    {"fmod", KINDS_FLOAT, if_available, OP_FLOAT_FMOD},
+    {"floor_divide", KINDS_FLOAT, renamed, OP_FLOAT_FLOOR_DIVIDE},
+    {"remainder", KINDS_FLOAT, renamed, OP_FLOAT_REMAINDER},
+    {"fmod", KINDS_FLOAT, renamed, OP_FLOAT_FMOD},
     {"add", KINDS_COMPLEX, native_by_parts, OP_ADD},
     {"subtract", KINDS_COMPLEX, native_by_parts, OP_SUBTRACT},
     {"negative", KINDS_COMPLEX, native_by_parts, OP_NEGATE},
@@ -156,7 +146,7 @@ static const struct {
     {"multiply", KINDS_COMPLEX, native_complex_product, OP_COUNT},
     {"divide", KINDS_COMPLEX, native_complex_quotient, OP_COUNT},
     {"absolute", KINDS_COMPLEX, native_complex_size, OP_COUNT},
-    {"exp", KINDS_COMPLEX, native_complex_exponential, OP_COUNT},
+    {"exp", KINDS_COMPLEX, renamed, OP_EXP},
     {"square", KINDS_COMPLEX, native_complex_product, OP_COUNT},
 };
 
@@ -167,7 +157,8 @@ static const Tensor *by_rule(NativeSite site, const char *name) {
             return rules[rule].build(&site);
         }
     }
-    return if_available(&site);
+    bool is_ours = site.opcode != OP_COUNT && operation_accepts(site.opcode, site.type);
+    return is_ours ? renamed(&site) : NULL;
 }
 
 /* NumPy computes these in float32 and rounds the result. */

@@ -1,8 +1,6 @@
 /* Complex arithmetic as real operations, which a compiler then has no chance to fuse. */
 #include "front/numpy/native_parts.h"
 
-#include "kernels/math.h"
-
 #include <math.h>
 
 const Tensor *native_by_parts(const NativeSite *site) {
@@ -36,34 +34,6 @@ const Tensor *native_complex_product(const NativeSite *site) {
     return BINARY(OP_PAIR, real, BINARY(OP_ADD, ps, BINARY(OP_MULTIPLY, r, q)));
 }
 
-static const Tensor *is_finite(const NativeSite *site, const Tensor *x) {
-    const Tensor *size = UNARY(OP_ABSOLUTE, x);
-    return size ? BINARY(OP_LESS, size, graph_real(site->graph, size->type, INFINITY)) : NULL;
-}
-
-/* exp(p + qi) = h (h cos q) + h (h sin q) i, with h = exp(p/2) so that, unless q is subnormal,
- * nothing overflows before the result does. As in C, q = 0 stays as it is, and with an infinite p
- * any q gives 0 or infinity. */
-const Tensor *native_complex_exponential(const NativeSite *site) {
-    Graph *graph = site->graph;
-    Type part = type_part(site->type);
-    if (!math_step(graph->isa, OP_EXP, part) || !math_step(graph->isa, OP_SIN, part)) {
-        return NULL;
-    }
-    const Tensor *zero = graph_real(graph, part, 0);
-    const Tensor *p = UNARY(OP_FIRST, site->a);
-    const Tensor *q = UNARY(OP_SECOND, site->a);
-    const Tensor *h = UNARY(OP_EXP, BINARY(OP_MULTIPLY, p, graph_real(graph, part, 0.5)));
-    const Tensor *real = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_COS, q)));
-    const Tensor *imaginary = BINARY(OP_MULTIPLY, h, BINARY(OP_MULTIPLY, h, UNARY(OP_SIN, q)));
-    const Tensor *is_ordinary = BINARY(OP_OR, is_finite(site, p), is_finite(site, q));
-    const Tensor *limit =
-        graph_select(graph, BINARY(OP_LESS, p, zero), BINARY(OP_COPYSIGN, zero, q), imaginary);
-    imaginary = graph_select(graph, is_ordinary, imaginary, limit);
-    real = graph_select(graph, is_ordinary, real, h);
-    return BINARY(OP_PAIR, real, graph_select(graph, BINARY(OP_EQUAL, q, zero), q, imaginary));
-}
-
 /* Smith's division of p + qi by r + si, which scales by the larger of r and s so that nothing
  * overflows needlessly. A zero divisor gives infinite parts. */
 const Tensor *native_complex_quotient(const NativeSite *site) {
@@ -94,8 +64,5 @@ const Tensor *native_complex_quotient(const NativeSite *site) {
 }
 
 const Tensor *native_complex_size(const NativeSite *site) {
-    const Tensor *real = UNARY(OP_FIRST, site->a);
-    return math_step(site->graph->isa, OP_HYPOT, type_part(site->type))
-               ? BINARY(OP_HYPOT, real, UNARY(OP_SECOND, site->a))
-               : NULL;
+    return graph_operation(site->graph, OP_ABSOLUTE, type_part(site->type), 1, &site->a, NULL);
 }

@@ -99,9 +99,8 @@ static const Tensor *by_dividing_floats(const NativeSite *site) {
 /* In any type, and meaningless for a divisor of 0. NULL where the CPU's divide is best. */
 static const Tensor *quotient_of(const NativeSite *site, uint64_t known) {
     bool repeats =
-        known ||
-        (!site->b->has_parameter &&
-         (site->a->has_parameter || tensor_size(site->a) / LEAST_USES >= tensor_size(site->b)));
+        known || (!site->b->region &&
+                  (site->a->region || tensor_size(site->a) / LEAST_USES >= tensor_size(site->b)));
     if (!repeats) {
         return site->type.size <= 4 ? by_dividing_floats(site) : NULL;
     }

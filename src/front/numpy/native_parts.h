@@ -27,4 +27,4 @@ NativeRule native_whole_division;
 
 /* native_complex.c */
 NativeRule native_by_parts, native_conjugate, native_complex_product, native_complex_quotient,
-    native_complex_exponential, native_complex_size;
+    native_complex_size;

@@ -38,31 +38,49 @@ const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *t
     return graph_broadcast(graph, value, tensor->rank, shape);
 }
 
+/* The combiner that applies a ufunc to its two states. It keeps `combined`. */
+static Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type,
+                                  const Tensor **combined) {
+    Combiner combiner = graph_combiner(graph, 1, &type);
+    const Tensor *earlier = earlier_state(graph, &combiner, 0);
+    *combined = apply_ufunc(graph, ufunc, earlier, later_state(graph, &combiner, 0));
+    if (*combined && !type_equal((*combined)->type, type)) {
+        error_set(graph->error, ERROR_TYPE, "%s cannot be reduced with %s", type_name(type), ufunc);
+        *combined = NULL;
+    }
+    combiner.combined = combined;
+    combiner.commutes = true;
+    return combiner;
+}
+
 static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes) {
     if (!x) {
         return NULL;
     }
-    const Tensor *earlier = graph_parameter(graph, x->type, 0, false);
-    const Tensor *combined =
-        apply_ufunc(graph, ufunc, earlier, graph_parameter(graph, x->type, 0, true));
-    const Tensor *total = NULL;
-    if (combined && !type_equal(combined->type, x->type)) {
-        error_set(graph->error, ERROR_TYPE, "%s cannot be reduced with %s", type_name(x->type),
-                  ufunc);
-    }
+    const Tensor *combined = NULL, *one = NULL, *total = NULL;
+    Combiner combiner = combiner_of_ufunc(graph, ufunc, x->type, &combined);
     bool is_square = x->opcode == OP_MULTIPLY && x->arguments[0] == x->arguments[1];
-    bool from_zero = strcmp(ufunc, "add") == 0 && type_is_float(x->type) &&
-                     operation_accepts(OP_ADD, x->type) && !is_square;
-    Reduction reduction = {1, &x, &combined, NULL, axes, true, .from_zero = from_zero};
-    const Tensor *one = NULL;
+    if (strcmp(ufunc, "add") == 0 && KINDS_FLOAT >> x->type.kind & 1 && !is_square) {
+        combiner.identity = graph_real(graph, x->type, 0);
+    }
     /* Whether a product overflows on the way depends on its order. */
     if (graph->watches && !graph->is_chunked && strcmp(ufunc, "multiply") == 0 &&
         type_is_inexact(x->type)) {
         one = graph_integer(graph, x->type, 1);
-        reduction = (Reduction){
-            1, &x, &combined, NULL, axes, .grouping = GROUPING_IN_SEQUENCE, .start = &one};
+        combiner.start = &one;
+        combiner.grouping = GROUPING_IN_SEQUENCE;
+        combiner.commutes = false;
     }
-    return graph_reduce(graph, &reduction, &total) ? total : NULL;
+    return graph_reduce(graph, &x, axes, &combiner, &total) ? total : NULL;
+}
+
+const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {
+    if (!left || !axes || !(KINDS_FLOAT >> type_part(left->type).kind & 1)) {
+        return graph_sum(graph, apply_ufunc(graph, "multiply", left, right), axes);
+    }
+    const Tensor *sum = NULL;
+    Combiner combiner = combiner_of_ufunc(graph, "add", left->type, &sum);
+    return graph_contract(graph, &(Contracted){{left, right}, NULL, axes, combiner, true});
 }
 
 /* `identity` stands for what `where` leaves out, and for no terms at all. */
@@ -252,11 +270,12 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
     Type place = type_of(is_narrow ? KIND_INT32 : KIND_INT64);
     const Tensor *mapped[] = {
         x, graph_cast(graph, graph_position(graph, x->rank, x->shape, statistic->axes), place)};
+    Combiner combiner = graph_combiner(graph, 2, (Type[]){x->type, place});
     const Tensor *a[2];
     const Tensor *b[2];
     for (int part = 0; part < 2; part++) {
-        a[part] = graph_parameter(graph, part ? place : x->type, part, false);
-        b[part] = graph_parameter(graph, part ? place : x->type, part, true);
+        a[part] = earlier_state(graph, &combiner, part);
+        b[part] = later_state(graph, &combiner, part);
     }
     const Tensor *in_order = keeps(statistic, a[0], b[0]);
     const Tensor *reversed = graph_unary(graph, OP_NOT, keeps(statistic, b[0], a[0]));
@@ -268,11 +287,11 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
         combined[part] = graph_select(graph, any_order, a[part], b[part]);
         advanced[part] = graph_select(graph, in_order, a[part], b[part]);
     }
+    combiner.combined = combined;
+    combiner.advanced = advanced;
+    combiner.commutes = true;
     const Tensor *found[2];
-    return graph_reduce(
-               graph,
-               &(Reduction){2, mapped, combined, advanced, statistic->axes, .commutes = true},
-               found)
+    return graph_reduce(graph, mapped, statistic->axes, &combiner, found)
                ? graph_cast(graph, found[1], type_of(KIND_INT64))
                : NULL;
 }

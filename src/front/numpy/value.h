@@ -3,7 +3,7 @@
  * error already recorded, and is passed on. */
 #pragma once
 
-#include "graph/graph.h"
+#include "graph/combiner.h"
 #include "graph/host.h"
 
 typedef enum {

@@ -32,9 +32,8 @@ const Tensor *watched_call(Scope scope, Type type, int count, const Tensor *cons
         all[count++] = scope.mask;
     }
     const Tensor *call = callee ? graph_operation(graph, OP_CALL, type, count, all, callee) : NULL;
-    graph->watches_combiner |= call && call->has_parameter;
-    return call && (call->has_parameter || LIST_PUSH(graph->arena, graph->watched, call)) ? call
-                                                                                          : NULL;
+    graph->watches_combiner |= call && call->region;
+    return call && (call->region || LIST_PUSH(graph->arena, graph->watched, call)) ? call : NULL;
 }
 
 const Tensor *apply_cast(Scope scope, const Tensor *tensor, Type type) {

@@ -172,3 +172,21 @@ StepFunction *plain_step(Opcode opcode, Type result, Type argument) {
         return plain_arithmetic(opcode, argument);
     }
 }
+
+void plain_print(Type type, const char *element, Text *text) {
+    bool is_whole = type_is_signed(type);
+    StepFunction *cast =
+        plain_step(OP_CAST, type_of(is_whole ? KIND_INT64 : KIND_LONGDOUBLE), type);
+    union {
+        long double real;
+        long long whole;
+    } value;
+    char *slots[] = {(char *)&value, (char *)element};
+    if (!cast || !cast(slots, 1, &(Step){.arguments = {1}})) {
+        text_append(text, "constant");
+    } else if (is_whole) {
+        text_append(text, "%lld", value.whole);
+    } else {
+        text_append(text, type_is_integer(type) ? "%.0Lf" : "%Lg", value.real);
+    }
+}

@@ -15,3 +15,6 @@ StepFunction *plain_splat(Type type);
 
 /* Fills the result with the int64 values that count up from (intptr_t)slots[arguments[0]]. */
 StepFunction plain_count_up;
+
+/* Appends the value of one element, or "constant" if it is no real number. */
+void plain_print(Type type, const char *element, Text *text);

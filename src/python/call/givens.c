@@ -1,7 +1,6 @@
 #include "python/call/givens.h"
 
 #include "base/memory.h"
-#include "cpu/routine/overlap.h"
 #include "python/host/foreign.h"
 
 enum {
@@ -138,6 +137,24 @@ static bool is_ndarray(const Given *given) {
 static bool is_constant_operand(PyObject *object) {
     return object == Py_None || is_text(object) || PySlice_Check(object) || is_ufunc(object) ||
            is_type(object);
+}
+
+int givens_have_container(const Givens *givens) {
+    for (const Given *given = givens->items; given < givens->items + givens->count; given++) {
+        PyObject *object = given->object;
+        if (!object || PyArray_CheckExact(object) || given->use != USE_OPERAND ||
+            number_kind(object) || PyArray_Check(object) || PyArray_IsScalar(object, Generic) ||
+            PyList_Check(object) || PyTuple_Check(object) || is_constant_operand(object)) {
+            continue;
+        }
+        PyObject *library = call_python("arrexpr._operands", "library_of", PyTuple_Pack(1, object));
+        int found = library ? library != Py_None : -1;
+        Py_XDECREF(library);
+        if (found) {
+            return found;
+        }
+    }
+    return 0;
 }
 
 static PyObject *convert_in_python(Given *given) {
@@ -299,8 +316,7 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
     Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name),
                    .is_array = is_ndarray(given), .was_tuple = is_tuple(given)};
     if (given_is_placeholder(given)) {
-        /* As something computed, its views stay views rather than becoming strides. */
-        return value_of_tensor(host->graph, graph_stored(host->graph, value.tensor, false));
+        return value_of_tensor(host->graph, graph_opaque_array(host->graph, value.tensor));
     }
     if (given->has_marks) {
         return value_of_marked_strings(host->graph, value.tensor);

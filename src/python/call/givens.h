@@ -27,7 +27,7 @@ typedef struct {
     PyArrayObject *array; /* the object as an array */
 } Given;
 
-/* It has a shape and a dtype but no elements; see outline.h. Every other subclass is converted. */
+/* It has a shape and a dtype but no elements; see chunks.h. Every other subclass is converted. */
 static inline bool given_is_placeholder(const Given *given) {
     return given->array && !PyArray_CheckExact(given->array);
 }
@@ -51,6 +51,10 @@ static inline void given_set(Given *given, PyObject *object, const char *name, U
     given->name = name;
     given->use = (uint8_t)use;
 }
+
+/* Whether an operand is a labelled or chunked container of another library; -1 with an exception.
+ */
+int givens_have_container(const Givens *givens);
 
 /* Turns array-likes into arrays, then adds to the key all that a routine may depend on but the
  * values of Python numbers. False with an exception. */

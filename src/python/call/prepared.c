@@ -1,10 +1,11 @@
 #include "python/call/prepared.h"
 
 #include "base/memory.h"
+#include "cpu/routine/plan.h"
+#include "python/call/lowering.h"
 #include "python/recycling.h"
 #include "python/settings.h"
 #include "python/tuning.h"
-#include "schedule/schedule.h"
 
 void prepared_release(Prepared *prepared) {
     if (prepared && --prepared->references == 0) {
@@ -46,7 +47,6 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
     Graph graph = {arena,
                    lasting,
                    arena->error,
-                   .isa = settings.isa,
                    .watches = request->watches,
                    .is_chunked = request->is_chunk,
                    .folds_in_sequence = request->folds_in_sequence,
@@ -63,8 +63,10 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                     settings.jit ? "on" : "off");
     }
     const Argument *arguments = givens_arguments(&request->givens, &host);
+    Schedule schedule;
     bool made = arguments && request->source->lower(&graph, request, arguments) &&
-                schedule(&graph, &planner, overlap, &prepared->routine) &&
+                request_schedule(request, &graph, overlap, &schedule) &&
+                routine_plan(&planner, &schedule, &prepared->routine) &&
                 describe_outputs(prepared, arena->error);
     prepared->gives_tuple = graph.gives_tuple;
     prepared->cells = host.cells;

@@ -5,7 +5,7 @@
 #include "python/call/error_state.h"
 #include "python/call/sharing.h"
 #include "python/call/unlocked.h"
-#include "python/chunks/outline.h"
+#include "python/chunks/chunks.h"
 #include "python/recycling.h"
 
 enum {
@@ -395,7 +395,7 @@ PyObject *request_run(Request *request) {
     bool was_read = givens_read(&request->givens, &key) && read_error_state(request);
     request->is_aliased = was_read && request->watches_aliases && has_aliases(&request->givens);
     if (was_read && request->givens.has_placeholder) {
-        result = outline_make(request);
+        result = export_schedule(request);
     } else if (was_read && request->explains) {
         prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
     } else if (!PyErr_Occurred()) {

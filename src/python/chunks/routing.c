@@ -25,18 +25,18 @@ static PyObject *dict_of_parameters(const Core *core, PyObject *const *values) {
 }
 
 PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values) {
-    PyObject *result = request_run(request);
-    if (result || !PyErr_ExceptionMatches(request->core->needs_routing)) {
-        return result;
+    int has_container = givens_have_container(&request->givens);
+    if (has_container <= 0) {
+        return has_container ? NULL : request_run(request);
     }
-    PyErr_Clear();
     PyObject *parameters = dict_of_parameters(request->core, values);
     PyObject *keywords = parameters ? dict_of_operands(request, true) : NULL;
     PyObject *found = keywords ? dict_of_operands(request, false) : NULL;
-    result = found ? call_python("arrexpr._containers", "route",
-                                 Py_BuildValue("(sOOOO)", function, parameters, keywords, found,
-                                               request->explains ? Py_True : Py_False))
-                   : NULL;
+    PyObject *result =
+        found ? call_python("arrexpr._containers", "route",
+                            Py_BuildValue("(sOOOO)", function, parameters, keywords, found,
+                                          request->explains ? Py_True : Py_False))
+              : NULL;
     Py_XDECREF(parameters);
     Py_XDECREF(keywords);
     Py_XDECREF(found);

@@ -152,6 +152,15 @@ static bool fill(Request *request, PyObject *const *values) {
            request_set_dtype(request, SETTING_DTYPE, values[ARGUMENT_DTYPE]);
 }
 
+static PyObject *route(const Arguments *arguments) {
+    PyObject *tuple = PyTuple_New(ARGUMENT_COUNT);
+    for (int index = 0; tuple && index < ARGUMENT_COUNT; index++) {
+        PyTuple_SET_ITEM(tuple, index, Py_NewRef(arguments->values[index]));
+    }
+    return call_python("arrexpr._containers", "route_einsum",
+                       Py_BuildValue("(NO)", tuple, arguments->explains ? Py_True : Py_False));
+}
+
 PyObject *einsum_entry(Core *core, const Arguments *arguments) {
     PyObject *const *values = arguments->values;
     if (arguments->count != ARGUMENT_COUNT || keyword_count(arguments) ||
@@ -163,7 +172,10 @@ PyObject *einsum_entry(Core *core, const Arguments *arguments) {
                                values[ARGUMENT_OUT]) &&
                  fill(&request, values);
     request.explains = arguments->explains;
-    PyObject *result = ready ? request_run(&request) : NULL;
+    int has_container = ready ? givens_have_container(&request.givens) : -1;
+    PyObject *result = has_container < 0 ? NULL
+                       : has_container   ? route(arguments)
+                                         : request_run(&request);
     request_end(&request);
     return result;
 }

@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "front/lazy/recipe.h"
 #include "python/call/error_state.h"
-#include "python/chunks/outline.h"
+#include "python/call/lowering.h"
 
 enum { NAME_SIZE = 16, BYTES_PER_NODE = 8 /* about what its text would take */ };
 

@@ -146,7 +146,10 @@ def test_missing_values_can_be_filled_or_made_nan():
 
 @pytest.mark.parametrize("x", [pd.Series([1, 2]), xr.DataArray([1, 2]), da.arange(1, 3)])
 def test_a_function_that_keeps_no_labels_says_how_to_drop_them(x):
-    for function in (lambda x: ax.einsum("i->", x), lambda x: ax.lazy(x).sum().compute()):
+    functions = [lambda x: ax.lazy(x).sum().compute()]
+    if not isinstance(x, da.Array):
+        functions.append(lambda x: ax.einsum("i->", x))
+    for function in functions:
         with pytest.raises(ax.ContainerError) as caught:
             function(x)
         assert function(eval("x" + str(caught.value).partition("pass its ")[2], {"x": x})) == 3

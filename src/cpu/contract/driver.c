@@ -1,6 +1,7 @@
-/* Hands a contraction's job to its driver, as two factors and an output. */
-#include "schedule/job.h"
+/* Sees a contraction's job as two factors, a micro-kernel and an output. */
+#include "cpu/sweep/driver.h"
 
+#include "base/numbers.h"
 #include "cpu/contract/pairwise.h"
 #include "cpu/contract/pass.h"
 
@@ -58,9 +59,9 @@ static void suggest_layout(Nest *nest) {
     }
 }
 
-static bool make_factor(Graph *graph, const Program *program, Factor *factor) {
+static bool make_factor(Arena *arena, const Program *program, Factor *factor) {
     Nest *nest = &factor->work.nest;
-    if (!keep_loaded_inputs(graph->arena, program, nest)) {
+    if (!keep_loaded_inputs(arena, program, nest)) {
         return false;
     }
     const Operand *input = nest->operands;
@@ -71,9 +72,14 @@ static bool make_factor(Graph *graph, const Program *program, Factor *factor) {
     return true;
 }
 
-static const Microkernel *kernel_for(Planner *planner, const Job *job, Type type) {
+static const Microkernel *choose_microkernel(Planner *planner, const Job *job, ContractWork *work) {
+    Type type = work->output.type;
+    if (job->programs[PROGRAM_MAP].length) {
+        work->folding = folding_new(planner, job);
+        return work->folding ? &work->folding->kernel : NULL;
+    }
     const Microkernel *ordinary = product_microkernel(planner->target.isa, type);
-    if (job->is_dot) {
+    if (job->fold.is_dot) {
         return ordinary;
     }
     PairwiseMicrokernel *pairwise = ARENA_NEW(planner->arena, PairwiseMicrokernel, 1);
@@ -84,25 +90,26 @@ static const Microkernel *kernel_for(Planner *planner, const Job *job, Type type
     return &pairwise->kernel;
 }
 
-const Pass *plan_contraction(Scheduler *scheduler, const Job *job, const Work *works) {
-    const Place *place = job->outputs.items[0].place;
-    const Nest *nest = &works[0].nest;
-    FoldingMicrokernel *pairs =
-        job->pairing ? pair_kernel_new(scheduler->planner, &job->pairing->work) : NULL;
-    if (job->pairing && !pairs) {
-        return NULL;
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    const Nest *nest = &assignment->work.nest;
+    ContractWork work = {.output = nest->operands[nest->input_count],
+                         .alpha = job->fold.alpha,
+                         .beta = job->fold.beta};
+    work.kernel = choose_microkernel(planner, job, &work);
+    for (int side = 0; side < 2; side++) {
+        Factor *factor = &work.factors[side];
+        factor->work = assignment->work;
+        if (!work.kernel || !nest_copy(planner->arena, nest, &factor->work.nest) ||
+            !make_factor(planner->arena, &job->programs[PROGRAM_LEFT + side], factor)) {
+            return NULL;
+        }
     }
-    ContractWork work = {.kernel = pairs ? &pairs->kernel
-                                         : kernel_for(scheduler->planner, job, place->type),
-                         .pairs = pairs,
-                         .factors = {{.work = works[0]}, {.work = works[1]}},
-                         .output = nest->operands[nest->input_count],
-                         .alpha = place->scaled.alpha ? place->scaled.alpha->offset : NO_SCALAR,
-                         .beta = place->scaled.beta ? place->scaled.beta->offset : NO_SCALAR};
-    work.output.strides =
-        arena_copy(scheduler->planner->arena, work.output.strides, nest->rank, sizeof(ptrdiff_t));
-    bool ready = work.kernel && work.output.strides &&
-                 make_factor(scheduler->graph, &job->programs[0], &work.factors[0]) &&
-                 make_factor(scheduler->graph, &job->programs[1], &work.factors[1]);
-    return ready ? contract_pass_plan(scheduler->planner, &work) : NULL;
+    return contract_pass_plan(planner, &work);
 }
+
+const Driver contract_driver = {
+    plan_job,
+    "contract",
+    {[PROGRAM_LEFT] = "first factor", [PROGRAM_RIGHT] = "second factor"},
+    {"panels"}};

@@ -1,0 +1,120 @@
+"""What a call would run: the engine's own schedule, as src/ir/schedule.h describes it.
+
+A call with a Placeholder among its operands is parsed, typed, checked and scheduled as any other,
+and then returns a Schedule. Functions such as `var` and all of `reduce` have by then become jobs,
+so nothing here knows the language.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from arrexpr._operands import Placeholder
+
+Shape: TypeAlias = tuple[int, ...]
+
+# An operation's name, its dtype, the numbers of earlier instructions, and what else it needs. The
+# detail of a `load`, an `index` and a `lookup` starts with an operand's number, and that of a
+# `store` and of an `earlier` or `later` state with an output's.
+Instruction: TypeAlias = tuple[str, np.dtype[Any], tuple[int, ...], tuple[Any, ...]]
+
+LEFT, RIGHT, MAP, COMBINE, ADVANCE, START = range(6)
+_READERS = ("load", "index", "lookup")
+
+
+class Walk(NamedTuple):
+    """Where one axis of an array is read: at start + step * the position on an axis of a space."""
+
+    axis: int | None
+    step: int
+    start: int
+
+
+FIXED = Walk(None, 0, 0)
+
+
+def whole(shape: Shape) -> tuple[Walk, ...]:
+    """The walks of a space over itself."""
+    return tuple(FIXED if extent == 1 else Walk(axis, 1, 0) for axis, extent in enumerate(shape))
+
+
+def _compose(row: Shape, walks: tuple[Walk, ...]) -> Walk:
+    moving = [(f, walk) for f, walk in zip(row, walks) if f and walk.axis is not None]
+    start = row[-1] + sum(factor * walk.start for factor, walk in zip(row, walks))
+    if len(moving) > 1:
+        raise ValueError("a subscript that runs over two axes cannot be computed chunk by chunk")
+    if not moving:
+        return Walk(None, 0, start)
+    factor, walk = moving[0]
+    return Walk(walk.axis, factor * walk.step, start)
+
+
+class Operand(NamedTuple):
+    source: Any  # an array, a Placeholder, the buffer that an earlier job fills, or None: an index
+    dtype: np.dtype[Any]
+    # For each axis of the source, or for the index, a factor for each axis of the job and then a
+    # constant. A table is read whole and flat, and has its name here.
+    map: Any
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.map, str)
+
+    def walks(self, of_job: tuple[Walk, ...]) -> tuple[Walk, ...]:
+        width = len(of_job) + 1
+        return tuple(
+            _compose(self.map[at : at + width], of_job) for at in range(0, len(self.map), width)
+        )
+
+
+class Code(NamedTuple):
+    """All of a job but its shapes and arrays. `_core.run_job` takes it as a plain tuple."""
+
+    format: int
+    operand_count: int
+    commutes: int
+    grouping: int
+    # For each, its dtype, the first output of the same reduction, and any identity's bytes.
+    outputs: tuple[tuple[np.dtype[Any], int, bytes | None], ...]
+    programs: tuple[tuple[Instruction, ...], ...]  # by role; empty where it has none
+
+    def reads(self, role: int, outputs: Iterable[int]) -> set[int]:
+        """The operands that these outputs of one program depend on."""
+        program, wanted = self.programs[role], set(outputs)
+        needed: set[int] = set()
+        operands = set()
+        for number in reversed(range(len(program))):
+            name, _, arguments, detail = program[number]
+            if number in needed or (name == "store" and detail[0] in wanted):
+                needed.update(arguments)
+                operands.update(detail[:1] if name in _READERS else ())
+        return operands
+
+
+class Job(NamedTuple):
+    shape: Shape
+    axes: tuple[int, ...]  # that it reduces; its outputs keep them, with extent 1
+    operands: list[Operand]
+    buffers: tuple[int, ...]  # that its outputs fill
+    code: Code
+
+
+class Schedule:
+    def __init__(
+        self, jobs: Any, results: Shape, placeholders: Sequence[Placeholder], gives_tuple: bool
+    ) -> None:
+        self.jobs = [
+            Job(
+                shape,
+                tuple(axis for axis in range(len(shape)) if axes >> axis & 1),
+                [Operand(*operand) for operand in operands],
+                buffers,
+                Code(*code),
+            )
+            for shape, axes, operands, buffers, code in jobs
+        ]
+        self.producers = {buffer: job for job in self.jobs for buffer in job.buffers}
+        self.results = results  # buffers
+        self.placeholders = placeholders
+        self.gives_tuple = gives_tuple

@@ -1,0 +1,92 @@
+#include "graph/rebuild.h"
+
+#include "graph/combiner.h"
+
+enum { ROOTS_PER_RESULT = 5 };
+
+/* Where the graph keeps root number `index`, which may be NULL; NULL after the last. */
+static const Tensor **root_at(Graph *graph, int32_t index) {
+    if (index < graph->guards.count) {
+        return &graph->guards.items[index];
+    }
+    index -= graph->guards.count;
+    if (index / ROOTS_PER_RESULT == graph->results.count) {
+        return NULL;
+    }
+    Result *result = &graph->results.items[index / ROOTS_PER_RESULT];
+    const Tensor **roots[ROOTS_PER_RESULT] = {&result->value, &result->mask, &result->scaled.sum,
+                                              &result->scaled.alpha, &result->scaled.beta};
+    return roots[index % ROOTS_PER_RESULT];
+}
+
+bool *graph_live_tensors(Graph *graph) {
+    bool *is_live = ARENA_NEW(graph->arena, bool, graph->tensors.count);
+    const Tensor **root = NULL;
+    for (int32_t index = 0; is_live && (root = root_at(graph, index)); index++) {
+        if (*root) {
+            is_live[(*root)->id] = true;
+        }
+    }
+    for (int32_t id = graph->tensors.count - 1; is_live && id >= 0; id--) {
+        const Tensor *tensor = graph->tensors.items[id];
+        for (int32_t index = 0; is_live[id] && index < tensor->count; index++) {
+            is_live[tensor->arguments[index]->id] = true;
+        }
+    }
+    return is_live;
+}
+
+/* The constructors work out the layout again, and simplify as they do for a front end. */
+static const Tensor *remake(Graph *graph, const Tensor *tensor, const Tensor *const *arguments) {
+    switch (tensor->kind) {
+    case TENSOR_OPERATION:
+        return tensor->opcode == OP_FIRST || tensor->opcode == OP_SECOND
+                   ? graph_unary(graph, tensor->opcode, arguments[0])
+                   : graph_with_arguments(graph, tensor, arguments);
+    case TENSOR_VIEW:
+        return graph_view(graph, arguments[0], tensor->rank, tensor->shape, tensor->map);
+    case TENSOR_STORED:
+        return graph_stored(graph, arguments[0], !tensor->strides);
+    default:
+        return graph_refold(graph, tensor, arguments);
+    }
+}
+
+static const Tensor *with_replacements(Graph *graph, const Tensor *tensor,
+                                       const Tensor *const *replacements) {
+    bool changes = false;
+    for (int32_t index = 0; index < tensor->count; index++) {
+        changes |= replacements[tensor->arguments[index]->id] != tensor->arguments[index];
+    }
+    if (!changes) {
+        return tensor;
+    }
+    const Tensor **arguments = ARENA_NEW(graph->arena, const Tensor *, tensor->count);
+    for (int32_t index = 0; arguments && index < tensor->count; index++) {
+        arguments[index] = replacements[tensor->arguments[index]->id];
+    }
+    return arguments ? remake(graph, tensor, arguments) : NULL;
+}
+
+bool graph_rebuild(Graph *graph, Rule *rule, void *context) {
+    int32_t count = graph->tensors.count;
+    const bool *is_live = graph_live_tensors(graph);
+    const Tensor **replacements = ARENA_NEW(graph->arena, const Tensor *, count);
+    if (!is_live || !replacements) {
+        return false;
+    }
+    for (int32_t id = 0; id < count; id++) {
+        if (is_live[id]) {
+            const Tensor *tensor = with_replacements(graph, graph->tensors.items[id], replacements);
+            replacements[id] = tensor ? rule(graph, tensor, context) : NULL;
+            if (!replacements[id]) {
+                return false;
+            }
+        }
+    }
+    const Tensor **root = NULL;
+    for (int32_t index = 0; (root = root_at(graph, index)); index++) {
+        *root = *root ? replacements[(*root)->id] : NULL;
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Goes over the part of a graph that its results need. What is made lives in the graph's arena. */
+#pragma once
+
+#include "graph/graph.h"
+
+/* For each id, whether a result or a guard depends on that tensor. NULL when memory is short. */
+bool *graph_live_tensors(Graph *graph);
+
+/* Gives the tensor itself, another with its type and shape, or NULL after an error. */
+typedef const Tensor *Rule(Graph *graph, const Tensor *tensor, void *context);
+
+/* Puts every live tensor through the rule, arguments first. The rule sees each tensor with its
+ * arguments already replaced, and does not see what it has itself made. */
+bool graph_rebuild(Graph *graph, Rule *rule, void *context);
+
+/* print.c: a line for each live tensor, result and guard. */
+bool graph_print(Graph *graph, Text *text);
+
+/* verify.c: checks the live tensors against what graph.h and the operation table promise. Gives
+ * the first fault, or NULL if there is none or memory is short. */
+const char *graph_find_fault(Graph *graph);

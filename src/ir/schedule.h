@@ -1,0 +1,149 @@
+/* What a call does, as plain data: jobs in the order that they run, and the memory between them.
+ * The scheduler makes it from a graph. A back end reads it, and needs nothing else of the compiler.
+ * It lives in the graph's arena, except that attachments last as long as the routine. */
+#pragma once
+
+#include "base/layout.h"
+#include "ir/step.h"
+
+/* Buffers are numbered: first the caller's arrays, then the rest as they were needed. The "address"
+ * of an element of INDEX_BUFFER is the value of an index. */
+enum { INDEX_BUFFER = -1, NO_SCALAR = -1 };
+
+/* A call runs in phases. The results of one are all written before the next reads anything. Jobs in
+ * UNDO_PHASE run only after a failure, to put back what was overwritten. */
+enum { MOST_PHASES = 256, UNDO_PHASE = MOST_PHASES };
+
+/* How the caller's outputs share memory with what the call reads. */
+typedef enum {
+    OVERLAP_NONE,
+    OVERLAP_IDENTICAL, /* an output is an input, element for element, in the one job */
+    OVERLAP_TANGLED,   /* results must be complete before any is written */
+} Overlap;
+
+typedef struct Job Job;
+
+/* An array that jobs read or write. */
+typedef struct {
+    int32_t buffer;
+    ptrdiff_t offset; /* of its first element */
+    Layout layout;
+    const char *name;    /* of the caller's array that is read */
+    const Job *producer; /* NULL for what the call finds there, and for an index */
+    size_t size;         /* of a temporary; else 0 */
+    size_t slab_size;    /* if that temporary holds only the slab that a worker is at; else 0 */
+    int32_t last_stage;  /* that uses it */
+    bool is_given;       /* one of the caller's arrays, as an output */
+    /* No memory: these bools say which elements of the output before it are written. */
+    bool is_mask;
+    bool needs_slabs; /* stored only to save work, which an array-sized temporary would not repay */
+} Place;
+
+/* A place as one job goes over it. */
+typedef struct {
+    Place *place;
+    int32_t slot;
+    /* For each axis of an input's place, a factor for each axis of the job, then a constant. */
+    const ptrdiff_t *map;
+    ptrdiff_t offset;         /* the same in bytes: of the element at the job's origin, */
+    const ptrdiff_t *strides; /* and along the job's axes */
+    bool follows_rows;        /* it reads the row of its place that the job is at */
+} JobOperand;
+
+typedef struct {
+    JobOperand operand;
+    int32_t first_state; /* the output that is the first component of the same reduction */
+    ptrdiff_t identity;  /* a scalar that is yet to be combined with the total, or NO_SCALAR */
+} JobOutput;
+
+/* What a slot holds all through a job: a Callee, a Check, or the table of a lookup. */
+typedef struct {
+    int32_t slot;
+    const void *object; /* for a table, its name */
+    Place *table;       /* dense and in C order; NULL for the others */
+    bool wraps;         /* a negative index counts from the table's end */
+} JobAttachment;
+
+typedef enum {
+    JOB_MAP,      /* PROGRAM_MAP gives the outputs at every point of the space */
+    JOB_REDUCE,   /* PROGRAM_MAP gives terms, which the combiner folds over the reduced axes */
+    JOB_CONTRACT, /* likewise, but each term comes from two factors that lack some of the axes */
+    JOB_KIND_COUNT,
+} JobKind;
+
+/* Every program stores its values to the outputs' slots. */
+typedef enum {
+    /* A contraction's factors. Its PROGRAM_MAP loads them from SLOTS_EARLIER and SLOTS_LATER, and
+     * is absent if it would only multiply them. */
+    PROGRAM_LEFT,
+    PROGRAM_RIGHT,
+    PROGRAM_MAP,
+    /* The parts of a Combiner. They load the two states from SLOTS_EARLIER and SLOTS_LATER, and any
+     * input that they read is the same everywhere. */
+    PROGRAM_COMBINE,
+    PROGRAM_ADVANCE,
+    PROGRAM_START,
+    PROGRAM_COUNT,
+} ProgramRole;
+
+/* A contraction's map and combiner are no longer than this, read no input, and cannot fail. */
+enum { LONGEST_FOLDING_PROGRAM = 28 };
+
+/* Programs over an index space, some of whose axes may be reduced. */
+struct Job {
+    JobKind kind;
+    int rank;
+    const ptrdiff_t *shape;
+    uint64_t axes; /* reduced */
+    LIST(JobOperand) inputs;
+    LIST(JobOutput) outputs;
+    LIST(JobAttachment) attachments;
+    Program programs[PROGRAM_COUNT]; /* of length 0 where it has none */
+    struct {
+        Grouping grouping;
+        bool commutes;
+        bool is_dot; /* a sum of products that needs only a dot product's error bound */
+        /* Scalars, or NO_SCALAR for 1 and 0: such a sum's output is alpha * sum + beta * output. */
+        ptrdiff_t alpha, beta;
+    } fold;
+    bool gives_results; /* it ends its phase, and may write the caller's arrays */
+    bool serial;        /* one of its callees is */
+    int row_axis;       /* the first that is longer than 1, or the rank */
+    int32_t phase;
+    int32_t stage; /* counts from 1 */
+};
+
+/* A job's first slots are in groups, with one for each output. Only a fold has the last two. */
+enum { SLOTS_OUTPUT, SLOTS_EARLIER, SLOTS_LATER, SLOT_GROUP_COUNT };
+
+static inline int32_t job_slot(const Job *job, int group, int32_t output) {
+    return SLOT_FIRST_FREE + group * job->outputs.count + output;
+}
+
+/* Jobs [first, end) make a stage. If `rows` is set, they run together on so many rows at a time. */
+typedef struct {
+    int32_t first, end;
+    ptrdiff_t rows;
+} JobGroup;
+
+/* An array that the call returns. */
+typedef struct {
+    int32_t buffer;
+    Layout layout;
+    bool is_given; /* one of the caller's arrays; else the host allocates it */
+} Output;
+
+typedef struct {
+    LIST(Job *) jobs;
+    LIST(JobGroup) groups;
+    LIST(Output) outputs;
+    int32_t argument_count, buffer_count; /* the caller's arrays, and all */
+    const char *scalars;                  /* what the call's scalars start as */
+    const bool *varies;                   /* whether the host writes the scalar at each offset */
+    size_t scalars_size;
+    Overlap overlap;   /* the worst that it is right for */
+    bool writes_early; /* a contraction writes the caller's array while it still reads */
+    bool
+        regrouping_may_fail; /* a tested combiner may meet a bad index that in order it would not */
+    bool needs_host_threads; /* as one of its callees does */
+} Schedule;

@@ -1,0 +1,49 @@
+/* Makes it safe to write the caller's arrays. For a call that may fail on its data, as at an index
+ * out of bounds, it is usually enough that all that can fail runs before anything is written. */
+#include "rewrite/rewrites.h"
+
+static bool can_fail(const Result *result) {
+    return result->value->can_fail || (result->mask && result->mask->can_fail);
+}
+
+static bool writes_and_may_fail(const Graph *graph) {
+    bool writes = false, may_fail = graph->guards.count > 0;
+    for (int32_t index = 0; index < graph->results.count; index++) {
+        writes |= result_is_given(&graph->results.items[index]);
+        may_fail |= can_fail(&graph->results.items[index]);
+    }
+    return writes && may_fail;
+}
+
+/* Every copy is taken before the first phase writes, so they may be put back in any order. */
+static bool add_undoing(Graph *graph, int32_t end_phase) {
+    int32_t count = graph->results.count;
+    for (int32_t index = 0; index < count; index++) {
+        Result undo = graph->results.items[index];
+        if (result_is_given(&undo) && undo.phase < end_phase) {
+            undo.value = graph_stored(graph, graph_array_in_phase(graph, undo.target, 0), false);
+            undo.phase = UNDO_PHASE;
+            if (!graph_add_result(graph, undo)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+bool guard_writes(Graph *graph, const RewriteOptions *options) {
+    (void)options;
+    graph->writes_last = writes_and_may_fail(graph);
+    int32_t deepest = graph->writes_last ? add_guards(graph) : 0;
+    return deepest >= 0 && add_undoing(graph, deepest / PHASE_DEPTH);
+}
+
+bool store_tangled_results(Graph *graph, const RewriteOptions *options) {
+    for (int32_t index = 0; options->overlap == OVERLAP_TANGLED && index < graph->results.count;
+         index++) {
+        Result *result = &graph->results.items[index];
+        result->value = graph_stored(graph, result->value, false);
+        result->mask = graph_stored(graph, result->mask, false);
+    }
+    return graph->error->kind == ERROR_NONE;
+}

@@ -1,0 +1,168 @@
+/* Makes drafts, demands and places, one of each description. */
+#include "schedule/draft.h"
+
+#include <string.h>
+
+enum { MOST_SHARED_OUTPUTS = 8 };
+
+Draft *new_draft(Scheduler *scheduler, DraftKey key) {
+    Graph *graph = scheduler->graph;
+    int rank = key.rank;
+    Draft *draft = ARENA_NEW(graph->arena, Draft, 1);
+    ptrdiff_t *identity = ARENA_NEW(graph->arena, ptrdiff_t, rank *(rank + 1));
+    if (!draft || !identity || !LIST_PUSH(graph->arena, scheduler->drafts, draft)) {
+        return NULL;
+    }
+    draft->job = (Job){key.purpose == FOR_REDUCTION     ? JOB_REDUCE
+                       : key.purpose == FOR_CONTRACTION ? JOB_CONTRACT
+                                                        : JOB_MAP,
+                       rank,
+                       key.shape,
+                       key.axes,
+                       .fold = {key.grouping, key.commutes, false, NO_SCALAR, NO_SCALAR},
+                       .gives_results = key.purpose == FOR_RESULT,
+                       .row_axis = rank,
+                       .phase = key.depth / PHASE_DEPTH};
+    draft->key = key;
+    draft->number = scheduler->drafts.count;
+    draft->size = product_of(rank, key.shape);
+    for (int axis = rank - 1; axis >= 0; axis--) {
+        identity[axis * (rank + 1) + axis] = key.shape[axis] != 1;
+        draft->job.row_axis = key.shape[axis] != 1 ? axis : draft->job.row_axis;
+    }
+    draft->identity = graph_intern(graph, identity, sizeof *identity * rank * (rank + 1));
+    return draft->identity ? draft : NULL;
+}
+
+Draft *shared_draft(Scheduler *scheduler, DraftKey key) {
+    Arena *arena = scheduler->graph->arena;
+    int32_t number = dictionary_intern(&scheduler->draft_numbers, arena, &key, sizeof key,
+                                       scheduler->open_drafts.count);
+    if (number == ABSENT || (number == scheduler->open_drafts.count &&
+                             !LIST_PUSH(arena, scheduler->open_drafts, NULL))) {
+        return NULL;
+    }
+    Draft **open = &scheduler->open_drafts.items[number];
+    if (!*open || (key.purpose != FOR_RESULT && (*open)->demands.count >= MOST_SHARED_OUTPUTS)) {
+        *open = new_draft(scheduler, key);
+    }
+    return *open;
+}
+
+Demand *add_demand(Scheduler *scheduler, const Demand *model) {
+    Arena *arena = scheduler->graph->arena;
+    Demand *demand = arena_copy(arena, model, 1, sizeof *demand);
+    if (!demand || !LIST_PUSH(arena, scheduler->demands, demand)) {
+        return NULL;
+    }
+    TensorUse *use = &scheduler->uses[model->key.tensor->id];
+    demand->next = use->demands;
+    use->demands = demand;
+    use->demand_count++;
+    return demand;
+}
+
+Demand *want_tensor(Scheduler *scheduler, const Tensor *tensor, Draft *draft, const ptrdiff_t *map,
+                    ProgramRole role, int32_t first_state) {
+    if (!draft || !map || !graph_may_grow(scheduler->graph)) {
+        return NULL;
+    }
+    Demand model = {.key = {tensor, draft, tensor->rank ? map : draft->identity, role,
+                            tensor->region ? first_state : 0},
+                    .computes = draft->job.kind == JOB_CONTRACT && role >= PROGRAM_MAP};
+    int32_t number = dictionary_intern(&scheduler->demand_numbers, scheduler->graph->arena,
+                                       &model.key, sizeof model.key, scheduler->demands.count);
+    if (number == scheduler->demands.count) {
+        return add_demand(scheduler, &model);
+    }
+    return number == ABSENT ? NULL : scheduler->demands.items[number];
+}
+
+const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument) {
+    const Tensor *tensor = demand->key.tensor;
+    int rank = demand->key.draft->key.rank;
+    if (!argument->rank || (tensor->kind != TENSOR_VIEW && argument->shape == tensor->shape)) {
+        return demand->key.map;
+    }
+    ptrdiff_t *map = graph_new_map(graph, argument, rank);
+    if (!map) {
+        return NULL;
+    }
+    size_t row_size = (rank + 1) * sizeof *map;
+    if (tensor->kind == TENSOR_VIEW) {
+        map_compose(tensor, demand->key.map, rank, map);
+    } else {
+        memcpy(map, demand->key.map + (ptrdiff_t)(tensor->rank - argument->rank) * (rank + 1),
+               argument->rank * row_size);
+    }
+    for (ptrdiff_t axis = 0; axis < argument->rank; axis++) {
+        if (argument->shape[axis] == 1) {
+            memset(map + axis * (rank + 1), 0, row_size);
+        }
+    }
+    return graph_intern(graph, map, argument->rank * row_size);
+}
+
+bool want_arguments(Scheduler *scheduler, Demand *demand) {
+    const Tensor *tensor = demand->key.tensor;
+    int32_t count = tensor->count;
+    if (tensor->opcode == OP_LOOKUP) {
+        TensorUse *table = &scheduler->uses[tensor->arguments[--count]->id];
+        table->table_height =
+            (int32_t)greater(table->table_height, demand->key.draft->key.height + 1);
+    }
+    demand->arguments = ARENA_NEW(scheduler->graph->arena, Demand *, count);
+    for (int32_t index = 0; demand->arguments && index < count; index++) {
+        const Tensor *argument = tensor->arguments[index];
+        demand->arguments[index] = want_tensor(scheduler, argument, demand->key.draft,
+                                               argument_map(scheduler->graph, demand, argument),
+                                               demand->key.role, demand->key.first_state);
+        if (!demand->arguments[index]) {
+            return false;
+        }
+    }
+    return demand->arguments != NULL;
+}
+
+Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order) {
+    Place *place = ARENA_NEW(scheduler->graph->arena, Place, 1);
+    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, tensor->rank);
+    if (!place || !strides) {
+        return NULL;
+    }
+    tensor_new_strides(tensor, order, strides);
+    *place = (Place){scheduler->schedule->buffer_count++,
+                     .layout = {tensor->type, tensor->rank, tensor->shape, .strides = strides},
+                     .size = (size_t)greater(tensor_size(tensor), 1) * tensor->type.size};
+    return place;
+}
+
+Place *new_array_place(Scheduler *scheduler, const Tensor *array) {
+    Place place = {array->kind == TENSOR_INDEX ? INDEX_BUFFER : array->buffer, array->offset,
+                   .layout = {array->type, array->rank, array->shape, array->strides,
+                              (array->flags & TENSOR_SWAPPED) != 0,
+                              (array->flags & TENSOR_UNALIGNED) != 0},
+                   .name = array->name};
+    return arena_copy(scheduler->graph->arena, &place, 1, sizeof place);
+}
+
+bool add_output(Scheduler *scheduler, Draft *draft, Place *place, OutputDemands demands,
+                int32_t first_state, const Tensor *identity) {
+    if (!draft || !place || scheduler->graph->error->kind != ERROR_NONE) {
+        return false;
+    }
+    place->producer = &draft->job;
+    JobOutput output = {{place, .offset = place->offset, .strides = place->layout.strides},
+                        first_state,
+                        identity ? identity->offset : NO_SCALAR};
+    return LIST_PUSH(scheduler->graph->arena, draft->job.outputs, output) &&
+           LIST_PUSH(scheduler->graph->arena, draft->demands, demands);
+}
+
+Place **component_places(Scheduler *scheduler, const Tensor *fold) {
+    TensorUse *use = &scheduler->uses[fold->id];
+    if (!use->components) {
+        use->components = ARENA_NEW(scheduler->graph->arena, Place *, combiner_of(fold).count);
+    }
+    return use->components;
+}
