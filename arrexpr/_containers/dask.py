@@ -174,7 +174,8 @@ class Layers:
 
     def over_chunks(self, job: Job, task: ChunkTask, inputs: list[Input], chunks: Chunks) -> Any:
         name = "arrexpr-reduce" if job.axes else "arrexpr-map"
-        operations = [
+        operations = ["multiply"] if job.code.programs[LEFT] else []
+        operations += [
             operation
             for program in job.code.programs
             for operation, _, arguments, _ in program

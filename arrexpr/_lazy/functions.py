@@ -67,13 +67,12 @@ def _limit(value: Any) -> Node:
     return setting(None) if value is None else operand(value)
 
 
-# How a keyword of a built-in is read. Any other is left to NumPy.
+# How the parameters of NumPy's functions are read. Any other is an operand.
 _READERS: dict[str, Callable[[Any], Node]] = {
     "axis": lambda value: setting(_axes(value)),
     "decimals": lambda value: setting(operator.index(value)),
     "dtype": lambda value: setting(None if value is None else np.dtype(value)),
     "keepdims": lambda value: setting(bool(value)),
-    **dict.fromkeys(("where", "ddof", "correction"), operand),
     **dict.fromkeys(("initial", "a_min", "a_max", "min", "max"), _limit),
 }
 
@@ -82,24 +81,25 @@ def _is_fused_dtype(dtype: Any) -> bool:
     return dtype is None or (np.dtype(dtype).kind in "biufc" and np.dtype(dtype).isnative)
 
 
-def _builtin(
-    name: str, parameters: str, a: Any, /, *arguments: Any, **keywords: Any
-) -> Node | None:
-    names = parameters.split()
+def _builtin(name: str, parameters: str, /, *arguments: Any, **keywords: Any) -> Node | None:
+    """A function of the engine's registry. A parameter that its row lacks is left to NumPy."""
+    names = parameters.partition("*")[0].split()
     if len(arguments) > len(names) or keywords.keys() & names[: len(arguments)]:
         return None
     keywords = dict(zip(names, arguments), **keywords)
     keywords = {key: value for key, value in keywords.items() if value is not _ABSENT}
     if keywords.get("where") is True:
         del keywords["where"]
-    if keywords.pop("out", None) is not None or not keywords.keys() <= _READERS.keys():
+    if keywords.pop("out", None) is not None or not keywords.keys() <= set(parameters.split()):
         return None
     if not _is_fused_dtype(keywords.get("dtype")):
         return None
-    return apply(name, operand(a), **{key: _READERS[key](value) for key, value in keywords.items()})
+    nodes = {key: _READERS.get(key, operand)(value) for key, value in keywords.items()}
+    return apply(name, nodes.pop(names[0]), **nodes)
 
 
 def _where(*arguments: Any) -> Node | None:
+    """With one argument it is another function."""
     return apply("where", *map(operand, arguments)) if len(arguments) == 3 else None
 
 
@@ -170,26 +170,12 @@ def _broadcast_to(a: Any, /, shape: Any, subok: bool = False) -> Node:
     return apply("broadcast_to", operand(a), setting(_integers(shape)))
 
 
-_BUILTINS = {
-    "sum prod nansum nanprod": "axis dtype out keepdims initial where",
-    "min max amin amax nanmin nanmax": "axis out keepdims initial where",
-    "mean nanmean": "axis dtype out keepdims",
-    "var std nanvar nanstd": "axis dtype out ddof keepdims",
-    "any all": "axis out keepdims",
-    "argmin argmax nanargmin nanargmax": "axis out",
-    "count_nonzero": "axis",
-    "clip": "a_min a_max out",
-    "round around": "decimals out",
-    "ones_like zeros_like": "dtype",
-    "real imag copy": "",
-}
-
 FUSED: dict[Callable[..., Any], Builder] = {
     **{
         getattr(np, name): partial(_builtin, name, parameters)
-        for names, parameters in _BUILTINS.items()
-        for name in names.split()
+        for name, parameters in _core.numpy_functions().items()
     },
+    # These are rewritten as subscripts, transposes and other nodes.
     **{
         function: partial(_moving, function)
         for function in (np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis)

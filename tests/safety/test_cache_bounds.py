@@ -104,7 +104,7 @@ def test_the_plans_of_expressions_that_the_program_holds_share_the_bound():
 
 def test_a_plan_beyond_the_bound_lasts_as_long_as_its_expression():
     code = """
-        expression = ax.compile(chain(4000))
+        expression = ax.compile(chain(6000))
         assert np.isclose(expression(x), top)
         with_one = in_use()
         assert with_one - start > 32

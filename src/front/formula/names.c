@@ -58,8 +58,7 @@ bool is_builtin_value(Host *host, const char *name) {
 
 bool is_builtin_function(Host *host, const char *name) {
     Type type;
-    return is_reduction(name) || find_builtin(name) || find_ufunc(host, name) ||
-           find_named_type(host, name, &type);
+    return find_builtin(name) || find_ufunc(host, name) || find_named_type(host, name, &type);
 }
 
 /* What other languages and print mean by a name that we lack, or NULL. */
@@ -93,10 +92,10 @@ static Suggestion suggest_name(const Walker *walker, const Node *node, bool call
         }
     }
     host->offer_names(host, &suggestion, called);
-    if (called) {
-        offer_builtins(&suggestion);
-        offer_reductions(&suggestion);
-    } else {
+    for (int number = 0; called && builtin_at(number); number++) {
+        suggestion_offer(&suggestion, builtin_at(number)->name);
+    }
+    if (!called) {
         offer_constants(&suggestion);
     }
     return suggestion;
@@ -178,9 +177,9 @@ bool walker_calls_reduction(const Walker *walker, const Node *call) {
 }
 
 static const Value *call_cast(const Call *call, Type type) {
-    const Value *bound[1];
-    return call_bind(call, (const char *const[]){"x", NULL}, 1, 1, bound)
-               ? value_of_tensor(call->scope.graph, apply_conversion(call->scope, bound[0], type))
+    return check_arguments(call, "x", 1)
+               ? value_of_tensor(call->scope.graph,
+                                 apply_conversion(call->scope, call->arguments[0], type))
                : NULL;
 }
 
@@ -217,9 +216,9 @@ static const Value *call_builtin(const Walker *walker, const Node *node, const C
                   call->name);
         return NULL;
     }
-    Builtin *builtin = is_reduction(call->name) ? apply_reduction : find_builtin(call->name);
+    const Builtin *builtin = find_builtin(call->name);
     if (builtin) {
-        return builtin(call);
+        return apply_builtin(builtin, *call);
     }
     const Function *function = find_ufunc(graph->host, call->name);
     Type type;

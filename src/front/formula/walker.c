@@ -181,7 +181,8 @@ static const Value *conditional(Graph *graph, const Value *const *children) {
 static const Value *attribute(FormulaWalk *walk, const char *name, const Value *value) {
     Graph *graph = walk->graph;
     if (strcmp(name, "real") == 0 || strcmp(name, "imag") == 0) {
-        return find_builtin(name)(&(Call){walk->walker->scope, name, 1, .arguments = &value});
+        return apply_builtin(find_builtin(name),
+                             (Call){walk->walker->scope, name, 1, .arguments = &value});
     }
     const Tensor *tensor = value_tensor(graph, value);
     if (!tensor || strcmp(name, "T") == 0) {

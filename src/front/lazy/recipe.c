@@ -51,7 +51,7 @@ static const Value *ellipsis(const Call *call) {
 
 static const struct {
     const char *name;
-    Builtin *apply;
+    BuiltinLowering *apply;
     int fewest_arguments;
 } own_nodes[] = {
     {"ufunc", ufunc, 1}, {"subscript", subscript, 1},       {"astype", astype, 2},
@@ -80,13 +80,13 @@ static const Value *apply_node(const Call *call) {
             return own_nodes[index].apply(call);
         }
     }
-    Builtin *apply = is_reduction(call->name) ? apply_reduction : find_builtin(call->name);
-    if (!apply) {
+    const Builtin *builtin = find_builtin(call->name);
+    if (!builtin) {
         error_set(call->scope.graph->error, ERROR_VALUE,
                   "there is no node '%.100s' of %d arguments", call->name, call->count);
         return NULL;
     }
-    return apply(call);
+    return apply_builtin(builtin, *call);
 }
 
 bool node_takes_argument(const RecipeNode *node) {

@@ -120,8 +120,8 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
     if (!arguments || !keywords || !check_reduction(loop, site, name)) {
         return NULL;
     }
-    Call call = {loop->walker.scope, name,          1,   2, arguments, keywords,
-                 walker_lower_again, &loop->walker, node};
+    Call call = {loop->walker.scope, name,          1,           2, arguments, keywords,
+                 walker_lower_again, &loop->walker, .node = node};
     call.scope.per_element = true;
     piece_shape(piece, site->open | site->over, shape);
     if (loop_call_tests_indices(loop, node)) {
@@ -145,7 +145,7 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
             keywords[call.keyword_count++] = keyword;
         }
     }
-    const Value *result = graph->error->kind ? NULL : apply_reduction(&call);
+    const Value *result = graph->error->kind ? NULL : apply_builtin(find_builtin(name), call);
     return reduction_finds_position(name) && result ? index_at(piece, site, result) : result;
 }
 

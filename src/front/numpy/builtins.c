@@ -1,3 +1,4 @@
+/* The functions that are no ufuncs and reduce nothing, as graphs of operations. */
 #include "front/numpy/builtins.h"
 
 #include "base/numbers.h"
@@ -7,51 +8,13 @@
 
 enum { LONGEST_NAME = 32 };
 
-bool call_bind(const Call *call, const char *const *parameters, int required, int most_positional,
-               const Value **bound) {
-    Error *error = call->scope.graph->error;
-    if (call->count > most_positional) {
-        return error_set(error, ERROR_TYPE, "%s takes at most %d argument%s by position, not %d",
-                         call->name, most_positional, most_positional == 1 ? "" : "s", call->count);
-    }
-    for (int index = 0; parameters[index]; index++) {
-        bound[index] = index < call->count ? call->arguments[index] : NULL;
-    }
-    for (int keyword = 0; keyword < call->keyword_count; keyword++) {
-        int index = 0;
-        while (parameters[index] && strcmp(parameters[index], call->keywords[keyword]) != 0) {
-            index++;
-        }
-        if (!parameters[index] || bound[index]) {
-            return error_set(error, ERROR_TYPE,
-                             parameters[index] ? "%s got two values for '%.100s'"
-                                               : "%s got an unexpected keyword argument '%.100s'",
-                             call->name, call->keywords[keyword]);
-        }
-        bound[index] = call->arguments[call->count + keyword];
-    }
-    for (int index = 0; index < required; index++) {
-        if (!bound[index]) {
-            return error_set(error, ERROR_TYPE, "%s takes %d argument%s, and '%s' is missing",
-                             call->name, required, required == 1 ? "" : "s", parameters[index]);
-        }
-    }
-    return true;
+static const Tensor *tensor_argument(const Call *call, const char *name) {
+    return value_tensor(call->scope.graph, call_argument(call, name));
 }
 
-#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})
-
-static const Tensor *only_argument(const Call *call) {
-    const Value *bound[1];
-    return call_bind(call, PARAMETERS("x"), 1, 1, bound) ? value_tensor(call->scope.graph, bound[0])
-                                                         : NULL;
-}
-
-static const Value *where(const Call *call) {
-    const Value *bound[3];
-    return call_bind(call, PARAMETERS("condition", "x", "y"), 3, 3, bound)
-               ? apply_where(call->scope.graph, bound[0], bound[1], bound[2])
-               : NULL;
+const Value *lower_where(const Call *call) {
+    return apply_where(call->scope.graph, call_argument(call, "condition"),
+                       call_argument(call, "x"), call_argument(call, "y"));
 }
 
 /* A Python integer beyond the array's range on its own side does not limit anything. */
@@ -88,20 +51,18 @@ static const Value *clip_between(const Call *call, const Value *const *arguments
                            apply_ufunc(graph, "minimum", x, value_as(graph, arguments[2], type)));
 }
 
-static const Value *clip(const Call *call) {
+const Value *lower_clip(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[5];
-    if (!call_bind(call, PARAMETERS("a", "a_min", "a_max", "min", "max"), 1, 3, bound)) {
-        return NULL;
-    }
-    if ((bound[1] && bound[3]) || (bound[2] && bound[4])) {
+    const Value *low = call_argument(call, "a_min"), *min = call_argument(call, "min");
+    const Value *high = call_argument(call, "a_max"), *max = call_argument(call, "max");
+    if ((low && min) || (high && max)) {
         error_set(graph->error, ERROR_VALUE, "clip got two values for its %s limit",
-                  bound[1] && bound[3] ? "lower" : "upper");
+                  low && min ? "lower" : "upper");
         return NULL;
     }
-    const Value *x = value_of_tensor(graph, value_tensor(graph, bound[0]));
-    const Value *low = bound[1] ? bound[1] : bound[3];
-    const Value *high = bound[2] ? bound[2] : bound[4];
+    const Value *x = value_of_tensor(graph, tensor_argument(call, "a"));
+    low = low ? low : min;
+    high = high ? high : max;
     bool has_low = x && limits(graph, x, low, -1);
     bool has_high = x && limits(graph, x, high, 1);
     if (has_low && has_high) {
@@ -151,22 +112,21 @@ static const Tensor *round_to(Graph *graph, const Tensor *x, int64_t decimals) {
     return round_real(graph, x, decimals);
 }
 
-static const Value *round_even(const Call *call) {
+const Value *lower_round(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[2];
+    const Value *given = call_argument(call, "decimals");
     int64_t decimals = 0;
-    if (!call_bind(call, PARAMETERS("a", "decimals"), 1, 2, bound) ||
-        (bound[1] && !value_integer(graph, bound[1], "decimals", &decimals))) {
+    if (given && !value_integer(graph, given, "decimals", &decimals)) {
         return NULL;
     }
-    const Tensor *x = value_tensor(graph, bound[0]);
+    const Tensor *x = tensor_argument(call, "a");
     return x ? value_of_tensor(graph, round_to(graph, x, decimals)) : NULL;
 }
 
 /* The argument of a C function, in the float type that NumPy's like functions would use. */
 static const Tensor *real_argument(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Tensor *x = only_argument(call);
+    const Tensor *x = tensor_argument(call, "x");
     Type type;
     if (!x || !graph->host->promote(
                   graph->host, 2,
@@ -182,7 +142,7 @@ static const Tensor *real_argument(const Call *call) {
 }
 
 /* C's round: halves go away from zero. */
-static const Value *round_away(const Call *call) {
+const Value *lower_round_away(const Call *call) {
     Graph *graph = call->scope.graph;
     const Tensor *x = real_argument(call);
     const Tensor *wide = graph_cast(graph, x, type_of(KIND_FLOAT64));
@@ -192,7 +152,7 @@ static const Value *round_away(const Call *call) {
     return x ? value_of_tensor(graph, graph_cast(graph, rounded, x->type)) : NULL;
 }
 
-static const Value *error_function(const Call *call) {
+const Value *lower_erf(const Call *call) {
     Graph *graph = call->scope.graph;
     const Tensor *x = real_argument(call);
     Opcode opcode = strncmp(call->name, "erfc", strlen("erfc")) == 0 ? OP_ERFC : OP_ERF;
@@ -204,13 +164,13 @@ static const Value *error_function(const Call *call) {
              : NULL;
 }
 
-static const Value *fused_multiply_add(const Call *call) {
+const Value *lower_fma(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[3];
+    const Value *bound[] = {call_argument(call, "x"), call_argument(call, "y"),
+                            call_argument(call, "z")};
     const Tensor *terms[3];
     Type type;
-    if (!call_bind(call, PARAMETERS("x", "y", "z"), 3, 3, bound) ||
-        !value_common_type(graph, 3, bound, &type)) {
+    if (!value_common_type(graph, 3, bound, &type)) {
         return NULL;
     }
     /* A float64 holds a product of halves exactly. */
@@ -234,9 +194,9 @@ static const Tensor *filled_like(Graph *graph, const Tensor *x, Type type, int64
     return graph_broadcast(graph, graph_integer(graph, type, value), x->rank, x->shape);
 }
 
-static const Value *part(const Call *call) {
+const Value *lower_part(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Tensor *x = only_argument(call);
+    const Tensor *x = tensor_argument(call, "x");
     bool is_real = strcmp(call->name, "real") == 0;
     if (x && type_is_complex(x->type)) {
         return value_of_tensor(graph, graph_unary(graph, is_real ? OP_FIRST : OP_SECOND, x));
@@ -244,13 +204,10 @@ static const Value *part(const Call *call) {
     return x ? value_of_tensor(graph, is_real ? x : filled_like(graph, x, x->type, 0)) : NULL;
 }
 
-static const Value *make_complex(const Call *call) {
+const Value *lower_complex(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[3];
+    const Value *bound[3] = {call_argument(call, "real"), call_argument(call, "imag")};
     Type type;
-    if (!call_bind(call, PARAMETERS("real", "imag"), 1, 2, bound)) {
-        return NULL;
-    }
     bound[1] = bound[1] ? bound[1] : value_of_integer(graph, 0);
     bound[2] = value_of_number(graph, graph->host->literal(graph->host, NODE_IMAGINARY, "1"));
     if (!value_common_type(graph, 3, bound, &type)) {
@@ -273,93 +230,52 @@ static const Value *make_complex(const Call *call) {
     return value_of_tensor(graph, graph_binary(graph, OP_PAIR, first, second));
 }
 
-static const Value *copy(const Call *call) {
-    return value_of_tensor(call->scope.graph, only_argument(call));
+const Value *lower_copy(const Call *call) {
+    return value_of_tensor(call->scope.graph, tensor_argument(call, "x"));
 }
 
-static const Value *fill_like(const Call *call) {
+const Value *lower_fill_like(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[2];
-    const Tensor *x = call_bind(call, PARAMETERS("a", "dtype"), 1, 2, bound)
-                          ? value_tensor(graph, bound[0])
-                          : NULL;
+    const Tensor *x = tensor_argument(call, "a");
+    const Value *dtype = call_argument(call, "dtype");
     Type type = x ? x->type : (Type){0};
-    if (!x || (!value_is_none(bound[1]) && !value_type(graph, bound[1], &type))) {
+    if (!x || (!value_is_none(dtype) && !value_type(graph, dtype, &type))) {
         return NULL;
     }
     return value_of_tensor(graph,
                            filled_like(graph, x, type, strcmp(call->name, "ones_like") == 0));
 }
 
-static const Value *transpose(const Call *call) {
+const Value *lower_transpose(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[2];
-    const Tensor *x = call_bind(call, PARAMETERS("a", "axes"), 1, 2, bound)
-                          ? value_tensor(graph, bound[0])
-                          : NULL;
-    if (!x || value_is_none(bound[1])) {
+    const Tensor *x = tensor_argument(call, "a");
+    const Value *order = call_argument(call, "axes");
+    if (!x || value_is_none(order)) {
         return value_of_tensor(graph, graph_transpose(graph, x, NULL));
     }
     int axes[MAX_RANK];
     uint64_t distinct = 0;
-    if (!bound[1]->items || bound[1]->count != x->rank) {
+    if (!order->items || order->count != x->rank) {
         error_set(graph->error, ERROR_VALUE, "axes don't match an array of %d dimensions", x->rank);
         return NULL;
     }
     for (int place = 0; place < x->rank; place++) {
-        if (!value_axis(graph, bound[1]->items[place], x->rank, &axes[place])) {
+        if (!value_axis(graph, order->items[place], x->rank, &axes[place])) {
             return NULL;
         }
     }
-    return value_axes(graph, bound[1], x->rank, &distinct)
+    return value_axes(graph, order, x->rank, &distinct)
                ? value_of_tensor(graph, graph_transpose(graph, x, axes))
                : NULL;
 }
 
-static const Value *contains(const Call *call) {
+const Value *lower_contains(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *bound[4];
-    if (!call_bind(call, PARAMETERS("text", "part"), 2, 2, bound)) {
-        return NULL;
-    }
+    const Value *bound[4] = {call_argument(call, "text"), call_argument(call, "part")};
     bound[2] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), 0));
     bound[3] = value_of_tensor(graph, graph_integer(graph, type_of(KIND_INT64), INT64_MAX));
     const Value *place = bound[2] && bound[3] ? by_ufunc(call, "umath.find", 4, bound) : NULL;
     return place ? apply_operator(call->scope, OPERATOR_GREATER_EQUAL, place, bound[2]) : NULL;
-}
-
-static const struct {
-    const char *name;
-    Builtin *apply;
-} builtins[] = {
-    {"where", where},
-    {"clip", clip},
-    {"round", round_even},
-    {"around", round_even},
-    {"roundf", round_away},
-    {"real", part},
-    {"imag", part},
-    {"complex", make_complex},
-    {"copy", copy},
-    {"ones_like", fill_like},
-    {"zeros_like", fill_like},
-    {"erf", error_function},
-    {"erff", error_function},
-    {"erfc", error_function},
-    {"erfcf", error_function},
-    {"fma", fused_multiply_add},
-    {"fmaf", fused_multiply_add},
-    {"transpose", transpose},
-    {"contains", contains},
-};
-
-Builtin *find_builtin(const char *name) {
-    for (int index = 0; index < COUNT_OF(builtins); index++) {
-        if (strcmp(builtins[index].name, name) == 0) {
-            return builtins[index].apply;
-        }
-    }
-    return NULL;
 }
 
 /* The functions of <math.h> that mean what NumPy's of the same name do. */
@@ -380,10 +296,4 @@ const Function *find_ufunc(Host *host, const char *name) {
     char stem[LONGEST_NAME] = {0};
     memcpy(stem, name, length - 1);
     return is_c_function(stem) ? host->find_function(host, stem) : NULL;
-}
-
-void offer_builtins(Suggestion *suggestion) {
-    for (int index = 0; index < COUNT_OF(builtins); index++) {
-        suggestion_offer(suggestion, builtins[index].name);
-    }
 }

@@ -5,6 +5,26 @@
 
 typedef struct Call Call;
 
+/* Adds a call to the graph, once its arguments are known to fit the parameters. */
+typedef const Value *BuiltinLowering(const Call *call);
+
+enum {
+    IN_NUMPY = 1, /* it is NumPy's function of that name, so lazy arrays and `@fuse` fuse that */
+    REDUCES = 2,
+    SKIPS_NAN = 4,
+};
+
+typedef struct {
+    const char *name;
+    /* Those of NumPy's that we take, in its order, with `*` before any that are only keywords.
+     * `out` only holds a place: text cannot pass it, nor anything after it by position. */
+    const char *parameters;
+    int required; /* so many of the first */
+    BuiltinLowering *lower;
+    unsigned flags;
+    const char *ufunc; /* that a reduction combines, compares or finishes with */
+} Builtin;
+
 struct Call {
     Scope scope;
     const char *name;
@@ -16,23 +36,33 @@ struct Call {
     const Value *(*lower_again)(const Call *call, const Tensor *mask);
     void *context;
     const Node *node;
+    const Builtin *builtin; /* set by apply_builtin */
 };
 
-/* Matches a call's arguments to the parameters, a list that ends in NULL. `bound` gets NULL for
- * each that is absent. */
-bool call_bind(const Call *call, const char *const *parameters, int required, int most_positional,
-               const Value **bound);
+/* registry.c */
 
-typedef const Value *Builtin(const Call *call);
+const Builtin *builtin_at(int number);         /* NULL after the last */
+const Builtin *find_builtin(const char *name); /* NULL if there is none */
+const Value *apply_builtin(const Builtin *builtin, Call call);
 
-/* builtins.c */
+/* The argument for one of the builtin's parameters; NULL if it was not passed. */
+const Value *call_argument(const Call *call, const char *name);
 
-Builtin *find_builtin(const char *name); /* elementwise ones; NULL if there is none */
+/* Whether the arguments fit parameters that are written as a Builtin's; if not, an error. */
+bool check_arguments(const Call *call, const char *parameters, int required);
+
+static inline bool is_reduction(const char *name) {
+    const Builtin *builtin = find_builtin(name);
+    return builtin && builtin->flags & REDUCES;
+}
+
+/* builtins.c: the functions that reduce nothing */
+
+BuiltinLowering lower_where, lower_clip, lower_round, lower_round_away, lower_part, lower_complex,
+    lower_copy, lower_fill_like, lower_erf, lower_fma, lower_transpose, lower_contains;
 
 /* The ufunc for NumPy's name or C's; NULL, without an error, if there is none. */
 const Function *find_ufunc(Host *host, const char *name);
-
-void offer_builtins(Suggestion *suggestion);
 
 /* constants.c */
 
@@ -45,10 +75,13 @@ void offer_constants(Suggestion *suggestion);
 
 /* statistics.c: the named reductions */
 
-bool is_reduction(const char *name);
-bool reduction_finds_position(const char *name); /* as argmin does */
-Builtin apply_reduction;
-void offer_reductions(Suggestion *suggestion);
+BuiltinLowering lower_total, lower_extreme, lower_mean, lower_variance, lower_truth, lower_position,
+    lower_count;
+
+static inline bool reduction_finds_position(const char *name) {
+    const Builtin *builtin = find_builtin(name);
+    return builtin && builtin->lower == lower_position;
+}
 
 /* The sum in the tensor's own type, with the axes kept at extent 1. None of them may be empty. */
 const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes);

@@ -316,112 +316,39 @@ static const Tensor *position_of_extreme(const Statistic *statistic) {
                        &all_nan);
 }
 
-static const char *const total_parameters[] = {"a",     "axis",    "dtype", "keepdims",
-                                               "where", "initial", NULL};
-static const char *const extreme_parameters[] = {"a", "axis", "keepdims", "where", "initial", NULL};
-static const char *const mean_parameters[] = {"a", "axis", "dtype", "keepdims", "where", NULL};
-static const char *const spread_parameters[] = {"a",     "axis", "dtype",      "keepdims",
-                                                "where", "ddof", "correction", NULL};
-static const char *const truth_parameters[] = {"a", "axis", "keepdims", "where", NULL};
-static const char *const plain_parameters[] = {"a", "axis", "keepdims", NULL};
-
-enum { MOST_PARAMETERS = 7 };
-
-typedef struct {
-    const char *name;
-    const Tensor *(*build)(const Statistic *statistic);
-    const char *ufunc;
-    const char *const *parameters;
-    bool skips_nan;
-} StatisticRow;
-
-static const StatisticRow rows[] = {
-    {"sum", total, "add", total_parameters, false},
-    {"prod", total, "multiply", total_parameters, false},
-    {"min", extreme, "minimum", extreme_parameters, false},
-    {"max", extreme, "maximum", extreme_parameters, false},
-    {"amin", extreme, "minimum", extreme_parameters, false},
-    {"amax", extreme, "maximum", extreme_parameters, false},
-    {"mean", mean, NULL, mean_parameters, false},
-    {"var", variance, NULL, spread_parameters, false},
-    {"std", variance, "sqrt", spread_parameters, false},
-    {"any", any_or_all, "logical_or", truth_parameters, false},
-    {"all", any_or_all, "logical_and", truth_parameters, false},
-    {"argmin", position_of_extreme, "greater_equal", plain_parameters, false},
-    {"argmax", position_of_extreme, "less_equal", plain_parameters, false},
-    {"count_nonzero", count_nonzero, NULL, plain_parameters, false},
-    {"nansum", total, "add", total_parameters, true},
-    {"nanprod", total, "multiply", total_parameters, true},
-    {"nanmin", extreme, "fmin", extreme_parameters, false},
-    {"nanmax", extreme, "fmax", extreme_parameters, false},
-    {"nanmean", mean, NULL, mean_parameters, true},
-    {"nanvar", variance, NULL, spread_parameters, true},
-    {"nanstd", variance, "sqrt", spread_parameters, true},
-    {"nanargmin", position_of_extreme, "greater_equal", plain_parameters, true},
-    {"nanargmax", position_of_extreme, "less_equal", plain_parameters, true},
-};
-
-static const StatisticRow *find_row(const char *name) {
-    for (const StatisticRow *row = rows; row < rows + COUNT_OF(rows); row++) {
-        if (strcmp(row->name, name) == 0) {
-            return row;
-        }
-    }
-    return NULL;
-}
-
-bool is_reduction(const char *name) {
-    return find_row(name) != NULL;
-}
-
-bool reduction_finds_position(const char *name) {
-    const StatisticRow *row = find_row(name);
-    return row && row->build == position_of_extreme;
-}
-
-void offer_reductions(Suggestion *suggestion) {
-    for (int index = 0; index < COUNT_OF(rows); index++) {
-        suggestion_offer(suggestion, rows[index].name);
-    }
-}
-
 /* NULL if it is absent or None. */
-static const Value *option(const StatisticRow *row, const Value *const *bound, const char *name) {
-    for (int index = 0; row->parameters[index]; index++) {
-        if (strcmp(row->parameters[index], name) == 0 && !value_is_none(bound[index])) {
-            return bound[index];
-        }
-    }
-    return NULL;
+static const Value *option(const Call *call, const char *name) {
+    const Value *value = call_argument(call, name);
+    return value_is_none(value) ? NULL : value;
 }
 
-static bool read_options(Statistic *statistic, const StatisticRow *row, const Value *const *bound) {
+static bool read_options(Statistic *statistic, const Call *call) {
     Graph *graph = statistic->graph;
     const Tensor *x = statistic->x;
-    const Value *type = option(row, bound, "dtype");
-    const Value *where = option(row, bound, "where");
+    const Value *axis = call_argument(call, "axis");
+    const Value *type = option(call, "dtype");
+    const Value *where = option(call, "where");
     statistic->has_type = type != NULL;
-    statistic->initial = option(row, bound, "initial");
-    statistic->ddof = option(row, bound, option(row, bound, "ddof") ? "ddof" : "correction");
-    statistic->skips_nan = row->skips_nan && type_is_inexact(x->type);
-    if (option(row, bound, "ddof") && option(row, bound, "correction")) {
+    statistic->initial = option(call, "initial");
+    statistic->ddof = option(call, option(call, "ddof") ? "ddof" : "correction");
+    statistic->skips_nan = call->builtin->flags & SKIPS_NAN && type_is_inexact(x->type);
+    if (option(call, "ddof") && option(call, "correction")) {
         return error_set(graph->error, ERROR_VALUE, "%s takes ddof or correction, not both",
-                         row->name);
+                         call->name);
     }
     const Value *number = statistic->initial ? statistic->initial : statistic->ddof;
     if (number && number->tensor && number->tensor->rank && !statistic->scope.per_element) {
         return error_set(graph->error, ERROR_VALUE, "%s of %s must be one number, not an array",
-                         statistic->initial ? "initial" : "ddof", row->name);
+                         statistic->initial ? "initial" : "ddof", call->name);
     }
-    if (row->build == position_of_extreme && bound[1] && bound[1]->items) {
-        return error_set(graph->error, ERROR_TYPE, "%s takes one axis, not a tuple", row->name);
+    if (call->builtin->lower == lower_position && axis && axis->items) {
+        return error_set(graph->error, ERROR_TYPE, "%s takes one axis, not a tuple", call->name);
     }
     if (where) {
         statistic->where = graph_broadcast(
             graph, destination_mask(graph, &(Destination){.where = where}), x->rank, x->shape);
     }
-    return graph->error->kind == ERROR_NONE &&
-           value_axes(graph, bound[1], x->rank, &statistic->axes) &&
+    return graph->error->kind == ERROR_NONE && value_axes(graph, axis, x->rank, &statistic->axes) &&
            (!type || value_type(graph, type, &statistic->type));
 }
 
@@ -464,19 +391,14 @@ static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps
     }
 }
 
-const Value *apply_reduction(const Call *call) {
+static const Value *apply_statistic(const Call *call,
+                                    const Tensor *(*build)(const Statistic *statistic)) {
     Graph *graph = call->scope.graph;
-    const StatisticRow *row = find_row(call->name);
-    const Value *bound[MOST_PARAMETERS] = {0};
-    if (!call_bind(call, row->parameters, 1, strcmp(row->parameters[2], "dtype") == 0 ? 3 : 2,
-                   bound)) {
-        return NULL;
-    }
-    Statistic statistic = {call->scope, graph, row->name, row->ufunc,
-                           .x = value_tensor(graph, bound[0])};
-    const Value *keepdims = option(row, bound, "keepdims");
+    Statistic statistic = {call->scope, graph, call->name, call->builtin->ufunc,
+                           .x = value_tensor(graph, call_argument(call, "a"))};
+    const Value *keepdims = option(call, "keepdims");
     bool keeps_axes = false;
-    if (!statistic.x || !read_options(&statistic, row, bound) ||
+    if (!statistic.x || !read_options(&statistic, call) ||
         (keepdims && !value_flag(graph, keepdims, "keepdims", &keeps_axes))) {
         return NULL;
     }
@@ -487,9 +409,22 @@ const Value *apply_reduction(const Call *call) {
         statistic.where = graph_and_mask(graph, is_not_nan(graph, statistic.x), statistic.where);
     }
     bool watches = graph->watches;
-    graph->watches &= row->build != position_of_extreme; /* whose comparisons report nothing */
-    const Tensor *result = graph->error->kind ? NULL : row->build(&statistic);
+    graph->watches &= build != position_of_extreme; /* whose comparisons report nothing */
+    const Tensor *result = graph->error->kind ? NULL : build(&statistic);
     graph->watches = watches;
     return value_of_tensor(graph,
                            keeps_axes ? result : graph_squeeze(graph, result, statistic.axes));
 }
+
+#define LOWERING(name, build)                                                                      \
+    const Value *name(const Call *call) {                                                          \
+        return apply_statistic(call, build);                                                       \
+    }
+
+LOWERING(lower_total, total)
+LOWERING(lower_extreme, extreme)
+LOWERING(lower_mean, mean)
+LOWERING(lower_variance, variance)
+LOWERING(lower_truth, any_or_all)
+LOWERING(lower_position, position_of_extreme)
+LOWERING(lower_count, count_nonzero)

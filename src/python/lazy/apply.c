@@ -167,9 +167,26 @@ static PyObject *apply(PyObject *module, PyObject *const *values, Py_ssize_t cou
                : NULL;
 }
 
+static PyObject *numpy_functions(PyObject *module, PyObject *unused) {
+    (void)module, (void)unused;
+    PyObject *functions = PyDict_New();
+    for (int number = 0; functions && builtin_at(number); number++) {
+        const Builtin *builtin = builtin_at(number);
+        PyObject *parameters = PyUnicode_FromString(builtin->parameters);
+        if (!parameters || (builtin->flags & IN_NUMPY &&
+                            PyDict_SetItemString(functions, builtin->name, parameters) < 0)) {
+            Py_CLEAR(functions);
+        }
+        Py_XDECREF(parameters);
+    }
+    return functions;
+}
+
 PyMethodDef apply_methods[] = {
     {"apply", AS_C_FUNCTION(apply), METH_FASTCALL | METH_KEYWORDS,
      "apply($module, name, /, *nodes, **keywords)\n--\n\n"
      "A new node, or the error that NumPy would raise. Several results make a tuple of nodes."},
+    {"numpy_functions", numpy_functions, METH_NOARGS,
+     "The parameters of each of NumPy's functions that `apply` knows by name."},
     {NULL, NULL, 0, NULL},
 };
