@@ -17,7 +17,9 @@ from tools import toolchain
 from tools.toolchain import ROOT
 
 INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])(.+?)[">]')
-TYPE_DEFINITION = re.compile(r"^(?:\}|typedef (?:enum|struct) \{.*\}|typedef \w+) (\w+);", re.M)
+TYPE_DEFINITION = re.compile(
+    r"^(?:\}|typedef (?:enum|struct) \{.*\}|typedef \w+|struct) (\w+)(?:;| \{)", re.MULTILINE
+)
 # Headers that only these places in src/ may include.
 CONFINED_HEADERS = {
     r"Python\.h|numpy/.*": ("python/",),

@@ -39,7 +39,7 @@ LAYERS = {
     "schedule": ("graph",),
     "kernels": ("kernels/plain",),
     "jit": ("ir",),
-    "cpu/runtime": ("base",),
+    "cpu/runtime": ("jit",),
     "cpu/kernel": ("kernels", "jit"),
     "cpu/sweep": ("cpu/kernel", "cpu/runtime"),
     "cpu/map": ("cpu/sweep",),

@@ -83,7 +83,7 @@ class Code(NamedTuple):
         """The operands that these outputs of one program depend on."""
         program, wanted = self.programs[role], set(outputs)
         needed: set[int] = set()
-        operands = set()
+        operands: set[int] = set()
         for number in reversed(range(len(program))):
             name, _, arguments, detail = program[number]
             if number in needed or (name == "store" and detail[0] in wanted):

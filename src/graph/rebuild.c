@@ -4,15 +4,16 @@
 
 enum { ROOTS_PER_RESULT = 5 };
 
-/* Where the graph keeps root number `index`, which may be NULL; NULL after the last. */
+static int32_t root_count(const Graph *graph) {
+    return graph->guards.count + ROOTS_PER_RESULT * graph->results.count;
+}
+
+/* Where the graph keeps one of its roots, which may be NULL. */
 static const Tensor **root_at(Graph *graph, int32_t index) {
     if (index < graph->guards.count) {
         return &graph->guards.items[index];
     }
     index -= graph->guards.count;
-    if (index / ROOTS_PER_RESULT == graph->results.count) {
-        return NULL;
-    }
     Result *result = &graph->results.items[index / ROOTS_PER_RESULT];
     const Tensor **roots[ROOTS_PER_RESULT] = {&result->value, &result->mask, &result->scaled.sum,
                                               &result->scaled.alpha, &result->scaled.beta};
@@ -21,10 +22,10 @@ static const Tensor **root_at(Graph *graph, int32_t index) {
 
 bool *graph_live_tensors(Graph *graph) {
     bool *is_live = ARENA_NEW(graph->arena, bool, graph->tensors.count);
-    const Tensor **root = NULL;
-    for (int32_t index = 0; is_live && (root = root_at(graph, index)); index++) {
-        if (*root) {
-            is_live[(*root)->id] = true;
+    for (int32_t index = 0; is_live && index < root_count(graph); index++) {
+        const Tensor *root = *root_at(graph, index);
+        if (root) {
+            is_live[root->id] = true;
         }
     }
     for (int32_t id = graph->tensors.count - 1; is_live && id >= 0; id--) {
@@ -84,8 +85,8 @@ bool graph_rebuild(Graph *graph, Rule *rule, void *context) {
             }
         }
     }
-    const Tensor **root = NULL;
-    for (int32_t index = 0; (root = root_at(graph, index)); index++) {
+    for (int32_t index = 0; index < root_count(graph); index++) {
+        const Tensor **root = root_at(graph, index);
         *root = *root ? replacements[(*root)->id] : NULL;
     }
     return true;

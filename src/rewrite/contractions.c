@@ -82,8 +82,8 @@ static bool read_subgraph(const Device *device, const Tensor *root, Subgraph *su
 }
 
 /* The subgraph's root, with a term's parameters in place of its inputs. */
-static const Tensor *as_term(Graph *graph, const Subgraph *subgraph) {
-    Type type = subgraph->inputs[0]->type;
+static const Tensor *as_term(Graph *graph, const Subgraph *subgraph, const Tensor *root) {
+    Type type = root->type;
     const Region *region = graph_region(graph, REGION_TERM, 2, (Type[]){type, type});
     const Tensor *made[COUNT_OF(subgraph->tensors)] = {0};
     for (int place = 0; place < subgraph->count; place++) {
@@ -98,7 +98,7 @@ static const Tensor *as_term(Graph *graph, const Subgraph *subgraph) {
         }
         made[place] = tensor->count ? graph_with_arguments(graph, tensor, arguments) : tensor;
     }
-    return made[subgraph->count - 1];
+    return made[place_of(subgraph, root)];
 }
 
 static bool never_rounds(const Subgraph *combiner) {
@@ -164,7 +164,7 @@ static const Tensor *contract_if_reused(Graph *graph, const Tensor *tensor, void
             return tensor;
         }
         factors = map.inputs;
-        term = as_term(graph, &map);
+        term = as_term(graph, &map, reduction->arguments[0]);
     }
     return graph_contract(graph, &(Contracted){{factors[0], factors[1]},
                                                term,

@@ -1,6 +1,6 @@
 /* The input makes the choices of the random program builder. Code that can run here must give the
  * plain kernels' bits; the other encoders must at least get through the program. */
-#include "../core/emitter_check.h"
+#include "../harness/emitter_check.h"
 
 // NOLINTNEXTLINE(misc-use-internal-linkage): libFuzzer calls it
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -112,17 +112,17 @@ typedef struct {
     FloatMode mode;
     _Alignas(CACHE_LINE) atomic_int finished;
     Share shares[MAX_THREADS]; /* unless it is brief */
-} Region;
+} ParallelRegion;
 
-static ptrdiff_t share_start(const Region *region, int index) {
+static ptrdiff_t share_start(const ParallelRegion *region, int index) {
     return region->first + (region->end - region->first) * index / region->workers;
 }
 
-static void take_own_tasks(Worker *worker, const Region *region) {
+static void take_own_tasks(Worker *worker, const ParallelRegion *region) {
     run_range(worker, share_start(region, worker->index), share_start(region, worker->index + 1));
 }
 
-static void take_any_tasks(Worker *worker, Region *region) {
+static void take_any_tasks(Worker *worker, ParallelRegion *region) {
     for (int offset = 0; offset < region->workers; offset++) {
         Share *share = &region->shares[(worker->index + offset) % region->workers];
         while (atomic_load_explicit(&share->next, memory_order_relaxed) < share->end) {
@@ -134,7 +134,7 @@ static void take_any_tasks(Worker *worker, Region *region) {
     }
 }
 
-static void take_tasks(Worker *worker, Region *region) {
+static void take_tasks(Worker *worker, ParallelRegion *region) {
     if (region->is_brief) {
         take_own_tasks(worker, region);
     } else {
@@ -143,7 +143,7 @@ static void take_tasks(Worker *worker, Region *region) {
 }
 
 /* Only the calling thread can hear an interrupt, so it listens until the others are done. */
-static void await_others(Worker *worker, Region *region) {
+static void await_others(Worker *worker, ParallelRegion *region) {
     for (long spin = 0; atomic_load(&region->finished) < region->workers - 1; spin++) {
         if (pool_relax(spin) && !atomic_load(&worker->team->stopped) && !poll_host(worker)) {
             stop(worker);
@@ -162,7 +162,7 @@ static void stay_for_ever(void *team) {
 
 /* A helper rounds and flushes as the caller does, or results would depend on who ran a task. */
 static void help(void *context, int helper) {
-    Region *region = context;
+    ParallelRegion *region = context;
     __builtin_prefetch(&region->mode);
     __builtin_prefetch(region->team);
     for (int index = 0; index < COUNT_OF(region->wanted); index++) {
@@ -183,7 +183,7 @@ static void help(void *context, int helper) {
 }
 
 /* Returns how much longer the calling thread waited for the others than it worked, in seconds. */
-static double share_out(Region *region) {
+static double share_out(ParallelRegion *region) {
     Worker worker;
     worker_start(&worker, region->team, 0);
     double start = clock_seconds();
@@ -202,7 +202,8 @@ static double share_out(Region *region) {
     return clock_seconds() - finish - (finish - start);
 }
 
-static void region_start(Region *region, Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
+static void region_start(ParallelRegion *region, Team *team, int workers, ptrdiff_t first,
+                         ptrdiff_t end) {
     const Runtime *runtime = team->runtime;
     region->team = team;
     memcpy((void *)region->wanted, (const void *)runtime->wanted, sizeof runtime->wanted);
@@ -221,7 +222,7 @@ static void region_start(Region *region, Team *team, int workers, ptrdiff_t firs
 }
 
 static double run_region(Team *team, int workers, ptrdiff_t first, ptrdiff_t end) {
-    Region region;
+    ParallelRegion region;
     region_start(&region, team, workers, first, end);
     double stall = 0;
     pthread_cleanup_push(stay_for_ever, team);

@@ -179,7 +179,10 @@ static bool add_program(ChunkJob *job, PyObject *programs, ProgramRole role) {
         }
         if (strcmp(instruction.name, "store") == 0) {
             values[length + first_number(&instruction)] = instruction.arguments[0];
-        } else if (!(values[value] = add_instruction(job, &instruction))) {
+            continue;
+        }
+        values[value] = add_instruction(job, &instruction);
+        if (!values[value]) {
             return false;
         }
     }
