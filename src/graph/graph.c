@@ -102,6 +102,7 @@ const Tensor *graph_add(Graph *graph, Tensor tensor) {
         return id == ABSENT ? NULL : graph->tensors.items[id];
     }
     derive(&tensor);
+    graph->kinds |= 1U << tensor.kind;
     if (tensor.region && tensor.rank) {
         error_set(
             graph->error, ERROR_VALUE,

@@ -120,6 +120,7 @@ typedef struct {
     int32_t new_count;
     size_t text_size; /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
+    unsigned kinds; /* bit k says that one of them has TensorKind k */
     LIST(Result) results;
     LIST(const Tensor *) watched; /* calls that may report a floating-point error */
     LIST(const Tensor *) guards;  /* stored before any result, for the errors that they raise */

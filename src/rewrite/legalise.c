@@ -56,12 +56,16 @@ static const Tensor *call_ufunc(Graph *graph, const Tensor *operation) {
                   : NULL;
 }
 
+static bool is_legal(const Device *device, const Tensor *tensor) {
+    return !tensor_needs_legalising(tensor) &&
+           (!operation_has(tensor->opcode, IS_MATH) ||
+            device->has_math(device, tensor->opcode, tensor->type));
+}
+
 static const Tensor *legalise_tensor(Graph *graph, const Tensor *tensor, void *context) {
     const Device *device = context;
     if (!tensor_needs_legalising(tensor)) {
-        bool is_legal = !operation_has(tensor->opcode, IS_MATH) ||
-                        device->has_math(device, tensor->opcode, tensor->type);
-        return is_legal ? tensor : call_ufunc(graph, tensor);
+        return is_legal(device, tensor) ? tensor : call_ufunc(graph, tensor);
     }
     const Tensor *z = tensor->arguments[0];
     Type part = type_part(z->type);
@@ -77,5 +81,10 @@ static const Tensor *legalise_tensor(Graph *graph, const Tensor *tensor, void *c
 }
 
 bool legalise(Graph *graph, const RewriteOptions *options) {
-    return graph_rebuild(graph, legalise_tensor, (void *)&options->device);
+    for (int32_t id = 0; id < graph->tensors.count; id++) {
+        if (!is_legal(&options->device, graph->tensors.items[id])) {
+            return graph_rebuild(graph, legalise_tensor, (void *)&options->device);
+        }
+    }
+    return true;
 }

@@ -74,12 +74,16 @@ const Builtin *find_builtin(const char *name) {
 }
 
 static bool starts_with_word(const char *words, const char *word) {
-    size_t length = strlen(word);
-    return strncmp(words, word, length) == 0 && (words[length] == ' ' || !words[length]);
+    for (; *word && *word == *words; word++) {
+        words++;
+    }
+    return !*word && (*words == ' ' || !*words);
 }
 
 static const char *next_word(const char *words) {
-    words += strcspn(words, " ");
+    while (*words && *words != ' ') {
+        words++;
+    }
     return words + (*words == ' ');
 }
 
@@ -93,9 +97,11 @@ static int place_of(const char *words, const char *name) {
 }
 
 const Value *call_argument(const Call *call, const char *name) {
-    int place = place_of(call->builtin->parameters, name);
-    if (place < call->count) { /* never so for a name that is no parameter */
-        return call->arguments[place];
+    const char *words = call->builtin->parameters;
+    for (int place = 0; place < call->count; place++, words = next_word(words)) {
+        if (starts_with_word(words, name)) {
+            return call->arguments[place];
+        }
     }
     for (int keyword = 0; keyword < call->keyword_count; keyword++) {
         if (strcmp(call->keywords[keyword], name) == 0) {

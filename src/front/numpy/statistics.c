@@ -75,7 +75,9 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
 }
 
 const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {
-    if (!left || !axes || !(KINDS_FLOAT >> type_part(left->type).kind & 1)) {
+    /* Factors of one shape reuse no element, so they make no contraction. */
+    if (!left || !right || left->shape == right->shape || !axes ||
+        !(KINDS_FLOAT >> type_part(left->type).kind & 1)) {
         return graph_sum(graph, apply_ufunc(graph, "multiply", left, right), axes);
     }
     const Tensor *sum = NULL;
