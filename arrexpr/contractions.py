@@ -83,9 +83,13 @@ def _put_in_order(
     beta = None if type(beta) is int and beta == 0 else _factor("beta", beta, 0)
     recipe = None
     for each in operands:
-        if isinstance(each, Deferred):
+        if not isinstance(each, Deferred):
+            continue
+        if "dask" in map(library_of, operands):
+            operands = tuple(np.asarray(it) if isinstance(it, Deferred) else it for it in operands)
+        else:
             recipe, operands = _take_apart(operands)
-            break
+        break
     return subscripts, operands, out, dtype, order, casting, optimize, alpha, beta, recipe
 
 

@@ -107,7 +107,7 @@ def placeholder(source: object, array: Any, name: str) -> Placeholder:
     if library_of(array) != "dask":
         array = as_array(array, name)
     elif any(extent != extent for extent in array.shape):
-        raise ValueError(f"{name} has chunks of unknown size; call {name}.compute_chunk_sizes()")
+        raise ValueError(f"{name} has chunks of unknown size; call its compute_chunk_sizes()")
     else:
         # A chunk's type shows in the empty one that Dask keeps.
         as_array(array._meta, f"a chunk of {name}")

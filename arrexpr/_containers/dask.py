@@ -45,6 +45,9 @@ def _side(walk: Walk, space: Shape) -> int | slice:
 def _view(array: Any, walks: tuple[Walk, ...], space: Shape) -> tuple[Any, tuple[int, ...]]:
     """The elements that the walks read, and the axis of the space that each axis runs along."""
     axes = [walk.axis for walk in walks if walk.axis is not None]
+    if isinstance(array, da.Array) and array.size and any(0 in sizes for sizes in array.chunks):
+        # Dask loses elements when it slices backwards over an empty chunk.
+        array = array.rechunk([tuple(filter(None, sizes)) for sizes in array.chunks])
     array = array[(*(_side(walk, space) for walk in walks), ...)]
     while repeated := [axis for axis in axes if axes.count(axis) > 1]:
         first, second = [place for place, axis in enumerate(axes) if axis == repeated[0]][:2]
@@ -57,6 +60,7 @@ def _view(array: Any, walks: tuple[Walk, ...], space: Shape) -> tuple[Any, tuple
 def _as_one_key(array: Any) -> Any:
     """Something that every task reads whole, under one key, so that a worker gets it once."""
     if not isinstance(array, da.Array):
+        array = array.copy()  # the caller may change it before the tasks run
         return dask.delayed(array, name=f"arrexpr-shared-{tokenize(array)}", traverse=False)
     # A task of its own keeps Dask from fusing the array's making into each reader.
     whole = array.rechunk(-1).to_delayed(optimize_graph=False).item()
@@ -141,6 +145,7 @@ class Layers:
 
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
+        self.errors = errors_now() if schedule.reports_errors else ()
         self.arrays: dict[int, Any] = {}  # by buffer
         self.passes: list[str] = []
         for job in schedule.jobs:
@@ -208,15 +213,14 @@ class Layers:
         chunks = self.chunks_of(job, inputs)
         first = _first_axes(job.axes, chunks, bool(code.commutes))
         gives_tuple = len(job.buffers) > 1 or bool(job.axes)
-        task = ChunkTask(code, first, tuple(it.reader for it in inputs), gives_tuple, errors_now())
+        task = ChunkTask(code, first, tuple(it.reader for it in inputs), gives_tuple, self.errors)
         states = self.over_chunks(job, task, inputs, chunks)
         if not gives_tuple:
             return [states]
-        outputs = range(len(job.buffers))
-        wanted = code.reads(COMBINE, outputs) | code.reads(START, outputs)
+        wanted = set[int]().union(*code.reads(COMBINE), *code.reads(START))
         shared = [it.array if number in wanted else None for number, it in enumerate(inputs)]
         for axis in reversed(job.axes):
-            combine = CombineTask(code, axis, errors_now())
+            combine = CombineTask(code, axis, self.errors)
             if axis not in first:
                 states = _tree_level(states, combine, shared)
             while states.numblocks[axis] > 1:

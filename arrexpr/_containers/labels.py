@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple
 
 from arrexpr._containers.call import Call, Key, placeholder
-from arrexpr._containers.schedule import FIXED, MAP, Schedule, Walk, whole
+from arrexpr._containers.schedule import FIXED, Schedule, Walk, whole
 from arrexpr._operands import Placeholder
 
 Dimensions = tuple[Hashable, ...]
@@ -32,10 +32,7 @@ def _labelled_reads(schedule: Schedule, result: int) -> Iterator[tuple[Any, tupl
         buffer, walks = pending.pop()
         job = schedule.producers[buffer]
         walks = tuple(FIXED if axis in job.axes else walk for axis, walk in enumerate(walks))
-        # The components of one reduction's state may depend on each other.
-        firsts = [first if job.axes else k for k, (_, first, _) in enumerate(job.code.outputs)]
-        own = firsts[job.buffers.index(buffer)]
-        for number in sorted(job.code.reads(MAP, (k for k, it in enumerate(firsts) if it == own))):
+        for number in sorted(schedule.operands_read[buffer]):
             operand = job.operands[number]
             source = operand.source
             if operand.is_table:
@@ -89,6 +86,20 @@ def _axes(schedule: Schedule, result: int, sizes: dict[Hashable, int], plain: st
     return [Axis(traced[axis], extent == sizes[traced[axis]]) for axis, extent in enumerate(shape)]
 
 
+def _refuse_widened_tables(schedule: Schedule, sizes: dict[Hashable, int], plain: str) -> None:
+    """A lookup would keep the axes that were inserted to line the table up with the others."""
+    for operand in (operand for job in schedule.jobs for operand in job.operands):
+        table = getattr(operand.source, "source", None) if operand.is_table else None
+        if isinstance(table, Labelled) and any(
+            extent != sizes[dimension]
+            for extent, dimension in zip(table.data.shape, table.dimensions)
+        ):
+            raise ValueError(
+                f"{operand.map} has a computed subscript, but lacks some of the other operands' "
+                f"dimensions; pass {operand.map}{plain}"
+            )
+
+
 def refuse_extras(operands: dict[Key, Any], plain: str) -> None:
     for key, operand in operands.items():
         if key.group == "stage2_args" and operand.ndim:
@@ -120,6 +131,7 @@ def run_labelled(
     if not stand_ins:
         return _wrap_unlabelled(unlabelled.run(), wrap)
     schedule = unlabelled.replacing(stand_ins).schedule()
+    _refuse_widened_tables(schedule, sizes, plain)
     axes = [_axes(schedule, result, sizes, plain) for result in schedule.results]
     results = unlabelled.run()
     return tuple(map(wrap, results, axes)) if schedule.gives_tuple else wrap(results, axes[0])

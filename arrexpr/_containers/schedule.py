@@ -5,7 +5,8 @@ and then returns a Schedule. Functions such as `var` and all of `reduce` have by
 so nothing here knows the language.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -79,17 +80,23 @@ class Code(NamedTuple):
     outputs: tuple[tuple[np.dtype[Any], int, bytes | None], ...]
     programs: tuple[tuple[Instruction, ...], ...]  # by role; empty where it has none
 
-    def reads(self, role: int, outputs: Iterable[int]) -> set[int]:
-        """The operands that these outputs of one program depend on."""
-        program, wanted = self.programs[role], set(outputs)
-        needed: set[int] = set()
-        operands: set[int] = set()
-        for number in reversed(range(len(program))):
-            name, _, arguments, detail = program[number]
-            if number in needed or (name == "store" and detail[0] in wanted):
-                needed.update(arguments)
-                operands.update(detail[:1] if name in _READERS else ())
-        return operands
+    def reads(self, role: int) -> list[frozenset[int]]:
+        """For each output, the operands that it depends on in one program."""
+        outputs = [frozenset[int]()] * len(self.outputs)
+        program = self.programs[role]
+        for name, _, arguments, detail in program:
+            if name == "store":
+                outputs[detail[0]] = _operands_of(program, arguments)
+        return outputs
+
+
+def _operands_of(program: tuple[Instruction, ...], roots: tuple[int, ...]) -> frozenset[int]:
+    pending, seen = list(roots), set(roots)
+    for number in pending:
+        new = set(program[number][2]) - seen
+        seen |= new
+        pending += new
+    return frozenset(program[number][3][0] for number in seen if program[number][0] in _READERS)
 
 
 class Job(NamedTuple):
@@ -102,7 +109,12 @@ class Job(NamedTuple):
 
 class Schedule:
     def __init__(
-        self, jobs: Any, results: Shape, placeholders: Sequence[Placeholder], gives_tuple: bool
+        self,
+        jobs: Any,
+        results: Shape,
+        placeholders: Sequence[Placeholder],
+        gives_tuple: bool,
+        reports_errors: bool,
     ) -> None:
         self.jobs = [
             Job(
@@ -118,3 +130,17 @@ class Schedule:
         self.results = results  # buffers
         self.placeholders = placeholders
         self.gives_tuple = gives_tuple
+        self.reports_errors = reports_errors  # of floating point, as np.errstate asks
+
+    @cached_property
+    def operands_read(self) -> dict[int, frozenset[int]]:
+        """For each buffer, the numbers of its job's operands that it depends on."""
+        read = {}
+        for job in self.jobs:
+            # The components of one reduction's state may depend on each other.
+            groups = [first if job.axes else k for k, (_, first, _) in enumerate(job.code.outputs)]
+            joint = dict.fromkeys(groups, frozenset[int]())
+            for group, operands in zip(groups, job.code.reads(MAP)):
+                joint[group] |= operands
+            read.update({buffer: joint[group] for buffer, group in zip(job.buffers, groups)})
+        return read

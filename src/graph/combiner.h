@@ -9,7 +9,7 @@ typedef struct {
     int32_t count;
     const Region *region; /* its parameters are the earlier state, then the later one */
     const Tensor *const *combined;
-    /* Optional: the same for less, where all of the later state's terms come later in C order. */
+    /* Optional: a cheaper form, which may assume that the later state's terms follow in C order. */
     const Tensor *const *advanced;
     const Tensor *const *start; /* the user's neutral; needed unless the grouping is free */
     /* Optional, where there is an operation: the total is combined with it once. That is how a sum

@@ -107,7 +107,7 @@ struct Job {
         ptrdiff_t alpha, beta;
     } fold;
     bool gives_results; /* it ends its phase, and may write the caller's arrays */
-    bool serial;        /* one of its callees is */
+    bool serial;        /* it calls a loop that is not thread-safe */
     int row_axis;       /* the first that is longer than 1, or the rank */
     int32_t phase;
     int32_t stage; /* counts from 1 */
@@ -143,7 +143,7 @@ typedef struct {
     size_t scalars_size;
     Overlap overlap;   /* the worst that it is right for */
     bool writes_early; /* a contraction writes the caller's array while it still reads */
-    bool
-        regrouping_may_fail; /* a tested combiner may meet a bad index that in order it would not */
-    bool needs_host_threads; /* as one of its callees does */
+    /* A tested combiner may meet a bad index that it would not meet in order. */
+    bool regrouping_may_fail;
+    bool needs_host_threads; /* a job calls a loop that may raise in Python */
 } Schedule;

@@ -8,7 +8,8 @@
 
 #include <stdlib.h>
 
-/* A result's depth is the last of its phase, so this keeps the dependences of writes. */
+/* Jobs that give results are the deepest of their phase, so sorting by depth also puts each write
+ * after the reads of its own phase, and before those of the next. */
 static int compare_drafts(const void *first, const void *second) {
     const Draft *a = *(const Draft *const *)first;
     const Draft *b = *(const Draft *const *)second;

@@ -32,8 +32,8 @@ static void run_steps(const Kernel *kernel, char *const *given, ptrdiff_t count,
         if (count == FOLD_LANES) {
             return;
         }
-        for (int slot = FOLDING_EARLIER; slot <= FOLDING_RESULT;
-             slot++) { /* only a combiner goes on */
+        /* Only a combiner gets here, so these are its slots. */
+        for (int slot = FOLDING_EARLIER; slot <= FOLDING_RESULT; slot++) {
             slots[slot] += FOLD_LANES * size;
         }
     }

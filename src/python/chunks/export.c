@@ -11,10 +11,6 @@ typedef struct {
     const JobAttachment **attachments; /* by slot */
 } Exporter;
 
-static PyObject *tuple_of_integers(int count, const ptrdiff_t *integers) {
-    return PyArray_IntTupleFromIntp(count, integers);
-}
-
 static PyObject *export_source(const Exporter *exporter, const Place *place) {
     if (place->producer) {
         return PyLong_FromLong(place->buffer);
@@ -41,11 +37,11 @@ static PyObject *export_input(const Exporter *exporter, const JobOperand *input)
         memcpy(row, input->strides, rank * sizeof *row);
         row[rank] = input->offset;
         return Py_BuildValue("(ONN)", Py_None, descriptor_from_type(layout->type),
-                             tuple_of_integers(rank + 1, row));
+                             PyArray_IntTupleFromIntp(rank + 1, row));
     }
     return Py_BuildValue("(NNN)", export_source(exporter, input->place),
                          descriptor_from_type(layout->type),
-                         tuple_of_integers(layout->rank * (rank + 1), input->map));
+                         PyArray_IntTupleFromIntp(layout->rank * (rank + 1), input->map));
 }
 
 static PyObject *export_operands(Exporter *exporter) {
@@ -93,7 +89,7 @@ static PyObject *export_load(const Exporter *exporter, int32_t slot, const char 
     }
     *name = "index";
     return Py_BuildValue("(iN)", exporter->numbers[slot],
-                         tuple_of_integers(job->rank, input->strides));
+                         PyArray_IntTupleFromIntp(job->rank, input->strides));
 }
 
 static PyObject *export_detail(const Exporter *exporter, const Instruction *instruction,
@@ -133,7 +129,7 @@ static PyObject *export_program(const Exporter *exporter, const Program *program
         PyObject *detail = export_detail(exporter, instruction, &name);
         tuple_fill(&instructions, value,
                    Py_BuildValue("(sNNN)", name, descriptor_from_type(instruction->type),
-                                 tuple_of_integers(instruction->count, arguments), detail));
+                                 PyArray_IntTupleFromIntp(instruction->count, arguments), detail));
     }
     return instructions;
 }
@@ -170,9 +166,9 @@ static PyObject *export_job(Arena *arena, Exporter exporter) {
     }
     PyObject *operands = export_operands(&exporter);
     PyObject *code = operands ? export_code(&exporter, PyTuple_GET_SIZE(operands)) : NULL;
-    return Py_BuildValue("(NKNNN)", tuple_of_integers(job->rank, job->shape),
+    return Py_BuildValue("(NKNNN)", PyArray_IntTupleFromIntp(job->rank, job->shape),
                          (unsigned long long)job->axes, operands,
-                         tuple_of_integers(job->outputs.count, buffers), code);
+                         PyArray_IntTupleFromIntp(job->outputs.count, buffers), code);
 }
 
 static PyObject *list_placeholders(const Givens *givens) {
@@ -193,7 +189,7 @@ static PyObject *describe_schedule(const PythonHost *host, Request *request,
     if (!request->source->lower(graph, request, arguments)) {
         return NULL;
     }
-    graph->guards.count = 0; /* what no result needs, no one will ask Dask for */
+    graph->guards.count = 0; /* Dask computes only what a result depends on */
     if (!request_schedule(request, graph, OVERLAP_NONE, &schedule)) {
         return NULL;
     }
@@ -211,8 +207,9 @@ static PyObject *describe_schedule(const PythonHost *host, Request *request,
         tuple_fill(&results, index, PyLong_FromLong(schedule.outputs.items[index].buffer));
     }
     return call_python("arrexpr._containers.schedule", "Schedule",
-                       Py_BuildValue("(NNNO)", jobs, results, list_placeholders(&request->givens),
-                                     graph->gives_tuple ? Py_True : Py_False));
+                       Py_BuildValue("(NNNOO)", jobs, results, list_placeholders(&request->givens),
+                                     graph->gives_tuple ? Py_True : Py_False,
+                                     graph->watches ? Py_True : Py_False));
 }
 
 PyObject *export_schedule(Request *request) {

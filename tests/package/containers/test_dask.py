@@ -283,3 +283,16 @@ def test_chunks_may_be_byte_swapped_or_hold_shorter_strings():
     assert computed(ax.evaluate("words == 'bc'", words=words)).tolist() == [False, True]
     with pytest.raises(TypeError, match="declares <U1"):
         ax.evaluate("w == 'b'", w=words.map_blocks(lambda block: block, dtype="U1")).compute()
+
+
+def test_a_plain_table_is_read_at_the_call():
+    k, w, totals = da.arange(7, chunks=3), np.ones(7), []
+    for value in (1, 2, 3):
+        w[:] = value
+        totals.append(ax.evaluate("sum(w[k])"))
+    assert [computed(total) for total in totals] == [7, 14, 21]
+
+
+def test_a_slice_may_run_backwards_over_an_empty_chunk():
+    z = da.from_array(np.arange(7.0), chunks=((6, 0, 1),))
+    assert_same(computed(ax.evaluate("z[::-1] + 1")), np.arange(7.0, 0, -1))

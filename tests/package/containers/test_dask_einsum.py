@@ -90,3 +90,17 @@ def test_what_einsum_cannot_do_by_chunks_is_refused():
 def test_a_worker_refuses_the_jobs_of_another_release():
     with pytest.raises(ValueError, match="another release"):
         ax._core.run_job((0, "anything"), np.empty(3), ())
+
+
+@pytest.mark.parametrize("subscripts", ["ij,jk", "ij,ij"])
+def test_like_numpys_it_reports_no_floating_point_errors(subscripts):
+    a = np.full((3, 3), 1e300)
+    with np.errstate(all="raise"):
+        result = ax.einsum(subscripts, da.from_array(a), a)
+    assert np.isposinf(result.compute()).all()
+
+
+def test_a_lazy_operand_may_stand_beside_a_chunked_one():
+    a, b = random_array((6, 8)), random_array((8, 5))
+    result = ax.einsum("ij,jk", da.from_array(a, 3), ax.lazy(b) + 1)
+    assert_close(result.compute(), a @ (b + 1))

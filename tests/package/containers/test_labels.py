@@ -159,3 +159,12 @@ def test_an_axis_is_the_same_dimension_in_every_operand():
 def test_a_dataset_is_pointed_to_local_dict():
     with pytest.raises(TypeError, match="local_dict"):
         ax.evaluate("d + 1", d=xr.Dataset({"a": ("x", [1.0])}))
+
+
+@pytest.mark.parametrize("text", ["sum(price[k]*q)", "sum(q*price[k])", "price[k]*q"])
+def test_a_table_with_other_dimensions_is_refused_with_a_fix_that_works(text):
+    price = xr.DataArray([1.0, 10, 100], dims="item")
+    k, q = xr.DataArray([0, 2, 1, 0], dims="sale"), xr.DataArray([1.0, 2, 3, 4], dims="sale")
+    with pytest.raises(ValueError, match=r"pass price\.data"):
+        ax.evaluate(text)
+    assert ax.evaluate(text, price=price.data).sum() == 235
