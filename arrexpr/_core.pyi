@@ -1,10 +1,9 @@
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, SupportsIndex, final
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from arrexpr._lazy import LazyArray
-from arrexpr._lazy.inputs import Input
 from arrexpr._types import Casting, Order, Out, Range
 
 class _Lookup(Protocol):
@@ -102,10 +101,10 @@ class Node:
     name: str
     keywords: tuple[str, ...]  # the names of its last arguments
     is_leaf: bool
-    value: Any  # a leaf's object, or the result of arithmetic on traced numbers
+    value: Any  # a leaf's object
     shape: tuple[int, ...]
     dtype: Any  # None unless it is an array
-    inputs: Collection[Input]  # the arguments of fused functions that it depends on
+    variable: int | None  # of a leaf that a fused region fills anew at each call
 
 class Deferred:
     _node: Node
@@ -152,8 +151,8 @@ class Operators(Deferred):
 
 def operand(value: object, /) -> Node: ...
 def setting(value: object, /) -> Node: ...
-def input_leaf(value: object, inputs: frozenset[Input], /) -> Node: ...
-def calculated(symbol: str, value: object, /, *nodes: Node) -> Node: ...
+def variable(leaf: Node, number: int, /) -> Node: ...
+def first_of(*nodes: Node) -> Node: ...
 def bundle(*nodes: Node) -> Node: ...
 def apply(name: str, /, *nodes: Node, **keywords: Node) -> Node: ...
 def wrap(node: Node, /) -> LazyArray: ...
@@ -168,11 +167,20 @@ def run_graph(
     casting: Casting = "same_kind",
     /,
 ) -> Any: ...
-def replay(
-    watches: tuple[Any, ...],
-    traces: tuple[Any, ...],
-    arguments: tuple[Any, ...],
-    keywords: dict[str, Any],
-    /,
+def run_recipe(
+    recipe: object, operands: tuple[Any, ...], explains: bool, out: Any, casting: int, /
 ) -> Any: ...
-def unchanged(watches: tuple[Any, ...], /) -> bool: ...
+
+class Site:
+    """A fused region, a call or a loop in rewritten code; see src/python/fuse/fuse.h."""
+
+    def __new__(cls, owner: object, /) -> Self: ...
+
+def call_fused(
+    function: object, cache: list[Any], arguments: tuple[Any, ...], keywords: dict[str, Any], /
+) -> Any: ...
+def observe(observer: object, /) -> object: ...
+def fuse_every_size(flag: bool, /) -> None: ...
+def order_of(array: object, /) -> int: ...
+def peek(object: object, name: str, /) -> Any: ...
+def global_of(function: object, name: str, /) -> Any: ...

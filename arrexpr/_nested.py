@@ -5,10 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 
-def substitute(value: Any, replace: Callable[[Any], Any], *, copies: bool = False) -> Any:
+def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
     """Replaces everything within nested tuples, lists and dicts.
 
-    Unless it `copies`, one in which nothing changes is returned as it is.
+    One in which nothing changes is returned as it is.
     """
     kind = type(value)
     if kind is dict:
@@ -17,8 +17,8 @@ def substitute(value: Any, replace: Callable[[Any], Any], *, copies: bool = Fals
         old = value
     else:
         return replace(value)
-    new = [substitute(item, replace, copies=copies) for item in old]
-    if not copies and all(map(operator.is_, new, old)):
+    new = [substitute(item, replace) for item in old]
+    if all(map(operator.is_, new, old)):
         return value
     return dict(zip(value, new)) if kind is dict else getattr(kind, "_make", kind)(new)
 

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from arrexpr import _core
 from arrexpr._core import Deferred
 from arrexpr._lazy import LazyArray
-from arrexpr._lazy.inputs import mark_read
 from arrexpr._operands import as_array, library_of, refuse_lossy, stand_in
 from arrexpr._types import Casting, Order
 
@@ -96,7 +95,6 @@ def _put_in_order(
 def _take_apart(operands: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]]:
     """The recipe that makes the operands, some of them lazy, and the leaves that it reads."""
     root = _core.bundle(*map(_core.operand, operands))
-    mark_read(root)
     recipe, leaves = _core.recipe_of(root)
     return recipe, tuple(leaf.value for leaf in leaves)
 

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from benchmarks.case import prepare
 from benchmarks.report import FOLDER
@@ -93,6 +94,8 @@ def checked_call(library, name, case, size, label, job):
     return call, seconds
 
 
+# The tests make it an error, and then `@fuse` fuses nothing.
+@pytest.mark.filterwarnings("default::RuntimeWarning")
 def test_speed(benchmark, request, place, name, case, size, label, job):
     option = request.config.option
     if option.turn_pipe:

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from unittest import mock
 
@@ -30,6 +31,20 @@ settings.load_profile("seeded")
 _core.check_rewrites(None)
 
 NATIVE = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())
+
+
+@pytest.fixture
+def fusing():
+    """Lets `fuse` fuse, which it does not while a RuntimeWarning is an error, as it is here."""
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        yield
+
+
+@pytest.fixture
+def every_size(fusing):
+    _core.fuse_every_size(True)
+    yield
+    _core.fuse_every_size(False)
 
 
 @functools.cache

@@ -45,7 +45,9 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_pages(page):
+def test_pages(page, request):
+    if page.name == "fuse.md":
+        request.getfixturevalue("fusing")
     run(page.read_text(encoding="utf-8"), page.name)
 
 

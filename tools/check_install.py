@@ -4,6 +4,7 @@ python tools/check_install.py [--openmp yes|no] [--numpy VERSION_PREFIX]
 """
 
 import argparse
+import inspect
 import sys
 import sysconfig
 from pathlib import Path
@@ -35,6 +36,24 @@ def check_main_job() -> None:
     assert best == w.argmax()
 
 
+def smooth(u: np.ndarray, rate: float) -> float:
+    for _ in range(2):
+        curvature = u[:-2] - 2 * u[1:-1] + u[2:]
+        u[1:-1] += rate * curvature
+    return np.abs(u).max()
+
+
+def check_fuse() -> None:
+    """Each CPython has its own bytecode, so this is tried with source and without."""
+    scope = {"np": np}
+    exec(inspect.getsource(smooth), scope)
+    for function in (smooth, scope["smooth"]):
+        fused, (u, v) = ax.fuse(function), np.tile(np.arange(99.0) ** 2, (2, 1))
+        assert fused(u, 0.25) == function(v, 0.25)
+        assert_array_equal(u, v, strict=True)
+        assert "pass 1: map over (97,)" in ax.explain(fused, u, 0.25)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--openmp", choices=("yes", "no"))
@@ -42,6 +61,7 @@ def main() -> None:
     expected = parser.parse_args()
     check_files()
     check_main_job()
+    check_fuse()
     assert np.__version__.startswith(expected.numpy), np.__version__
     if expected.openmp:
         assert bool(ax.info()["openmp"]) == (expected.openmp == "yes"), ax.info()

@@ -13,9 +13,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from arrexpr._core import Deferred, Node, Operators, apply, bundle, operand, run_graph, wrap
+from arrexpr._core import Node, Operators, bundle, operand, run_graph, wrap
 from arrexpr._lazy.functions import FUSED, attempt, subscript
-from arrexpr._lazy.inputs import mark_read
 from arrexpr._lazy.protocols import call_function, call_operator, carry_on, refuse_write
 from arrexpr._lazy.spelling import formula
 from arrexpr._operands import as_operand, stand_in
@@ -91,20 +90,10 @@ class LazyArray(Operators):
         self, out: Out = None, *, order: Order = "K", casting: Casting = "same_kind"
     ) -> Any:
         """The value, from the data as it is now; see `arrexpr.compute`."""
-        mark_read(self._node)
         return run_graph(self._node, False, out, order, casting)
 
     def _read(self) -> Any:
-        node = self._node
-        mark_read(node)
-        if not node.is_leaf:
-            return run_graph(node)
-        data = node.value
-        if type(data) is np.ndarray and any(each.is_traced for each in node.inputs):
-            # Nodes recorded earlier have yet to read it.
-            data = data.view()
-            data.flags.writeable = False
-        return data
+        return self._node.value if self._node.is_leaf else run_graph(self._node)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if self._node.is_leaf:
@@ -114,11 +103,6 @@ class LazyArray(Operators):
         return np.asarray(self._read(), dtype)
 
     def __bool__(self) -> bool:
-        if any(each.is_array and each.is_traced for each in self._node.inputs):
-            raise TypeError(
-                "a fused function cannot branch on an array's values, since its trace serves every "
-                "later call; use np.where(condition, x, y), & and |, or branch before the call"
-            )
         return bool(self._read() if self.size == 1 else stand_in(self.shape, self.dtype))
 
     def __int__(self) -> int:
@@ -242,8 +226,6 @@ def lazy(array: ArrayLike) -> LazyArray:
         return wrap(operand(array))
     if isinstance(array, LazyArray):
         return array
-    if isinstance(array, Deferred):
-        return wrap(apply("copy", array._node))
     plain, has_marks = as_operand(array, "array")
     # The engine marks the strings itself, and so knows what it may do with them.
     return wrap(operand(np.asarray(array) if has_marks else plain))
@@ -267,7 +249,6 @@ def compute(
     (array([1., 0., 1.]), np.float64(2.0))
     """
     root = _root(arrays)
-    mark_read(root)
     return run_graph(root, False, out, order, casting) if arrays or out is not None else ()
 
 

@@ -188,7 +188,7 @@ FUSED: dict[Callable[..., Any], Builder] = {
     np.astype: _astype,
 }
 
-_REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
+REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
     np.add: np.sum,
     np.multiply: np.prod,
     np.minimum: np.min,
@@ -201,9 +201,9 @@ _REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
 def ufunc_node(
     ufunc: Any, method: str, inputs: list[Any], keywords: dict[str, Any]
 ) -> Node | tuple[Node, ...] | None:
-    if method == "reduce" and ufunc in _REDUCERS and keywords.get("dtype") is None:
+    if method == "reduce" and ufunc in REDUCERS and keywords.get("dtype") is None:
         options = {key: value for key, value in keywords.items() if key != "dtype"}
-        return FUSED[_REDUCERS[ufunc]](*inputs, **{"axis": 0, **options})
+        return FUSED[REDUCERS[ufunc]](*inputs, **{"axis": 0, **options})
     if keywords or ufunc.signature or method not in ("__call__", "outer"):
         return None
     if method == "__call__":

@@ -1,4 +1,4 @@
-"""NumPy's protocols for all that is deferred: a call is fused, refused, or made on plain values.
+"""NumPy's protocols for lazy arrays: a call is fused, refused, or made on plain values.
 
 Operators and plain calls of ufuncs on arrays and numbers never get here: src/python/lazy/arrays.c
 records them. Beside a type with rules of its own, a lazy array is computed and the call is made
@@ -12,9 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from arrexpr._core import Deferred, Operators, bundle, run_graph, wrap
+from arrexpr._core import Deferred, bundle, run_graph, wrap
 from arrexpr._lazy.functions import FUSED, attempt, operator_node, ufunc_node
-from arrexpr._lazy.inputs import mark_read
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import is_foreign, stand_in
 
@@ -50,7 +49,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 
 def refuse_write(how: str) -> NoReturn:
     raise TypeError(
-        f"{how} writes into an array, but a lazy array, as in a fused function, is a formula; "
+        f"{how} writes into an array, but a lazy array is a formula; "
         "make a new one instead, as in x = x + y or x = np.where(mask, y, x)"
     )
 
@@ -72,12 +71,10 @@ def _positional_out(function: Callable[..., Any], arguments: Any) -> Any:
 def carry_on(function: Callable[..., Any], arguments: Any, keywords: dict[str, Any]) -> Any:
     """Calls what cannot be fused on plain values, which are computed together."""
     _refuse_deferred_out(keywords.get("out", _positional_out(function, arguments)))
-    nodes = [each._node for each in flat((arguments, keywords)) if isinstance(each, Operators)]
+    nodes = [each._node for each in flat((arguments, keywords)) if isinstance(each, Deferred)]
     computed = dict.fromkeys(node for node in nodes if not node.is_leaf)
     if computed:
-        root = bundle(*computed)
-        mark_read(root)
-        computed = dict(zip(computed, run_graph(root)))
+        computed = dict(zip(computed, run_graph(bundle(*computed))))
 
     def plain(item: Any) -> Any:
         if not isinstance(item, Deferred):
@@ -115,7 +112,6 @@ def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     if not fills:
         return _wrap_all(node)
     root = bundle(*node) if isinstance(node, tuple) else node
-    mark_read(root)
     return run_graph(root, False, keywords["out"])
 
 
@@ -141,6 +137,4 @@ def call_function(
 
 
 def _without_data(item: Any) -> Any:
-    if isinstance(item, Operators):
-        return stand_in(item._node.shape, item._node.dtype)
-    return item._node.value if isinstance(item, Deferred) else item
+    return stand_in(item._node.shape, item._node.dtype) if isinstance(item, Deferred) else item

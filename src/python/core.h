@@ -32,7 +32,8 @@
     X(numpy) X(expression_error) X(unknown_name_error) X(reduction_warning) X(axis_error)          \
     X(rewrite_log)   X(source_type) X(expression_type) X(sources) X(quiet)                         \
     X(node_type) X(deferred_type) X(lazy_array_type) X(node_names) X(layouts) X(math) X(builtins) \
-    X(error_variable) X(default_errors) X(error_state)
+    X(error_variable) X(default_errors) X(error_state) X(quiet_state) X(warnings) X(filters_name)  \
+    X(loop_watch_type) X(decorated_codes) X(helper_codes) X(call_name) X(harmless_filters)
 // clang-format on
 
 typedef enum {
@@ -58,6 +59,7 @@ typedef struct {
     size_t layout_bytes;               /* and of `layouts` */
     int64_t lowered;                   /* routines made so far */
     bool error_state_is_strict;
+    double fuse_size_factor; /* 1, or infinite when a test has every region fused */
     TypeMemo resolved;
     KernelCache kernels;
 } Core;
@@ -78,6 +80,8 @@ static inline void tuple_fill(PyObject **tuple, Py_ssize_t index, PyObject *item
         Py_CLEAR(*tuple);
     }
 }
+
+#define AS_C_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))
 
 /* A vectorcall's arguments. */
 typedef struct {

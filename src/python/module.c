@@ -6,6 +6,7 @@
 #include "python/call/lowering.h"
 #include "python/chunks/chunks.h"
 #include "python/entries/c_kernels.h"
+#include "python/fuse/fuse.h"
 #include "python/lazy/lazy.h"
 #include "python/recycling.h"
 #include "python/settings.h"
@@ -37,6 +38,8 @@ static const char explain_doc[] =
     "`target` is a formula, as for `evaluate`, or what would be called: `reduce`, `loop`, "
     "`einsum`,\n"
     "`compute`, an Expression or a kernel. The other arguments are the call's.\n\n"
+    "A function under `fuse` is run, on copies of its array arguments, and explained line by "
+    "line.\n\n"
     ">>> print(ax.explain('2*a + 1', a=np.ones(100)))  # doctest: +ELLIPSIS\n"
     "instruction set: ...\npass 1: map over (100,)\n...\n  threads: 1\n";
 
@@ -59,8 +62,13 @@ static PyObject *explain_entry(Core *core, const Arguments *arguments) {
     if (Py_IS_TYPE(target, (PyTypeObject *)core->expression_type)) {
         return expression_call(target, &call);
     }
-    /* What is written in Python says how to explain it with this attribute. */
-    PyObject *explainer = PyObject_GetAttrString(target, "_explain");
+    /* What is written in Python says how to explain it with an attribute. A fused function is run,
+     * and may be inside a bound method or another decorator, so its explainer gets the target. */
+    bool is_fused = PyObject_HasAttrString(target, "_fused_function");
+    call.values -= is_fused;
+    call.count += is_fused;
+    PyObject *explainer = is_fused ? import_from("arrexpr._fuse.report", "explain")
+                                   : PyObject_GetAttrString(target, "_explain");
     PyObject *result =
         explainer ? PyObject_Vectorcall(explainer, call.values, call.count, call.keywords) : NULL;
     if (!explainer && PyErr_ExceptionMatches(PyExc_AttributeError)) {
@@ -119,7 +127,7 @@ static int execute(PyObject *module) {
                  settings_start() && recycling_start() && tuning_start() &&
                  make_objects(module, core) &&
                  PyModule_AddFunctions(module, settings_methods) == 0 && lazy_start(module) &&
-                 PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
+                 fuse_start(module) && PyModule_AddFunctions(module, c_kernel_methods) == 0 &&
                  PyModule_AddFunctions(module, tuning_methods) == 0 &&
                  PyModule_AddFunctions(module, lowering_methods) == 0 &&
                  PyModule_AddObjectRef(module, "Expression", core->expression_type) == 0;

@@ -1,6 +1,7 @@
 """The hard cases that are tested in depth through `evaluate` hold in the other front ends too."""
 
 import re
+import warnings
 
 import dask.array as da
 import numpy as np
@@ -45,7 +46,10 @@ def through_lazy(text, operands):
 
 
 def through_fuse(text, operands):
-    return ax.fuse(eval(f"lambda {', '.join(operands)}: {text}", {"np": np}))(*operands.values())
+    function = ax.fuse(eval(f"lambda {', '.join(operands)}: {text}", {"np": np}))
+    with warnings.catch_warnings(action="error"):
+        warnings.simplefilter("ignore", RuntimeWarning)  # or nothing would be fused
+        return function(*operands.values())
 
 
 def through_numexpr(text, operands):

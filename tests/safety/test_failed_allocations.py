@@ -108,7 +108,9 @@ def fail_each_allocation(call, check):
     ("name", "has_out"),
     [(name, False) for name in CALLS] + [(name, True) for name in CALLS if name not in WITHOUT_OUT],
 )
-def test_each_allocation_may_fail(name, has_out, record_property):
+def test_each_allocation_may_fail(name, has_out, record_property, request):
+    if name == "fuse":
+        request.getfixturevalue("fusing")
     expected = CALLS[name](None)
 
     def call():

@@ -45,6 +45,18 @@ static const Value *tuple(const Call *call) {
     return value_of_tuple(call->scope.graph, call->count, call->arguments);
 }
 
+static const Value *first(const Call *call) {
+    return call->arguments[0];
+}
+
+static const Value *update(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *old = value_tensor(graph, call->arguments[0]);
+    return old ? value_of_tensor(
+                     graph, fit_to_output(call->scope, call->arguments[1], old, CASTING_SAME_KIND))
+               : NULL;
+}
+
 static const Value *ellipsis(const Call *call) {
     return value_new(call->scope.graph, (Value){.kind = VALUE_ELLIPSIS});
 }
@@ -54,8 +66,14 @@ static const struct {
     BuiltinLowering *apply;
     int fewest_arguments;
 } own_nodes[] = {
-    {"ufunc", ufunc, 1}, {"subscript", subscript, 1},       {"astype", astype, 2},
-    {"tuple", tuple, 0}, {"broadcast_to", broadcast_to, 2}, {"...", ellipsis, 0},
+    {"ufunc", ufunc, 1},
+    {"subscript", subscript, 1},
+    {"astype", astype, 2},
+    {"tuple", tuple, 0},
+    {"broadcast_to", broadcast_to, 2},
+    {"...", ellipsis, 0},
+    {"first", first, 1},
+    {"update", update, 2},
 };
 
 static Operator find_operator(const Call *call) {

@@ -12,6 +12,8 @@
  *   astype              an array and a type
  *   broadcast_to        an array and a shape
  *   tuple               its items
+ *   first               a value, then others that are lowered only for their errors
+ *   update              an array and its new value, which must fit it as in `+=`
  *   ...                 the ellipsis */
 typedef struct {
     const char *name;

@@ -53,6 +53,23 @@ static Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type,
     return combiner;
 }
 
+static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes);
+
+/* If finite terms give NaN, one partial product has overflowed and another is zero. In NumPy's
+ * order the zero may come first, so the call is made again in that order. */
+/* NOLINTNEXTLINE(misc-no-recursion): once */
+static const Tensor *checked_product(Graph *graph, const Tensor *total, const Tensor *x,
+                                     uint64_t axes) {
+    static const Check regrouped = {ERROR_NAN_GROUPING,
+                                    "a partial product overflows beside a zero"};
+    const Tensor *is_finite =
+        fold_whole(graph, "logical_and", apply_ufunc(graph, "isfinite", x, NULL), axes);
+    const Tensor *is_nan = apply_ufunc(graph, "not_equal", total, total);
+    return graph_check(graph, total, graph_binary(graph, OP_AND, is_nan, is_finite), NULL,
+                       &regrouped);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
 static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes) {
     if (!x) {
         return NULL;
@@ -64,14 +81,18 @@ static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x
         combiner.identity = graph_real(graph, x->type, 0);
     }
     /* Whether a product overflows on the way depends on its order. */
-    if (graph->watches && !graph->is_chunked && strcmp(ufunc, "multiply") == 0 &&
-        type_is_inexact(x->type)) {
+    bool is_orderly =
+        !graph->is_chunked && strcmp(ufunc, "multiply") == 0 && type_is_inexact(x->type);
+    if (is_orderly && (graph->watches || graph->folds_in_sequence)) {
         one = graph_integer(graph, x->type, 1);
         combiner.start = &one;
         combiner.grouping = GROUPING_IN_SEQUENCE;
         combiner.commutes = false;
     }
-    return graph_reduce(graph, &x, axes, &combiner, &total) ? total : NULL;
+    if (!graph_reduce(graph, &x, axes, &combiner, &total)) {
+        return NULL;
+    }
+    return is_orderly && !combiner.start ? checked_product(graph, total, x, axes) : total;
 }
 
 const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {

@@ -123,6 +123,9 @@ const Tensor *apply_conversion(Scope scope, const Value *value, Type type);
 bool watch_scalar_overflow(Scope scope, Operator operator, const Value * a, const Value *b,
                            const Tensor *result);
 
+/* Adds every lookup and check to the watched calls. */
+bool watch_failing_operations(Graph *graph);
+
 /* Once the results are known. NumPy computes all of (1/x)[1:], and so reports x[0]. */
 bool keep_watched_calls(Graph *graph);
 

@@ -111,6 +111,17 @@ static void mark_needed(const Graph *graph, int32_t count, bool *is_needed) {
     }
 }
 
+bool watch_failing_operations(Graph *graph) {
+    for (int32_t id = 0; id < graph->tensors.count; id++) {
+        const Tensor *tensor = graph->tensors.items[id];
+        bool can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;
+        if (can_fail && !tensor->region && !LIST_PUSH(graph->arena, graph->watched, tensor)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool keep_watched_calls(Graph *graph) {
     int32_t count = graph->tensors.count;
     bool *is_needed = graph->watched.count ? ARENA_NEW(graph->arena, bool, count) : NULL;

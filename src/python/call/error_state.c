@@ -16,7 +16,11 @@ bool error_state_start(Core *core) {
     }
     Py_XDECREF(set_errors);
     Py_XDECREF(variables);
-    return core->error_variable != NULL;
+    core->quiet_state =
+        core->error_variable ? PyObject_GetItem(core->quiet, core->error_variable) : NULL;
+    core->warnings = core->quiet_state ? PyImport_ImportModule("warnings") : NULL;
+    core->filters_name = core->warnings ? PyUnicode_InternFromString("filters") : NULL;
+    return core->filters_name != NULL;
 }
 
 /* Takes over a dict from geterr. 1 if an action in it is neither "ignore" nor the one that
@@ -48,6 +52,54 @@ PyObject *strict_error_state(Core *core) {
     }
     Py_XDECREF(state);
     return core->error_state_is_strict ? core->error_state : NULL;
+}
+
+/* The first filter that takes every RuntimeWarning hides those after it. */
+static bool warning_is_error(PyObject *filters) {
+    enum { ACTION, MESSAGE, CATEGORY, MODULE, LINE, FIELD_COUNT };
+    for (Py_ssize_t index = 0; index < PyList_GET_SIZE(filters); index++) {
+        PyObject *filter = PyList_GET_ITEM(filters, index);
+        if (!PyTuple_Check(filter) || PyTuple_GET_SIZE(filter) != FIELD_COUNT) {
+            return true; /* NumPy's warning will raise about it */
+        }
+        PyObject *const *fields = PySequence_Fast_ITEMS(filter);
+        if (!PyType_IsSubtype((PyTypeObject *)PyExc_RuntimeWarning,
+                              (PyTypeObject *)fields[CATEGORY])) {
+            continue;
+        }
+        if (!PyUnicode_Check(fields[ACTION]) ||
+            PyUnicode_CompareWithASCIIString(fields[ACTION], "error") == 0) {
+            return true;
+        }
+        if (fields[MESSAGE] == Py_None && fields[MODULE] == Py_None && PyObject_Not(fields[LINE])) {
+            break;
+        }
+    }
+    return false;
+}
+
+static bool has_same_items(PyObject *list, PyObject *tuple) {
+    bool same = tuple && PyList_GET_SIZE(list) == PyTuple_GET_SIZE(tuple);
+    for (Py_ssize_t index = 0; same && index < PyList_GET_SIZE(list); index++) {
+        same = PyList_GET_ITEM(list, index) == PyTuple_GET_ITEM(tuple, index);
+    }
+    return same;
+}
+
+int wants_floating_errors(Core *core) {
+    if (strict_error_state(core) || PyErr_Occurred()) {
+        return PyErr_Occurred() ? -1 : 1;
+    }
+    PyObject *filters =
+        PyDict_GetItemWithError(PyModule_GetDict(core->warnings), core->filters_name);
+    if (!filters || !PyList_Check(filters) || has_same_items(filters, core->harmless_filters)) {
+        return 0;
+    }
+    if (warning_is_error(filters)) {
+        return 1;
+    }
+    Py_XSETREF(core->harmless_filters, PyList_AsTuple(filters));
+    return core->harmless_filters ? 0 : -1;
 }
 
 int scipy_reports_errors(const Givens *givens) {

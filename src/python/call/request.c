@@ -41,7 +41,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->is_chunk = false;
     request->heeds_error_state = true;
     request->is_serial = request->watches = request->folds_in_sequence = false;
-    request->is_wrapped = false;
+    request->is_wrapped = request->declines_errors = request->was_stopped = false;
     request->watches_aliases = false;
     request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
@@ -294,11 +294,12 @@ static PyObject *gather_results(const Frame *frame) {
     return tuple;
 }
 
-static PyObject *run_frame(const Request *request, Frame *frame, Settings settings, Error *error) {
-    bool succeeded =
-        allocate_results(request, frame) && outputs_are_apart(request, frame) &&
-        execute(frame, settings, error) &&
-        (!request->reports_errors || report_errors(&frame->prepared->cells, frame->scalars));
+static PyObject *run_frame(Request *request, Frame *frame, Settings settings, Error *error) {
+    bool ready = allocate_results(request, frame) && outputs_are_apart(request, frame);
+    bool has_run = ready && execute(frame, settings, error);
+    request->was_stopped = ready && !has_run && PyErr_Occurred();
+    bool succeeded = has_run && (!request->reports_errors ||
+                                 report_errors(&frame->prepared->cells, frame->scalars));
     PyObject *result = succeeded ? gather_results(frame) : NULL;
     for (int32_t index = 0; index < frame->prepared->routine.outputs.count; index++) {
         Py_XDECREF(frame->results[index]);
@@ -365,6 +366,9 @@ static PyObject *run_in_sequence(Request *request, Key *key, Settings settings,
 static PyObject *run(Request *request, Key *key, Settings settings) {
     Failure failure;
     PyObject *result = run_once(request, key, settings, &failure);
+    if (failure.may_work_in_sequence && request->declines_errors) {
+        return PyErr_Format(PyExc_RuntimeError, "%s", failure.error.message);
+    }
     if (failure.may_work_in_sequence && !request->is_chunk) {
         return run_in_sequence(request, key, settings, &failure);
     }
@@ -381,6 +385,9 @@ static bool read_error_state(Request *request) {
     int scipy_reports = PyErr_Occurred() ? -1 : scipy_reports_errors(&request->givens);
     request->is_serial = scipy_reports > 0;
     request->watches = request->reports_errors || scipy_reports > 0;
+    if (request->watches && request->declines_errors) {
+        return PyErr_Format(PyExc_RuntimeError, "an errstate asks for errors");
+    }
     return scipy_reports >= 0;
 }
 

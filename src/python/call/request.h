@@ -19,6 +19,8 @@ struct Request {
     bool is_serial;                  /* it runs on the calling thread alone */
     bool watches, folds_in_sequence; /* as in Graph */
     bool reports_errors;             /* to NumPy; else only SciPy is to report its own */
+    bool declines_errors;            /* it raises rather than watch for them, or fold in sequence */
+    bool was_stopped;                /* by a Python exception, perhaps half way through writing */
     bool is_wrapped;      /* by a Python function of ours, which a warning is not to blame */
     bool watches_aliases; /* it reads after it writes, so lowering must know this: */
     bool is_aliased;      /* an array that it writes may share memory with another */

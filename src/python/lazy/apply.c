@@ -19,7 +19,7 @@ static bool is_scalar_bool(const LazyNode *node) {
 /* A leaf of the same kind, with no data to read. */
 static LazyNode *stand_in(const Core *core, LazyNode *node) {
     if (!node_is_array(node)) {
-        return Py_SIZE(node) ? node_of_operand(core, node->value) : (LazyNode *)Py_NewRef(node);
+        return (LazyNode *)Py_NewRef(node);
     }
     if (is_scalar_bool(node)) {
         return node_of_operand(core, PyArrayScalar_False);
@@ -30,24 +30,10 @@ static LazyNode *stand_in(const Core *core, LazyNode *node) {
     return leaf;
 }
 
-/* A traced function is ordinary NumPy code, which may reuse an array after reading it. */
-static LazyNode *as_it_is_now(const Core *core, LazyNode *node) {
-    PyArrayObject *array = (PyArrayObject *)node->value;
-    if (!node_is(core, node, LAZY_OPERAND) || node->inputs || !PyArray_CheckExact(node->value) ||
-        PyArray_NBYTES(array) > MOST_KEPT_BYTES) {
-        return (LazyNode *)Py_NewRef(node);
-    }
-    PyObject *copy = PyArray_NewCopy(array, NPY_KEEPORDER);
-    LazyNode *leaf = copy ? node_of_operand(core, copy) : NULL;
-    Py_XDECREF(copy);
-    return leaf;
-}
-
 /* For a node that nothing else holds yet. */
-static bool replace_arguments(const Core *core, LazyNode *made,
-                              LazyNode *(*replace)(const Core *, LazyNode *)) {
+static bool use_stand_ins(const Core *core, LazyNode *made) {
     for (Py_ssize_t index = 0; index < Py_SIZE(made); index++) {
-        LazyNode *replacement = replace(core, made->arguments[index]);
+        LazyNode *replacement = stand_in(core, made->arguments[index]);
         if (!replacement) {
             return false;
         }
@@ -59,8 +45,7 @@ static bool replace_arguments(const Core *core, LazyNode *made,
 static PyObject *describe_alone(Core *core, const LazyNode *made) {
     LazyNode *alone =
         lazy_node_new(core, made->name, Py_SIZE(made), made->arguments, made->keywords);
-    PyObject *layouts =
-        alone && replace_arguments(core, alone, stand_in) ? describe_layouts(core, alone) : NULL;
+    PyObject *layouts = alone && use_stand_ins(core, alone) ? describe_layouts(core, alone) : NULL;
     Py_XDECREF(alone);
     return layouts;
 }
@@ -147,9 +132,7 @@ PyObject *node_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *con
         Py_XSETREF(made->error_state, Py_NewRef(error_state));
     }
     PyObject *layouts = PyErr_Occurred() ? NULL : find_layouts(core, made);
-    int is_traced = layouts ? node_is_traced(made) : -1;
-    bool ready = is_traced == 0 || (is_traced > 0 && replace_arguments(core, made, as_it_is_now));
-    PyObject *results = ready ? results_of(core, made, layouts) : NULL;
+    PyObject *results = layouts ? results_of(core, made, layouts) : NULL;
     Py_XDECREF(layouts);
     Py_XDECREF(made);
     return results;

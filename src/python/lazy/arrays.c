@@ -228,7 +228,7 @@ static PyObject *make_node_names(void) {
     static const char *const names[LAZY_NAME_COUNT] = {
         [OPERATOR_NONE] = "",    [LAZY_OPERAND] = "operand", [LAZY_SETTING] = "setting",
         [LAZY_ELLIPSIS] = "...", [LAZY_UFUNC] = "ufunc",     [LAZY_SUBSCRIPT] = "subscript",
-        [LAZY_TUPLE] = "tuple",
+        [LAZY_TUPLE] = "tuple",  [LAZY_FIRST] = "first",
     };
     PyObject *tuple = PyTuple_New(LAZY_NAME_COUNT);
     for (int number = 0; tuple && number < LAZY_NAME_COUNT; number++) {
@@ -254,10 +254,10 @@ bool lazy_start(PyObject *module) {
     core->node_type = add_type(module, &node_spec, NULL);
     core->deferred_type = add_type(module, &deferred_spec, NULL);
     Py_XDECREF(add_type(module, &operators_spec, core->deferred_type));
-    PyMethodDef *const tables[] = {node_methods,   apply_methods, walk_methods,
-                                   recipe_methods, trace_methods, array_methods};
+    PyMethodDef *const tables[] = {node_methods, apply_methods, walk_methods, recipe_methods,
+                                   array_methods};
     for (size_t index = 0; index < Py_ARRAY_LENGTH(tables) && !PyErr_Occurred(); index++) {
         (void)PyModule_AddFunctions(module, tables[index]);
     }
-    return !PyErr_Occurred() && PyModule_AddIntMacro(module, MOST_KEPT_BYTES) == 0;
+    return !PyErr_Occurred();
 }

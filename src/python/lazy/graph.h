@@ -13,6 +13,7 @@ enum {
     LAZY_UFUNC,
     LAZY_SUBSCRIPT,
     LAZY_TUPLE,
+    LAZY_FIRST,
     LAZY_NAME_COUNT,
 };
 
@@ -25,11 +26,11 @@ typedef struct LazyNode LazyNode;
 struct LazyNode {
     PyObject_VAR_HEAD PyObject *name;
     PyObject *keywords; /* the names of the last arguments, or NULL */
-    PyObject *value;    /* a leaf's object, the result of arithmetic on traced numbers, or NULL */
+    PyObject *value;    /* a leaf's object, or NULL */
     /* All that another node's layout can depend on. It is a tuple only for an array, whose shape
      * and dtype it holds, and NULL for what is no argument of such a node. */
     PyObject *kind;
-    PyObject *inputs; /* a frozenset of the fused functions' Inputs that it depends on, or NULL */
+    PyObject *variable;    /* of a leaf that a fused region fills anew at each call: its number */
     PyObject *error_state; /* from strict_error_state when it or an argument was made, or NULL */
     LazyNode *next_to_free;
     LazyNode *arguments[];
@@ -70,12 +71,7 @@ LazyNode *node_of_operand(const Core *core, PyObject *object);
 /* For a ufunc, or an axis, a dtype, a subscript or the like, made of Python's own types. */
 LazyNode *node_of_setting(const Core *core, PyObject *object);
 
-/* 1 while a function that it depends on is being traced, else 0; -1 with an exception. */
-int node_is_traced(const LazyNode *node);
-
 /* apply.c */
-
-enum { MOST_KEPT_BYTES = 1 << 16 }; /* of the arrays that a traced function makes for itself */
 
 extern PyMethodDef apply_methods[];
 
@@ -110,9 +106,3 @@ extern PyMethodDef recipe_methods[];
 
 /* A tuple with the shape and dtype of each result. It lowers the graph, but runs nothing. */
 PyObject *describe_layouts(Core *core, LazyNode *root);
-
-/* traces.c */
-
-extern PyMethodDef trace_methods[];
-
-#define AS_C_FUNCTION(function) ((PyCFunction)(void (*)(void))(function))

@@ -1,4 +1,4 @@
-/* Lazy arrays and `fuse`, as the rest of the module sees them; the work is in lazy/. A graph's
+/* Lazy arrays, as the rest of the module sees them. A graph's
  * structure becomes a recipe, which is a cached source. Its operands are a tuple of the objects
  * that its `operand` and `setting` nodes stand for. */
 #pragma once
@@ -11,6 +11,10 @@
 bool lazy_start(PyObject *module);
 
 /* lazy/recipes.c */
+
+/* A request's mode: as in NumPy, whatever can fail on its data does so, even if it is not needed.
+ */
+enum { RECIPE_AS_STATEMENTS = 1 };
 
 /* Starts a request for a recipe. As with request_start, end it either way. */
 bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,

@@ -38,7 +38,7 @@ static void node_dealloc(PyObject *object) {
     Py_XDECREF(node->keywords);
     Py_XDECREF(node->value);
     Py_XDECREF(node->kind);
-    Py_XDECREF(node->inputs);
+    Py_XDECREF(node->variable);
     Py_XDECREF(node->error_state);
     type->tp_free(object);
     Py_DECREF(type);
@@ -50,7 +50,6 @@ static int node_traverse(PyObject *object, visitproc visit, void *arg) {
     Py_VISIT(Py_TYPE(object));
     Py_VISIT(node->value);
     Py_VISIT(node->kind);
-    Py_VISIT(node->inputs);
     for (Py_ssize_t index = 0; index < Py_SIZE(node); index++) {
         Py_VISIT(node->arguments[index]);
     }
@@ -67,19 +66,6 @@ bool check_nodes(const Core *core, Py_ssize_t count, PyObject *const *objects) {
     return true;
 }
 
-/* Sets are shared where they can be, so that a long chain holds few. */
-static bool inherit_inputs(LazyNode *node, PyObject *inputs) {
-    if (!inputs || inputs == node->inputs) {
-        return true;
-    }
-    int has_all = node->inputs ? PyObject_RichCompareBool(inputs, node->inputs, Py_LE) : 0;
-    if (has_all == 0) {
-        Py_XSETREF(node->inputs,
-                   node->inputs ? PyNumber_Or(node->inputs, inputs) : Py_NewRef(inputs));
-    }
-    return has_all >= 0 && node->inputs;
-}
-
 LazyNode *lazy_node_new(const Core *core, PyObject *name, Py_ssize_t count,
                         LazyNode *const *arguments, PyObject *keywords) {
     LazyNode *node = (LazyNode *)PyType_GenericAlloc((PyTypeObject *)core->node_type, count);
@@ -92,11 +78,6 @@ LazyNode *lazy_node_new(const Core *core, PyObject *name, Py_ssize_t count,
         node->arguments[index] = (LazyNode *)Py_NewRef(arguments[index]);
         if (!node->error_state) {
             node->error_state = Py_XNewRef(arguments[index]->error_state);
-        }
-    }
-    for (Py_ssize_t index = 0; node && index < count; index++) {
-        if (!inherit_inputs(node, arguments[index]->inputs)) {
-            Py_CLEAR(node);
         }
     }
     return node;
@@ -152,21 +133,6 @@ LazyNode *node_of_setting(const Core *core, PyObject *object) {
                     is_own_kind ? Py_NewRef(object) : PyObject_Repr(object));
 }
 
-int node_is_traced(const LazyNode *node) {
-    if (!node->inputs) {
-        return 0;
-    }
-    PyObject *inputs = PySequence_Tuple(node->inputs);
-    int is_traced = inputs ? 0 : -1;
-    for (Py_ssize_t index = 0; !is_traced && index < PyTuple_GET_SIZE(inputs); index++) {
-        PyObject *flag = PyObject_GetAttrString(PyTuple_GET_ITEM(inputs, index), "is_traced");
-        is_traced = flag ? flag == Py_True : -1;
-        Py_XDECREF(flag);
-    }
-    Py_XDECREF(inputs);
-    return is_traced;
-}
-
 static PyObject *get_shape(LazyNode *node, void *unused) {
     (void)unused;
     return node_is_array(node) ? Py_NewRef(PyTuple_GET_ITEM(node->kind, 0)) : PyTuple_New(0);
@@ -180,11 +146,6 @@ static PyObject *get_dtype(LazyNode *node, void *unused) {
 static PyObject *get_keywords(LazyNode *node, void *unused) {
     (void)unused;
     return node->keywords ? Py_NewRef(node->keywords) : PyTuple_New(0);
-}
-
-static PyObject *get_inputs(LazyNode *node, void *unused) {
-    (void)unused;
-    return node->inputs ? Py_NewRef(node->inputs) : PyTuple_New(0);
 }
 
 static PyObject *get_is_leaf(LazyNode *node, void *unused) {
@@ -205,11 +166,11 @@ PyType_Spec node_spec = {
             {Py_tp_members,
              (PyMemberDef[]){{"name", T_OBJECT, offsetof(LazyNode, name), READONLY, NULL},
                              {"value", T_OBJECT, offsetof(LazyNode, value), READONLY, NULL},
+                             {"variable", T_OBJECT, offsetof(LazyNode, variable), READONLY, NULL},
                              {0}}},
             {Py_tp_getset, (PyGetSetDef[]){{"shape", .get = (getter)get_shape},
                                            {"dtype", .get = (getter)get_dtype},
                                            {"keywords", .get = (getter)get_keywords},
-                                           {"inputs", .get = (getter)get_inputs},
                                            {"is_leaf", .get = (getter)get_is_leaf},
                                            {0}}},
             {0, NULL},
@@ -232,39 +193,30 @@ static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t co
                : NULL;
 }
 
-/* A new node with the value and kind that the object has as an operand. */
-static LazyNode *node_with_value(const Core *core, PyObject *name, PyObject *object,
-                                 Py_ssize_t count, PyObject *const *arguments) {
-    LazyNode *like = check_nodes(core, count, arguments) ? node_of_operand(core, object) : NULL;
-    LazyNode *node =
-        like ? lazy_node_new(core, name, count, (LazyNode *const *)arguments, NULL) : NULL;
-    if (node) {
-        node->value = Py_NewRef(like->value ? like->value : object);
-        node->kind = Py_XNewRef(like->kind);
-    }
-    Py_XDECREF(like);
-    return node;
+static PyObject *first_of(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    const Core *core = core_of(module);
+    return check_nodes(core, count, values)
+               ? (PyObject *)lazy_node_new(core, node_name(core, LAZY_FIRST), count,
+                                           (LazyNode *const *)values, NULL)
+               : NULL;
 }
 
-static PyObject *input_leaf(PyObject *module, PyObject *arguments) {
+static PyObject *variable(PyObject *module, PyObject *arguments) {
     const Core *core = core_of(module);
-    PyObject *object = NULL;
-    PyObject *inputs = NULL;
-    LazyNode *leaf = PyArg_ParseTuple(arguments, "OO!", &object, &PyFrozenSet_Type, &inputs)
-                         ? node_with_value(core, node_name(core, LAZY_OPERAND), object, 0, NULL)
-                         : NULL;
+    LazyNode *like = NULL;
+    PyObject *number = NULL;
+    if (!PyArg_ParseTuple(arguments, "O!O!", core->node_type, &like, &PyLong_Type, &number)) {
+        return NULL;
+    }
+    if (!node_is_leaf(core, like)) {
+        return PyErr_Format(PyExc_TypeError, "only a leaf can be a variable");
+    }
+    int name = node_is(core, like, LAZY_OPERAND) ? LAZY_OPERAND : LAZY_SETTING;
+    LazyNode *leaf = leaf_new(core, name, like->value, Py_NewRef(like->kind));
     if (leaf) {
-        leaf->inputs = Py_NewRef(inputs);
+        leaf->variable = Py_NewRef(number);
     }
     return (PyObject *)leaf;
-}
-
-static PyObject *calculated(PyObject *module, PyObject *const *values, Py_ssize_t count) {
-    if (count < 3 || !PyUnicode_CheckExact(values[0])) {
-        return PyErr_Format(PyExc_TypeError, "calculated takes a symbol, a value and nodes");
-    }
-    return (PyObject *)node_with_value(core_of(module), values[0], values[1], count - 2,
-                                       values + 2);
 }
 
 PyMethodDef node_methods[] = {
@@ -274,10 +226,10 @@ PyMethodDef node_methods[] = {
      "setting($module, value, /)\n--\n\nA leaf for a ufunc, an axis, a dtype or a subscript."},
     {"bundle", AS_C_FUNCTION(bundle), METH_FASTCALL,
      "bundle($module, /, *nodes)\n--\n\nThe root whose value is a tuple of the nodes' values."},
-    {"input_leaf", input_leaf, METH_VARARGS,
-     "input_leaf($module, value, inputs, /)\n--\n\nThe leaf for a fused function's argument."},
-    {"calculated", AS_C_FUNCTION(calculated), METH_FASTCALL,
-     "calculated($module, symbol, value, /, *nodes)\n--\n\n"
-     "An operator on traced numbers, whose value Python has worked out."},
+    {"first_of", AS_C_FUNCTION(first_of), METH_FASTCALL,
+     "first_of($module, /, *nodes)\n--\n\nThe root that gives the first node, and checks the "
+     "rest."},
+    {"variable", variable, METH_VARARGS,
+     "variable($module, leaf, number, /)\n--\n\nSuch a leaf, for a variable of a fused region."},
     {NULL, NULL, 0, NULL},
 };

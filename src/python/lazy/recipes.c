@@ -24,6 +24,7 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Structure *structure = request->source->detail;
     Destination destination = request_destination(graph, request, arguments);
     return deliver(graph, lower_recipe(graph, &structure->recipe, arguments), &destination) &&
+           (request->mode != RECIPE_AS_STATEMENTS || watch_failing_operations(graph)) &&
            keep_watched_calls(graph);
 }
 
@@ -308,7 +309,26 @@ static PyObject *run_graph(PyObject *module, PyObject *const *values, Py_ssize_t
     return result;
 }
 
+static PyObject *run_recipe(PyObject *module, PyObject *arguments) {
+    PyObject *source = NULL, *operands = NULL, *out = NULL;
+    int explains = 0, casting = 0;
+    if (!PyArg_ParseTuple(arguments, "OOpOi", &source, &operands, &explains, &out, &casting)) {
+        return NULL;
+    }
+    Request request;
+    bool ready = recipe_start(&request, core_of(module), source, operands, out);
+    request.mode = RECIPE_AS_STATEMENTS;
+    request.explains = explains;
+    request.casting = casting == CASTING_UNSAFE ? CASTING_UNSAFE : CASTING_SAME_KIND;
+    PyObject *result = ready ? request_run(&request) : NULL;
+    request_end(&request);
+    return result;
+}
+
 PyMethodDef recipe_methods[] = {
+    {"run_recipe", run_recipe, METH_VARARGS,
+     "run_recipe($module, recipe, operands, explains, out, casting, /)\n--\n\n"
+     "Runs a fused region's recipe, or says how it would."},
     {"recipe_of", recipe_of, METH_O,
      "recipe_of($module, root, /)\n--\n\n"
      "The cached recipe for a graph, and the leaves whose values are its operands."},

@@ -18,10 +18,10 @@ typedef struct {
     LIST(Visit) stack;
 } Search;
 
-/* False for a node that cannot be met twice, since one reference is all that it has. Two arguments
- * of a fused function stay apart, as they may differ in the next call. */
+/* False for a node that cannot be met twice, since one reference is all that it has. Two variables
+ * of a fused region stay apart, as they may differ in the next call. */
 static bool identify(const Core *core, const LazyNode *node, Identity *identity) {
-    bool is_by_value = node_is_leaf(core, node) && !node->inputs;
+    bool is_by_value = node_is_leaf(core, node) && !node->variable;
     *identity = (Identity){node->name, is_by_value ? (const void *)node->value : node};
     return is_by_value || Py_REFCNT(node) > 1;
 }

@@ -231,3 +231,12 @@ def test_a_product_overflows_only_if_a_run_of_neighbours_does(dtype):
     assert_same(ax.reduce(1, "a*b", x=x), x.prod())
     columns = np.stack([x, x[::-1]], 1)
     assert_same(ax.evaluate("prod(columns, axis=0)"), columns.prod(0))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
+def test_a_zero_before_an_overflow_makes_a_product_zero(dtype, every_size):
+    x = np.arange(1000).astype(dtype)
+    rows = np.stack([x, np.ones_like(x), x * np.nan])
+    assert_same(ax.evaluate("prod(x)"), x.prod())
+    assert_same(ax.evaluate("prod(rows, axis=1)"), rows.prod(axis=1))
+    assert_same(ax.fuse(lambda x: (x * 2).prod())(x), x.prod())

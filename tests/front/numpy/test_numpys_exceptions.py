@@ -1,6 +1,7 @@
 """Where NumPy's operators and functions depart from their ufuncs, so do ours."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -29,9 +30,11 @@ def by_fuse(text, operands):
         return function(*operands.values())
 
 
-front_ends = pytest.mark.parametrize(
-    "compute", [ax.evaluate, by_lazy, by_fuse], ids=["evaluate", "lazy", "fuse"]
-)
+@pytest.fixture(params=[ax.evaluate, by_lazy, by_fuse], ids=["evaluate", "lazy", "fuse"])
+def compute(request):
+    if request.param is by_fuse:
+        request.getfixturevalue("every_size")
+    return request.param
 
 
 needs_recent_numpy = pytest.mark.skipif(
@@ -41,7 +44,6 @@ needs_recent_numpy = pytest.mark.skipif(
 
 
 @small_and_large
-@front_ends
 def test_what_cannot_be_compared_is_unequal_everywhere(compute, copies):
     arrays = [np.array([1, 0]).astype(each) for each in ("i1", "f4", "U1", "S1", "M8[D]", "m8[D]")]
     others = [*(each[:, None] for each in arrays), 1, 2**70, 1.0, "1", b"1"]
@@ -66,7 +68,6 @@ def test_only_the_operators_for_equality_take_anything():
 
 
 @needs_recent_numpy
-@front_ends
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g"])
 def test_the_root_of_a_scalar_is_pows_and_of_an_array_sqrts(compute, dtype):
     for value in (-np.inf, -0.0, -4, 4, np.nan):
@@ -78,7 +79,6 @@ def test_the_root_of_a_scalar_is_pows_and_of_an_array_sqrts(compute, dtype):
 
 
 @needs_recent_numpy
-@front_ends
 def test_an_array_of_bools_squares_to_int8_and_a_scalar_to_int64(compute):
     for p in (np.True_, np.array(True), np.array([True]), np.True_):
         for text in ("p**2", "p**3", "p**2.0", "np.any(p)**2"):
@@ -86,7 +86,6 @@ def test_an_array_of_bools_squares_to_int8_and_a_scalar_to_int64(compute):
 
 
 @small_and_large
-@front_ends
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
 def test_complex_nans_are_clipped_as_numpy_does(compute, dtype, copies):
     values = [complex(*parts) for parts in itertools.product([-1, 1, np.nan], repeat=2)]
@@ -125,7 +124,6 @@ def test_a_tuple_inside_a_subscript_is_not_taken_for_the_subscript():
         ax.evaluate("m[(1, 0),]")
 
 
-@front_ends
 @pytest.mark.parametrize(
     ("text", "kind", "cause"),
     [
@@ -142,9 +140,9 @@ def test_a_tuple_inside_a_subscript_is_not_taken_for_the_subscript():
 )
 def test_options_that_numpy_refuses_are_refused(compute, text, kind, cause):
     operands = {"p": m, "q": m}
-    with pytest.raises(kind):
+    with pytest.raises(kind) as numpys:
         by_numpy(text, operands)
-    with pytest.raises(kind, match=cause):
+    with pytest.raises(kind, match=re.escape(str(numpys.value)) if compute is by_fuse else cause):
         compute(text, operands)
 
 

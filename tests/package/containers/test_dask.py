@@ -87,7 +87,7 @@ def test_random_formulas_agree_with_numpy(case):
     case.check(lambda: finish(ax.evaluate(case.text, **operands)))
 
 
-def test_a_fused_function_is_one_task_a_chunk_for_each_pass():
+def test_a_fused_function_is_one_task_a_chunk_for_each_pass(fusing):
     @ax.fuse
     def softmax(x, scale, axis=-1):
         e = np.exp(scale * (x - x.max(axis=axis, keepdims=True)))
@@ -104,11 +104,44 @@ def test_a_fused_function_is_one_task_a_chunk_for_each_pass():
 
 @pytest.mark.parametrize(
     "function",
-    [np.sort, np.asarray, lambda x: float(x.sum()), lambda x: x[x > 0], lambda x: x.cumsum()],
+    [
+        lambda x, y: np.asarray(x * 2 + 1),
+        lambda x, y: float((x * 2).sum()),
+        lambda x, y: (x * 2 + 1)[x > 0] * 2,
+        lambda x, y: (x * 2 + 1).cumsum(0) * y[0] + 1,
+        lambda x, y: (x * y + 1, y * 2 + 1, (y * y).sum()),
+        lambda x, y: (x[1:] - x[:-1]) * (x * y)[:0:-1],
+        lambda x, y: y[x + 0] * 2,
+    ],
 )
-def test_a_fused_function_that_needs_the_values_is_refused(function):
-    with pytest.raises(TypeError, match="Dask"):
-        ax.fuse(function)(da.arange(5))
+def test_a_fused_function_gives_what_dask_gives(function, every_size):
+    x, y = da.arange(5, chunks=2), np.arange(5.0)
+    actual, expected = ax.fuse(function)(x, y), function(x, y)
+    for ours, dasks in zip(*(it if type(it) is tuple else [it] for it in (actual, expected))):
+        assert type(ours) is type(dasks)
+        assert_same(np.asarray(ours)[()], np.asarray(dasks)[()])
+
+
+def test_a_fused_function_computes_no_chunk_twice(every_size):
+    runs = []
+    x = da.ones(4, chunks=4).map_blocks(lambda it: runs.append(1) or it, meta=np.ones(0))
+    function = ax.fuse(lambda x, masked: masked * float((x * 2).sum()) + 1)
+    with dask.config.set(scheduler="synchronous"):
+        assert function(x, np.ma.ones(1)).tolist() == [9]
+    assert len(runs) == 1
+
+
+def test_a_fused_function_updates_chunked_and_plain_arrays_as_dask_does(every_size):
+    def function(x, y):
+        t = x * 2
+        t += y
+        x *= t
+        y[1:] = (x + 1)[1:]
+        return x
+
+    x, y, z = da.arange(5, chunks=2), np.arange(5.0), np.arange(5.0)
+    assert_same(computed(ax.fuse(function)(x, y)), computed(function(x, z)))
+    assert_same(y, z)
 
 
 def test_statistics_agree_with_numpy():

@@ -64,7 +64,6 @@ READERS = {
     "tensordot": lambda x: ax.tensordot(x, np.eye(2), 1),
     "kernel": copied_by_kernel,
     "lazy": lambda x: ax.lazy(x).compute(),
-    "fuse": ax.fuse(lambda x: x * 1),
     "ascontiguousarray": ax.ascontiguousarray,
 }
 readers = pytest.mark.parametrize("read", READERS.values(), ids=READERS)

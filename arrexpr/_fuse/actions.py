@@ -1,0 +1,133 @@
+"""Variants, in the form that src/python/fuse/regions.c and actions.c read."""
+
+import enum
+import struct
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from arrexpr._core import Site
+from arrexpr._fuse.values import REAL, Call, Value
+
+TYPE, ARRAY, IDENTITY, VALUE, CALL, PACK, RELEASE, QUIET, WRITE = range(9)
+SAME_KIND, UNSAFE = 3, 4
+
+
+class Verdict(enum.IntEnum):
+    RUN = 0
+    NO_GAIN = 1
+    REFUSE = 2
+    RAISE = 3  # its checks end with the action that raised while it was planned
+
+
+class Action(NamedTuple):
+    kind: int
+    subject: Value | None  # what it tests or sets
+    words: Sequence[Value | int] = ()
+
+
+class Fusion(NamedTuple):
+    recipe: object
+    operands: bytes
+    spanning: bytes  # the operands that decide how much work there is, and which plan it needs
+    results: bytes
+    targets: bytes  # for each result, None or the array to write; empty if none is written
+    casting: int
+    least_size: int  # below which NumPy is faster
+    planned_size: int  # from which even a single use repays a plan
+    free_layouts: int  # how many smaller ones are planned in the hope that they repeat
+    is_exact: bool  # it gives NumPy's bits
+
+
+class Variant(NamedTuple):
+    """How one part of a region runs, for the inputs that pass its checks."""
+
+    verdict: int
+    register_count: int
+    constants: tuple[Any, ...]
+    checks: bytes  # with the cheap actions between them
+    fusion: Fusion | None = None
+    unfused: bytes = b""  # what runs without a fusion, or if that would not repay
+    outputs: bytes = b""
+    rest: Site | None = None  # the next part, which takes the outputs
+    notes: tuple[tuple[int, str], ...] = ()  # for `explain`, each with its line
+    chunks: tuple[object, bytes] | None = None  # the recipe and operands of a run on Dask arrays
+
+
+def constant(object: Any) -> Value:
+    value = Value(REAL)
+    value.object, value.is_constant = object, True
+    return value
+
+
+def weakly(object: Any) -> Value:
+    return constant(weakref.ref(object) if type(object).__weakrefoffset__ else object)
+
+
+def call_action(result: Value, call: Call) -> Action:
+    return Action(
+        CALL, result, [constant(call.function), constant(call.keywords or None), *call.arguments]
+    )
+
+
+def without_unused(actions: list[Action]) -> list[Action]:
+    """For a variant that only declines: the tests, and the actions that they need."""
+    needed: set[Value] = set()
+    kept: list[Action] = []
+    for action in reversed(actions):
+        subject = action.subject
+        is_test = action.kind < CALL and subject and not subject.is_implied
+        if (
+            is_test
+            or subject in needed
+            or (action.kind == QUIET and any(it.kind == CALL for it in kept))
+        ):
+            needed.update(it for it in (subject, *action.words) if isinstance(it, Value))
+            kept.append(action)
+    return kept[::-1]
+
+
+class Encoder:
+    """Gives each value a register or a place among the constants."""
+
+    def __init__(self, inputs: list[Value]) -> None:
+        self.registers = {value: number for number, value in enumerate(inputs)}
+        self.constants: list[Any] = []
+        self._places: dict[int, int] = {}
+
+    def _place(self, object: Any) -> int:
+        place = self._places.setdefault(id(object), len(self.constants))
+        if place == len(self.constants):
+            self.constants.append(object)
+        return ~place
+
+    def operands(self, values: Iterable[Any]) -> bytes:
+        """Integers stay as they are."""
+        registers = self.registers
+        words = [
+            it
+            if type(it) is int
+            else self._place(it.object)
+            if it.is_constant
+            else registers.setdefault(it, len(registers))
+            for it in values
+        ]
+        return struct.pack(f"{len(words)}i", *words)
+
+    def actions(self, actions: Iterable[Action]) -> bytes:
+        flat: list[Any] = []
+        for kind, subject, words in actions:
+            flat += (kind, subject or 0, len(words), *words)
+        return self.operands(flat)
+
+    def variant(
+        self, verdict: Verdict, checks: list[Action], *fields: Any, **named: Any
+    ) -> Variant:
+        encoded = self.actions(checks)
+        count = max(len(self.registers), 1)
+        return Variant(int(verdict), count, tuple(self.constants), encoded, *fields, **named)
+
+
+def decode(variant: Variant, registers: Sequence[Any], operands: bytes) -> tuple[Any, ...]:
+    words = struct.unpack(f"{len(operands) // 4}i", operands)
+    return tuple(variant.constants[~word] if word < 0 else registers[word] for word in words)

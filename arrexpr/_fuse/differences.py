@@ -1,0 +1,108 @@
+"""The calls for which the engine would differ from NumPy in more than rounding.
+
+Formulas are more lenient than NumPy, and give plain arrays in their own layouts. A fused region may
+not, so it leaves these calls to NumPy. Each function gives the reason, or "" if there is none.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from arrexpr._fuse import language
+from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of
+from arrexpr._fuse.reader import ARRAY
+from arrexpr._fuse.values import REAL, Value
+
+_POSITIONS = {np.argmin, np.argmax, np.nanargmin, np.nanargmax}
+_ROUNDINGS = {np.round, np.around}
+_TOTALS = {np.sum, np.prod, np.nansum, np.nanprod}
+_COUNTS_IN_PYTHON = type(np.count_nonzero(())) is int  # as in NumPy 2.0
+_DASKS_OPTIONS = {"axis", "keepdims", "dtype", "ddof", "a_min", "a_max", "x", "y", "decimals"}
+
+
+def is_ordinary(value: Value) -> bool:
+    """Other arrays pass their class or byte order on through some of NumPy's functions."""
+    return value.category != ARRAY or (
+        type(value.object) is not np.memmap and value.object.dtype.isnative
+    )
+
+
+def _holds_bool(object: Any) -> bool:
+    return any(map(_holds_bool, object)) if type(object) is tuple else type(object) is bool
+
+
+def _is_none(value: Value) -> bool:
+    return value.state is REAL and value.object is None
+
+
+def _of_options(options: dict[str, Value], kind: str) -> str:
+    if "keepdims" in options and type(options["keepdims"].object) is not bool:
+        return "its keepdims is no bool"
+    starts = (bool, int, float) if kind in "fc" else (bool, int)
+    if "initial" in options and type(options["initial"].object) not in starts:
+        return "its initial is no Python number of the array's kind"
+    return ""
+
+
+def _of_layout(function: Any, array: Value) -> str:
+    if function in language.COPIES | _ROUNDINGS and not array.is_in_c_order:
+        return "its array is not in C order"
+    if function in _POSITIONS and rank_of(array) > 2 and not array.is_in_c_order:
+        return "its array is not in C order"
+    return "its array is broadcast" if function is np.astype and array.is_broadcast else ""
+
+
+def before_planning(
+    nodes: Nodes, function: Any, given: list[Value], keywords: dict[str, Value]
+) -> str:
+    everything = [*given, *keywords.values()]
+    if function is np.where or not given:
+        return "" if given else "its array is a keyword"
+    array = given[0]
+    if not (nodes.is_array(array) and rank_of(array)):
+        return "its first argument has no axes"
+    if function in language.READS_SHAPE and not array.is_chunked:
+        return "it depends on its array's extents"
+    kind = dtype_of(array).kind
+    options = dict(zip(language.PARAMETERS.get(function, ())[1:], given[1:]), **keywords)
+    for value in everything:
+        nodes.is_operand(value)  # which checks its type
+    if any(it.is_chunked for it in everything) and not (
+        array.is_chunked and options.keys() <= _DASKS_OPTIONS
+    ):
+        return "Dask has rules of its own for these arguments"
+    keeps_class = function in _POSITIONS or not language.makes_new_array(function)
+    if keeps_class and not all(map(is_ordinary, given)):
+        return "its array is a memmap or has the other byte order"
+    if function in _POSITIONS and kind == "b":
+        return "NumPy stops at the first true value"
+    if function is np.clip and (len(given) != 3 or all(map(_is_none, given[1:]))):
+        return "it lacks a limit"
+    if (function in _ROUNDINGS and kind not in "fc") or (function is np.astype and keywords):
+        return "it may give the array itself"
+    if function in language.VIEWS and any(_holds_bool(it.object) for it in everything):
+        return "a bool is no axis or extent"
+    return _of_options(options, kind) or _of_layout(function, array)
+
+
+def after_planning(
+    function: Any, given: list[Value], keywords: dict[str, Value], result: Value
+) -> str:
+    reduces = language.reduces(function)
+    if not (rank_of(result) or reduces) or (function in language.VIEWS and given[0].state is REAL):
+        return "the engine would give another type"
+    if function is np.count_nonzero and not rank_of(result) and _COUNTS_IN_PYTHON:
+        return "this NumPy gives a Python integer"
+    if (
+        "dtype" in keywords
+        or "dtype" in language.PARAMETERS.get(function, ())[: len(given)]
+        or function is np.astype
+    ):
+        old, new = dtype_of(given[0]), dtype_of(result)
+        if old.kind == "c" and new.kind != "c":
+            return "NumPy warns that it drops the imaginary part"
+        if reduces and (old.kind not in "biufc" or not (function in _TOTALS or new.kind in "fc")):
+            return "NumPy has a rule of its own for this dtype"
+        if function is np.astype and result.is_chunked and old == new:
+            return "it may give the array itself"
+    return ""

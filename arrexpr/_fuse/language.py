@@ -1,0 +1,126 @@
+"""The operators, functions and methods that a fused region may hold.
+
+NumPy's functions come from the lazy arrays' table, and so from the engine's registry. Each is pure:
+given plain arrays and numbers, and no `out`, it changes nothing and runs none of the user's code.
+"""
+
+import ast
+import functools
+import math
+import operator
+from collections.abc import Callable
+from types import BuiltinFunctionType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrexpr._core import numpy_functions
+from arrexpr._lazy.functions import FUSED
+
+
+class Operator(NamedTuple):
+    symbol: str
+    function: Callable[..., Any]
+    in_place: Any = None  # as for `+=`
+
+
+OPERATORS: dict[type, Operator] = {
+    ast.Add: Operator("+", operator.add, operator.iadd),
+    ast.Sub: Operator("-", operator.sub, operator.isub),
+    ast.Mult: Operator("*", operator.mul, operator.imul),
+    ast.Div: Operator("/", operator.truediv, operator.itruediv),
+    ast.FloorDiv: Operator("//", operator.floordiv, operator.ifloordiv),
+    ast.Mod: Operator("%", operator.mod, operator.imod),
+    ast.Pow: Operator("**", operator.pow, operator.ipow),
+    ast.LShift: Operator("<<", operator.lshift, operator.ilshift),
+    ast.RShift: Operator(">>", operator.rshift, operator.irshift),
+    ast.BitAnd: Operator("&", operator.and_, operator.iand),
+    ast.BitOr: Operator("|", operator.or_, operator.ior),
+    ast.BitXor: Operator("^", operator.xor, operator.ixor),
+    ast.USub: Operator("-", operator.neg),
+    ast.UAdd: Operator("+", operator.pos),
+    ast.Invert: Operator("~", operator.invert),
+    ast.Lt: Operator("<", operator.lt),
+    ast.LtE: Operator("<=", operator.le),
+    ast.Gt: Operator(">", operator.gt),
+    ast.GtE: Operator(">=", operator.ge),
+    ast.Eq: Operator("==", operator.eq),
+    ast.NotEq: Operator("!=", operator.ne),
+}
+
+PARAMETERS = {getattr(np, name): words.split() for name, words in numpy_functions().items()}
+
+# These give a view of their first argument, or may.
+VIEWS = {
+    *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.flip),
+    *(np.squeeze, np.expand_dims, np.reshape, np.broadcast_to, np.real, np.imag),
+}
+# For the engine these would tie a variant to one shape, so their argument is stored instead.
+READS_SHAPE = {np.squeeze, np.expand_dims, np.reshape, np.broadcast_to}
+# These are no faster in the engine, unless they join other work.
+COPIES = {np.copy, np.zeros_like, np.ones_like}
+
+# On real numbers the engine gives NumPy's bits for these, as for the operators but `**`.
+EXACT = {np.where, np.sqrt, np.absolute, np.square, np.add, np.subtract, np.multiply, np.divide}
+
+VIEW_ATTRIBUTES = {"T": np.transpose, "mT": np.matrix_transpose, "real": np.real, "imag": np.imag}
+SIZE_ATTRIBUTES = {"shape", "ndim", "size", "dtype", "itemsize", "nbytes"}
+ARRAY_ATTRIBUTES = {*VIEW_ATTRIBUTES, *SIZE_ATTRIBUTES}
+SIZE_FUNCTIONS = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
+
+METHODS: dict[str, Any] = {
+    **{
+        function.__name__: function
+        for function in FUSED
+        if callable(getattr(np.ndarray, function.__name__, None))
+    },
+    "conj": np.conjugate,
+    "conjugate": np.conjugate,
+}
+UFUNC_METHODS = {"outer", "reduce"}
+
+NUMBERS = (bool, int, float, complex)
+_SCALAR_FUNCTIONS = {len, min, max, round, pow}
+_NUMPY_CALLABLES = (type(np.sum), type(lambda: None), BuiltinFunctionType)
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_elementwise(ufunc: np.ufunc) -> bool:
+    """One from `np.frompyfunc` has only a loop for objects, which runs the user's code."""
+    return not ufunc.signature and any("O" not in types for types in ufunc.types)
+
+
+def is_ufunc(callee: Any) -> bool:
+    return type(callee) is np.ufunc and _is_elementwise(callee)
+
+
+def is_numpy_function(callee: Any) -> bool:
+    return type(callee) in _NUMPY_CALLABLES and callee in FUSED
+
+
+def reduces(function: Any) -> bool:
+    return "keepdims" in PARAMETERS.get(function, ())
+
+
+def makes_new_array(callee: Any) -> bool:
+    """Whether, without an `out`, it is sure to keep no view of its arguments."""
+    if is_ufunc(callee):
+        return bool(callee.nout == 1)
+    return is_numpy_function(callee) and (callee is np.where or reduces(callee))
+
+
+def is_size_function(callee: Any) -> bool:
+    return type(callee) in _NUMPY_CALLABLES and callee in SIZE_FUNCTIONS
+
+
+def is_scalar_type(kind: Any) -> bool:
+    return type(kind) is type and (
+        kind in NUMBERS
+        or (issubclass(kind, np.number | np.bool | np.datetime64) and kind.__module__ == "numpy")
+    )
+
+
+def is_scalar_function(callee: Any) -> bool:
+    if type(callee) is BuiltinFunctionType:
+        return callee.__self__ is math or callee in _SCALAR_FUNCTIONS
+    return is_scalar_type(callee)

@@ -1,0 +1,344 @@
+"""Gives each item of a listing its value: a real one, a node, or a call that NumPy is to make.
+
+Whatever is neither plain data nor known to be pure is refused, since a region must be able to leave
+everything to the user's statements without their effects happening twice.
+"""
+
+import operator
+from collections.abc import Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from arrexpr._core import apply, global_of, peek
+from arrexpr._fuse import helpers, language
+from arrexpr._fuse.actions import constant
+from arrexpr._fuse.differences import is_ordinary
+from arrexpr._fuse.language import Operator
+from arrexpr._fuse.listing import Listing, Usage, helper_of
+from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of, waiting
+from arrexpr._fuse.numpy_calls import NumpyCalls
+from arrexpr._fuse.reader import ARRAY, OTHER, SCALAR, SLICE, TEXT, TUPLE, Reader, describe
+from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, Origin, RefusalError, Value
+
+_MOST_VALUES = 20_000  # with helpers inlined, which can multiply them
+_DEEPEST_HELPER = 16
+# The engine computes a value again for each slice of it. Past these limits it is stored.
+_MOST_NESTED_SLICES, _MOST_COSTLY_SLICES = 2, 2
+
+
+def _updated(in_place: Any, old: Any, value: Any) -> Any:
+    return in_place(old.copy("K"), value)
+
+
+def _first(value: Any, *others: Any) -> Any:
+    return value
+
+
+class Operations:
+    def __init__(self) -> None:
+        self.reader = Reader()
+        self.nodes = Nodes(self.reader)
+        self.numpy = NumpyCalls(self.nodes, self.plan, self.unlisted)
+        self.values: list[Value] = []  # those that are not real, in order
+        self.line = 0
+        self._depth = 0
+
+    def run(self, listing: Listing, inputs: Sequence[Value]) -> list[Value]:
+        """The values of the listing's outputs."""
+        values: list[Value] = []
+        given = iter(inputs)
+        for kind, arguments, detail, line in listing.items:
+            self.line = self.line if self._depth else line
+            if kind == "input":
+                values.append(next(given))
+            elif kind == "constant":
+                values.append(constant(detail))
+            else:
+                values.append(self.plan(kind, [values[each] for each in arguments], detail))
+        return [values[each] for each in listing.outputs]
+
+    def plan(self, kind: str, arguments: Sequence[Value], detail: Any = None) -> Value:
+        for each in arguments:
+            if each.state is WAITING and each.parts is None and kind not in ("tuple", "slice"):
+                value = waiting(None)
+                break
+        else:
+            value = self.unlisted(kind, arguments, detail)
+        if value.state is not REAL and not hasattr(value, "origin"):
+            # Dask would run the user's tasks for it, and so again if the region then declined.
+            is_lazy = kind == "subscript" and arguments[0].is_chunked
+            computes = value.state is WAITING and value.call and not is_lazy
+            if computes and any(each.is_chunked for each in arguments):
+                raise RefusalError("Dask must make this call")
+            value.origin = Origin(kind, arguments, detail, self.line)
+            self.values.append(value)
+            if len(self.values) > _MOST_VALUES:
+                raise RefusalError("it is too long")
+        return value
+
+    def unlisted(self, kind: str, arguments: Sequence[Value], detail: Any) -> Value:
+        """As `plan`, for an operation whose value the caller makes into its own."""
+        value: Value = getattr(self, f"_{kind}")(detail, *arguments)
+        return value
+
+    def _group(self, parts: Sequence[Value], category: str) -> Value:
+        if all(part.is_constant for part in parts):
+            objects = [part.object for part in parts]
+            value = constant(tuple(objects) if category == TUPLE else slice(*objects))
+        elif any(part.state is not REAL for part in parts):
+            value = waiting(None)
+        elif category == TUPLE:
+            value = self.reader.pack(list(parts))
+        else:
+            value = self.reader.compute(Call(slice, parts))
+        value.parts, value.category = parts, category
+        return value
+
+    def _tuple(self, _: None, *parts: Value) -> Value:
+        return self._group(parts, TUPLE)
+
+    def _slice(self, _: None, *parts: Value) -> Value:
+        return self._group(parts, SLICE)
+
+    def _is_sequence(self, value: Value) -> bool:
+        if value.state is not REAL:
+            return value.category == TUPLE
+        kind = self.reader.kind(value)
+        # A named tuple adds only attributes.
+        return kind in (tuple, list) or (
+            kind.__bases__ == (tuple,)
+            and not {"__getitem__", "__iter__", "__len__"} & vars(kind).keys()
+        )
+
+    def _unpack(self, detail: tuple[int, int], whole: Value) -> Value:
+        place, count = detail
+        if whole.state is DEFERRED:
+            return waiting(None, "the array that it unpacks is stored")
+        if self._is_sequence(whole):
+            parts = self.reader.parts(whole)
+            if len(parts) == count:
+                return parts[place]
+            fits = False
+        else:
+            is_array = self.nodes.is_array(whole)
+            fits = (
+                is_array and self.reader.exactly(self.reader.compute(Call(len, [whole]))) == count
+            )
+        if not fits:
+            raise RefusalError(f"it unpacks something that is no sequence of {count}")
+        return self.plan("subscript", [whole, constant(place)])
+
+    def _operator(self, sign: Operator, *arguments: Value) -> Value:
+        nodes, call = self.nodes, Call(sign.function, arguments)
+        if all(map(self.reader.is_passive, arguments)):
+            is_noisy = any(isinstance(it.object, np.generic | np.ndarray) for it in arguments)
+            value = self.reader.compute(call, is_noisy=is_noisy)
+            value.is_implied = True
+            return value
+        self.numpy.require_plain(arguments)
+        if not all(map(nodes.is_operand, arguments)):
+            return waiting(call, f"an operand of {sign.symbol} is no array or number")
+        first, last = arguments[0], arguments[-1]
+        # `1j * np.float64(2)` is a Python complex, and bools squared are int8 but cubed int64.
+        is_odd = (type(first.object) is complex and not rank_of(last)) or (
+            sign.symbol == "**" and nodes.is_array(first) and dtype_of(first).kind == "b"
+        )
+        if is_odd:
+            return waiting(call, f"the type of this {sign.symbol} depends on its values")
+        # As in a formula, a whole exponent is part of the program, which then multiplies.
+        is_whole = sign.symbol == "**" and type(last.object) is int
+        value = nodes.elementwise(
+            call,
+            lambda: apply(
+                sign.symbol,
+                *map(nodes.operand, arguments[:-1]),
+                (nodes.setting if is_whole else nodes.operand)(last),
+            ),
+        )
+        value.is_costly |= sign.symbol == "**" and not is_whole
+        value.is_exact = sign.symbol != "**" or (last.is_constant and last.object == 2)
+        return value
+
+    def _update(self, detail: tuple[Operator, bool, bool], old: Value, change: Value) -> Value:
+        sign, is_fresh, may_write = detail
+        is_immutable = old.is_chunked or (
+            not rank_of(old)
+            if old.state is DEFERRED
+            else old.state is REAL and self.reader.category(old) in (SCALAR, TEXT, TUPLE)
+        )
+        if is_immutable:
+            return self.plan("operator", [old, change], sign)
+        self.numpy.require_plain([old, change])
+        if not (is_fresh or may_write) or not self.nodes.is_array(old) or change.is_chunked:
+            raise RefusalError(f"it cannot take this {sign.symbol}=")
+        if old.state is DEFERRED and not is_fresh:
+            return waiting(None, "the array that it updates must be stored")
+        new = self._operator(sign, old, change)
+        if not is_fresh:
+            return self.numpy.write(new, old, Call(sign.in_place, [old, change]))
+        call = Call(_updated, [constant(sign.in_place), old, change])
+        if new.state is not DEFERRED or not (new.is_in_c_order or rank_of(old) == 1):
+            return waiting(call, "the array that it updates is not in C order")
+        return self.nodes.elementwise(
+            call, lambda: apply("update", *map(self.nodes.operand, (old, new)))
+        )
+
+    def _measure(self, name: str, array: Value) -> Value:
+        """A deferred array's attribute, without tying the variant to one shape."""
+        dtype = dtype_of(array)
+        steady = {"ndim": rank_of(array), "dtype": dtype, "itemsize": dtype.itemsize}
+        if name in steady:
+            return constant(steady[name])
+        if name == "nbytes" or not array.sources:
+            return waiting(None, f"the array is stored, for its {name}")
+        joint = self.reader.compute(Call(np.broadcast, array.sources), shares=True)
+        return self.reader.attribute(joint, name)
+
+    def _attribute(self, name: str, owner: Value) -> Value:
+        if owner.state is DEFERRED and name in language.SIZE_ATTRIBUTES:
+            return self._measure(name, owner)
+        if owner.state is DEFERRED and name in language.VIEW_ATTRIBUTES:
+            function = language.VIEW_ATTRIBUTES[name]
+            return self.numpy.function(
+                function, Call(getattr, [owner, constant(name)]), [owner], {}
+            )
+        if owner.state is not REAL:
+            return waiting(None, f"the engine has no attribute {name}")
+        # Nothing else depends on the owner's type, which `peek` looks at afresh each time.
+        if name in language.ARRAY_ATTRIBUTES and self.reader.category(owner) in (ARRAY, SCALAR):
+            return self.reader.compute(Call(getattr, [owner, constant(name)]))
+        return self.reader.compute(Call(peek, [owner, constant(name)]), shares=True)
+
+    def _view(self, array: Value, key: Value, keys: list[Value]) -> Value:
+        call = Call(operator.getitem, [array, key])
+        if array.state is REAL:
+            value = self.reader.compute(call)
+            value.is_implied = True
+            return value
+        slices = any(each.category == SLICE and each.object != slice(None) for each in keys)
+        array.slice_count += slices
+        is_dear = array.is_costly and array.slice_count > _MOST_COSTLY_SLICES
+        if slices and (is_dear or array.nesting >= _MOST_NESTED_SLICES) and not array.is_chunked:
+            return waiting(call, "the array is stored, rather than computed again for each slice")
+        nodes = self.nodes
+        value = nodes.defer(
+            call, lambda: apply("subscript", nodes.operand(array), *map(nodes.setting, keys)), 0
+        )
+        if value.state is DEFERRED and not rank_of(value) and any(it.object is ... for it in keys):
+            return waiting(call, "the engine gives no arrays without axes")
+        value.is_view, value.nesting = True, value.nesting + slices
+        value.is_broadcast = array.is_broadcast
+        return value
+
+    def _subscript(self, _: None, whole: Value, key: Value) -> Value:
+        reader, nodes = self.reader, self.nodes
+        call = Call(operator.getitem, [whole, key])
+        parts = whole.parts if whole.category == TUPLE and key.is_constant else None
+        if parts and type(key.object) is int and -len(parts) <= key.object < len(parts):
+            return parts[key.object]
+        if whole.state is WAITING:
+            return waiting(None)
+        if whole.state is REAL and (self._is_sequence(whole) or reader.kind(whole) in (dict, str)):
+            if key.state is not REAL:
+                return waiting(None, "its subscript must be computed first")
+            if not reader.is_passive(key):
+                raise RefusalError(f"a subscript is {describe(key.object)}")
+            return reader.compute(call)
+        self.numpy.require_plain([whole, key])
+        keys = reader.keys(key)
+        if all(map(reader.is_basic_key, keys)):
+            return self._view(whole, key, keys)
+        is_lookup = keys == [key] and nodes.is_array(key) and dtype_of(key).kind in "iu"
+        if not (is_lookup and rank_of(key) and nodes.is_array(whole) and rank_of(whole) == 1):
+            return waiting(call, "the engine looks up only by integers, in one axis")
+        if not (key.is_in_c_order and is_ordinary(whole)) or key.is_chunked > whole.is_chunked:
+            return waiting(call, "NumPy gives this lookup another layout or class")
+        nodes.tables.add(whole)
+        return nodes.defer(call, lambda: apply("subscript", *map(nodes.operand, (whole, key))))
+
+    def _destination(self, _: None, value: Value, whole: Value, key: Value) -> Value:
+        reader = self.reader
+        fits = value.state is DEFERRED and not value.is_chunked and rank_of(value) > 0
+        if not (fits and whole.state is REAL and reader.kind(whole) is np.ndarray):
+            return value
+        kinds = dtype_of(value).kind + dtype_of(whole).kind
+        is_plain = set(kinds) <= set("biufc") and (kinds[0] != "c" or kinds[1] == "c")
+        if not (is_plain and all(map(reader.is_basic_key, reader.keys(key)))):
+            return value
+        view = self._view(whole, key, [])
+        if reader.category(view) == OTHER or view.is_broadcast or rank_of(view) < rank_of(value):
+            return value
+        written = self.nodes.defer(Call(_first, [value, view]), lambda: value.node)
+        written.target = view
+        return written
+
+    def _bind(self, function: Value, arguments: Sequence[Value], usage: Usage) -> dict[str, Value]:
+        """A helper's parameters. A call that does not fit is left to raise in Python."""
+        reader, code = self.reader, function.object.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        count = len(arguments) - len(usage.keywords)
+        takes = set(names[max(count, code.co_posonlyargcount) :])
+        if count > code.co_argcount or not takes.issuperset(usage.keywords):
+            raise RefusalError("a helper's arguments do not fit it")
+        bound = dict(zip((*names[:count], *usage.keywords), arguments))
+        for place, name in enumerate(names):
+            if name not in bound and place < code.co_argcount:
+                defaults = reader.attribute(function, "__defaults__")
+                bound[name] = reader.item(defaults, place - code.co_argcount)
+            elif name not in bound:
+                bound[name] = reader.item(reader.attribute(function, "__kwdefaults__"), name)
+        return bound
+
+    def _cell(self, function: Value, place: int) -> Value:
+        cell = self.reader.item(self.reader.attribute(function, "__closure__"), place)
+        return self.reader.attribute(cell, "cell_contents")
+
+    def _inline(self, function: Value, arguments: Sequence[Value], usage: Usage) -> Value:
+        reader = self.reader
+        code = reader.identity(reader.attribute(function, "__code__"))
+        if code is helpers.WRAPPER_CODE:
+            return self._call(usage, reader.attribute(function, "_fused_function"), *arguments)
+        helper = helper_of(function.object) if helpers.is_users(function.object) else None
+        if not helper or usage.makes_new_array or self._depth == _DEEPEST_HELPER:
+            raise RefusalError(f"{code.co_qualname} is too intricate to inline")
+        bound = self._bind(function, arguments, usage)
+        inputs = [
+            bound[name]
+            if name in bound
+            else self._cell(function, code.co_freevars.index(name))
+            if name in code.co_freevars
+            else reader.compute(Call(global_of, [function, constant(name)]), shares=True)
+            for kind, _, name, _ in helper.listing.items
+            if kind == "input"
+        ]
+        self._depth += 1
+        (result,) = self.run(helper.listing, inputs)
+        self._depth -= 1
+        return result
+
+    def _call(self, usage: Usage, callee: Value, *arguments: Value) -> Value:
+        if callee.state is not REAL:
+            raise RefusalError("it calls an array")
+        kind = type(callee.object)
+        if kind is MethodType:
+            self.reader.kind(callee)
+            function, owner = (self.reader.attribute(callee, it) for it in ("__func__", "__self__"))
+            return self._call(usage, function, owner, *arguments)
+        if kind is FunctionType and not language.is_numpy_function(callee.object):
+            self.reader.kind(callee)
+            return self._inline(callee, arguments, usage)
+        return self.numpy.call(callee, arguments, usage)
+
+    def _method(self, usage: Usage, owner: Value, *arguments: Value) -> Value:
+        if owner.state is WAITING:
+            raise RefusalError(f"it calls a tuple's {usage.method}")
+        if owner.state is DEFERRED or self.reader.category(owner) in (ARRAY, SCALAR):
+            return self.numpy.method(owner, arguments, usage)
+        if type(owner.object) is np.ufunc:
+            return self.numpy.ufunc_method(owner, arguments, usage)
+        return self._call(usage, self._attribute(usage.method, owner), *arguments)
+
+    def _output(self, place: int, ufunc: Value, *arguments: Value) -> Value:
+        return self.numpy.output(ufunc.object, place, arguments)

@@ -1,0 +1,245 @@
+"""Plans a part of a fused region for the inputs that it has now, and checks for what it assumed.
+
+A variant depends on types, dtypes and ranks, and seldom on shapes: the engine plans for those. If
+NumPy must compute something on the way, the part ends there, and a listing of the rest is the next.
+"""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arrexpr._core import Site, bundle, first_of, recipe_of, run_recipe
+from arrexpr._fuse import actions
+from arrexpr._fuse.actions import (
+    Action,
+    Encoder,
+    Fusion,
+    Variant,
+    Verdict,
+    call_action,
+    constant,
+    without_unused,
+)
+from arrexpr._fuse.listing import Item, Listing
+from arrexpr._fuse.operations import Operations
+from arrexpr._fuse.reader import ARRAY, ActionError
+from arrexpr._fuse.thresholds import thresholds
+from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, RefusalError, Value
+
+
+class Region(NamedTuple):
+    file: str
+    lines: tuple[int, ...]  # those with work
+
+
+def over_chunks(recipe: object, *operands: Any, explains: bool = False) -> Any:
+    """Runs a recipe on operands among which are Dask arrays."""
+    from arrexpr._containers.call import placeholder
+    from arrexpr._containers.dask import distribute
+    from arrexpr._operands import library_of
+
+    plain = tuple(placeholder(it, it, "an operand") if library_of(it) else it for it in operands)
+    return distribute(run_recipe(recipe, plain, False, None, actions.SAME_KIND), explains=explains)
+
+
+def _needs(values: Iterable[Value]) -> set[Value]:
+    """The values, with the deferred ones and the tuples that they are made from."""
+    pending = list(values)
+    found = set(pending)
+    for value in pending:
+        if value.state is DEFERRED or (value.state is WAITING and value.parts is not None):
+            new = [each for each in value.origin.arguments if each not in found]
+            found.update(new)
+            pending += new
+    return found
+
+
+def _is_numpys(value: Value) -> bool:
+    return value.state is WAITING and value.parts is None
+
+
+def _copy_into(target: Any, source: Any) -> Any:
+    np.copyto(target, source)
+    return target
+
+
+def _numpy_actions(value: Value, call: Call) -> list[Action]:
+    """A write goes to a copy first, so that if it fails the user's statement can still raise."""
+    if not value.target or value.origin.kind == "destination":
+        return [call_action(value, call)]
+    copy, result = Value(REAL), Value(REAL)
+    arguments = [copy if each is value.target else each for each in call.arguments]
+    return [
+        call_action(copy, Call(np.copy, [value.target])),
+        call_action(result, call._replace(arguments=arguments)),
+        call_action(value, Call(_copy_into, [value.target, result])),
+        Action(actions.WRITE, None),
+    ]
+
+
+class _Plan:
+    def __init__(self, part: "Part", inputs: list[Value], operations: Operations) -> None:
+        self.part, self.operations = part, operations
+        self.outputs = operations.run(part.listing, inputs)
+        self.values = operations.values
+        self.encoder = Encoder(inputs)
+        self.notes = tuple((it.origin.line, it.reason) for it in self.values if it.reason)
+
+    def _split(self, now: set[Value]) -> tuple[list[Value], list[Value]]:
+        """Of the values that are computed now, those that must be stored; and the later ones."""
+        needed, stored, later = set(self.outputs), [], []
+        for value in reversed(self.values):
+            is_wanted = value in needed
+            if value in now and not (value.is_view and is_wanted):
+                stored += [value] if is_wanted or value.target else []
+            elif is_wanted or value.parts is None:
+                later.append(value)
+                needed.update(value.origin.arguments)
+        return stored[::-1], later[::-1]
+
+    def _choose(self) -> set[Value]:
+        """The values to compute now: NumPy's that are ready, or what the first that waits needs."""
+        waiting = list(filter(_is_numpys, self.values))
+        ready = {
+            it
+            for it in waiting
+            if it.call and all(each.state is REAL for each in it.origin.arguments)
+        }
+        if ready:
+            return ready
+        wanted = _needs(waiting[0].origin.arguments) if waiting else self.values
+        now = {it for it in wanted if it.state is DEFERRED}
+        stored, later = self._split(now)
+        # Nothing that can fail may follow a write, so NumPy first takes the views that are outputs.
+        views = [it for it in later if it.state is DEFERRED]
+        if views and any(it.target for it in stored):
+            return {it for it in _needs(views) if it.state is DEFERRED}
+        # Dask would make a chunked array of every result.
+        plain = [it for it in stored if not it.is_chunked]
+        if plain and any(it.is_chunked for it in now):
+            return {it for it in _needs(plain) if it.state is DEFERRED}
+        return now
+
+    def _rest(self, later: list[Value]) -> tuple[list[Value], Site | None]:
+        """This part's outputs, and the part that takes them."""
+        if not later:
+            return self.outputs, None
+        items: list[Item] = []
+        numbers: dict[Value, int] = {}
+        inputs: list[Value] = []
+
+        def number(value: Value) -> int:
+            if value not in numbers:
+                numbers[value] = len(items)
+                if value.is_constant:
+                    items.append(Item("constant", (), value.object, 0))
+                else:
+                    items.append(Item("input", (), None, 0))
+                    inputs.append(value)
+            return numbers[value]
+
+        for value in later:
+            kind, arguments, detail, line = value.origin
+            items.append(Item(kind, tuple(map(number, arguments)), detail, line))
+            numbers[value] = len(items) - 1
+        listing = Listing(items, tuple(map(number, self.outputs)))
+        return inputs, Site(Part(self.part.region, listing, False))
+
+    def _by_numpy(self, now: list[Value], stored: list[Value]) -> list[Action]:
+        made = []
+        kept = set(stored)
+        for value in reversed(now):
+            assert value.call
+            ends = [it for it in dict.fromkeys(value.call.arguments) if it.state is not REAL]
+            made += [Action(actions.RELEASE, it) for it in ends if it not in kept]
+            kept.update(ends)
+            made += reversed(_numpy_actions(value, value.call))
+        return [Action(actions.QUIET, None), *made[::-1]] if made else []
+
+    def _recipe(self, now: list[Value], stored: list[Value]) -> tuple[object, list[Value]]:
+        """Values that nothing uses are lowered too, since their statements may raise."""
+        used = {each for value in now for each in value.origin.arguments}.union(stored)
+        results: Any = [it.node for it in stored]
+        unused: Any = [it.node for it in now if it not in used]
+        recipe, leaves = recipe_of(first_of(bundle(*results), *unused))
+        variables = self.operations.nodes.variables
+        return recipe, [
+            constant(it.value) if it.variable is None else variables[it.variable] for it in leaves
+        ]
+
+    def _fusion(self, now: list[Value], stored: list[Value]) -> Fusion:
+        nodes, encode = self.operations.nodes, self.encoder.operands
+        recipe, operands = self._recipe(now, stored)
+        written = [it for it in stored if it.target]
+        spanning = [it for it in operands if it.category == ARRAY or it in nodes.settings]
+        spanning = [it for it in spanning if it not in nodes.tables] or spanning
+        is_store = any(it.origin.kind == "destination" for it in written)
+        return Fusion(
+            recipe,
+            encode(operands),
+            encode(spanning + [it.target for it in written]),
+            encode(stored),
+            encode(it.target or constant(None) for it in stored) if written else b"",
+            actions.UNSAFE if is_store else actions.SAME_KIND,
+            *thresholds(now, spanning, is_quiet=self.operations.reader.is_quiet),
+        )
+
+    def _over_chunks(self, now: list[Value], stored: list[Value]) -> tuple[list[Action], Any]:
+        recipe, operands = self._recipe(now, stored)
+        results = Value(REAL)
+        made = [call_action(results, Call(over_chunks, [constant(recipe), *operands]))]
+        for place, value in enumerate(stored):
+            made.append(call_action(value, Call(operator.getitem, [results, constant(place)])))
+        return made, (recipe, self.encoder.operands(operands))
+
+    def variant(self) -> Variant:
+        encoder, checks = self.encoder, self.operations.reader.checks
+        if any(it.target for it in self.values) and any(it.is_chunked for it in self.values):
+            raise RefusalError("it writes an array, and has Dask arrays")
+        chosen = self._choose()
+        now = [it for it in self.values if it in chosen]
+        stored, later = self._split(chosen)
+        has_work = any(it.weight or (_is_numpys(it) and not it.call) for it in self.values)
+        if self.part.is_first and not (has_work and (stored or later)):
+            return encoder.variant(Verdict.NO_GAIN, without_unused(checks), notes=self.notes)
+        if later and not now:
+            raise RefusalError("it can compute nothing further")
+        fusion, chunks = None, None
+        is_engines = bool(stored) and stored[0].state is DEFERRED
+        if is_engines and any(it.is_chunked for it in now):
+            unfused, chunks = self._over_chunks(now, stored)
+        else:
+            fusion = self._fusion(now, stored) if is_engines else None
+            # A region of one part leaves small work to the user's statements.
+            is_alone = fusion and self.part.is_first and not later
+            unfused = [] if is_alone else self._by_numpy(now, stored)
+        outputs, rest = self._rest(later)
+        fields = fusion, encoder.actions(unfused), encoder.operands(outputs), rest
+        return encoder.variant(Verdict.RUN, checks, *fields, notes=self.notes, chunks=chunks)
+
+
+class Part(NamedTuple):
+    """What a site calls with its inputs when it has no variant for them."""
+
+    region: Region
+    listing: Listing
+    is_first: bool
+
+    def __call__(self, *objects: Any) -> Variant:
+        inputs = [Value(REAL) for _ in objects]
+        for value, each in zip(inputs, objects):
+            value.object, value.is_counted = each, issubclass(type(each), int | np.integer)
+        operations = Operations()
+        checks = operations.reader.checks
+        try:
+            with np.errstate(all="ignore"):
+                return _Plan(self, inputs, operations).variant()
+        except RefusalError as refusal:
+            notes = ((operations.line, str(refusal)),)
+            return Encoder(inputs).variant(Verdict.REFUSE, checks, notes=notes)
+        except ActionError:
+            return Encoder(inputs).variant(Verdict.RAISE, checks)
+        finally:
+            del operations.numpy  # whose cycle would keep the inputs alive until a collection

@@ -1,0 +1,215 @@
+"""Rewrites a function's tree. A run of statements that may fuse becomes:
+
+    try: .region = site.run(a, b)
+    except NameError: .region = None
+    if .region: x, y = .region
+    else: the statements
+
+`callees` and `loops` rewrite the rest.
+"""
+
+import ast
+from types import CodeType, FunctionType
+from typing import Any
+
+from arrexpr._fuse.callees import Callees
+from arrexpr._fuse.hoisting import Hoister
+from arrexpr._fuse.listing import Listing, ListingBuilder, helper_flags
+from arrexpr._fuse.liveness import LOOPS, NONE, TRIES, WITHS, Future, Liveness
+from arrexpr._fuse.loops import Loops
+from arrexpr._fuse.planner import Part, Region
+from arrexpr._fuse.sites import Sites
+from arrexpr._fuse.source import Source
+from arrexpr._fuse.survey import CALL, DOUBT, WORK, Survey
+from arrexpr._fuse.trees import (
+    BLOCKS,
+    SCOPES,
+    STORE,
+    assign,
+    at,
+    delete,
+    function,
+    is_temporary,
+    load,
+    replaced,
+)
+
+_ANSWER = ".region"
+
+
+class _NotStored:
+    """Replaces the old value of a variable that no later statement reads, and lets `del` work."""
+
+    def __repr__(self) -> str:
+        return "<not stored by arrexpr.fuse>"
+
+
+class Rewriter:
+    def __init__(self, original: FunctionType, source: Source) -> None:
+        self.source = source
+        self.survey = Survey(original, source.definition, helper_flags)
+        self.hoister = Hoister(self.survey)
+        self.liveness = Liveness()
+        self.sites = Sites()
+        self.callees = Callees(self.survey, self.sites)
+        self.loops = Loops(self.hoister, self.sites)
+        self.may_catch = False  # whether a handler or a context manager is around
+
+    def run(self) -> CodeType | None:
+        """None if there is nothing to fuse."""
+        definition: Any = self.source.definition
+        if type(definition) is ast.Lambda:
+            result = at(definition.body, ast.Return(definition.body))
+            made = function("<lambda>", definition.lineno, [result])
+            definition = replaced(made, args=definition.args)
+        always = frozenset(self.survey.visible_variables())
+        body = self._block(definition.body, Future(NONE, NONE, always))
+        if not self.sites.tried:
+            return None
+        code, original = self.source.compile(replaced(definition, body=body)), self.source.code
+        if code.co_freevars != original.co_freevars:  # it is given the original's closure
+            raise SyntaxError("the rewritten function has other free variables")
+        return self.sites.fill(code).replace(co_qualname=original.co_qualname)
+
+    def _blocks(self, node: Any, future: Future) -> tuple[dict[str, Any], int]:
+        """A compound statement's blocks, and how many sites there were at the end of its body."""
+        inside, is_loop = self.liveness.inside(node, future), isinstance(node, LOOPS)
+        blocks: dict[str, Any] = {}
+        if hasattr(node, "body"):
+            self.loops.depth += is_loop
+            blocks["body"] = self._block(node.body, inside)
+            self.loops.depth -= is_loop
+        count = len(self.sites.tried)
+        for name in BLOCKS[1:]:
+            if getattr(node, name, None):
+                blocks[name] = self._block(getattr(node, name), future if is_loop else inside)
+        for name in ("handlers", "cases"):
+            if parts := getattr(node, name, None):
+                blocks[name] = [replaced(it, body=self._block(it.body, inside)) for it in parts]
+        return blocks, count
+
+    def _statement(self, node: Any, future: Future) -> list[ast.stmt]:
+        """One that is in no region."""
+        tried = self.sites.tried
+        first = len(tried)
+        made = self.callees.with_sites(node)
+        if type(node) in SCOPES or not (hasattr(node, "body") or type(node) is ast.Match):
+            return [made]
+        first = len(tried) if type(node) is ast.For else first
+        could_catch = self.may_catch
+        self.may_catch |= isinstance(node, TRIES + WITHS)
+        blocks, last = self._blocks(node, future)
+        self.may_catch = could_catch
+        made = replaced(made, **blocks)
+        if type(node) is ast.If:
+            self.loops.note_branch(node, made, tried[first:])
+        if type(node) in (ast.For, ast.While) and first < last and self.loops.may_copy(node):
+            return self.loops.with_copies(node, made, tried[first:last])
+        return [made]
+
+    def _attempt(self, builder: ListingBuilder, run: list[ast.stmt], kept: list[str]) -> ast.stmt:
+        """The statement that calls the region."""
+        place = run[0]
+        outputs = [builder.values[name] for name in kept]
+        outputs = outputs or [builder.expression(ast.Constant(None))]  # an empty tuple is false
+        lines = sorted({each.lineno for each in run if builder.flags_of(each) & WORK})
+        region = Region(self.source.code.co_filename, tuple(lines))
+        site = self.sites.add(
+            Part(region, Listing(builder.items, tuple(outputs)), True),
+            is_promising=bool(builder.flags & CALL)
+            or any(it.kind == "slice" for it in builder.items),
+        )
+        inputs = [load(use, name) for name, use in builder.inputs.items()]
+        call = assign(place, [_ANSWER], self.sites.call(place, site, "run", inputs))
+        # A handler of MemoryError may read what the statements before the failing one have set.
+        errors = (NameError, MemoryError) if self.may_catch and not builder.writes else NameError
+        failure = assign(place, [_ANSWER], at(place, ast.Constant(None)))
+        handler = ast.ExceptHandler(self.sites.constant(place, errors), None, [failure])
+        return at(place, ast.Try([call], [at(place, handler)], [], []))
+
+    def _results(self, builder: ListingBuilder, place: Any, kept: list[str]) -> list[ast.stmt]:
+        """The statements that leave each variable as the user's would have, or unread."""
+        targets: list[ast.expr] = [at(place, ast.Name(name, STORE)) for name in kept]
+        unpack = ast.Assign([at(place, ast.Tuple(targets, STORE))], load(place, _ANSWER))
+        stale, gone = [], []
+        for name, is_bound in builder.assigned.items():
+            if is_bound and name not in kept and self.survey.bindings[name] != 1:
+                stale.append(name)
+            elif not is_bound and (name in builder.inputs or not is_temporary(name)):
+                gone.append(name)
+        made: list[ast.stmt] = [at(place, unpack)] if kept else []
+        if stale or gone:
+            made.append(assign(place, stale + gone, self.sites.constant(place, _NotStored())))
+        return made + delete(place, [_ANSWER, *gone])
+
+    def _region(
+        self, builder: ListingBuilder, run: list[ast.stmt], future: Future
+    ) -> list[ast.stmt]:
+        place, live = run[0], future.next | future.always | builder.holders()
+        bound = [name for name, is_bound in builder.assigned.items() if is_bound]
+        kept = [name for name in bound if name in live or not builder.is_private(name)]
+        attempt = self._attempt(builder, run, kept)
+        answer, clear = load(place, _ANSWER), delete(place, [_ANSWER])
+        unfused = clear + run
+        if builder.flags & DOUBT:
+            # If a doubtful part runs the user's code after all, the work around it may still fuse.
+            count, self.survey.trusts = len(self.sites.tried), False
+            pieces = self._block(run, future)
+            self.survey.trusts = True
+            del self.sites.tried[count:]  # a loop does not wait for these to be reached
+            is_plain = ast.Compare(answer, [ast.Is()], [at(place, ast.Constant(None))])
+            unfused = [at(place, ast.If(at(place, is_plain), unfused, clear + pieces))]
+        return [attempt, at(place, ast.If(answer, self._results(builder, place, kept), unfused))]
+
+    def _offer_destination(self, builder: ListingBuilder, store: Any, future: Future) -> None:
+        """For the statement after a region, if it is `x[k] = t` and nothing else reads `t`."""
+        if type(store) is not ast.Assign or list(map(type, store.targets)) != [ast.Subscript]:
+            return
+        name = getattr(store.value, "id", "")
+        is_last_use = builder.assigned.get(name) and name not in future.next | future.always
+        if is_last_use and not builder.reads_deleted(self.liveness.effect(store).reads):
+            builder.add_destination(name, store.targets[0])
+
+    def _gather(
+        self, builder: ListingBuilder, statements: list[ast.stmt], start: int
+    ) -> tuple[int, bool]:
+        """Adds a run of statements. Gives its end, and whether a store may follow it."""
+        for end in range(start, len(statements)):
+            statement: Any = statements[end]
+            if not builder.accepts(statement):
+                return end, True
+            deleted = [
+                it.id for it in getattr(statement, "targets", ()) if type(statement) is ast.Delete
+            ]
+            if builder.reads_deleted(self.liveness.effect(statement).reads.union(deleted)):
+                return end, False
+            if not builder.add(statement):
+                return end + 1, False
+        return len(statements), False
+
+    def _block(self, statements: list[ast.stmt], future: Future) -> list[ast.stmt]:
+        # An exception leaves temporaries behind, which `locals()` would show once it is caught.
+        if not (self.may_catch and self.survey.lists_variables()):
+            statements = self.hoister.split(statements)
+        futures = self.liveness.futures(statements, future)
+        made: list[ast.stmt] = []
+        end = 0
+        while end < len(statements):
+            start, builder = end, ListingBuilder(self.survey)
+            first: Any = statements[start]
+            # A region starts with work, or with a constant that it may add to, as in `total = 0`.
+            starts = builder.accepts(first) and (
+                builder.flags_of(first) & WORK
+                or type(getattr(first, "value", None)) is ast.Constant
+            )
+            end, may_store = (
+                self._gather(builder, statements, start) if starts else (end + 1, False)
+            )
+            if not builder.flags & WORK:
+                for place in range(start, end):
+                    made += self._statement(statements[place], futures[place])
+                continue
+            if may_store:
+                self._offer_destination(builder, statements[end], futures[end])
+            made += self._region(builder, statements[start:end], futures[end - 1])
+        return made

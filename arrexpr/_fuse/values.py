@@ -1,0 +1,66 @@
+"""What the planner knows of each item of a listing."""
+
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from arrexpr._core import Node
+
+
+class State(enum.Enum):
+    REAL = enum.auto()  # a Python object, from the inputs or from a cheap action on them
+    DEFERRED = enum.auto()  # a node of the engine's graph
+    WAITING = enum.auto()  # NumPy must compute it, or something that it needs
+
+
+REAL, DEFERRED, WAITING = State
+
+
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    arguments: Sequence["Value"]
+    keywords: tuple[str, ...] = ()
+
+
+class Origin(NamedTuple):
+    """A listing's item with values for its arguments, from which a later part can plan it anew."""
+
+    kind: str
+    arguments: Sequence["Value"]
+    detail: Any
+    line: int
+
+
+class Value:
+    origin: Origin
+    object: Any = None
+    is_constant = False
+    # The checks on its arguments say whether it is an array, so a decline needs none on it.
+    is_implied = False
+    category: str | None = None  # of a real one, once a check makes sure of it
+    parts: Sequence["Value"] | None = None  # of a tuple or a slice
+    call: Call | None = None  # how NumPy computes it
+    reason = ""  # why the engine does not
+
+    node: Node | None = None
+    weight = 0  # about how many of NumPy's calls it saves
+    is_view = False  # of its first argument, so NumPy must make it if the user is to get it
+    sources: Sequence["Value"] | None = None  # real arrays that broadcast to its shape, if known
+    is_in_c_order = True
+    is_broadcast = False  # it has a stride of 0
+    # It is made from a constant array such as `zeros_like`, whose order the engine forgets.
+    has_fill = False
+    is_chunked = False
+    is_costly = False
+    is_exact = False  # its own operation gives NumPy's bits
+    is_counted = False  # a real value that depends on an integer among the inputs
+    nesting = 0  # the most slices of deferred values on a path to it
+    slice_count = 0  # how often it has been sliced
+    target: "Value | None" = None  # the caller's array that it is written to
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+
+
+class RefusalError(Exception):
+    """The region cannot do what its statements do. The text says why, for `explain`."""

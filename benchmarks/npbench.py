@@ -1,0 +1,116 @@
+"""Whole programs under `@fuse`, unchanged: `python -m benchmarks.npbench CHECKOUT [NAME ...]`.
+
+CHECKOUT is a copy of NPBench (github.com/spcl/npbench; Ziogas and others). Each program's NumPy
+version runs in a process of its own, plain and fused in turn. Its results and all of its arguments
+must agree, to the suite's own tolerances. A chaotic program, whose own results change by more when
+its inputs move by one unit in the last place, must agree within ten times that change.
+"""
+
+import argparse
+import copy
+import importlib
+import json
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import arrexpr as ax
+
+SECONDS = 2.0  # that each program's turns may take, if there have been three of them
+MOST_TURNS = 15
+
+
+def load(checkout: Path, name: str, preset: str) -> tuple[Callable[..., Any], list[Any], Any]:
+    """The program, its arguments and the suite's description of it."""
+    info = json.loads((checkout / "bench_info" / f"{name}.json").read_text())["benchmark"]
+    sys.path.insert(0, str(checkout / "npbench" / "benchmarks" / info["relative_path"]))
+    data = dict(info["parameters"][preset])
+    if start := info.get("init"):
+        initialise = getattr(importlib.import_module(info["module_name"]), start["func_name"])
+        made = initialise(*(data[each] for each in start["input_args"]))
+        data.update(zip(start["output_args"], made if len(start["output_args"]) > 1 else [made]))
+    module = importlib.import_module(f"{info['module_name']}_numpy")
+    return getattr(module, info["func_name"]), [data[each] for each in info["input_args"]], info
+
+
+def run(program: Callable[..., Any], arguments: list[Any]) -> tuple[float, list[Any]]:
+    arguments = copy.deepcopy(arguments)
+    started = time.perf_counter()
+    result = program(*arguments)
+    seconds = time.perf_counter() - started
+    return seconds, [*(result if isinstance(result, tuple) else [result]), *arguments]
+
+
+def nudged(argument: Any) -> Any:
+    is_real = isinstance(argument, np.ndarray) and argument.dtype.kind == "f"
+    return np.nextafter(argument, np.inf) if is_real else argument
+
+
+def distance(actual: Any, expected: Any) -> float:
+    return float(np.linalg.norm(np.ravel(actual - expected)) / np.linalg.norm(np.ravel(expected)))
+
+
+def agrees(actual: Any, expected: Any, info: Any, nearby: Any = None) -> bool:
+    if type(actual) is not type(expected) or expected is None:
+        return actual is expected
+    if np.result_type(actual) != np.result_type(expected) or np.shape(actual) != np.shape(expected):
+        return False
+    if np.allclose(actual, expected, info.get("rtol", 1e-5), 1e-8, equal_nan=True):
+        return True
+    allowed = 0 if nearby is None else 10 * distance(nearby, expected)
+    return distance(actual, expected) < max(allowed, info.get("norm_error", 1e-5))
+
+
+def measure(checkout: Path, name: str, preset: str) -> dict[str, Any]:
+    plain, arguments, info = load(checkout, name, preset)
+    fused = ax.fuse(plain)
+    expected = run(plain, arguments)[1]
+    first, actual = run(fused, arguments)
+    verdict = "right"
+    if not all(agrees(*pair, info) for pair in zip(actual, expected, strict=True)):
+        nearby = run(plain, list(map(nudged, arguments)))[1]
+        fits = all(agrees(a, e, info, n) for a, e, n in zip(actual, expected, nearby))
+        verdict = "chaotic" if fits else "wrong"
+    del actual, expected
+    turns: list[tuple[float, float]] = []
+    while len(turns) < 3 or (len(turns) < MOST_TURNS and sum(map(sum, turns)) < SECONDS):
+        turns.append((run(plain, arguments)[0], run(fused, arguments)[0]))
+    numpy, ours = map(statistics.median, zip(*turns))
+    return {"verdict": verdict, "numpy": numpy, "fused": ours, "first": first}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--preset", default="M")
+    parser.add_argument("--alone", action="store_true", help="run one program in this process")
+    options = parser.parse_args()
+    if options.alone:
+        print(json.dumps(measure(options.checkout, options.names[0], options.preset)))
+        return
+    names = options.names or sorted(it.stem for it in options.checkout.glob("bench_info/*.json"))
+    print("| Program | NumPy, ms | fused, ms | first call, ms | × NumPy |\n|---|--:|--:|--:|--:|")
+    gains, verdicts = [], {"right": [], "chaotic": [], "wrong": []}
+    for name in names:
+        command = [sys.executable, "-m", __spec__.name, "--alone", f"--preset={options.preset}"]
+        row = json.loads(subprocess.check_output([*command, str(options.checkout), name]))
+        gains.append(row["numpy"] / row["fused"])
+        verdicts[row["verdict"]].append(name)
+        times = " | ".join(f"{1e3 * row[key]:,.1f}" for key in ("numpy", "fused", "first"))
+        print(f"| {name} | {times} | {gains[-1]:.2f} |", flush=True)
+    mean = statistics.geometric_mean(gains)
+    print(f"\n{len(verdicts['right'])} of {len(names)} right; chaotic: {verdicts['chaotic']}")
+    print(f"geometric mean {mean:.2f} times NumPy, least {min(gains):.2f}")
+    if verdicts["wrong"]:
+        raise SystemExit(f"wrong: {verdicts['wrong']}")
+
+
+if __name__ == "__main__":
+    main()
