@@ -16,7 +16,7 @@ from arrexpr._fuse.values import REAL, Value
 _POSITIONS = {np.argmin, np.argmax, np.nanargmin, np.nanargmax}
 _ROUNDINGS = {np.round, np.around}
 _TOTALS = {np.sum, np.prod, np.nansum, np.nanprod}
-_COUNTS_IN_PYTHON = type(np.count_nonzero(())) is int  # as in NumPy 2.0
+_COUNTS_IN_PYTHON = not isinstance(np.count_nonzero(()), np.generic)  # as in NumPy 2.0
 _DASKS_OPTIONS = {"axis", "keepdims", "dtype", "ddof", "a_min", "a_max", "x", "y", "decimals"}
 
 

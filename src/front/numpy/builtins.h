@@ -10,7 +10,7 @@ typedef const Value *BuiltinLowering(const Call *call);
 
 enum {
     IN_NUMPY = 1, /* it is NumPy's function of that name, so lazy arrays and `@fuse` fuse that */
-    REDUCES = 2, /* so it may reduce a loop's indices, and is not broadcast to `out` */
+    REDUCES = 2,  /* so it may reduce a loop's indices, and is not broadcast to `out` */
     SKIPS_NAN = 4,
 };
 

@@ -80,15 +80,15 @@ static PyObject *rewritten(const Core *core, PyObject *callee, bool is_decorated
  * and so does everything that it calls. */
 PyObject *site_callee(PyObject *site, PyObject *callee) {
     Progress *progress = progress_now();
-    Record *record = progress_visit(progress, (Site *)site);
+    Record *record = progress_visit(progress, (FuseSite *)site);
     if (record->gains != progress->gains) {
-        *record = (Record){(Site *)site, .gains = progress->gains};
+        *record = (Record){(FuseSite *)site, .gains = progress->gains};
     }
     if (progress_rests(progress, record) || is_being_traced()) {
         return Py_NewRef(callee);
     }
     progress_note(progress, record, false);
-    return rewritten(core_of_site((Site *)site), callee, false);
+    return rewritten(core_of_site((FuseSite *)site), callee, false);
 }
 
 /* A wrapper keeps its function, that one's code and its rewritten form in a list, which spares a

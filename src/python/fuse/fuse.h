@@ -19,9 +19,9 @@ typedef struct {
     PyObject *variants;            /* a region's, as a tuple; NULL until it has one */
     int record;                    /* where its Record was last found; only a hint */
     Layouts layouts;               /* over all calls */
-} Site;
+} FuseSite;
 
-static inline Core *core_of_site(const Site *site) {
+static inline Core *core_of_site(const FuseSite *site) {
     return PyType_GetModuleState(Py_TYPE(site));
 }
 

@@ -23,7 +23,7 @@ typedef struct {
 static bool all_decline(Progress *progress, const LoopWatch *watch, int field) {
     PyObject *sites = PyTuple_GET_ITEM(watch->owner, field);
     for (Py_ssize_t index = 0; index < PyTuple_GET_SIZE(sites); index++) {
-        const Record *record = progress_find(progress, (Site *)PyTuple_GET_ITEM(sites, index));
+        const Record *record = progress_find(progress, (FuseSite *)PyTuple_GET_ITEM(sites, index));
         if (!record || record->declines < FEWEST_DECLINES) {
             return false;
         }
@@ -128,12 +128,12 @@ PyType_Spec loop_watch_spec = {
 };
 
 PyObject *site_watch_loop(PyObject *site, PyObject *const *values, Py_ssize_t count) {
-    PyTypeObject *type = (PyTypeObject *)core_of_site((Site *)site)->loop_watch_type;
+    PyTypeObject *type = (PyTypeObject *)core_of_site((FuseSite *)site)->loop_watch_type;
     LoopWatch *watch = (LoopWatch *)type->tp_alloc(type, 0);
     if (!watch) {
         return NULL;
     }
-    watch->owner = Py_NewRef(((Site *)site)->owner);
+    watch->owner = Py_NewRef(((FuseSite *)site)->owner);
     watch->gains = progress_now()->gains;
     watch->tries = progress_now()->tries;
     watch->patience = PATIENCE;

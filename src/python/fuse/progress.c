@@ -9,7 +9,7 @@ Progress *progress_now(void) {
     return &progress;
 }
 
-Record *progress_find(Progress *progress, Site *site) {
+Record *progress_find(Progress *progress, FuseSite *site) {
     int count = (int)lesser(progress->record_count, MOST_RECORDS);
     if (site->record < count && progress->records[site->record].site == site) {
         return &progress->records[site->record];
@@ -23,7 +23,7 @@ Record *progress_find(Progress *progress, Site *site) {
     return NULL;
 }
 
-Record *progress_visit(Progress *progress, Site *site) {
+Record *progress_visit(Progress *progress, FuseSite *site) {
     Record *record = progress_find(progress, site);
     progress->tries++;
     if (!record) {

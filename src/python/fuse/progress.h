@@ -7,10 +7,10 @@
 enum { MOST_RECORDS = 64 };
 
 typedef struct {
-    const Site *site; /* only compared */
-    int32_t declines; /* in a row */
-    int32_t rest;     /* how often it is still to decline without looking */
-    uint64_t gains;   /* of a call: the thread's, when it was last made */
+    const FuseSite *site; /* only compared */
+    int32_t declines;     /* in a row */
+    int32_t rest;         /* how often it is still to decline without looking */
+    uint64_t gains;       /* of a call: the thread's, when it was last made */
     double largest;
     bool is_growing; /* its last work was its largest, so it may yet repay */
     Layouts layouts;
@@ -27,10 +27,10 @@ typedef struct {
 Progress *progress_now(void);
 
 /* NULL if this call has not reached the site. */
-Record *progress_find(Progress *progress, Site *site);
+Record *progress_find(Progress *progress, FuseSite *site);
 
 /* Counts a try, and gives the site's record, which lasts until the next such call. */
-Record *progress_visit(Progress *progress, Site *site);
+Record *progress_visit(Progress *progress, FuseSite *site);
 
 /* Whether to decline without a look, as a region that keeps declining does most of the time. */
 bool progress_rests(Progress *progress, Record *record);

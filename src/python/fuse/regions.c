@@ -30,7 +30,7 @@ enum { MOST_VARIANTS = 32 };
 typedef struct {
     Core *core;
     Progress *progress;
-    Site *site; /* the part of the region that is running */
+    FuseSite *site; /* the part of the region that is running */
     bool is_first, has_gained, has_written;
 } RegionRun;
 
@@ -92,7 +92,7 @@ static int try_variant(Registers *registers, PyObject *variant, PyObject *const 
                : -1;
 }
 
-static PyObject *add_variant(Site *site, PyObject *const *inputs, Py_ssize_t count) {
+static PyObject *add_variant(FuseSite *site, PyObject *const *inputs, Py_ssize_t count) {
     PyObject *variant = PyObject_Vectorcall(site->owner, inputs, count, NULL);
     Py_ssize_t kept = site->variants ? lesser(PyTuple_GET_SIZE(site->variants), MOST_VARIANTS) : 0;
     PyObject *variants = variant ? PyTuple_New(1 + kept) : NULL;
@@ -109,7 +109,7 @@ static PyObject *add_variant(Site *site, PyObject *const *inputs, Py_ssize_t cou
 }
 
 /* The variant, with its registers filled. NULL with an exception, and the registers clear. */
-static PyObject *choose_variant(Site *site, Registers *registers, PyObject *const *inputs,
+static PyObject *choose_variant(FuseSite *site, Registers *registers, PyObject *const *inputs,
                                 Py_ssize_t count) {
     PyObject *variants = Py_XNewRef(site->variants);
     Py_ssize_t known = variants ? PyTuple_GET_SIZE(variants) : 0;
@@ -276,7 +276,7 @@ static PyObject *run_parts(RegionRun *run, PyObject *const *inputs, Py_ssize_t c
         PyObject *rest = variant ? PyTuple_GET_ITEM(variant, REST) : Py_None;
         goes_on = rest != Py_None && answer && PyTuple_CheckExact(answer);
         if (goes_on) {
-            Py_SETREF(run->site, (Site *)Py_NewRef(rest));
+            Py_SETREF(run->site, (FuseSite *)Py_NewRef(rest));
             inputs = PySequence_Fast_ITEMS(answer);
             count = PyTuple_GET_SIZE(answer);
         }
@@ -290,7 +290,8 @@ static PyObject *run_parts(RegionRun *run, PyObject *const *inputs, Py_ssize_t c
 }
 
 PyObject *region_run(PyObject *site, PyObject *const *inputs, Py_ssize_t count) {
-    RegionRun run = {core_of_site((Site *)site), progress_now(), (Site *)site, .is_first = true};
+    RegionRun run = {core_of_site((FuseSite *)site), progress_now(), (FuseSite *)site,
+                     .is_first = true};
     if (progress_rests(run.progress, progress_visit(run.progress, run.site)) || is_being_traced()) {
         Py_RETURN_NONE;
     }
@@ -299,7 +300,7 @@ PyObject *region_run(PyObject *site, PyObject *const *inputs, Py_ssize_t count) 
                        : is_strict   ? decline(&run, "is_strict", Py_None, Py_None)
                                      : run_parts(&run, inputs, count);
     /* What it called may have started another fused function, so the record is found again. */
-    Record *record = progress_find(run.progress, (Site *)site);
+    Record *record = progress_find(run.progress, (FuseSite *)site);
     if (record) {
         progress_note(run.progress, record, run.has_gained);
     }

@@ -7,7 +7,8 @@
 static PyObject *site_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords) {
     (void)keywords;
     PyObject *owner = NULL;
-    Site *site = PyArg_ParseTuple(arguments, "O", &owner) ? (Site *)type->tp_alloc(type, 0) : NULL;
+    FuseSite *site =
+        PyArg_ParseTuple(arguments, "O", &owner) ? (FuseSite *)type->tp_alloc(type, 0) : NULL;
     if (site) {
         site->owner = Py_NewRef(owner);
     }
@@ -15,7 +16,7 @@ static PyObject *site_new(PyTypeObject *type, PyObject *arguments, PyObject *key
 }
 
 /* A site is in no cycle: a variant leads only to the sites of later parts. */
-static void site_dealloc(Site *site) {
+static void site_dealloc(FuseSite *site) {
     PyTypeObject *type = Py_TYPE(site);
     Py_XDECREF(site->owner);
     Py_XDECREF(site->variants);
@@ -25,7 +26,7 @@ static void site_dealloc(Site *site) {
 
 static PyType_Spec site_spec = {
     .name = "arrexpr._core.Site",
-    .basicsize = sizeof(Site),
+    .basicsize = sizeof(FuseSite),
     .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE,
     .slots =
         (PyType_Slot[]){
