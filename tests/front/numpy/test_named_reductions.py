@@ -233,6 +233,7 @@ def test_a_product_overflows_only_if_a_run_of_neighbours_does(dtype):
     assert_same(ax.evaluate("prod(columns, axis=0)"), columns.prod(0))
 
 
+@pytest.mark.filterwarnings("ignore:.*overflows beside a zero:arrexpr.ReductionWarning")
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
 def test_a_zero_before_an_overflow_makes_a_product_zero(dtype, every_size):
     x = np.arange(1000).astype(dtype)
