@@ -18,6 +18,7 @@ enum {
 bool givens_start(Givens *givens, Py_ssize_t count) {
     givens->items = count <= FEW_GIVENS ? givens->few : memory_allocate(count * sizeof(Given));
     givens->count = givens->items ? (int32_t)count : 0;
+    givens->has_placeholder = false;
     for (int32_t index = 0; index < givens->count; index++) {
         givens->items[index] = (Given){.name = ""};
     }

@@ -42,7 +42,7 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->heeds_error_state = true;
     request->is_serial = request->watches = request->folds_in_sequence = false;
     request->is_wrapped = request->declines_errors = request->was_stopped = false;
-    request->watches_aliases = false;
+    request->watches_aliases = request->is_aliased = request->reports_errors = false;
     request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
