@@ -104,6 +104,10 @@ static bool is_symmetric(Graph *graph, const Combiner *combiner) {
 
 bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combiner combiner,
                 CombinerText *combine, void *context, const Tensor **results) {
+    if (combiner_operation(&combiner) == OP_MULTIPLY && KINDS_FLOAT >> terms[0]->type.kind & 1) {
+        results[0] = graph_product(graph, terms[0], axes, combiner.start[0]);
+        return results[0] != NULL;
+    }
     const Tensor **totals = ARENA_NEW(graph->arena, const Tensor *, combiner.count);
     combiner.grouping = choose_grouping(graph, &combiner, term_count(terms[0], axes));
     if (combiner.grouping == GROUPING_IN_SEQUENCE) {

@@ -63,6 +63,12 @@ const Tensor *graph_refold(Graph *graph, const Tensor *tensor, const Tensor *con
 /* The total with the combiner's identity, if it has one, combined in. */
 const Tensor *with_identity(Graph *graph, const Combiner *combiner, const Tensor *total);
 
+/* product.c */
+
+/* The product of float32, float64 or complex terms, and of `start` unless that is NULL, in the
+ * shape that graph_reduce gives. It leaves the range of floats only if a running product does. */
+const Tensor *graph_product(Graph *graph, const Tensor *terms, uint64_t axes, const Tensor *start);
+
 /* combiner.c */
 
 /* Applies a user's combiner to two states that may have axes. */

@@ -165,5 +165,7 @@ bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *p
             plan->sentinels[plan->sentinel_count++] = *instruction;
         }
     }
+    /* A product that nobody has to test, and that compares its values, keeps them in range. */
+    plan->multiplies_floats &= reduce->grouping != GROUPING_FREE || !plan->compares_floats;
     return origins != NULL;
 }

@@ -53,46 +53,17 @@ static Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type,
     return combiner;
 }
 
-static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes);
-
-/* If finite terms give NaN, one partial product has overflowed and another is zero. In NumPy's
- * order the zero may come first, so the call is made again in that order. */
-/* NOLINTNEXTLINE(misc-no-recursion): once */
-static const Tensor *checked_product(Graph *graph, const Tensor *total, const Tensor *x,
-                                     uint64_t axes) {
-    static const Check regrouped = {ERROR_NAN_GROUPING,
-                                    "a partial product overflows beside a zero"};
-    const Tensor *is_finite =
-        fold_whole(graph, "logical_and", apply_ufunc(graph, "isfinite", x, NULL), axes);
-    const Tensor *is_nan = apply_ufunc(graph, "not_equal", total, total);
-    return graph_check(graph, total, graph_binary(graph, OP_AND, is_nan, is_finite), NULL,
-                       &regrouped);
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion) */
 static const Tensor *fold_whole(Graph *graph, const char *ufunc, const Tensor *x, uint64_t axes) {
     if (!x) {
         return NULL;
     }
-    const Tensor *combined = NULL, *one = NULL, *total = NULL;
+    const Tensor *combined = NULL, *total = NULL;
     Combiner combiner = combiner_of_ufunc(graph, ufunc, x->type, &combined);
     bool is_square = x->opcode == OP_MULTIPLY && x->arguments[0] == x->arguments[1];
     if (strcmp(ufunc, "add") == 0 && KINDS_FLOAT >> x->type.kind & 1 && !is_square) {
         combiner.identity = graph_real(graph, x->type, 0);
     }
-    /* Whether a product overflows on the way depends on its order. */
-    bool is_orderly =
-        !graph->is_chunked && strcmp(ufunc, "multiply") == 0 && type_is_inexact(x->type);
-    if (is_orderly && (graph->watches || graph->folds_in_sequence)) {
-        one = graph_integer(graph, x->type, 1);
-        combiner.start = &one;
-        combiner.grouping = GROUPING_IN_SEQUENCE;
-        combiner.commutes = false;
-    }
-    if (!graph_reduce(graph, &x, axes, &combiner, &total)) {
-        return NULL;
-    }
-    return is_orderly && !combiner.start ? checked_product(graph, total, x, axes) : total;
+    return graph_reduce(graph, &x, axes, &combiner, &total) ? total : NULL;
 }
 
 const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, uint64_t axes) {
@@ -146,12 +117,47 @@ static const Tensor *is_not_nan(Graph *graph, const Tensor *x) {
     return apply_ufunc(graph, "equal", x, x);
 }
 
+/* NumPy's loop in NumPy's order, which alone reports NumPy's errors and takes long doubles. */
+static const Tensor *numpys_product(Graph *graph, const Tensor *x, uint64_t axes,
+                                    const Tensor *initial) {
+    const Tensor *combined = NULL, *result = NULL;
+    Combiner combiner = combiner_of_ufunc(graph, "multiply", x->type, &combined);
+    bool is_first = initial && !initial->rank && !graph->is_chunked;
+    const Tensor *start = is_first ? initial : graph_integer(graph, x->type, 1);
+    if (!graph->is_chunked) {
+        combiner.start = &start;
+        combiner.grouping = GROUPING_IN_SEQUENCE;
+        combiner.commutes = false;
+    }
+    if (!graph_reduce(graph, &x, axes, &combiner, &result)) {
+        return NULL;
+    }
+    return initial && !is_first ? apply_ufunc(graph, "multiply", initial, result) : result;
+}
+
+static const Tensor *inexact_product(const Statistic *statistic, Type type) {
+    Graph *graph = statistic->graph;
+    Type working = working_type(type);
+    const Tensor *x = graph_cast(graph, apply_cast(statistic->scope, statistic->x, type), working);
+    if (statistic->where) {
+        x = graph_select(graph, statistic->where, x, graph_integer(graph, working, 1));
+    }
+    const Tensor *initial = value_as(graph, statistic->initial, working);
+    bool is_native = !graph->watches && KINDS_FLOAT >> type_part(working).kind & 1;
+    return x ? (is_native ? graph_product : numpys_product)(graph, x, statistic->axes, initial)
+             : NULL;
+}
+
 static const Tensor *total(const Statistic *statistic) {
     Graph *graph = statistic->graph;
     Type own = statistic->x->type;
     Type type = statistic->has_type     ? statistic->type
                 : own.kind == KIND_BOOL ? type_of(KIND_INT64)
                                         : widened_type(own);
+    if (strcmp(statistic->ufunc, "multiply") == 0 && type_is_inexact(type) &&
+        term_count(statistic->x, statistic->axes) > 0) {
+        return apply_cast(statistic->scope, inexact_product(statistic, type), type);
+    }
     const Tensor *result = fold_numbers(statistic, statistic->ufunc, statistic->x, type);
     if (statistic->initial) {
         result = apply_ufunc(graph, statistic->ufunc,

@@ -225,7 +225,7 @@ def test_any_and_all_find_one_element_anywhere_and_then_stop(threads):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
-def test_a_product_overflows_only_if_a_run_of_neighbours_does(dtype):
+def test_a_product_of_alternating_large_and_small_terms(dtype):
     x = np.tile(np.array([8, 0.125], dtype), 30_000)
     assert_same(ax.evaluate("prod(x)"), x.prod())
     assert_same(ax.reduce(1, "a*b", x=x), x.prod())
@@ -233,7 +233,75 @@ def test_a_product_overflows_only_if_a_run_of_neighbours_does(dtype):
     assert_same(ax.evaluate("prod(columns, axis=0)"), columns.prod(0))
 
 
-@pytest.mark.filterwarnings("ignore:.*overflows beside a zero:arrexpr.ReductionWarning")
+def wandering_terms(rng, shape, dtype):
+    """Exact terms whose running product along axis 0 stays in range, while other groups do not."""
+    most = np.finfo(dtype).maxexp - 12
+    exponents = np.zeros((shape[0] + 1, *shape[1:]), int)
+    for row in range(shape[0]):
+        exponents[row + 1] = np.clip(
+            exponents[row] + rng.integers(-most, most, shape[1:]), -most, most
+        )
+    units = rng.choice([1, -1, 1j, -1j] if np.dtype(dtype).kind == "c" else [1, -1], shape)
+    terms = units * 2.0 ** np.diff(exponents, axis=0)
+    terms[rng.integers(shape[0])] *= 1.2578125  # whose last bits a subnormal group would lose
+    return terms.astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("shape", [(4,), (37,), (9000,), (5, 3), (50, 20), (300, 200), (9, 2, 70)])
+def test_a_product_stays_in_range_if_numpys_does(shape, dtype, every_size):
+    rng = np.random.default_rng(shape)
+    for _ in range(3):
+        x = wandering_terms(rng, shape, dtype)
+        expected = x.prod(axis=0)
+        assert np.isfinite(expected).all() and expected.all()
+        for y in (x, np.asfortranarray(x)):
+            results = [
+                ax.evaluate("prod(y, axis=0)", y=y),
+                ax.evaluate("nanprod(y, axis=0)", y=y),
+                ax.fuse(lambda y: (y * 1).prod(axis=0))(y),
+            ]
+            if y.dtype.kind == "f":
+                results.append(ax.reduce(1, "a*b", x=y, axis=0))
+            for result in results:
+                np.testing.assert_array_equal(result, expected, strict=True)
+
+
+def test_a_product_of_long_doubles_stays_in_range():
+    tiny = np.finfo("g").tiny
+    x = np.array([1 / tiny, 3, tiny, tiny, 1 / tiny], "g")
+    assert ax.evaluate("prod(x)") == x.prod() == 3
+
+
+@pytest.mark.parametrize("settings", [{}, {"all": "raise"}])
+def test_a_product_starts_from_its_initial_value(settings):
+    x = np.array([2.0**-700, 3, 2.0**-700])
+    with np.errstate(**settings):
+        assert ax.evaluate("prod(x, initial=2.0**900)") == x.prod(initial=2.0**900) == 3 * 2.0**-500
+        assert ax.reduce(2.0**900, "a*b", x=x) == 3 * 2.0**-500
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_product_that_leaves_the_range_is_numpys(dtype):
+    limits = np.finfo(dtype)
+    edges = [
+        limits.smallest_subnormal,
+        limits.tiny,
+        limits.max,
+        0,
+        -0.0,
+        np.inf,
+        np.nan,
+        1,
+        -3,
+        0.5,
+    ]
+    cases = [[a] for a in edges] + list(itertools.product(edges, repeat=2))
+    for terms in cases + [[a] * 1001 for a in edges]:
+        x = np.array(terms, dtype)
+        assert_same(ax.evaluate("prod(x)"), in_numpy("prod(x)", x=x))
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "c16"])
 def test_a_zero_before_an_overflow_makes_a_product_zero(dtype, every_size):
     x = np.arange(1000).astype(dtype)

@@ -329,3 +329,8 @@ def test_a_plain_table_is_read_at_the_call():
 def test_a_slice_may_run_backwards_over_an_empty_chunk():
     z = da.from_array(np.arange(7.0), chunks=((6, 0, 1),))
     assert_same(computed(ax.evaluate("z[::-1] + 1")), np.arange(7.0, 0, -1))
+
+
+def test_a_chunks_product_may_leave_the_range():
+    x = np.array([2.0**900, 3, 2.0**-700, 2.0**-700, 2.0**800, 2.0**700])
+    assert ax.evaluate("prod(x)", x=da.from_array(x, 2)).compute() == x.prod() == 3 * 2.0**1000

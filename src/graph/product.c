@@ -1,0 +1,167 @@
+/* Products of floats. A fold groups its terms otherwise than NumPy, and a group may overflow or
+ * vanish where NumPy's running product does not. So a state counts powers of two apart from its
+ * value. Scaling by them is exact, and changes no bit of a product that stays in range. */
+#include "graph/combiner.h"
+
+#include <math.h>
+
+/* A state stands for VALUE * 2^(step * STEPS). STEPS is a float, since that cannot wrap. */
+enum { VALUE, STEPS, STATE_PARTS };
+
+/* So many steps take any value of a state to zero or infinity. */
+enum { MOST_STEPS = 3 };
+
+/* From so many results side by side, taking their terms in sequence costs less than rescaling. */
+enum { MANY_RESULTS = 64 };
+
+/* Values lie between 2^-bound and 2^bound, so the product of two is a normal number. One step
+ * brings it, or any other number but zero and infinity, back between them. */
+typedef struct {
+    int bound, step;
+} Range;
+
+static Range range_of(Type part) {
+    return part.kind == KIND_FLOAT64 ? (Range){500, 600} : (Range){60, 90};
+}
+
+static const Tensor *times(Graph *graph, const Tensor *a, const Tensor *b) {
+    return graph_binary(graph, OP_MULTIPLY, a, b);
+}
+
+static const Tensor *product_of_two(Graph *graph, Type type, const Tensor *a, const Tensor *b) {
+    if (!type_is_complex(type)) {
+        return times(graph, a, b);
+    }
+    const Tensor *p = graph_unary(graph, OP_FIRST, a);
+    const Tensor *q = graph_unary(graph, OP_SECOND, a);
+    const Tensor *r = graph_unary(graph, OP_FIRST, b);
+    const Tensor *s = graph_unary(graph, OP_SECOND, b);
+    const Tensor *pr = times(graph, p, r);
+    const Tensor *real = graph_binary(graph, OP_SUBTRACT, pr, times(graph, q, s));
+    const Tensor *ps = times(graph, p, s);
+    return graph_binary(graph, OP_PAIR, real, graph_binary(graph, OP_ADD, ps, times(graph, r, q)));
+}
+
+static const Tensor *scaled_by(Graph *graph, Type type, const Tensor *value, const Tensor *factor) {
+    if (!type_is_complex(type)) {
+        return times(graph, value, factor);
+    }
+    const Tensor *real = times(graph, graph_unary(graph, OP_FIRST, value), factor);
+    return graph_binary(graph, OP_PAIR, real,
+                        times(graph, graph_unary(graph, OP_SECOND, value), factor));
+}
+
+/* Within a factor of two, for a complex number. */
+static const Tensor *size_of(Graph *graph, Type type, const Tensor *value) {
+    if (!type_is_complex(type)) {
+        return graph_unary(graph, OP_ABSOLUTE, value);
+    }
+    const Tensor *real = graph_unary(graph, OP_ABSOLUTE, graph_unary(graph, OP_FIRST, value));
+    return graph_binary(graph, OP_ADD, real,
+                        graph_unary(graph, OP_ABSOLUTE, graph_unary(graph, OP_SECOND, value)));
+}
+
+/* choices[0] where x < low, choices[2] where x > high, and choices[1] between. */
+static const Tensor *by_range(Graph *graph, Type part, const Tensor *x, double low, double high,
+                              const double *choices) {
+    const Tensor *is_low = graph_binary(graph, OP_LESS, x, graph_real(graph, part, low));
+    const Tensor *is_high = graph_binary(graph, OP_LESS, graph_real(graph, part, high), x);
+    const Tensor *between = graph_real(graph, part, choices[1]);
+    const Tensor *rest = graph_select(graph, is_high, graph_real(graph, part, choices[2]), between);
+    return graph_select(graph, is_low, graph_real(graph, part, choices[0]), rest);
+}
+
+static void make_state(Graph *graph, Type type, const Tensor *value, const Tensor **state) {
+    Type part = type_part(type);
+    Range range = range_of(part);
+    double high = ldexp(1, range.bound), step = ldexp(1, range.step);
+    const Tensor *size = size_of(graph, type, value);
+    const Tensor *factor =
+        by_range(graph, part, size, 1 / high, high, (double[]){step, 1, 1 / step});
+    state[VALUE] = scaled_by(graph, type, value, factor);
+    state[STEPS] = by_range(graph, part, size, 1 / high, high, (double[]){-1, 0, 1});
+}
+
+static void combine_states(Graph *graph, Type type, const Tensor *const *a, const Tensor *const *b,
+                           const Tensor **state) {
+    make_state(graph, type, product_of_two(graph, type, a[VALUE], b[VALUE]), state);
+    state[STEPS] =
+        graph_binary(graph, OP_ADD, graph_binary(graph, OP_ADD, a[STEPS], b[STEPS]), state[STEPS]);
+}
+
+static const Tensor *value_of_state(Graph *graph, Type type, const Tensor *const *state) {
+    Type part = type_part(type);
+    double step = ldexp(1, range_of(part).step);
+    const Tensor *value = state[VALUE];
+    for (int taken = 0; taken < MOST_STEPS; taken++) {
+        const Tensor *factor =
+            by_range(graph, part, state[STEPS], -taken, taken, (double[]){1 / step, 1, step});
+        value = scaled_by(graph, type, value, factor);
+    }
+    return value;
+}
+
+static const Tensor *rescaled_product(Graph *graph, const Tensor *terms, uint64_t axes,
+                                      const Tensor *start) {
+    Type type = terms->type;
+    Combiner combiner = graph_combiner(graph, STATE_PARTS, (Type[]){type, type_part(type)});
+    const Tensor *a[STATE_PARTS], *b[STATE_PARTS], *combined[STATE_PARTS], *mapped[STATE_PARTS];
+    for (int32_t part = 0; part < STATE_PARTS; part++) {
+        a[part] = earlier_state(graph, &combiner, part);
+        b[part] = later_state(graph, &combiner, part);
+    }
+    combine_states(graph, type, a, b, combined);
+    combiner.combined = combined;
+    combiner.commutes = true;
+    make_state(graph, type, terms, mapped);
+    const Tensor *total[STATE_PARTS];
+    if (!graph_reduce(graph, mapped, axes, &combiner, total)) {
+        return NULL;
+    }
+    if (!start) {
+        return value_of_state(graph, type, total);
+    }
+    const Tensor *first[STATE_PARTS], *whole[STATE_PARTS];
+    make_state(graph, type, start, first);
+    combine_states(graph, type, first, total, whole);
+    return value_of_state(graph, type, whole);
+}
+
+static const Tensor *product_in_sequence(Graph *graph, const Tensor *terms, uint64_t axes,
+                                         const Tensor *start) {
+    Combiner combiner = graph_combiner(graph, 1, &terms->type);
+    const Tensor *earlier = earlier_state(graph, &combiner, 0);
+    const Tensor *combined =
+        product_of_two(graph, terms->type, earlier, later_state(graph, &combiner, 0));
+    start = start ? start : graph_integer(graph, terms->type, 1);
+    combiner.combined = &combined;
+    combiner.start = &start;
+    combiner.grouping = GROUPING_IN_SEQUENCE;
+    const Tensor *total = NULL;
+    return graph_reduce(graph, &terms, axes, &combiner, &total) ? total : NULL;
+}
+
+/* How many results have their terms next to one another in memory. */
+static ptrdiff_t results_side_by_side(const Tensor *terms, uint64_t axes) {
+    ptrdiff_t strides[MAX_RANK], nearest = PTRDIFF_MAX, results = 1;
+    tensor_new_strides(terms, 'K', strides);
+    for (int axis = 0; axis < terms->rank; axis++) {
+        if (has_axis(axes, axis) && terms->shape[axis] > 1) {
+            nearest = lesser(nearest, strides[axis]);
+        }
+    }
+    for (int axis = 0; axis < terms->rank; axis++) {
+        results *= strides[axis] < nearest ? terms->shape[axis] : 1;
+    }
+    return results;
+}
+
+const Tensor *graph_product(Graph *graph, const Tensor *terms, uint64_t axes, const Tensor *start) {
+    if (!terms) {
+        return NULL;
+    }
+    bool may_take_turns = !graph->is_chunked && (!start || !start->rank);
+    return may_take_turns && results_side_by_side(terms, axes) >= MANY_RESULTS
+               ? product_in_sequence(graph, terms, axes, start)
+               : rescaled_product(graph, terms, axes, start);
+}
