@@ -18,10 +18,10 @@ enum { MANY_RESULTS = 64 };
  * brings it, or any other number but zero and infinity, back between them. */
 typedef struct {
     int bound, step;
-} Range;
+} Rescaling;
 
-static Range range_of(Type part) {
-    return part.kind == KIND_FLOAT64 ? (Range){500, 600} : (Range){60, 90};
+static Rescaling rescaling_of(Type part) {
+    return part.kind == KIND_FLOAT64 ? (Rescaling){500, 600} : (Rescaling){60, 90};
 }
 
 static const Tensor *times(Graph *graph, const Tensor *a, const Tensor *b) {
@@ -73,8 +73,8 @@ static const Tensor *by_range(Graph *graph, Type part, const Tensor *x, double l
 
 static void make_state(Graph *graph, Type type, const Tensor *value, const Tensor **state) {
     Type part = type_part(type);
-    Range range = range_of(part);
-    double high = ldexp(1, range.bound), step = ldexp(1, range.step);
+    Rescaling rescaling = rescaling_of(part);
+    double high = ldexp(1, rescaling.bound), step = ldexp(1, rescaling.step);
     const Tensor *size = size_of(graph, type, value);
     const Tensor *factor =
         by_range(graph, part, size, 1 / high, high, (double[]){step, 1, 1 / step});
@@ -91,7 +91,7 @@ static void combine_states(Graph *graph, Type type, const Tensor *const *a, cons
 
 static const Tensor *value_of_state(Graph *graph, Type type, const Tensor *const *state) {
     Type part = type_part(type);
-    double step = ldexp(1, range_of(part).step);
+    double step = ldexp(1, rescaling_of(part).step);
     const Tensor *value = state[VALUE];
     for (int taken = 0; taken < MOST_STEPS; taken++) {
         const Tensor *factor =
