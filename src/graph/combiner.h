@@ -37,7 +37,7 @@ Opcode combiner_operation(const Combiner *combiner);
 
 /* Folds the terms over the axes, none of which is empty. Broadcast together, the terms span the
  * space. Gives each component of the result, with the reduced axes kept at extent 1. Only a result
- * in sequence includes the start. */
+ * in sequence includes the start, and that takes at least two terms. */
 bool graph_reduce(Graph *graph, const Tensor *const *terms, uint64_t axes, const Combiner *combiner,
                   const Tensor **components);
 

@@ -160,7 +160,8 @@ const Tensor *graph_product(Graph *graph, const Tensor *terms, uint64_t axes, co
     if (!terms) {
         return NULL;
     }
-    bool may_take_turns = !graph->is_chunked && (!start || !start->rank);
+    bool may_take_turns =
+        !graph->is_chunked && term_count(terms, axes) > 1 && (!start || !start->rank);
     return may_take_turns && results_side_by_side(terms, axes) >= MANY_RESULTS
                ? product_in_sequence(graph, terms, axes, start)
                : rescaled_product(graph, terms, axes, start);

@@ -122,9 +122,10 @@ static const Tensor *numpys_product(Graph *graph, const Tensor *x, uint64_t axes
                                     const Tensor *initial) {
     const Tensor *combined = NULL, *result = NULL;
     Combiner combiner = combiner_of_ufunc(graph, "multiply", x->type, &combined);
-    bool is_first = initial && !initial->rank && !graph->is_chunked;
+    bool takes_turns = !graph->is_chunked && term_count(x, axes) > 1;
+    bool is_first = takes_turns && initial && !initial->rank;
     const Tensor *start = is_first ? initial : graph_integer(graph, x->type, 1);
-    if (!graph->is_chunked) {
+    if (takes_turns) {
         combiner.start = &start;
         combiner.grouping = GROUPING_IN_SEQUENCE;
         combiner.commutes = false;

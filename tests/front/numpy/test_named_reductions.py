@@ -281,6 +281,18 @@ def test_a_product_starts_from_its_initial_value(settings):
         assert ax.reduce(2.0**900, "a*b", x=x) == 3 * 2.0**-500
 
 
+@pytest.mark.parametrize("settings", [{}, {"all": "raise"}])
+@pytest.mark.parametrize("dtype", "efdgFDG")
+@pytest.mark.parametrize("axis", [0, ()])
+def test_a_product_of_one_term_keeps_its_initial_value(axis, dtype, settings):
+    x = np.arange(1, 71).astype(dtype)[None]
+    expected = x.prod(axis=axis, initial=3)
+    with np.errstate(**settings):
+        assert_same(ax.evaluate(f"prod(x, axis={axis}, initial=3)"), expected)
+        if dtype in "fd":
+            assert_same(ax.reduce(3, "a*b", x=x, axis=axis), expected)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_product_that_leaves_the_range_is_numpys(dtype):
     limits = np.finfo(dtype)
