@@ -230,6 +230,7 @@ const Tensor *graph_with_arguments(Graph *graph, const Tensor *operation,
 /* These take the result's type from the arguments. */
 const Tensor *graph_unary(Graph *graph, Opcode opcode, const Tensor *a);
 const Tensor *graph_binary(Graph *graph, Opcode opcode, const Tensor *a, const Tensor *b);
+const Tensor *graph_multiply(Graph *graph, const Tensor *a, const Tensor *b); /* complex too */
 const Tensor *graph_select(Graph *graph, const Tensor *condition, const Tensor *a, const Tensor *b);
 const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type); /* as astype does */
 

@@ -68,6 +68,23 @@ const Tensor *graph_binary(Graph *graph, Opcode opcode, const Tensor *a, const T
     return graph_operation(graph, opcode, type, 2, (const Tensor *[]){a, b}, NULL);
 }
 
+/* (p + qi)(r + si) = (pr - qs) + (ps + qr)i */
+const Tensor *graph_multiply(Graph *graph, const Tensor *a, const Tensor *b) {
+    if (!a || !type_is_complex(a->type)) {
+        return graph_binary(graph, OP_MULTIPLY, a, b);
+    }
+    const Tensor *p = graph_unary(graph, OP_FIRST, a);
+    const Tensor *q = graph_unary(graph, OP_SECOND, a);
+    const Tensor *r = graph_unary(graph, OP_FIRST, b);
+    const Tensor *s = graph_unary(graph, OP_SECOND, b);
+    const Tensor *pr = graph_binary(graph, OP_MULTIPLY, p, r);
+    const Tensor *real =
+        graph_binary(graph, OP_SUBTRACT, pr, graph_binary(graph, OP_MULTIPLY, q, s));
+    const Tensor *ps = graph_binary(graph, OP_MULTIPLY, p, s);
+    return graph_binary(graph, OP_PAIR, real,
+                        graph_binary(graph, OP_ADD, ps, graph_binary(graph, OP_MULTIPLY, r, q)));
+}
+
 static const Tensor *select_whole(Graph *graph, const Tensor *condition, const Tensor *a,
                                   const Tensor *b) {
     return a ? graph_operation(graph, OP_SELECT, a->type, 3, (const Tensor *[]){condition, a, b},

@@ -24,31 +24,13 @@ static Rescaling rescaling_of(Type part) {
     return part.kind == KIND_FLOAT64 ? (Rescaling){500, 600} : (Rescaling){60, 90};
 }
 
-static const Tensor *times(Graph *graph, const Tensor *a, const Tensor *b) {
-    return graph_binary(graph, OP_MULTIPLY, a, b);
-}
-
-static const Tensor *product_of_two(Graph *graph, Type type, const Tensor *a, const Tensor *b) {
-    if (!type_is_complex(type)) {
-        return times(graph, a, b);
-    }
-    const Tensor *p = graph_unary(graph, OP_FIRST, a);
-    const Tensor *q = graph_unary(graph, OP_SECOND, a);
-    const Tensor *r = graph_unary(graph, OP_FIRST, b);
-    const Tensor *s = graph_unary(graph, OP_SECOND, b);
-    const Tensor *pr = times(graph, p, r);
-    const Tensor *real = graph_binary(graph, OP_SUBTRACT, pr, times(graph, q, s));
-    const Tensor *ps = times(graph, p, s);
-    return graph_binary(graph, OP_PAIR, real, graph_binary(graph, OP_ADD, ps, times(graph, r, q)));
-}
-
 static const Tensor *scaled_by(Graph *graph, Type type, const Tensor *value, const Tensor *factor) {
     if (!type_is_complex(type)) {
-        return times(graph, value, factor);
+        return graph_multiply(graph, value, factor);
     }
-    const Tensor *real = times(graph, graph_unary(graph, OP_FIRST, value), factor);
+    const Tensor *real = graph_multiply(graph, graph_unary(graph, OP_FIRST, value), factor);
     return graph_binary(graph, OP_PAIR, real,
-                        times(graph, graph_unary(graph, OP_SECOND, value), factor));
+                        graph_multiply(graph, graph_unary(graph, OP_SECOND, value), factor));
 }
 
 /* Within a factor of two, for a complex number. */
@@ -84,7 +66,7 @@ static void make_state(Graph *graph, Type type, const Tensor *value, const Tenso
 
 static void combine_states(Graph *graph, Type type, const Tensor *const *a, const Tensor *const *b,
                            const Tensor **state) {
-    make_state(graph, type, product_of_two(graph, type, a[VALUE], b[VALUE]), state);
+    make_state(graph, type, graph_multiply(graph, a[VALUE], b[VALUE]), state);
     state[STEPS] =
         graph_binary(graph, OP_ADD, graph_binary(graph, OP_ADD, a[STEPS], b[STEPS]), state[STEPS]);
 }
@@ -131,8 +113,7 @@ static const Tensor *product_in_sequence(Graph *graph, const Tensor *terms, uint
                                          const Tensor *start) {
     Combiner combiner = graph_combiner(graph, 1, &terms->type);
     const Tensor *earlier = earlier_state(graph, &combiner, 0);
-    const Tensor *combined =
-        product_of_two(graph, terms->type, earlier, later_state(graph, &combiner, 0));
+    const Tensor *combined = graph_multiply(graph, earlier, later_state(graph, &combiner, 0));
     start = start ? start : graph_integer(graph, terms->type, 1);
     combiner.combined = &combined;
     combiner.start = &start;

@@ -22,16 +22,8 @@ const Tensor *native_conjugate(const NativeSite *site) {
     return BINARY(OP_PAIR, real, UNARY(OP_NEGATE, UNARY(OP_SECOND, site->a)));
 }
 
-/* (p + qi)(r + si) = (pr - qs) + (ps + qr)i */
 const Tensor *native_complex_product(const NativeSite *site) {
-    const Tensor *p = UNARY(OP_FIRST, site->a);
-    const Tensor *q = UNARY(OP_SECOND, site->a);
-    const Tensor *r = UNARY(OP_FIRST, site->b ? site->b : site->a);
-    const Tensor *s = UNARY(OP_SECOND, site->b ? site->b : site->a);
-    const Tensor *pr = BINARY(OP_MULTIPLY, p, r);
-    const Tensor *real = BINARY(OP_SUBTRACT, pr, BINARY(OP_MULTIPLY, q, s));
-    const Tensor *ps = BINARY(OP_MULTIPLY, p, s);
-    return BINARY(OP_PAIR, real, BINARY(OP_ADD, ps, BINARY(OP_MULTIPLY, r, q)));
+    return graph_multiply(site->graph, site->a, site->b ? site->b : site->a);
 }
 
 /* Smith's division of p + qi by r + si, which scales by the larger of r and s so that nothing
