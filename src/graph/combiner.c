@@ -55,10 +55,25 @@ static bool is_associative(const Tensor *combined, int32_t part) {
     }
 }
 
-static Grouping choose_grouping(const Graph *graph, const Combiner *combiner, ptrdiff_t terms) {
+/* Whether a component is the product of its own two states, and of a type for graph_product. */
+static bool is_product(Graph *graph, const Combiner *combiner, int32_t part) {
+    const Tensor *combined = combiner->combined[part];
+    if (combined->kind != TENSOR_OPERATION ||
+        !(KINDS_FLOAT >> type_part(combined->type).kind & 1)) {
+        return false;
+    }
+    if (!type_is_complex(combined->type)) {
+        return combined->opcode == OP_MULTIPLY && are_both_states(combined->arguments, part);
+    }
+    const Tensor *a = earlier_state(graph, combiner, part), *b = later_state(graph, combiner, part);
+    return combined == graph_multiply(graph, a, b) || combined == graph_multiply(graph, b, a);
+}
+
+static Grouping choose_grouping(Graph *graph, const Combiner *combiner, ptrdiff_t terms) {
     bool is_free = true;
     for (int32_t part = 0; part < combiner->count; part++) {
-        is_free &= is_associative(combiner->combined[part], part);
+        is_free &=
+            is_associative(combiner->combined[part], part) || is_product(graph, combiner, part);
     }
     return is_free || terms == 1                                 ? GROUPING_FREE
            : graph->folds_in_sequence || graph->watches_combiner ? GROUPING_IN_SEQUENCE
@@ -104,10 +119,6 @@ static bool is_symmetric(Graph *graph, const Combiner *combiner) {
 
 bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combiner combiner,
                 CombinerText *combine, void *context, const Tensor **results) {
-    if (combiner_operation(&combiner) == OP_MULTIPLY && KINDS_FLOAT >> terms[0]->type.kind & 1) {
-        results[0] = graph_product(graph, terms[0], axes, combiner.start[0]);
-        return results[0] != NULL;
-    }
     const Tensor **totals = ARENA_NEW(graph->arena, const Tensor *, combiner.count);
     combiner.grouping = choose_grouping(graph, &combiner, term_count(terms[0], axes));
     if (combiner.grouping == GROUPING_IN_SEQUENCE) {
@@ -117,6 +128,12 @@ bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combine
     if (!totals || !graph_reduce(graph, terms, axes, &combiner, totals) ||
         !combine(context, combiner.start, totals, results)) {
         return false;
+    }
+    /* A product depends on no other component, so it can be folded apart, and kept in range. */
+    for (int32_t part = 0; part < combiner.count; part++) {
+        if (is_product(graph, &combiner, part)) {
+            results[part] = graph_product(graph, terms[part], axes, combiner.start[part]);
+        }
     }
     /* A combiner such as a + 1 ignores the total, whose pass must still run to test it. */
     for (int32_t part = 0; combiner.grouping == GROUPING_TESTED && part < combiner.count; part++) {

@@ -84,7 +84,9 @@ def test_a_sum_has_a_combiner_with_an_identity():
 )
 def test_a_combiner_commutes_if_its_form_shows_it(neutral, combiner, commutes):
     terms = "x, x" if isinstance(neutral, tuple) else "x"
-    assert ("commutes" in graphs(ax.reduce, neutral, combiner, terms, x=X)["lower"]) == commutes
+    folds = re.findall("= reduction .*", graphs(ax.reduce, neutral, combiner, terms, x=X)["lower"])
+    products = len(re.findall(r"a\[\d] ?\* ?b\[\d](?:,|$)", combiner))  # each has its own fold
+    assert ["commutes" in fold for fold in folds] == [commutes] + [True] * products
 
 
 def test_equal_reductions_are_one():

@@ -28,7 +28,7 @@ typedef struct {
     bool commutes;
     Grouping grouping;
     /* What is known of the combiner: */
-    bool multiplies_floats; /* in a plain or complex product that is not rescaled */
+    bool multiplies_floats; /* in a user's combiner of complex states */
     bool compares_floats, tests_equality, rounds_to_whole;
     bool compares_in_host; /* whose loops clear the CPU's flag for NaN */
     bool mixes_components;

@@ -156,16 +156,14 @@ bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *p
                             type_is_inexact(combiner->instructions[instruction->arguments[0]].type);
         plan->compares_floats |= takes_floats && (opcode == OP_LESS || opcode == OP_LESS_EQUAL);
         plan->compares_in_host |= takes_floats && opcode == OP_CALL && type.kind == KIND_BOOL;
-        plan->multiplies_floats |=
-            opcode == OP_MULTIPLY && type_is_float(type) &&
-            (reduce->grouping == GROUPING_FREE || type_is_complex(plan->states->type)) &&
-            origins[value].sides == (FROM_EARLIER | FROM_LATER);
+        plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(type) &&
+                                   reduce->grouping == GROUPING_TESTED &&
+                                   type_is_complex(plan->states->type) &&
+                                   origins[value].sides == (FROM_EARLIER | FROM_LATER);
         if (opcode == OP_SCALAR && type_is_number(type) && !type_is_complex(type) &&
             plan->sentinel_count < MOST_SENTINELS) {
             plan->sentinels[plan->sentinel_count++] = *instruction;
         }
     }
-    /* A product that nobody has to test, and that compares its values, keeps them in range. */
-    plan->multiplies_floats &= reduce->grouping != GROUPING_FREE || !plan->compares_floats;
     return origins != NULL;
 }

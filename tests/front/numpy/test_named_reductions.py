@@ -260,11 +260,22 @@ def test_a_product_stays_in_range_if_numpys_does(shape, dtype, every_size):
                 ax.evaluate("prod(y, axis=0)", y=y),
                 ax.evaluate("nanprod(y, axis=0)", y=y),
                 ax.fuse(lambda y: (y * 1).prod(axis=0))(y),
+                ax.reduce(1, "a*b", x=y, axis=0),
             ]
-            if y.dtype.kind == "f":
-                results.append(ax.reduce(1, "a*b", x=y, axis=0))
             for result in results:
                 np.testing.assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("shape", [(1,), (4,), (9000,), (50, 20), (300, 200)])
+@pytest.mark.parametrize("other", ["a[0] + b[0]", "b[0] if b[0] > a[0] else a[0]"])
+def test_a_product_beside_another_component_stays_in_range(other, shape, dtype, every_size):
+    x = wandering_terms(np.random.default_rng(shape), shape, dtype)
+    y = np.arange(x.size, dtype=float).reshape(shape)
+    start = np.ones((), dtype)[()]
+    first, product = ax.reduce((0.0, start), f"{other}, b[1]*a[1]", "y, x", axis=0, x=x, y=y)
+    np.testing.assert_array_equal(first, y.max(0) if "if" in other else y.sum(0), strict=True)
+    np.testing.assert_array_equal(product, x.prod(axis=0), strict=True)
 
 
 def test_a_product_of_long_doubles_stays_in_range():
