@@ -40,13 +40,13 @@ static ptrdiff_t reach_of_array(const Tensor *array) {
 
 static void derive(Tensor *tensor) {
     bool is_dense = tensor->kind == TENSOR_COMPONENT || tensor->kind == TENSOR_STORED ||
-                    tensor->flags & TENSOR_OPAQUE;
+                    tensor->kind == TENSOR_RESHAPED || tensor->flags & TENSOR_OPAQUE;
     tensor->reach = is_dense                       ? tensor_size(tensor)
                     : tensor->kind == TENSOR_ARRAY ? reach_of_array(tensor)
                                                    : 0;
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
     cost += tensor->flags & TENSOR_GATHERS ? GATHERING_COST : 0;
-    bool fuses = tensor->kind == TENSOR_OPERATION || tensor->kind == TENSOR_VIEW;
+    bool fuses = tensor_is_fusable(tensor);
     tensor->depth = tensor->kind == TENSOR_ARRAY ? tensor->component * PHASE_DEPTH : 0;
     tensor->region = tensor->kind == TENSOR_PARAMETER ? tensor->attachment : NULL;
     tensor->can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;
@@ -55,7 +55,8 @@ static void derive(Tensor *tensor) {
         tensor->depth = (int32_t)greater(tensor->depth, argument->depth);
         tensor->can_fail |= argument->can_fail;
         tensor->region = fuses && argument->region ? argument->region : tensor->region;
-        cost += fuses ? argument->cost : 0;
+        cost = tensor->kind == TENSOR_PIECES ? greater(cost, argument->cost)
+                                             : cost + (fuses ? argument->cost : 0);
         tensor->reach = greater(tensor->reach, fuses ? argument->reach : 0);
         tensor->name =
             tensor->name || argument->shape != tensor->shape ? tensor->name : argument->name;

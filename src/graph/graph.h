@@ -38,7 +38,10 @@ typedef enum {
     TENSOR_PARAMETER,   /* of a region */
     TENSOR_OPERATION,   /* an instruction on broadcast arguments */
     TENSOR_VIEW,        /* its argument at positions that are affine in its own */
+    TENSOR_PIECES,      /* its arguments, one after another along an axis */
+    TENSOR_COPY,        /* its argument, to which NumPy would have given another layout */
     TENSOR_STORED,      /* its argument, computed in full before anything reads it */
+    TENSOR_RESHAPED,    /* the elements of a TENSOR_STORED in C order, in another shape */
     TENSOR_REDUCTION,   /* a fold of terms; see combiner.h */
     TENSOR_CONTRACTION, /* a fold of a function of two factors */
     TENSOR_COMPONENT,   /* of a fold's result, with the reduced axes kept at extent 1 */
@@ -75,7 +78,8 @@ struct Tensor {
     ptrdiff_t offset;       /* an array's, a scalar's or an index's */
     uint64_t axes;          /* that a fold reduces */
     int32_t buffer;         /* an array's */
-    /* Which one a component or a parameter is; an array's phase; a fold's Grouping. */
+    /* Which one a component or a parameter is; an array's phase; a fold's Grouping; the axis along
+     * which pieces are joined. */
     int32_t component;
 
     /* What follows from that. */
@@ -153,6 +157,11 @@ static inline bool all_present(int count, const Tensor *const *tensors) {
 
 static inline bool tensor_is_fold(const Tensor *tensor) {
     return tensor->kind == TENSOR_REDUCTION || tensor->kind == TENSOR_CONTRACTION;
+}
+
+/* Whether it can be computed in the job that uses it, from its arguments' elements. */
+static inline bool tensor_is_fusable(const Tensor *tensor) {
+    return tensor->kind >= TENSOR_OPERATION && tensor->kind <= TENSOR_COPY;
 }
 
 /* Parameters have no axes either, but they differ from lane to lane. */
@@ -257,6 +266,10 @@ bool tensor_is_flat(const Tensor *tensor);
 /* The strides in bytes that a new array for the tensor gets in this order. */
 void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
 
+/* The same values, as a new array whose axes are ordered like these strides, or with NULL in C
+ * order. Nothing is copied: only the layouts of results depend on it. */
+const Tensor *graph_copy(Graph *graph, const Tensor *tensor, const ptrdiff_t *strides);
+
 /* For the graph's own files: gives the tensor the shape that its arguments broadcast to, and the
  * layout that NumPy would, in the two arrays. */
 bool graph_spread(Graph *graph, Tensor *tensor, ptrdiff_t *shape, ptrdiff_t *strides);
@@ -289,3 +302,25 @@ void map_strides(const ptrdiff_t *map, int rows, int rank, const ptrdiff_t *stri
 
 /* From a map into a view, makes the map into the view's argument. */
 void map_compose(const Tensor *view, const ptrdiff_t *map, int rank, ptrdiff_t *composed);
+
+/* pieces.c */
+
+/* Joins tensors of one type, whose shapes differ only along the axis. The result is in C order. */
+const Tensor *graph_concatenate(Graph *graph, int32_t count, const Tensor *const *pieces, int axis);
+
+/* The positions [first, end) along one axis. */
+const Tensor *graph_range(Graph *graph, const Tensor *tensor, int axis, ptrdiff_t first,
+                          ptrdiff_t end);
+
+/* The tensor with `box`, which has its type and rank, in place of the elements from `origin` on. */
+const Tensor *graph_overlay(Graph *graph, const Tensor *tensor, const ptrdiff_t *origin,
+                            const Tensor *box);
+
+/* reshape.c */
+
+/* The elements in C order, in a shape of the same size. It is a view wherever one can be. */
+const Tensor *graph_reshape(Graph *graph, const Tensor *tensor, int rank, const ptrdiff_t *shape);
+
+/* The same if it is a view; otherwise NULL, without an error. */
+const Tensor *graph_reshaped_view(Graph *graph, const Tensor *tensor, int rank,
+                                  const ptrdiff_t *shape);

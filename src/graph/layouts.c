@@ -121,6 +121,41 @@ void tensor_new_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
     }
 }
 
+/* Whether what is computed from the tensor takes the same order as from an array of that layout. */
+static bool orders_axes_alike(const Tensor *tensor, const Tensor *model) {
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        for (int other = 0; tensor->shape[axis] > 1 && other < axis; other++) {
+            ptrdiff_t own[] = {layout_stride(tensor, tensor->rank, axis),
+                               layout_stride(tensor, tensor->rank, other)};
+            bool is_inside =
+                layout_stride(model, model->rank, axis) < layout_stride(model, model->rank, other);
+            if (tensor->shape[other] > 1 &&
+                (!own[!is_inside] || own[!is_inside] >= own[is_inside])) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+const Tensor *graph_copy(Graph *graph, const Tensor *tensor, const ptrdiff_t *strides) {
+    if (!tensor) {
+        return NULL;
+    }
+    tensor = tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
+    Tensor copy = {.kind = TENSOR_COPY,
+                   .type = tensor->type,
+                   .rank = tensor->rank,
+                   .count = 1,
+                   .arguments = &tensor,
+                   .shape = tensor->shape,
+                   .strides = strides};
+    ptrdiff_t dense[MAX_RANK];
+    tensor_new_strides(&copy, 'K', dense);
+    copy.strides = dense;
+    return orders_axes_alike(tensor, &copy) ? tensor : graph_add(graph, copy);
+}
+
 bool tensor_is_flat(const Tensor *tensor) {
     if (tensor->flags & TENSOR_OPAQUE) {
         return true; /* whoever fetches it can flatten it */

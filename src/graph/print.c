@@ -47,6 +47,8 @@ static void print_detail(const GraphPrinter *printer, const Tensor *tensor) {
         plain_print(tensor->type, printer->graph->scalars.items + tensor->offset, text);
     } else if (tensor->kind == TENSOR_PARAMETER || tensor->kind == TENSOR_COMPONENT) {
         text_append(text, " %d of", tensor->component);
+    } else if (tensor->kind == TENSOR_PIECES) {
+        text_append(text, " along %d", tensor->component);
     } else if (tensor->opcode == OP_CALL) {
         text_append(text, " %s", ((const Callee *)tensor->attachment)->name);
     }
@@ -67,7 +69,8 @@ static void print_tensor(const GraphPrinter *printer, const Tensor *tensor) {
         [TENSOR_INDEX] = "index",         [TENSOR_PARAMETER] = "parameter",
         [TENSOR_VIEW] = "view",           [TENSOR_STORED] = "stored",
         [TENSOR_REDUCTION] = "reduction", [TENSOR_CONTRACTION] = "contraction",
-        [TENSOR_COMPONENT] = "component",
+        [TENSOR_COMPONENT] = "component", [TENSOR_PIECES] = "pieces",
+        [TENSOR_COPY] = "copy",           [TENSOR_RESHAPED] = "reshaped",
     };
     text_append(printer->text, "t%d: %s", printer->numbers[tensor->id],
                 tensor_is_fold(tensor) ? "" : type_name(tensor->type));

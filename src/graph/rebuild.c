@@ -46,6 +46,12 @@ static const Tensor *remake(Graph *graph, const Tensor *tensor, const Tensor *co
                    : graph_with_arguments(graph, tensor, arguments);
     case TENSOR_VIEW:
         return graph_view(graph, arguments[0], tensor->rank, tensor->shape, tensor->map);
+    case TENSOR_PIECES:
+        return graph_concatenate(graph, tensor->count, arguments, tensor->component);
+    case TENSOR_COPY:
+        return graph_copy(graph, arguments[0], tensor->strides);
+    case TENSOR_RESHAPED:
+        return graph_reshape(graph, arguments[0], tensor->rank, tensor->shape);
     case TENSOR_STORED:
         return graph_stored(graph, arguments[0], !tensor->strides);
     default:

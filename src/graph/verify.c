@@ -89,6 +89,23 @@ static const char *check_view(const Tensor *view) {
     return NULL;
 }
 
+static const char *check_pieces(const Tensor *joined) {
+    ptrdiff_t length = 0;
+    for (int32_t index = 0; index < joined->count; index++) {
+        const Tensor *piece = joined->arguments[index];
+        REQUIRE(type_equal(piece->type, joined->type) && piece->rank == joined->rank,
+                "pieces have one type and rank");
+        for (int axis = 0; axis < piece->rank; axis++) {
+            REQUIRE(axis == joined->component ? piece->shape[axis] > 0
+                                              : piece->shape[axis] == joined->shape[axis],
+                    "pieces have some length, and differ only in that");
+        }
+        length += piece->shape[joined->component];
+    }
+    REQUIRE(length == joined->shape[joined->component], "pieces fill their tensor");
+    return NULL;
+}
+
 static bool is_state(const Tensor *tensor, const Region *region, Type type) {
     return tensor->rank == 0 && type_equal(tensor->type, type) &&
            (!tensor->region || tensor->region == region);
@@ -143,6 +160,13 @@ static const char *check_tensor(const Graph *graph, const Tensor *tensor) {
         return check_operation(tensor);
     case TENSOR_VIEW:
         return check_view(tensor);
+    case TENSOR_PIECES:
+        return check_pieces(tensor);
+    case TENSOR_RESHAPED:
+        REQUIRE(tensor->arguments[0]->kind == TENSOR_STORED && !tensor->arguments[0]->strides &&
+                    tensor_size(tensor->arguments[0]) == tensor_size(tensor),
+                "what is reshaped is stored in C order, and keeps its size");
+        return NULL;
     case TENSOR_STORED:
         REQUIRE(!tensor->arguments[0]->region, "what is stored is in no region");
         return NULL;

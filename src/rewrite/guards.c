@@ -67,7 +67,7 @@ int32_t add_guards(Graph *graph) {
         if (!is_fused[id] || !tensor->can_fail || tensor_size(tensor) == 0) {
             continue;
         }
-        if (tensor->kind != TENSOR_OPERATION && tensor->kind != TENSOR_VIEW) {
+        if (!tensor_is_fusable(tensor)) {
             deepest = (int32_t)greater(deepest, tensor->depth);
             continue;
         }
