@@ -62,7 +62,7 @@ static const struct {
     uint32_t first, last;
     const char *advice;
 } STRAYS[] = {
-    {'@', '@', "for a matrix product, use arrexpr.einsum"},
+    {'@', '@', "for a matrix product, use arrexpr.evaluate"},
     {'{', '{', "group with round brackets"},
     {'}', '}', "group with round brackets"},
     {'`', '`', "pass the operand under a plain name"},
@@ -167,9 +167,6 @@ static bool refuse_character(Lexer *lexer) {
     const char *here = lexer->text + lexer->position;
     Character character = utf8_decode(here);
     const char *advice = stray_advice(character.code);
-    if (*here == '@' && !lexer->follows_value && lexer->dialect == DIALECT_PYTHON) {
-        return refuse_marked_variable(lexer);
-    }
     Text name = {.arena = lexer->arena};
     if (character.code > ' ' && character.code < LAST_ASCII) {
         text_append(&name, "'%c'", *here);
@@ -279,6 +276,14 @@ static Operator longest_operator(const char *text) {
 }
 
 static bool lex_symbol(Lexer *lexer, Token *token) {
+    if (lexer->text[lexer->position] == '@') {
+        if (lexer->dialect == DIALECT_C) {
+            return refuse_character(lexer);
+        }
+        if (!lexer->follows_value) {
+            return refuse_marked_variable(lexer);
+        }
+    }
     const TokenSpelling *row = find_punctuation(lexer, lexer->position);
     if (row) {
         adopt_spelling(token, row);

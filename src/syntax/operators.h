@@ -45,5 +45,5 @@ static inline bool operator_is_bitwise(Operator operator) {
 
 /* Whether it has a compound assignment. */
 static inline bool operator_is_arithmetic(Operator operator) {
-    return operator>= OPERATOR_ADD && operator<= OPERATOR_BIT_XOR;
+    return operator>= OPERATOR_ADD && operator<= OPERATOR_MATMUL;
 }

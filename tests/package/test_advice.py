@@ -145,7 +145,6 @@ ADVICE = [
     ),
     ("x > @ limit", "leave it out", "x > limit", "x > limit"),
     ("x * @np.pi", "leave it out", "x * np.pi", "x * pi"),
-    ("x @m", "arrexpr.einsum", "ax.einsum('i,ij', x, m)", "x @ m"),
     ("{x + 1}*y", "round brackets", "(x + 1)*y", "(x + 1)*y"),
     ("`a b` + 1", "under a plain name", "ax.evaluate('ab + 1', ab=x)", "x + 1"),
     ("x + \\ \ny", "last character", "x + \\\ny", "x + y"),

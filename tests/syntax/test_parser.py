@@ -7,12 +7,13 @@ import warnings
 
 import pytest
 
-SYMBOLS = "+ - * / // % ** << >> & | ^ < <= > >= == != and or not - + ~"
+SYMBOLS = "+ - * @ / // % ** << >> & | ^ < <= > >= == != and or not - + ~"
 CLASSES = (
-    "Add Sub Mult Div FloorDiv Mod Pow LShift RShift BitAnd BitOr BitXor Lt LtE Gt GtE Eq NotEq"
+    "Add Sub Mult MatMult Div FloorDiv Mod Pow LShift RShift BitAnd BitOr BitXor "
+    "Lt LtE Gt GtE Eq NotEq"
 )
 SPELLINGS = dict(zip(f"{CLASSES} And Or Not USub UAdd Invert".split(), SYMBOLS.split()))
-INFIX = SYMBOLS.split()[:20]
+INFIX = SYMBOLS.split()[:21]
 
 
 @pytest.fixture(scope="module")
@@ -207,7 +208,7 @@ REFUSED = {
     "[k ‸for k in a]": "no comprehension",
     "sum(k ‸for k in a)": "no comprehension",
     "sum(a, axis=‸[0, 1])": "tuple, (0, 1)",
-    "a ‸@ b": "einsum",
+    "a > ‸@b": "write b",
     "a ‸in b": "(x == 1) | (x == 2)",
     "a not ‸in b": "'in' is not supported",
     "a ‸is None": "compare with ==",

@@ -18,6 +18,7 @@ static const char *const operator_ufuncs[OPERATOR_COUNT] = {
     [OPERATOR_BIT_AND] = "bitwise_and",
     [OPERATOR_BIT_OR] = "bitwise_or",
     [OPERATOR_BIT_XOR] = "bitwise_xor",
+    [OPERATOR_MATMUL] = "matmul",
     [OPERATOR_LESS] = "less",
     [OPERATOR_LESS_EQUAL] = "less_equal",
     [OPERATOR_GREATER] = "greater",

@@ -64,6 +64,7 @@ static PyObject *operate(Operator operator, PyObject *a, PyObject *b) {
         [OPERATOR_BIT_AND] = PyNumber_And,
         [OPERATOR_BIT_OR] = PyNumber_Or,
         [OPERATOR_BIT_XOR] = PyNumber_Xor,
+        [OPERATOR_MATMUL] = PyNumber_MatrixMultiply,
     };
     switch (operator) {
     case OPERATOR_AND:
