@@ -4,6 +4,8 @@
 
 #include "ir/program.h"
 
+#include <string.h>
+
 enum {
     SLOT_SCALARS, /* the call's scalars, each aligned for its type */
     SLOT_ERROR,   /* the worker's Error, for a step that fails */
@@ -52,6 +54,13 @@ typedef struct {
     ErrorKind kind;
     const char *message;
 } Check;
+
+/* Where a message starts with this, the braces give way to the int64 value that failed. */
+#define QUOTED_INDEX "index {}"
+
+static inline bool check_quotes_index(const Check *check) {
+    return strncmp(check->message, QUOTED_INDEX, sizeof QUOTED_INDEX - 1) == 0;
+}
 
 /* The start of whatever the host needs to call one of its loops. */
 typedef struct {

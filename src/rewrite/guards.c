@@ -2,6 +2,8 @@
  * a guard: the same operation on the worst of its elements, which a cheap reduction finds first. */
 #include "rewrite/rewrites.h"
 
+#include "graph/lookups.h"
+
 static const Tensor *fold_everything(Graph *graph, Opcode opcode, const Tensor *terms) {
     if (!terms) {
         return NULL;
@@ -21,18 +23,11 @@ static bool add_guard(Graph *graph, const Tensor *guard) {
     return guard && LIST_PUSH(graph->arena, graph->guards, guard);
 }
 
-/* As with the bytes of an image and a table of 256. */
-static bool is_always_in_bounds(const Tensor *index, ptrdiff_t length) {
-    Type type = index->opcode == OP_CAST ? index->arguments[0]->type : index->type;
-    return (type.kind == KIND_BOOL && length >= 2) ||
-           ((type.kind == KIND_UINT8 || type.kind == KIND_UINT16) && length >> 8 * type.size);
-}
-
 static bool guard_lookup(Graph *graph, const Tensor *lookup) {
     const Tensor *index = lookup->arguments[0];
     const Tensor *needed = lookup->arguments[1];
     const Tensor *table = lookup->arguments[2];
-    if (needed == graph_truth(graph, false) || is_always_in_bounds(index, tensor_size(table))) {
+    if (needed == graph_truth(graph, false) || index_is_always_within(index, tensor_size(table))) {
         return true;
     }
     if (needed != graph_truth(graph, true)) {
@@ -49,7 +44,14 @@ static bool guard_lookup(Graph *graph, const Tensor *lookup) {
 
 static bool guard_check(Graph *graph, const Tensor *check) {
     const Tensor *failed = fold_everything(graph, OP_OR, check->arguments[1]);
-    return add_guard(graph, graph_check(graph, failed, failed, NULL, check->attachment));
+    const Tensor *value = failed;
+    if (check_quotes_index(check->attachment)) {
+        const Tensor *least = graph_integer(graph, check->type, INT64_MIN);
+        value =
+            fold_everything(graph, OP_MAXIMUM,
+                            graph_select(graph, check->arguments[1], check->arguments[0], least));
+    }
+    return add_guard(graph, graph_check(graph, value, failed, NULL, check->attachment));
 }
 
 int32_t add_guards(Graph *graph) {

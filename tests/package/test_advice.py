@@ -277,12 +277,6 @@ ADVICE = [
     # Subscripts, reductions and options
     ("x[c]", "where(mask, x, y)", "where(c, x, y)", "where(c, x, y)"),
     ("sum(x[c])", "reduction's where=", "sum(x, where=c)", "x[c].sum()"),
-    (
-        "ax.evaluate('m[j]', j=(k, k % 3))",
-        "np.ravel_multi_index",
-        "ax.evaluate('f[j]', f=m.ravel(), j=np.ravel_multi_index((k, k % 3), m.shape))",
-        "m[k, k % 3]",
-    ),
     ("max(y, where=c)", "initial=", "max(y, where=c, initial=-inf)", "y[c].max()"),
     (
         "ax.evaluate('x', where=c)",

@@ -1,7 +1,9 @@
-/* NumPy's basic slicing, as views, and lookups along the first axis. */
+/* NumPy's indexing: basic subscripts give a view, and integer arrays a lookup in that view. */
 #include "front/numpy/value.h"
 
 #include "base/numbers.h"
+#include "front/numpy/builtins.h"
+#include "graph/lookups.h"
 
 #include <string.h>
 
@@ -70,14 +72,23 @@ bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t lengt
     return true;
 }
 
+/* Makes the view that the basic subscripts give. An axis with an array of indices stays whole. */
 typedef struct {
-    Graph *graph;
+    Scope scope;
     const Tensor *tensor;
     const char *name;
     int rank;
     ptrdiff_t shape[MAX_RANK];
     ptrdiff_t *map;
     int from, to; /* the next axis of the tensor, and of the view */
+
+    int index_count;
+    const Tensor *indices[MAX_RANK]; /* by axis of the view; NULL where it has none */
+    int origins[MAX_RANK];           /* the tensor's axis that such an axis is */
+    /* Beside arrays, integers count as indices too. This is how many of the view's axes come before
+     * the indices' own in the result: none, unless the indices are all next to each other. */
+    int leading;
+    int runs; /* of neighbouring indices */
 } Slicer;
 
 static void keep_axis(Slicer *slicer, Span span) {
@@ -93,8 +104,75 @@ static void keep_whole_axes(Slicer *slicer, int count) {
     }
 }
 
+static bool is_index(const Value *subscript) {
+    ValueKind kind = subscript->kind;
+    return kind != VALUE_NONE && kind != VALUE_ELLIPSIS && kind != VALUE_SLICE;
+}
+
+static bool is_array_of_indices(const Value *subscript) {
+    return is_index(subscript) && !subscript->number.kind;
+}
+
+static bool refuse_subscript(const Slicer *slicer) {
+    return error_set(
+        slicer->scope.graph->error, ERROR_INDEX,
+        "only integers, slices, ..., None and integer arrays are valid subscripts of %s",
+        slicer->name);
+}
+
+static bool holds_integers(Graph *graph, const Tensor *index, const char *name) {
+    return index &&
+           (type_is_integer(index->type) ||
+            error_set(
+                graph->error, ERROR_INDEX,
+                index->type.kind == KIND_BOOL
+                    ? "%s cannot be indexed by a mask of %s here; use where(mask, x, y), or a "
+                      "reduction's where="
+                    : "the subscript of %s must be integers, not %s",
+                name, type_name(index->type)));
+}
+
+static bool take_indices(Slicer *slicer, const Value *subscript) {
+    Graph *graph = slicer->scope.graph;
+    if (subscript->kind == VALUE_STRING || subscript->kind == VALUE_BYTES ||
+        subscript->kind == VALUE_TYPE || subscript->kind == VALUE_FUNCTION) {
+        return refuse_subscript(slicer);
+    }
+    const Tensor *index = value_tensor(graph, subscript);
+    if (index && !subscript->is_array && index->type.kind == KIND_FLOAT64 && !tensor_size(index)) {
+        index = graph_cast(graph, index, type_of(KIND_INT64)); /* an empty list has no type */
+    }
+    slicer->index_count++;
+    slicer->indices[slicer->to] = index;
+    slicer->origins[slicer->to] = slicer->from;
+    keep_whole_axes(slicer, 1);
+    return holds_integers(graph, index, slicer->name);
+}
+
+static bool take_integer(Slicer *slicer, const Value *subscript) {
+    Graph *graph = slicer->scope.graph;
+    ptrdiff_t length = slicer->tensor->shape[slicer->from];
+    int64_t index = 0;
+    if (subscript->number.kind != NUMBER_INTEGER) {
+        return refuse_subscript(slicer);
+    }
+    if (!value_integer(graph, subscript, "a subscript", &index)) {
+        return false;
+    }
+    if (index >= -length && index < length) {
+        slicer->map[slicer->from++ * (slicer->rank + 1) + slicer->rank] =
+            index < 0 ? index + length : index;
+        return true;
+    }
+    /* Under a condition, an integer out of bounds must fail only where that holds. */
+    return slicer->scope.mask
+               ? take_indices(slicer, subscript)
+               : error_set(graph->error, ERROR_INDEX,
+                           "index %lld is out of bounds for axis %d of %s with size %td",
+                           (long long)index, slicer->from, slicer->name, length);
+}
+
 static bool take_subscript(Slicer *slicer, const Value *subscript, int unnamed_axes) {
-    Graph *graph = slicer->graph;
     if (subscript->kind == VALUE_NONE) {
         slicer->shape[slicer->to++] = 1;
         return true;
@@ -103,124 +181,238 @@ static bool take_subscript(Slicer *slicer, const Value *subscript, int unnamed_a
         keep_whole_axes(slicer, unnamed_axes);
         return true;
     }
-    ptrdiff_t length = slicer->tensor->shape[slicer->from];
     if (subscript->kind == VALUE_SLICE) {
         Span span;
-        bool valid = slice_span(graph, subscript, length, &span);
+        bool valid =
+            slice_span(slicer->scope.graph, subscript, slicer->tensor->shape[slicer->from], &span);
         if (valid) {
             keep_axis(slicer, span);
         }
         return valid;
     }
-    int64_t index = 0;
-    if (subscript->number.kind != NUMBER_INTEGER) {
-        return error_set(graph->error, ERROR_INDEX,
-                         "only integers, slices, ..., None, or one integer array alone are valid "
-                         "subscripts of %s",
-                         slicer->name);
-    }
-    if (!value_integer(graph, subscript, "a subscript", &index)) {
-        return false;
-    }
-    if (index < -length || index >= length) {
-        return error_set(graph->error, ERROR_INDEX,
-                         "index %lld is out of bounds for axis %d of %s with size %td",
-                         (long long)index, slicer->from, slicer->name, length);
-    }
-    slicer->map[slicer->from++ * (slicer->rank + 1) + slicer->rank] =
-        index < 0 ? index + length : index;
-    return true;
+    return subscript->number.kind ? take_integer(slicer, subscript)
+                                  : take_indices(slicer, subscript);
+}
+
+static bool rank_fits(const Slicer *slicer, int rank) {
+    return rank <= MAX_RANK || error_set(slicer->scope.graph->error, ERROR_INDEX,
+                                         "indexing %s would give %d dimensions, more than %d",
+                                         slicer->name, rank, MAX_RANK);
 }
 
 static const Tensor *slice(Slicer *slicer, int count, const Value *const *subscripts) {
-    Graph *graph = slicer->graph;
+    Graph *graph = slicer->scope.graph;
+    const Tensor *tensor = slicer->tensor;
     int named = 0;
     int ellipses = 0;
-    slicer->rank = slicer->tensor->rank;
+    slicer->rank = tensor->rank;
     for (int index = 0; index < count; index++) {
-        ValueKind kind = subscripts[index]->kind;
-        ellipses += kind == VALUE_ELLIPSIS;
-        named += kind != VALUE_ELLIPSIS && kind != VALUE_NONE;
-        slicer->rank += kind == VALUE_NONE                              ? 1
-                        : kind == VALUE_ELLIPSIS || kind == VALUE_SLICE ? 0
-                                                                        : -1;
+        const Value *subscript = subscripts[index];
+        ellipses += subscript->kind == VALUE_ELLIPSIS;
+        named += subscript->kind != VALUE_ELLIPSIS && subscript->kind != VALUE_NONE;
+        slicer->rank += subscript->kind == VALUE_NONE;
+        slicer->rank -= subscript->number.kind && !slicer->scope.mask;
     }
     if (ellipses > 1) {
         error_set(graph->error, ERROR_INDEX, "an index can only have a single ellipsis ('...')");
-    } else if (named > slicer->tensor->rank) {
+    } else if (named > tensor->rank) {
         error_set(graph->error, ERROR_INDEX,
                   "too many indices: %s is %d-dimensional, but %d were indexed", slicer->name,
-                  slicer->tensor->rank, named);
-    } else if (slicer->rank > MAX_RANK) {
-        error_set(graph->error, ERROR_INDEX, "indexing %s would give %d dimensions, more than %d",
-                  slicer->name, slicer->rank, MAX_RANK);
-    } else {
-        slicer->map = graph_new_map(graph, slicer->tensor, slicer->rank);
+                  tensor->rank, named);
+    } else if (rank_fits(slicer, slicer->rank)) {
+        slicer->map = graph_new_map(graph, tensor, slicer->rank);
     }
     for (int index = 0; slicer->map && index < count; index++) {
-        if (!take_subscript(slicer, subscripts[index], slicer->tensor->rank - named)) {
+        if (is_index(subscripts[index]) && (index == 0 || !is_index(subscripts[index - 1]))) {
+            slicer->leading = slicer->runs++ ? 0 : slicer->to;
+        }
+        if (!take_subscript(slicer, subscripts[index], tensor->rank - named)) {
             return NULL;
         }
     }
     if (!slicer->map) {
         return NULL;
     }
-    keep_whole_axes(slicer, slicer->tensor->rank - slicer->from);
-    return graph_view(graph, slicer->tensor, slicer->rank, slicer->shape, slicer->map);
+    keep_whole_axes(slicer, tensor->rank - slicer->from);
+    /* Under a mask the map has room for the integers too, which those in bounds did not take. */
+    ptrdiff_t *packed = slicer->map;
+    for (ptrdiff_t row = 0; row < tensor->rank; row++) {
+        for (int column = 0; column <= slicer->to; column++) {
+            *packed++ =
+                slicer
+                    ->map[row * (slicer->rank + 1) + (column < slicer->to ? column : slicer->rank)];
+        }
+    }
+    slicer->rank = slicer->to;
+    return graph_view(graph, tensor, slicer->rank, slicer->shape, slicer->map);
 }
 
-/* The first lookup, in the table of row starts, checks the index; the second cannot fail. */
-static const Tensor *look_up_rows(Scope scope, const Tensor *table, const Tensor *index,
-                                  const char *name) {
-    Graph *graph = scope.graph;
-    int rank = index->rank + table->rank - 1;
-    if (rank > MAX_RANK) {
-        error_set(graph->error, ERROR_INDEX, "indexing %s would give too many dimensions", name);
-        return NULL;
+static IndexedAxis indexed_axis(Graph *graph, const Tensor *table, int axis, bool wraps,
+                                const char *name) {
+    Text text = {.arena = graph->arena};
+    if (table->rank > 1) {
+        text_append(&text, "axis %d of ", axis);
     }
+    text_append(&text, "%s", name);
+    return (IndexedAxis){table->shape[axis], wraps, text_string(&text)};
+}
+
+/* The result of indexing with arrays. */
+typedef struct {
+    int rank;
+    ptrdiff_t shape[MAX_RANK];
+    ptrdiff_t strides[MAX_RANK];
+    int index_rank; /* how many of its axes are the indices' */
+} Selection;
+
+/* The result's axis for one of the view's that has no indices. */
+static int place_of(const Slicer *slicer, const Selection *selection, int axis) {
+    int place = 0;
+    for (int earlier = 0; earlier < axis; earlier++) {
+        place += !slicer->indices[earlier];
+    }
+    return place < slicer->leading ? place : place + selection->index_rank;
+}
+
+/* NumPy puts the indices' axes outermost in memory, wherever they are in the shape. They are in C
+ * order, unless each index picks one element. The other axes keep the order of their strides. */
+static bool lay_out(const Slicer *slicer, const Tensor *view, const Tensor *const *indices,
+                    Selection *selection) {
+    ptrdiff_t of_view[MAX_RANK];
+    tensor_new_strides(view, 'K', of_view);
+    ptrdiff_t row = 1;
+    for (int axis = 0; axis < view->rank; axis++) {
+        row *= slicer->indices[axis] ? 1 : view->shape[axis];
+        of_view[axis] = view->strides ? magnitude(view->strides[axis]) : of_view[axis];
+    }
+    for (int axis = 0; axis < view->rank; axis++) {
+        ptrdiff_t inner = 0;
+        for (int other = 0; other < view->rank; other++) {
+            inner += of_view[other] < of_view[axis] ||
+                     (of_view[other] == of_view[axis] && other >= axis);
+        }
+        if (!slicer->indices[axis]) {
+            selection->strides[place_of(slicer, selection, axis)] = inner;
+        }
+    }
+    ptrdiff_t *strides = selection->strides + slicer->leading;
+    for (int axis = 0; axis < selection->index_rank; axis++) {
+        strides[axis] = 2 * MAX_RANK - axis;
+    }
+    return row != 1 ||
+           graph_common_strides(slicer->scope.graph, slicer->index_count, indices, strides);
+}
+
+static bool measure_selection(const Slicer *slicer, const Tensor *view, Selection *selection) {
+    Graph *graph = slicer->scope.graph;
+    const Tensor *indices[MAX_RANK];
+    ptrdiff_t shape[MAX_RANK];
+    for (int axis = 0, count = 0; axis < view->rank; axis++) {
+        if (slicer->indices[axis]) {
+            indices[count++] = slicer->indices[axis];
+        }
+    }
+    selection->index_rank = graph_common_shape(graph, slicer->index_count, indices, shape);
+    if (selection->index_rank < 0) {
+        graph->error->kind = ERROR_INDEX;
+        return false;
+    }
+    selection->rank = view->rank - slicer->index_count + selection->index_rank;
+    if (!rank_fits(slicer, selection->rank)) {
+        return false;
+    }
+    memcpy(selection->shape + slicer->leading, shape, selection->index_rank * sizeof *shape);
+    for (int axis = 0; axis < view->rank; axis++) {
+        if (!slicer->indices[axis]) {
+            selection->shape[place_of(slicer, selection, axis)] = view->shape[axis];
+        }
+    }
+    return lay_out(slicer, view, indices, selection);
+}
+
+/* The index with an axis of extent 1 for each of the result's that follows the indices'. */
+static const Tensor *line_up(const Slicer *slicer, const Selection *selection,
+                             const Tensor *index) {
+    int after = selection->rank - slicer->leading - selection->index_rank;
     ptrdiff_t shape[MAX_RANK];
     int places[MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) {
+    for (int axis = 0; axis < index->rank + after; axis++) {
         shape[axis] = axis < index->rank ? index->shape[axis] : 1;
         places[axis] = axis;
     }
-    ptrdiff_t row = product_of(table->rank - 1, table->shape + 1);
-    const Tensor *starts = graph_index(graph, 1, table->shape, &row, 0);
-    const Tensor *start = graph_lookup(
-        graph, starts, graph_place_axes(graph, index, rank, shape, places), scope.mask, true, name);
-    const Tensor *within =
-        graph_position(graph, table->rank - 1, table->shape + 1, all_axes(MAX_RANK));
-    const Tensor *flat = graph_binary(graph, OP_ADD, start, within);
-    return graph_lookup(graph, table, flat, graph_truth(graph, false), false, name);
+    return index->rank
+               ? graph_place_axes(slicer->scope.graph, index, index->rank + after, shape, places)
+               : index;
 }
 
-static const Tensor *look_up(Scope scope, const Tensor *table, const Tensor *index,
-                             const char *name) {
+/* Gives each axis of the view the positions that the result's elements have along it. */
+static bool find_positions(const Slicer *slicer, const Tensor *view, const Selection *selection,
+                           const Tensor **positions) {
+    Graph *graph = slicer->scope.graph;
+    const Tensor *mask = slicer->scope.mask;
+    /* NumPy checks the indices even if the rows that they pick are empty. */
+    bool only_checks = !product_of(selection->rank, selection->shape) &&
+                       product_of(selection->index_rank, selection->shape + slicer->leading);
+    mask = only_checks && mask ? any_at_all(graph, mask) : mask;
+    for (int axis = 0; axis < view->rank; axis++) {
+        const Tensor *index = slicer->indices[axis];
+        if (!index) {
+            positions[axis] = graph_position(graph, selection->rank, selection->shape,
+                                             (uint64_t)1 << place_of(slicer, selection, axis));
+            continue;
+        }
+        IndexedAxis indexed =
+            indexed_axis(graph, slicer->tensor, slicer->origins[axis], true, slicer->name);
+        positions[axis] =
+            graph_checked_position(graph, line_up(slicer, selection, index), indexed, mask);
+        if (only_checks && positions[axis] && positions[axis]->can_fail &&
+            !positions[axis]->region && !LIST_PUSH(graph->arena, graph->guards, positions[axis])) {
+            return false;
+        }
+    }
+    return all_present(view->rank, positions);
+}
+
+/* A mask may have given the tensor more axes than the selection has. */
+static const Tensor *with_layout(Graph *graph, const Tensor *tensor, const Selection *selection) {
+    return tensor && tensor->rank > 1 && tensor->rank == selection->rank
+               ? graph_copy(graph, tensor, selection->strides)
+               : tensor;
+}
+
+static const Tensor *look_up(const Slicer *slicer, const Tensor *view) {
+    Graph *graph = slicer->scope.graph;
+    Selection selection;
+    const Tensor *positions[MAX_RANK];
+    if (!measure_selection(slicer, view, &selection)) {
+        return NULL;
+    }
+    if (view->rank == 1) {
+        IndexedAxis axis =
+            indexed_axis(graph, slicer->tensor, slicer->origins[0], true, slicer->name);
+        return graph_checked_elements(graph, view, slicer->indices[0], axis, slicer->scope.mask);
+    }
+    return find_positions(slicer, view, &selection, positions)
+               ? with_layout(graph, graph_elements(graph, view, positions, slicer->name),
+                             &selection)
+               : NULL;
+}
+
+const Tensor *look_up_elements(Scope scope, const Tensor *table, const Tensor *const *indices,
+                               bool wraps, const char *name) {
     Graph *graph = scope.graph;
-    if (!index) {
-        return NULL;
+    const Tensor *positions[MAX_RANK];
+    for (int axis = 0; table && axis < table->rank; axis++) {
+        if (!holds_integers(graph, indices[axis], name)) {
+            return NULL;
+        }
+        IndexedAxis indexed = indexed_axis(graph, table, axis, wraps, name);
+        if (table->rank == 1) {
+            return graph_checked_elements(graph, table, indices[0], indexed, scope.mask);
+        }
+        positions[axis] = graph_checked_position(graph, indices[axis], indexed, scope.mask);
     }
-    if (!type_is_integer(index->type)) {
-        error_set(graph->error, ERROR_INDEX,
-                  index->type.kind == KIND_BOOL
-                      ? "%s cannot be indexed by a mask of %s here; use where(mask, x, y), or a "
-                        "reduction's where="
-                      : "the subscript of %s must be integers, not %s",
-                  name, type_name(index->type));
-        return NULL;
-    }
-    if (table->rank == 0) {
-        error_set(graph->error, ERROR_INDEX, "too many indices: %s is 0-dimensional", name);
-        return NULL;
-    }
-    if (index->type.kind == KIND_UINT64) {
-        /* So that a huge index is out of bounds, not negative. */
-        index =
-            graph_binary(graph, OP_MINIMUM, index, graph_integer(graph, index->type, INT64_MAX));
-    }
-    index = graph_cast(graph, index, type_of(KIND_INT64));
-    return table->rank == 1 || !index ? graph_lookup(graph, table, index, scope.mask, true, name)
-                                      : look_up_rows(scope, table, index, name);
+    return graph_elements(graph, table, positions, name);
 }
 
 static const Value *tuple_item(Graph *graph, const Value *tuple, int count, const Value *subscript,
@@ -242,35 +434,62 @@ static const Value *tuple_item(Graph *graph, const Value *tuple, int count, cons
     return tuple->items[index < 0 ? index + tuple->count : index];
 }
 
-/* Under a condition, an integer out of bounds must fail only where that holds. */
-static bool may_be_skipped(Scope scope, const Tensor *tensor, const Value *subscript) {
-    int64_t index = 0;
-    return scope.mask && tensor->rank == 1 && subscript->number.kind == NUMBER_INTEGER &&
-           value_integer(scope.graph, subscript, "a subscript", &index) &&
-           (index < -tensor->shape[0] || index >= tensor->shape[0]);
+/* Replaces a lone tuple with its items. One of arrays, as np.nonzero gives, has been read as an
+ * array with a row for each. */
+static bool spread_tuple(Graph *graph, int *count, const Value *const **subscripts) {
+    const Value *only = *count == 1 ? **subscripts : NULL;
+    if (only && value_is_tuple(only)) {
+        *count = only->count;
+        *subscripts = only->items;
+    } else if (only && only->was_tuple && only->tensor->rank) {
+        const Tensor *rows = only->tensor;
+        *count = (int)lesser(rows->shape[0], MAX_RANK + 1);
+        const Value **items = ARENA_NEW(graph->arena, const Value *, *count);
+        for (int row = 0; items && row < *count; row++) {
+            ptrdiff_t *map = graph_new_map(graph, rows, rows->rank - 1);
+            for (int axis = 0; map && axis < rows->rank; axis++) {
+                map[axis * rows->rank + (axis ? axis : rows->rank) - 1] = axis ? 1 : row;
+            }
+            items[row] = value_of_tensor(
+                graph, graph_view(graph, rows, rows->rank - 1, rows->shape + 1, map));
+        }
+        *subscripts = items;
+    }
+    return graph->error->kind == ERROR_NONE;
 }
 
-/* A tuple, as np.nonzero gives, holds an index for each axis. */
-static const Tensor *only_index(Graph *graph, const Tensor *indices, const char *name) {
-    if (indices->shape[0] == 1) {
-        return graph_squeeze(graph, indices, 1);
+bool subscripts_are_basic(int count, const Value *const *subscripts) {
+    if (count == 1 && value_is_tuple(subscripts[0])) {
+        count = subscripts[0]->count;
+        subscripts = subscripts[0]->items;
     }
-    error_set(graph->error, ERROR_INDEX,
-              "a tuple of %td indices would index as many axes of %s, but only the first takes an "
-              "array; for several, index a flat array with np.ravel_multi_index",
-              indices->shape[0], name);
-    return NULL;
+    while (count > 0 && !is_array_of_indices(subscripts[count - 1])) {
+        count--;
+    }
+    return count == 0;
+}
+
+const Tensor *subscript_offsets(Scope scope, const Tensor *array, int count,
+                                const Value *const *subscripts, const char *name) {
+    Graph *graph = scope.graph;
+    Slicer slicer = {scope, array, .name = name};
+    Selection selection;
+    const Tensor *positions[MAX_RANK];
+    const Tensor *view = array && spread_tuple(graph, &count, &subscripts)
+                             ? slice(&slicer, count, subscripts)
+                             : NULL;
+    return view && measure_selection(&slicer, view, &selection) &&
+                   find_positions(&slicer, view, &selection, positions)
+               ? graph_offsets(graph, view->rank, positions, view->strides,
+                               view->offset - array->offset)
+               : NULL;
 }
 
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
-    if (count == 1 && value_is_tuple(subscripts[0])) {
-        count = subscripts[0]->count;
-        subscripts = subscripts[0]->items;
-    } else if (count == 1 && subscripts[0]->was_tuple && base->kind == VALUE_TENSOR) {
-        const Tensor *index = only_index(graph, subscripts[0]->tensor, name);
-        return value_of_tensor(graph, look_up(scope, base->tensor, index, name));
+    if (!spread_tuple(graph, &count, &subscripts)) {
+        return NULL;
     }
     if (base->kind == VALUE_TUPLE && count > 0) {
         return tuple_item(graph, base, count, subscripts[0], name);
@@ -282,11 +501,7 @@ const Value *apply_subscript(Scope scope, const Value *base, int count,
         error_set(graph->error, ERROR_TYPE, "%s is not an array, so it takes no subscript", name);
         return NULL;
     }
-    if (count == 1 && ((subscripts[0]->kind == VALUE_TENSOR && !subscripts[0]->number.kind) ||
-                       may_be_skipped(scope, base->tensor, subscripts[0]))) {
-        return value_of_tensor(
-            graph, look_up(scope, base->tensor, value_tensor(graph, subscripts[0]), name));
-    }
-    Slicer slicer = {graph, base->tensor, .name = name};
-    return value_of_tensor(graph, slice(&slicer, count, subscripts));
+    Slicer slicer = {scope, base->tensor, .name = name};
+    const Tensor *view = slice(&slicer, count, subscripts);
+    return value_of_tensor(graph, view && slicer.index_count ? look_up(&slicer, view) : view);
 }

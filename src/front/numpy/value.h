@@ -157,9 +157,22 @@ const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tenso
 
 /* subscripts.c */
 
-/* Basic slicing, or a lookup along the first axis with one integer array. */
+/* NumPy's indexing, but for masks. One subscript that is a tuple stands for its items. */
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name);
+
+/* Whether they are only integers, slices, None and ..., so that they give a view. */
+bool subscripts_are_basic(int count, const Value *const *subscripts);
+
+/* For a TENSOR_ARRAY, how many bytes each element of array[subscripts] lies past the array's first,
+ * as int64. Every index is checked; where the scope's mask is false, an offset means nothing. */
+const Tensor *subscript_offsets(Scope scope, const Tensor *array, int count,
+                                const Value *const *subscripts, const char *name);
+
+/* The table's elements at an integer index for each of its axes, broadcast together and checked. If
+ * `wraps`, a negative index counts from the end. */
+const Tensor *look_up_elements(Scope scope, const Tensor *table, const Tensor *const *indices,
+                               bool wraps, const char *name);
 
 /* The positions that a slice takes from `length` elements. */
 typedef struct {

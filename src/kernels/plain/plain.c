@@ -124,9 +124,20 @@ KERNEL(check) {
     for (ptrdiff_t at = 0; at < count; at++) {
         any |= failed[at];
     }
+    if (!any) {
+        return copy(slots, count, step);
+    }
     const Check *failure = (const Check *)slots[step->detail];
-    return any ? error_set((Error *)slots[SLOT_ERROR], failure->kind, "%s", failure->message)
-               : copy(slots, count, step);
+    Error *error = (Error *)slots[SLOT_ERROR];
+    if (!check_quotes_index(failure)) {
+        return error_set(error, failure->kind, "%s", failure->message);
+    }
+    ptrdiff_t first = 0;
+    while (first < count - 1 && !failed[first]) {
+        first++;
+    }
+    return error_set(error, failure->kind, "index %" PRId64 "%s", ARGUMENT(int64_t, 0)[first],
+                     failure->message + strlen(QUOTED_INDEX));
 }
 
 KERNEL(call) {
