@@ -30,11 +30,12 @@ LAYERS = {
     "kernels/plain": ("ir",),
     "graph": ("syntax", "kernels/plain"),
     "front/numpy": ("graph",),
-    "front/formula": ("front/numpy",),
+    "front/einsum": ("front/numpy",),
+    "front/functions": ("front/einsum",),
+    "front/formula": ("front/functions",),
     "front/loop": ("front/formula",),
     "front/lazy": ("front/formula",),
     "front/c": ("front/numpy",),
-    "front/einsum": ("front/numpy",),
     "rewrite": ("front/numpy",),
     "schedule": ("graph",),
     "kernels": ("kernels/plain",),
@@ -48,7 +49,7 @@ LAYERS = {
     "cpu/routine": ("cpu/map", "cpu/reduce", "cpu/contract"),
     "tune": ("cpu/map",),
     "python": (
-        *("front/loop", "front/lazy", "front/c", "front/einsum"),
+        *("front/loop", "front/lazy", "front/c"),
         *("rewrite", "schedule", "cpu/routine", "tune"),
     ),
 }

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrexpr._core import numpy_functions
-from arrexpr._lazy.functions import FUSED
+from arrexpr._lazy.functions import FUSED, REGISTRY
 
 
 class Operator(NamedTuple):
@@ -48,7 +47,9 @@ OPERATORS: dict[type, Operator] = {
     ast.NotEq: Operator("!=", operator.ne),
 }
 
-PARAMETERS = {getattr(np, name): words.split() for name, words in numpy_functions().items()}
+PARAMETERS = {
+    function: row.parameters.split() for function, row in REGISTRY.items() if not row.is_whole
+}
 
 # These give a view of their first argument, or may.
 VIEWS = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -92,7 +92,7 @@ def _builtin(name: str, parameters: str, /, *arguments: Any, **keywords: Any) ->
         del keywords["where"]
     if keywords.pop("out", None) is not None or not keywords.keys() <= set(parameters.split()):
         return None
-    if not _is_fused_dtype(keywords.get("dtype")):
+    if keywords.keys() & {"order", "subok", "shape"} or not _is_fused_dtype(keywords.get("dtype")):
         return None
     nodes = {key: _READERS.get(key, operand)(value) for key, value in keywords.items()}
     return apply(name, nodes.pop(names[0]), **nodes)
@@ -170,10 +170,26 @@ def _broadcast_to(a: Any, /, shape: Any, subok: bool = False) -> Node:
     return apply("broadcast_to", operand(a), setting(_integers(shape)))
 
 
+class Row(NamedTuple):
+    """A function of the engine's registry; see src/front/numpy/builtins.h."""
+
+    name: str
+    parameters: str
+    required: int
+    reduces: bool
+    is_whole: bool  # neither elementwise nor a named reduction
+    gives_view: bool  # or may, in NumPy
+
+
+REGISTRY = {
+    operator.attrgetter(name)(np): Row(name, *row) for name, row in _core.numpy_functions().items()
+}
+
 FUSED: dict[Callable[..., Any], Builder] = {
     **{
-        getattr(np, name): partial(_builtin, name, parameters)
-        for name, parameters in _core.numpy_functions().items()
+        function: partial(_builtin, row.name, row.parameters)
+        for function, row in REGISTRY.items()
+        if not row.is_whole and function not in (np.empty_like, np.full_like)
     },
     # These are rewritten as subscripts, transposes and other nodes.
     **{

@@ -74,7 +74,7 @@ def test_a_method_of_other_libraries_is_respelt_too(name):
         *("x.reshape(2, 2)", "m.ravel()", "x.cumsum()", "x.dot(y)", "m.diagonal()", "y.argsort()"),
         *("maximum.accumulate(y)", "np.maximum.accumulate(y)", "add.reduce(x)", "add.outer(x, y)"),
         *("np.linalg.norm(x)", "np.ma.sum(x)", "median(x)", "np.median(x)", "sinc(x)", "sort(y)"),
-        *("nanmedian(x)", "cumsum(x)", "reshape(x, (2, 2))", "matmul(x, y)"),
+        *("nanmedian(x)", "cumsum(x)", "resize(x, (2, 2))", "kron(x, y)"),
         *("x.copy(order='C')", "m.sum(0, out=None)"),
     ],
 )

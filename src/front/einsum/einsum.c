@@ -5,6 +5,7 @@
 #include "front/einsum/labels.h"
 #include "front/numpy/builtins.h"
 
+#include <math.h>
 #include <stdio.h>
 
 typedef struct {
@@ -143,6 +144,31 @@ static bool take_entry(Network *network, PathEntry entry) {
                                 : graph_sum(graph, last, summed & axes_of(last)));
 }
 
+/* Of the pairs of factors that finish a label between them, finds the one with the fewest terms. */
+static bool find_cheapest_pair(const Network *network, int32_t *places) {
+    const Labels *labels = &network->labels;
+    double fewest = INFINITY;
+    for (int32_t second = 1; second < network->count; second++) {
+        for (int32_t first = 0; first < second; first++) {
+            double terms = 1;
+            bool finishes = false;
+            for (int label = 0; label < labels->count; label++) {
+                int holders = (network->factors[first]->shape[label] != 1) +
+                              (network->factors[second]->shape[label] != 1);
+                terms *= holders ? (double)labels->extents[label] : 1;
+                finishes |=
+                    label >= labels->result_rank && holders && holders == network->holders[label];
+            }
+            if (finishes && terms < fewest) {
+                fewest = terms;
+                places[0] = first;
+                places[1] = second;
+            }
+        }
+    }
+    return fewest < INFINITY;
+}
+
 static const Tensor *contract_all(Network *network, const Einsum *einsum, Type type) {
     Graph *graph = network->graph;
     const Labels *labels = &network->labels;
@@ -159,6 +185,12 @@ static const Tensor *contract_all(Network *network, const Einsum *einsum, Type t
     }
     for (int32_t index = 0; index < path.count; index++) {
         if (!take_entry(network, path.entries[index])) {
+            return NULL;
+        }
+    }
+    for (int32_t pair[2];
+         einsum->is_greedy && network->count > 2 && find_cheapest_pair(network, pair);) {
+        if (!take_entry(network, (PathEntry){2, pair})) {
             return NULL;
         }
     }
@@ -187,16 +219,24 @@ static bool check_out(Graph *graph, const Einsum *einsum, const Labels *labels) 
                      shape_string(graph->arena, out->rank, out->shape));
 }
 
-bool lower_einsum(Graph *graph, const Einsum *einsum) {
+const Tensor *einsum_product(Graph *graph, const Einsum *einsum) {
     Network network = {.graph = graph};
     Type type = {0};
-    graph->watches = false; /* np.einsum reports no floating-point errors */
     if (!einsum_read_labels(graph, einsum->subscripts, einsum->count, einsum->operands,
                             &network.labels) ||
         !check_out(graph, einsum, &network.labels) || !choose_type(graph, einsum, &type)) {
-        return false;
+        return NULL;
     }
+    bool watches = graph->watches;
+    graph->watches = false; /* np.einsum reports no floating-point errors */
     const Tensor *sum = contract_all(&network, einsum, type);
+    graph->watches = watches;
+    return sum;
+}
+
+bool lower_einsum(Graph *graph, const Einsum *einsum) {
+    graph->watches = false;
+    const Tensor *sum = einsum_product(graph, einsum);
     const Value *value = sum ? times(graph, einsum->alpha, sum) : NULL;
     if (value && einsum->beta) {
         const Value *kept = times(graph, einsum->beta, out_of(einsum));
@@ -205,6 +245,7 @@ bool lower_einsum(Graph *graph, const Einsum *einsum) {
     if (!value || !deliver(graph, value, &einsum->destination)) {
         return false;
     }
+    Type type = sum->type;
     Result *result = &graph->results.items[graph->results.count - 1];
     if ((einsum->alpha || einsum->beta) && type_equal(value->tensor->type, type) &&
         result->value == value->tensor && result->value->shape == sum->shape) {

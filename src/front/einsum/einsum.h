@@ -1,4 +1,4 @@
-/* The front end for `einsum`. It adds its result to the graph. */
+/* The front end for `einsum`. */
 #pragma once
 
 #include "front/numpy/value.h"
@@ -26,6 +26,11 @@ struct Einsum {
     /* Asked only once the subscripts are known to be good. May be NULL. */
     bool (*find_path)(Graph *graph, const Einsum *einsum, Path *path);
     void *context;
+    bool is_greedy; /* what the path leaves is multiplied in pairs, the cheapest first */
 };
 
+/* Without alpha and beta. */
+const Tensor *einsum_product(Graph *graph, const Einsum *einsum);
+
+/* Adds it to the graph's results. */
 bool lower_einsum(Graph *graph, const Einsum *einsum);

@@ -2,7 +2,7 @@
  * Front ends that give some nodes another meaning do so through the two hooks. */
 #pragma once
 
-#include "front/numpy/builtins.h"
+#include "front/functions/registry.h"
 
 /* What the caller supplied for a free name. */
 typedef struct {

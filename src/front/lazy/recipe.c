@@ -22,27 +22,12 @@ static const Value *astype(const Call *call) {
     return value_astype(call->scope, call->arguments[0], call->arguments[1]);
 }
 
-static const Value *broadcast_to(const Call *call) {
-    Graph *graph = call->scope.graph;
-    const Value *extents = call->arguments[1];
-    ptrdiff_t shape[MAX_RANK];
-    bool valid = extents->kind == VALUE_TUPLE && extents->count <= MAX_RANK;
-    for (int axis = 0; valid && axis < extents->count; axis++) {
-        int64_t extent = 0;
-        valid = value_integer(graph, extents->items[axis], "an extent", &extent) && extent >= 0;
-        shape[axis] = extent;
-    }
-    if (!valid) {
-        error_set(graph->error, ERROR_VALUE, "a shape is at most %d extents, none negative",
-                  MAX_RANK);
-        return NULL;
-    }
-    return value_of_tensor(graph, graph_broadcast(graph, value_tensor(graph, call->arguments[0]),
-                                                  extents->count, shape));
-}
-
 static const Value *tuple(const Call *call) {
     return value_of_tuple(call->scope.graph, call->count, call->arguments);
+}
+
+static const Value *list(const Call *call) {
+    return value_of_list(call->scope.graph, call->count, call->arguments);
 }
 
 static const Value *first(const Call *call) {
@@ -66,14 +51,8 @@ static const struct {
     BuiltinLowering *apply;
     int fewest_arguments;
 } own_nodes[] = {
-    {"ufunc", ufunc, 1},
-    {"subscript", subscript, 1},
-    {"astype", astype, 2},
-    {"tuple", tuple, 0},
-    {"broadcast_to", broadcast_to, 2},
-    {"...", ellipsis, 0},
-    {"first", first, 1},
-    {"update", update, 2},
+    {"ufunc", ufunc, 1}, {"subscript", subscript, 1}, {"astype", astype, 2}, {"tuple", tuple, 0},
+    {"list", list, 0},   {"...", ellipsis, 0},        {"first", first, 1},   {"update", update, 2},
 };
 
 static Operator find_operator(const Call *call) {

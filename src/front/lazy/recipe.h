@@ -10,8 +10,7 @@
  *   ufunc               a function, then its inputs
  *   subscript           an array or a tuple, then each subscript
  *   astype              an array and a type
- *   broadcast_to        an array and a shape
- *   tuple               its items
+ *   tuple, list         its items
  *   first               a value, then others that are lowered only for their errors
  *   update              an array and its new value, which must fit it as in `+=`
  *   ...                 the ellipsis */

@@ -1,4 +1,5 @@
-/* The functions and constants that formulas know by name, beyond NumPy's ufuncs. */
+/* Calls of the functions that are no ufuncs, the reductions among them, and named constants.
+ * front/functions/registry.c lists the functions. */
 #pragma once
 
 #include "front/numpy/value.h"
@@ -12,17 +13,22 @@ enum {
     IN_NUMPY = 1, /* it is NumPy's function of that name, so lazy arrays and `@fuse` fuse that */
     REDUCES = 2,  /* so it may reduce a loop's indices, and is not broadcast to `out` */
     SKIPS_NAN = 4,
+    WHOLE = 8,       /* it works on whole arrays: it is neither elementwise nor a named reduction */
+    GIVES_VIEW = 16, /* NumPy's result may share memory with an argument, or be that argument */
+    IS_METHOD = 32,  /* arrays have a method of that name, with the same parameters */
 };
 
 typedef struct {
     const char *name;
-    /* Those of NumPy's that we take, in its order, with `*` before any that are only keywords.
+    /* Those of NumPy's that we take, in its order, with `*` before any that are only keywords,
+     * `/` after any that are only positional, and `...` for any number of positional ones.
      * `out` only holds a place: text cannot pass it, nor anything after it by position. */
     const char *parameters;
     int required; /* so many of the first */
     BuiltinLowering *lower;
     unsigned flags;
-    const char *ufunc; /* that a reduction combines, compares or finishes with */
+    const char *ufunc;       /* that a reduction combines, compares or finishes with */
+    const char *elementwise; /* the parameter of a WHOLE function that is no table or setting */
 } Builtin;
 
 struct Call {
@@ -39,10 +45,8 @@ struct Call {
     const Builtin *builtin; /* set by apply_builtin */
 };
 
-/* registry.c */
+/* calls.c */
 
-const Builtin *builtin_at(int number);         /* NULL after the last */
-const Builtin *find_builtin(const char *name); /* NULL if there is none */
 const Value *apply_builtin(const Builtin *builtin, Call call);
 
 /* The argument for one of the builtin's parameters; NULL if it was not passed. */
@@ -51,18 +55,9 @@ const Value *call_argument(const Call *call, const char *name);
 /* Whether the arguments fit parameters that are written as a Builtin's; if not, an error. */
 bool check_arguments(const Call *call, const char *parameters, int required);
 
-static inline bool is_reduction(const char *name) {
-    const Builtin *builtin = find_builtin(name);
-    return builtin && builtin->flags & REDUCES;
-}
-
-/* builtins.c: the functions that reduce nothing */
-
-BuiltinLowering lower_where, lower_clip, lower_round, lower_round_away, lower_part, lower_complex,
-    lower_copy, lower_fill_like, lower_erf, lower_fma, lower_transpose, lower_contains;
-
-/* The ufunc for NumPy's name or C's; NULL, without an error, if there is none. */
-const Function *find_ufunc(Host *host, const char *name);
+/* Whether the function needs all of an argument for each element of its result, as `roll` does, and
+ * `interp` for its tables. The argument is the one at that place, unless `keyword` names it. */
+bool takes_whole(const Builtin *builtin, int place, const char *keyword);
 
 /* constants.c */
 
@@ -77,11 +72,6 @@ void offer_constants(Suggestion *suggestion);
 
 BuiltinLowering lower_total, lower_extreme, lower_mean, lower_variance, lower_truth, lower_position,
     lower_count;
-
-static inline bool reduction_finds_position(const char *name) {
-    const Builtin *builtin = find_builtin(name);
-    return builtin && builtin->lower == lower_position;
-}
 
 /* The sum in the tensor's own type, with the axes kept at extent 1. None of them may be empty. */
 const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes);

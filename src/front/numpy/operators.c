@@ -135,6 +135,11 @@ static const Value *equality(Scope scope, Operator operator, const Value *a, con
 }
 
 static bool check_operands(Graph *graph, Operator operator, const Value *a, const Value *b) {
+    bool has_list = a->is_list || (b && b->is_list);
+    if (has_list && !is_array(a) && !(b && is_array(b))) {
+        return error_set(graph->error, ERROR_TYPE, "%s takes a list only beside an array",
+                         operator_spelling(operator));
+    }
     if (operator == OPERATOR_BIT_XOR && b && (is_inexact(a) || is_inexact(b))) {
         return error_set(graph->error, ERROR_TYPE,
                          "^ is exclusive or, which floats do not have; for a power write **");
@@ -165,6 +170,10 @@ const Value *apply_operator(Scope scope, Operator operator, const Value *a, cons
                                graph->host->combine(graph->host, operator, a->number,
                                                     b ? b->number : (Number){0}, scope.deferred));
     }
+    if (b && operator == OPERATOR_MATMUL) {
+        const Tensor *left = value_array(graph, a);
+        return value_of_tensor(graph, apply_matmul(scope, left, value_array(graph, b)));
+    }
     if (compares_marked_strings(operator, a, b)) {
         return compare_marked_strings(graph, operator, a, b);
     }
@@ -190,7 +199,7 @@ static const Value *choose(Graph *graph, const Tensor *truth, const Value *a, co
 
 const Value *apply_where(Graph *graph, const Value *condition, const Value *a, const Value *b) {
     const Tensor *truth = value_truth(graph, condition);
-    if (!truth || a->kind != VALUE_TUPLE || b->kind != VALUE_TUPLE) {
+    if (!truth || a->kind != VALUE_TUPLE || b->kind != VALUE_TUPLE || a->is_list || b->is_list) {
         return choose(graph, truth, a, b);
     }
     if (a->count != b->count) {

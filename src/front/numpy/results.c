@@ -76,6 +76,10 @@ bool deliver(Graph *graph, const Value *value, const Destination *destination) {
     if (!value) {
         return false;
     }
+    if (value->is_list) {
+        return error_set(graph->error, ERROR_TYPE,
+                         "a result cannot be a list; write a tuple for several, or stack them");
+    }
     graph->gives_tuple = value->kind == VALUE_TUPLE;
     int32_t count = graph->gives_tuple ? value->count : 1;
     if (destination->count && destination->count != count) {

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { LONGEST_NAME = 32 };
+
 static bool is_named(const Function *function, const char *name) {
     return function->is_numpy && strcmp(function->name, name) == 0;
 }
@@ -207,4 +209,24 @@ const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const
     return function ? value_tensor(graph, apply_function((Scope){.graph = graph}, function,
                                                          function->inputs > 1 ? 2 : 1, arguments))
                     : NULL;
+}
+
+/* The functions of <math.h> that mean what NumPy's of the same name do. */
+static bool is_c_function(const char *name) {
+    return is_among_words(name,
+                          "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh "
+                          "exp exp2 expm1 fabs floor fmax fmin fmod hypot ldexp log log10 "
+                          "log1p log2 nextafter pow rint sin sinh sqrt tan tanh trunc");
+}
+
+const Function *find_ufunc(Host *host, const char *name) {
+    name = strcmp(name, "ln") == 0 ? "log" : strcmp(name, "nearbyint") == 0 ? "rint" : name;
+    const Function *function = host->find_function(host, name);
+    size_t length = strlen(name);
+    if (function || length < 2 || length >= LONGEST_NAME || !strchr("fl", name[length - 1])) {
+        return function;
+    }
+    char stem[LONGEST_NAME] = {0};
+    memcpy(stem, name, length - 1);
+    return is_c_function(stem) ? host->find_function(host, stem) : NULL;
 }

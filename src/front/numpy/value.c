@@ -4,7 +4,7 @@
 
 enum { LARGEST_NUMBER = 32 };
 
-static const char *describe(const Value *value) {
+const char *value_describe(const Value *value) {
     static const char *const kinds[] = {
         [VALUE_TENSOR] = "an array",     [VALUE_NUMBER] = "a number",     [VALUE_TUPLE] = "a tuple",
         [VALUE_SLICE] = "a slice",       [VALUE_NONE] = "None",           [VALUE_ELLIPSIS] = "...",
@@ -16,7 +16,9 @@ static const char *describe(const Value *value) {
                "in s == text or s != text";
     }
     bool is_fraction = value->kind == VALUE_NUMBER && value->number.kind > NUMBER_INTEGER;
-    return is_fraction ? "a float or complex number" : kinds[value->kind];
+    return is_fraction      ? "a float or complex number"
+           : value->is_list ? "a list"
+                            : kinds[value->kind];
 }
 
 const Value *value_new(Graph *graph, Value value) {
@@ -117,8 +119,8 @@ static const Tensor *string_constant(Graph *graph, const Value *value) {
 }
 
 const Tensor *value_tensor(Graph *graph, const Value *value) {
-    if (!value) {
-        return NULL;
+    if (!value || value->is_list) {
+        return value ? value_array(graph, value) : NULL;
     }
     switch (value->kind) {
     case VALUE_TENSOR:
@@ -130,7 +132,8 @@ const Tensor *value_tensor(Graph *graph, const Value *value) {
         return string_constant(graph, value);
     default:
         error_set(graph->error, ERROR_TYPE, "expected an array or a number, not %s%s",
-                  describe(value), value->kind == VALUE_TUPLE ? "; " DECIMAL_COMMA_ADVICE : "");
+                  value_describe(value),
+                  value->kind == VALUE_TUPLE ? "; " DECIMAL_COMMA_ADVICE : "");
         return NULL;
     }
 }
@@ -189,9 +192,10 @@ void note_mixed_signs(Graph *graph, int count, const Promotable *inputs) {
 }
 
 bool value_common_type(Graph *graph, int count, const Value *const *values, Type *type) {
-    Promotable inputs[MAX_ARGUMENTS];
+    Promotable few[MAX_ARGUMENTS];
+    Promotable *inputs = count > MAX_ARGUMENTS ? ARENA_NEW(graph->arena, Promotable, count) : few;
     for (int index = 0; index < count; index++) {
-        if (!value_promotable(graph, values[index], &inputs[index])) {
+        if (!inputs || !value_promotable(graph, values[index], &inputs[index])) {
             return false;
         }
     }
@@ -205,7 +209,7 @@ bool value_integer(Graph *graph, const Value *value, const char *what, int64_t *
     }
     if (value->number.kind != NUMBER_INTEGER && value->number.kind != NUMBER_BOOL) {
         return error_set(graph->error, ERROR_TYPE, "%s must be an integer, not %s", what,
-                         describe(value));
+                         value_describe(value));
     }
     *integer = graph->host->ask(graph->host, value->number, ASK_INTEGER, (Type){0});
     return graph->error->kind == ERROR_NONE;
@@ -214,7 +218,7 @@ bool value_integer(Graph *graph, const Value *value, const char *what, int64_t *
 bool value_flag(Graph *graph, const Value *value, const char *what, bool *flag) {
     if (!value->number.kind) {
         return error_set(graph->error, ERROR_TYPE, "%s must be True or False, not %s", what,
-                         describe(value));
+                         value_describe(value));
     }
     *flag = graph->host->ask(graph->host, value->number, ASK_TRUTH, (Type){0}) != 0;
     return graph->error->kind == ERROR_NONE;
@@ -226,7 +230,8 @@ bool value_type(Graph *graph, const Value *value, Type *type) {
         return true;
     }
     if (value->kind != VALUE_STRING) {
-        return error_set(graph->error, ERROR_TYPE, "expected a dtype, not %s", describe(value));
+        return error_set(graph->error, ERROR_TYPE, "expected a dtype, not %s",
+                         value_describe(value));
     }
     return graph->host->find_type(graph->host, value->text, type) ||
            error_set(graph->error, ERROR_TYPE, "data type '%.100s' not understood", value->text);

@@ -30,6 +30,7 @@ struct Value {
     Number number;
     bool is_array;  /* an operand that is an ndarray: without axes, its ** is not a scalar's */
     bool was_tuple; /* an operand that has been read as an array */
+    bool is_list;   /* a VALUE_TUPLE in brackets: an array as an operand or a subscript */
     int32_t count;  /* of items, or of a string's bytes */
     const Value *const *items;
     const char *text; /* UTF-8 */
@@ -48,7 +49,12 @@ typedef struct {
 
 #define DECIMAL_COMMA_ADVICE "a comma parts values, so write a decimal number with a point"
 
+/* Records an error, and is NULL. */
+#define FAILURE(graph, ...) (error_set((graph)->error, __VA_ARGS__), NULL)
+
 /* value.c */
+
+const char *value_describe(const Value *value); /* for messages, as "a tuple" */
 
 const Value *value_new(Graph *graph, Value value);
 const Value *value_of_tensor(Graph *graph, const Tensor *tensor);
@@ -86,8 +92,36 @@ static inline bool value_is_none(const Value *value) {
 
 /* Written as one, or an operand that is a tuple of integers. */
 static inline bool value_is_tuple(const Value *value) {
-    return value->kind == VALUE_TUPLE || (value->kind == VALUE_TENSOR && value->items);
+    return (value->kind == VALUE_TUPLE && !value->is_list) ||
+           (value->kind == VALUE_TENSOR && value->items);
 }
+
+/* A tuple or a list. */
+static inline bool value_has_items(const Value *value) {
+    return value->kind == VALUE_TUPLE || value_is_tuple(value);
+}
+
+/* lists.c */
+
+const Value *value_of_list(Graph *graph, int32_t count, const Value *const *items);
+
+/* As value_tensor, but a tuple is an array too, as it is for NumPy's functions. */
+const Tensor *value_array(Graph *graph, const Value *value);
+
+/* products.c */
+
+/* Where the axes of two factors go among those of their product. The product's first `kept` axes
+ * are the result's, and the rest are summed. */
+typedef struct {
+    int kept, rank;
+    int places[2][MAX_RANK];
+} Pairing;
+
+/* In C order, and in the factors' common type. Kept axes are broadcast; summed ones must agree. */
+const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, const Tensor *b,
+                            const Pairing *pairing);
+
+const Tensor *apply_matmul(Scope scope, const Tensor *a, const Tensor *b);
 
 /* ufuncs.c */
 
@@ -97,6 +131,9 @@ const Value *apply_function(Scope scope, const Function *function, int count,
 
 /* NumPy's ufunc of that name on one or two tensors; `b` is NULL for one. */
 const Tensor *apply_ufunc(Graph *graph, const char *name, const Tensor *a, const Tensor *b);
+
+/* The ufunc for NumPy's name or C's; NULL, without an error, if there is none. */
+const Function *find_ufunc(Host *host, const char *name);
 
 /* The ufunc that is a power, for an answer to ASK_EXPONENT; NULL if none is. */
 const char *power_ufunc(int64_t twice_exponent);

@@ -88,7 +88,7 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
                      setting_value(request, arguments, SETTING_BETA),
                      request_destination(graph, request, arguments),
                      has_choice ? find_path : NULL,
-                     optimize};
+                     .context = optimize};
     return graph->error->kind == ERROR_NONE && lower_einsum(graph, &einsum);
 }
 

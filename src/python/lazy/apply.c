@@ -155,12 +155,15 @@ static PyObject *numpy_functions(PyObject *module, PyObject *unused) {
     PyObject *functions = PyDict_New();
     for (int number = 0; functions && builtin_at(number); number++) {
         const Builtin *builtin = builtin_at(number);
-        PyObject *parameters = PyUnicode_FromString(builtin->parameters);
-        if (!parameters || (builtin->flags & IN_NUMPY &&
-                            PyDict_SetItemString(functions, builtin->name, parameters) < 0)) {
+        PyObject *row = Py_BuildValue("(siNNN)", builtin->parameters, builtin->required,
+                                      PyBool_FromLong(builtin->flags & REDUCES),
+                                      PyBool_FromLong(builtin->flags & WHOLE),
+                                      PyBool_FromLong(builtin->flags & GIVES_VIEW));
+        if (!row || (builtin->flags & IN_NUMPY &&
+                     PyDict_SetItemString(functions, builtin->name, row) < 0)) {
             Py_CLEAR(functions);
         }
-        Py_XDECREF(parameters);
+        Py_XDECREF(row);
     }
     return functions;
 }
@@ -170,6 +173,6 @@ PyMethodDef apply_methods[] = {
      "apply($module, name, /, *nodes, **keywords)\n--\n\n"
      "A new node, or the error that NumPy would raise. Several results make a tuple of nodes."},
     {"numpy_functions", numpy_functions, METH_NOARGS,
-     "The parameters of each of NumPy's functions that `apply` knows by name."},
+     "The registry's row for each of NumPy's functions that `apply` knows by name."},
     {NULL, NULL, 0, NULL},
 };

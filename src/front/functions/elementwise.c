@@ -1,12 +1,10 @@
-/* The functions that are no ufuncs and reduce nothing, as graphs of operations. */
-#include "front/numpy/builtins.h"
+/* The elementwise functions that are no ufuncs, as graphs of operations. */
+#include "front/functions/parts.h"
 
 #include "base/numbers.h"
 
 #include <math.h>
 #include <string.h>
-
-enum { LONGEST_NAME = 32 };
 
 static const Tensor *tensor_argument(const Call *call, const char *name) {
     return value_tensor(call->scope.graph, call_argument(call, name));
@@ -186,14 +184,6 @@ const Value *lower_fma(const Call *call) {
     return value_of_tensor(graph, graph_cast(graph, result, type));
 }
 
-static const Tensor *filled_like(Graph *graph, const Tensor *x, Type type, int64_t value) {
-    if (!type_is_number(type) && !type_is_time(type)) {
-        error_set(graph->error, ERROR_TYPE, "expected numbers, not %s", type_name(type));
-        return NULL;
-    }
-    return graph_broadcast(graph, graph_integer(graph, type, value), x->rank, x->shape);
-}
-
 const Value *lower_part(const Call *call) {
     Graph *graph = call->scope.graph;
     const Tensor *x = tensor_argument(call, "x");
@@ -201,7 +191,9 @@ const Value *lower_part(const Call *call) {
     if (x && type_is_complex(x->type)) {
         return value_of_tensor(graph, graph_unary(graph, is_real ? OP_FIRST : OP_SECOND, x));
     }
-    return x ? value_of_tensor(graph, is_real ? x : filled_like(graph, x, x->type, 0)) : NULL;
+    return value_of_tensor(
+        graph,
+        !x || is_real ? x : graph_broadcast(graph, zero_of(graph, x->type), x->rank, x->shape));
 }
 
 const Value *lower_complex(const Call *call) {
@@ -230,45 +222,6 @@ const Value *lower_complex(const Call *call) {
     return value_of_tensor(graph, graph_binary(graph, OP_PAIR, first, second));
 }
 
-const Value *lower_copy(const Call *call) {
-    return value_of_tensor(call->scope.graph, tensor_argument(call, "x"));
-}
-
-const Value *lower_fill_like(const Call *call) {
-    Graph *graph = call->scope.graph;
-    const Tensor *x = tensor_argument(call, "a");
-    const Value *dtype = call_argument(call, "dtype");
-    Type type = x ? x->type : (Type){0};
-    if (!x || (!value_is_none(dtype) && !value_type(graph, dtype, &type))) {
-        return NULL;
-    }
-    return value_of_tensor(graph,
-                           filled_like(graph, x, type, strcmp(call->name, "ones_like") == 0));
-}
-
-const Value *lower_transpose(const Call *call) {
-    Graph *graph = call->scope.graph;
-    const Tensor *x = tensor_argument(call, "a");
-    const Value *order = call_argument(call, "axes");
-    if (!x || value_is_none(order)) {
-        return value_of_tensor(graph, graph_transpose(graph, x, NULL));
-    }
-    int axes[MAX_RANK];
-    uint64_t distinct = 0;
-    if (!order->items || order->count != x->rank) {
-        error_set(graph->error, ERROR_VALUE, "axes don't match an array of %d dimensions", x->rank);
-        return NULL;
-    }
-    for (int place = 0; place < x->rank; place++) {
-        if (!value_axis(graph, order->items[place], x->rank, &axes[place])) {
-            return NULL;
-        }
-    }
-    return value_axes(graph, order, x->rank, &distinct)
-               ? value_of_tensor(graph, graph_transpose(graph, x, axes))
-               : NULL;
-}
-
 const Value *lower_contains(const Call *call) {
     Graph *graph = call->scope.graph;
     const Value *bound[4] = {call_argument(call, "text"), call_argument(call, "part")};
@@ -278,22 +231,8 @@ const Value *lower_contains(const Call *call) {
     return place ? apply_operator(call->scope, OPERATOR_GREATER_EQUAL, place, bound[2]) : NULL;
 }
 
-/* The functions of <math.h> that mean what NumPy's of the same name do. */
-static bool is_c_function(const char *name) {
-    return is_among_words(name,
-                          "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh "
-                          "exp exp2 expm1 fabs floor fmax fmin fmod hypot ldexp log log10 "
-                          "log1p log2 nextafter pow rint sin sinh sqrt tan tanh trunc");
-}
-
-const Function *find_ufunc(Host *host, const char *name) {
-    name = strcmp(name, "ln") == 0 ? "log" : strcmp(name, "nearbyint") == 0 ? "rint" : name;
-    const Function *function = host->find_function(host, name);
-    size_t length = strlen(name);
-    if (function || length < 2 || length >= LONGEST_NAME || !strchr("fl", name[length - 1])) {
-        return function;
-    }
-    char stem[LONGEST_NAME] = {0};
-    memcpy(stem, name, length - 1);
-    return is_c_function(stem) ? host->find_function(host, stem) : NULL;
+const Value *lower_conjugate(const Call *call) {
+    const Value *x = call->arguments[0];
+    bool is_real = x->tensor && x->tensor->type.kind < KIND_COMPLEX64;
+    return is_real ? x : by_ufunc(call, "conjugate", 1, &x);
 }

@@ -1,0 +1,76 @@
+/* Copies, and the orders in memory that NumPy gives new arrays. Nothing is copied: only the layouts
+ * of results depend on them. */
+#include "front/functions/parts.h"
+
+/* An index's strides are steps of its value, and say nothing of its layout. */
+static ptrdiff_t stride_of(const Tensor *tensor, int axis) {
+    return tensor->strides && tensor->kind != TENSOR_INDEX
+               ? tensor->strides[axis]
+               : tensor->type.size * product_of(tensor->rank - axis - 1, tensor->shape + axis + 1);
+}
+
+bool is_only_fortran(const Tensor *tensor) {
+    ptrdiff_t expected = tensor->type.size;
+    int long_axes = 0;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        if (tensor->shape[axis] != 1 && stride_of(tensor, axis) != expected) {
+            return false;
+        }
+        long_axes += tensor->shape[axis] > 1;
+        expected *= tensor->shape[axis];
+    }
+    return long_axes > 1 && expected > 0;
+}
+
+void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
+    bool is_fortran = order == 'F' || (order == 'A' && is_only_fortran(tensor));
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        strides[axis] = order == 'K' ? 1 : is_fortran ? axis + 1 : tensor->rank - axis;
+        for (int other = 0; order == 'K' && other < tensor->rank; other++) {
+            ptrdiff_t lead =
+                magnitude(stride_of(tensor, axis)) - magnitude(stride_of(tensor, other));
+            strides[axis] += lead > 0 || (lead == 0 && other > axis);
+        }
+    }
+}
+
+const Tensor *laid_out_like(Graph *graph, const Tensor *tensor, const Tensor *model, char order) {
+    ptrdiff_t strides[MAX_RANK];
+    if (!tensor) {
+        return NULL;
+    }
+    rank_strides(model, order, strides);
+    return graph_copy(graph, tensor, strides);
+}
+
+static const Value *copy_in_order(const Call *call, char order) {
+    const Tensor *x = array_argument(call, "a");
+    return order_argument(call, "CFAK", &order)
+               ? give(call,
+                      call->scope.per_element ? x : laid_out_like(call->scope.graph, x, x, order))
+               : NULL;
+}
+
+const Value *lower_copy(const Call *call) {
+    return copy_in_order(call, 'K');
+}
+
+const Value *lower_c_copy(const Call *call) {
+    return copy_in_order(call, 'C');
+}
+
+const Value *lower_contiguous(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Value *given = call_argument(call, "a"), *dtype = call_argument(call, "dtype");
+    Type type;
+    if (given->kind == VALUE_TUPLE && !value_is_none(dtype)) {
+        return FAILURE(graph, ERROR_EXPRESSION, "%s takes no dtype with %s", call->name,
+                    value_describe(given));
+    }
+    const Tensor *x = value_is_none(dtype) ? value_array(graph, given)
+                      : given->kind != VALUE_NUMBER
+                          ? value_tensor(graph, value_astype(call->scope, given, dtype))
+                      : value_type(graph, dtype, &type) ? value_as(graph, given, type)
+                                                        : NULL;
+    return give(call, graph_copy(graph, with_rank(graph, x, 1), NULL));
+}

@@ -1,0 +1,102 @@
+/* What the files of this folder share. As elsewhere, NULL and false stand for an error that is
+ * already recorded. A call that NumPy takes and we cannot is an ERROR_EXPRESSION, so that lazy
+ * arrays can leave it to NumPy. */
+#pragma once
+
+#include "front/functions/registry.h"
+
+#include <string.h>
+
+/* arguments.c. Where an argument was not passed, these leave their result as it was. */
+
+typedef struct {
+    int count;
+    ptrdiff_t items[MAX_RANK];
+} Integers;
+
+static inline bool call_is(const Call *call, const char *name) {
+    return strcmp(call->builtin->name, name) == 0;
+}
+
+static inline const Value *give(const Call *call, const Tensor *tensor) {
+    return value_of_tensor(call->scope.graph, tensor);
+}
+
+const Tensor *array_argument(const Call *call, const char *name);
+bool integer_argument(const Call *call, const char *name, int64_t *integer);
+bool flag_argument(const Call *call, const char *name, bool *flag);
+bool type_argument(const Call *call, Type *type); /* `dtype`, unless it is None */
+
+/* Here the default, which may be negative, is checked against the rank too. */
+bool axis_argument(const Call *call, const char *name, int rank, int *axis);
+
+/* The place of a string among the words, which must hold it. */
+bool word_argument(const Call *call, const char *name, const char *words, int *place);
+
+/* `order`, unless it is None, as one of these capital letters. */
+bool order_argument(const Call *call, const char *letters, char *order);
+
+/* One integer, or a tuple or a list of them. */
+bool read_integers(Graph *graph, const Value *value, const char *what, Integers *integers);
+
+/* The same for distinct axes, which are made positive. `set` gets a bit for each. */
+bool read_axes(Graph *graph, const Value *value, int rank, Integers *axes, uint64_t *set);
+
+/* The same for extents. With `has_unknown`, they may be negative. */
+bool read_shape(Graph *graph, const Value *value, bool has_unknown, Integers *shape);
+
+bool check_rank(const Call *call, const Tensor *tensor, int least);
+
+/* A named reduction over a set of axes, which are kept at extent 1. */
+const Tensor *reduce_by(Graph *graph, const char *name, const Tensor *tensor, uint64_t axes);
+
+static inline const Tensor *whole_number(Graph *graph, int64_t value) {
+    return graph_integer(graph, type_of(KIND_INT64), value);
+}
+
+/* elementwise.c */
+
+BuiltinLowering lower_where, lower_clip, lower_round, lower_round_away, lower_part, lower_complex,
+    lower_conjugate, lower_erf, lower_fma, lower_contains;
+
+/* products.c and norms.c */
+
+BuiltinLowering lower_matmul, lower_dot, lower_vdot, lower_inner, lower_outer, lower_tensordot,
+    lower_trace, lower_einsum_call, lower_norm;
+
+/* axes.c */
+
+BuiltinLowering lower_transpose, lower_matrix_transpose, lower_swapaxes, lower_moveaxis,
+    lower_reshape, lower_ravel, lower_expand_dims, lower_squeeze, lower_broadcast_to, lower_flip,
+    lower_diagonal;
+
+const Tensor *flattened(Graph *graph, const Tensor *tensor);
+const Tensor *flipped(Graph *graph, const Tensor *tensor, uint64_t axes);
+
+/* With an axis of extent 1 at each of these places of the result. */
+const Tensor *with_new_axes(Graph *graph, const Tensor *tensor, uint64_t axes);
+
+/* With such axes in front, until it has that rank. */
+const Tensor *with_rank(Graph *graph, const Tensor *tensor, int rank);
+
+/* Repeats the tensor's one position along the axis. */
+const Tensor *stretched(Graph *graph, const Tensor *tensor, int axis, ptrdiff_t extent);
+
+/* layouts.c */
+
+BuiltinLowering lower_copy, lower_c_copy, lower_contiguous;
+
+/* NumPy's `flags.fnc`: contiguous in Fortran order, and not in C order. */
+bool is_only_fortran(const Tensor *tensor);
+
+/* Positive numbers in the order of the strides that NumPy would give the tensor, or in C or F. */
+void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
+
+/* The tensor, laid out as np.empty_like(model, order=order) is. The two have one rank. */
+const Tensor *laid_out_like(Graph *graph, const Tensor *tensor, const Tensor *model, char order);
+
+/* new_arrays.c */
+
+BuiltinLowering lower_new, lower_new_like;
+
+const Tensor *zero_of(Graph *graph, Type type);
