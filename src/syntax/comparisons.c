@@ -6,9 +6,19 @@ static bool is_bare_bit_operator(const Node *node) {
            !(node->flags & NODE_IN_BRACKETS);
 }
 
+static bool is_comparison(const Node *node) {
+    return node->kind == NODE_IN ||
+           (node->kind == NODE_BINARY && operator_is_comparison(node->operator));
+}
+
 static bool joins_number_to_comparison(const Node *number, const Node *other) {
-    return (number->kind == NODE_INTEGER || number->kind == NODE_FLOAT) &&
-           other->kind == NODE_BINARY && operator_is_comparison(other->operator);
+    return (number->kind == NODE_INTEGER || number->kind == NODE_FLOAT) && is_comparison(other);
+}
+
+/* As in k in (1, 2) & m, or (x > 0) & k in (1, 2). */
+static bool splits_membership(const Node *comparison, int32_t side) {
+    return comparison->kind == NODE_IN &&
+           (side == 1 || is_comparison(comparison->children[0]->children[0]));
 }
 
 /* Any in a chain. In one comparison, flags & 4 > 0 is meant, but a > 0 & (b > 0) is not. */
@@ -18,7 +28,7 @@ static const Node *bare_bit_operator(const Node *comparison) {
         const Node *operand = comparison->children[index];
         operand = operand->kind == NODE_LINK ? operand->children[0] : operand;
         if (is_bare_bit_operator(operand) &&
-            (is_chain ||
+            (is_chain || splits_membership(comparison, index) ||
              joins_number_to_comparison(operand->children[!index], operand->children[index]))) {
             return operand;
         }
@@ -52,7 +62,8 @@ static const char *bracket_comparisons(Parser *parser, const Token *first, const
             first = token + 1;
             compares = false;
         }
-        compares |= is_bare && operator_is_comparison(token->operator);
+        compares |= (is_bare && operator_is_comparison(token->operator)) ||
+                    (token < end && depth == 0 && starts_membership(token));
         depth += depth_change(token);
     }
     return text_string(&text);

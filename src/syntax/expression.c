@@ -74,6 +74,11 @@ static bool finish_chain(Parser *parser) {
     const Pending *link = NULL;
     while (innermost(parser)->priority == PRIORITY_CHAIN) {
         link = &parser->pending.items[--parser->pending.count];
+        if (starts_membership(link->token)) {
+            return PARSER_FAIL(parser, link->token->start,
+                               "'in' cannot be chained with another comparison; put each in "
+                               "brackets, as in (x > 0) & (k in (1, 2))");
+        }
         Node **right = &parser->values.items[link->first + 1];
         *right = node_new(parser, NODE_LINK, link->token, right, 1);
         if (!set_operator(*right, link->token->operator)) {
@@ -85,10 +90,12 @@ static bool finish_chain(Parser *parser) {
 
 static bool finish_comparison(Parser *parser) {
     const Pending *pending = innermost(parser);
-    Operator operator = pending->token->operator;
-    bool finished = pending[-1].priority == PRIORITY_CHAIN
-                        ? finish_chain(parser)
-                        : set_operator(finish(parser, NODE_BINARY), operator);
+    const Token *token = pending->token;
+    Operator membership = token->kind == TOKEN_NOT ? OPERATOR_NOT_EQUAL : OPERATOR_EQUAL;
+    bool finished = pending[-1].priority == PRIORITY_CHAIN ? finish_chain(parser)
+                    : starts_membership(token)
+                        ? set_operator(finish(parser, NODE_IN), membership)
+                        : set_operator(finish(parser, NODE_BINARY), token->operator);
     return finished && check_comparison(parser, last_value(parser));
 }
 
@@ -182,7 +189,7 @@ static bool check_astype(Parser *parser, Node *cast) {
 }
 
 static bool is_closed_by(const Pending *enclosure, TokenKind kind) {
-    if (enclosure->kind == PENDING_SUBSCRIPT) {
+    if (enclosure->kind == PENDING_SUBSCRIPT || enclosure->kind == PENDING_LIST) {
         return kind == TOKEN_CLOSE_SQUARE;
     }
     return kind == TOKEN_CLOSE_ROUND && enclosure->kind >= PENDING_GROUP &&
@@ -212,6 +219,10 @@ static State close_bracket(Parser *parser) {
     case PENDING_ASTYPE:
         node = finish(parser, NODE_ASTYPE);
         is_valid = node && check_astype(parser, node);
+        break;
+    case PENDING_LIST:
+        node = finish(parser, NODE_LIST);
+        is_valid = node != NULL;
         break;
     default:
         node = finish(parser, NODE_SUBSCRIPT);
@@ -249,18 +260,36 @@ static bool starts_keyword(const Parser *parser) {
            next->kind == TOKEN_ASSIGN && next->operator == OPERATOR_NONE;
 }
 
-static bool starts_numpy_name(const Token *token) {
-    return (token_is_word(token, "np") || token_is_word(token, "numpy")) &&
+static bool starts_dotted_name(const Token *token, const char *modules) {
+    return token->kind == TOKEN_NAME && token_is_among(token, modules) &&
            token[1].kind == TOKEN_DOT && token[2].kind == TOKEN_NAME;
+}
+
+static bool starts_linalg_call(const Token *token) {
+    return starts_dotted_name(token, "linalg") && token[3].kind == TOKEN_OPEN_ROUND;
+}
+
+static bool starts_numpy_name(const Token *token) {
+    return starts_dotted_name(token, "np numpy") || starts_linalg_call(token);
 }
 
 static Node *read_numpy_name(Parser *parser) {
     const Token *module = parser->token;
     parser->syntax->uses_np |= token_is_word(module, "np");
     parser->syntax->uses_numpy |= token_is_word(module, "numpy");
-    parser->token += 3;
-    Node *node = node_new(parser, NODE_NUMPY_NAME, module + 2, NULL, 0);
-    if (!set_text(parser, node, module + 2)) {
+    const Token *first = starts_linalg_call(module) ? module : module + 2;
+    Token name = *first;
+    parser->token = first + 1;
+    if (starts_linalg_call(first)) {
+        Text dotted = {.arena = &parser->scratch};
+        text_append(&dotted, "%s.%s", first->text, first[2].text);
+        name = first[2];
+        name.text = text_string(&dotted);
+        name.length = (int32_t)strlen(name.text);
+        parser->token += 2;
+    }
+    Node *node = node_new(parser, NODE_NUMPY_NAME, &name, NULL, 0);
+    if (!set_text(parser, node, &name)) {
         return NULL;
     }
     node->start = module->start;
@@ -310,7 +339,7 @@ static bool ends_statement(const Token *token) {
            token->kind == TOKEN_SEMICOLON || token->kind == TOKEN_ASSIGN;
 }
 
-/* A value may be missing from a slice, from empty round brackets, and after a last comma. */
+/* A value may be missing from a slice, from empty brackets, and after a last comma. */
 static State read_missing_value(Parser *parser) {
     const Pending *enclosure = innermost(parser);
     TokenKind kind = parser->token->kind;
@@ -371,6 +400,9 @@ static State before_value(Parser *parser) {
     if (token->kind == TOKEN_OPEN_ROUND) {
         return enter(parser, PENDING_GROUP, PRIORITY_NONE, 0);
     }
+    if (token->kind == TOKEN_OPEN_SQUARE && parser->dialect == DIALECT_PYTHON) {
+        return enter(parser, PENDING_LIST, PRIORITY_NONE, 0);
+    }
     if (token->kind == TOKEN_OPERATOR && operator_row(token->operator)->prefix) {
         return enter(parser, PENDING_PREFIX, PRIORITY_PREFIX, 0);
     }
@@ -381,7 +413,24 @@ static State before_value(Parser *parser) {
 }
 
 static bool is_attribute(const Token *name) {
-    return token_is_among(name, "real imag T size shape") && name[1].kind != TOKEN_OPEN_ROUND;
+    return token_is_among(name, ATTRIBUTES) && name[1].kind != TOKEN_OPEN_ROUND;
+}
+
+static bool starts_method_call(const Parser *parser, const Token *name) {
+    const Node *owner = last_value(parser);
+    return name->kind == TOKEN_NAME && name[1].kind == TOKEN_OPEN_ROUND && parser->is_method &&
+           parser->is_method(name->text) && owner->kind != NODE_NUMPY_NAME && !is_module(owner);
+}
+
+/* The method's name goes before its owner, so the call has the children of a function's. */
+static State read_method(Parser *parser) {
+    const Token *name = parser->token++;
+    Node *owner = last_value(parser);
+    Node *method = node_new(parser, NODE_METHOD, name, NULL, 0);
+    parser->values.items[parser->values.count - 1] = method;
+    return set_text(parser, method, name) && push(parser, owner)
+               ? enter(parser, PENDING_CALL, PRIORITY_NONE, 2)
+               : FAILED;
 }
 
 static State read_attribute(Parser *parser) {
@@ -390,6 +439,9 @@ static State read_attribute(Parser *parser) {
         State state = enter(parser, PENDING_ASTYPE, PRIORITY_NONE, 1);
         parser->token++;
         return state;
+    }
+    if (starts_method_call(parser, name)) {
+        return read_method(parser);
     }
     if (!is_attribute(name)) {
         return state_if(refuse_attribute(parser, last_value(parser)), FAILED);
@@ -405,6 +457,13 @@ static State read_infix(Parser *parser, Priority priority) {
     return finish_tighter_than(parser, waits ? priority : priority - 1)
                ? enter(parser, PENDING_INFIX, priority, 1)
                : FAILED;
+}
+
+static State read_membership(Parser *parser) {
+    bool has_two_words = parser->token->kind == TOKEN_NOT;
+    State state = read_infix(parser, PRIORITY_CHAIN);
+    parser->token += has_two_words;
+    return state;
 }
 
 static State read_conditional(Parser *parser, PendingKind kind) {
@@ -481,7 +540,7 @@ static State after_value(Parser *parser) {
     case TOKEN_IF:
         return read_conditional(parser, PENDING_IF);
     default:
-        return read_separator(parser);
+        return starts_membership(token) ? read_membership(parser) : read_separator(parser);
     }
 }
 

@@ -186,6 +186,11 @@ static bool check_statement(Parser *parser, const ParseOptions *options, const N
                            "the last statement must be a value, not an assignment; to compare, "
                            "write ==, and to write into an array, pass it as out=");
     }
+    if (statement->kind == NODE_LIST) {
+        return PARSER_FAIL(parser, statement->start,
+                           "a list cannot be the result; for several results leave out the square "
+                           "brackets, and for one array write stack([...])");
+    }
     return !options->refuse_bare_numbers || check_no_bare_number(parser, statement);
 }
 
@@ -242,7 +247,10 @@ bool syntax_parse(Syntax *syntax, const char *text, size_t length, const ParseOp
     }
     syntax->arena.error = error;
     syntax->text = arena_string(&syntax->arena, text, length);
-    Parser parser = {.syntax = syntax, .scratch = {.error = error}, .dialect = DIALECT_PYTHON};
+    Parser parser = {.syntax = syntax,
+                     .scratch = {.error = error},
+                     .dialect = DIALECT_PYTHON,
+                     .is_method = options->is_method};
     Lexer lexer = {.arena = &parser.scratch, .text = syntax->text, .normalise = options->normalise};
     Tokens tokens = {0};
     if (syntax->text && lexer_run(&lexer, (int32_t)length, &tokens)) {

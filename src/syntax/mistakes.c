@@ -20,16 +20,11 @@ static const Token *closing_bracket(const Token *token) {
     return token;
 }
 
-static const char *excerpt_between(Parser *parser, const Token *before, const Token *after) {
-    return excerpt(&parser->scratch, parser->syntax->text, before->end, after->start);
-}
-
 static bool refuse_reserved_word(Parser *parser, const Token *token) {
     static const char *const ADVICE[][2] = {
         {"lambda", "write the formula itself, or rename an operand that has this name"},
         {"for", "a formula already applies to every element, so it needs no comprehension or loop"},
         {"while", "a formula already applies to every element"},
-        {"in", "compare with each value, as in (x == 1) | (x == 2)"},
         {"is", "compare with == or !=, and find NaN with isnan(x)"},
         {"elif", "write x if c else y if d else z"},
         {"return", "the last statement is the result"},
@@ -40,28 +35,6 @@ static bool refuse_reserved_word(Parser *parser, const Token *token) {
         advice = token_is_word(token, ADVICE[index][0]) ? ADVICE[index][1] : advice;
     }
     return PARSER_FAIL(parser, token->start, "'%s' is not supported; %s", token->text, advice);
-}
-
-static bool refuse_list(Parser *parser) {
-    const Token *open = parser->token;
-    const Token *close = closing_bracket(open);
-    for (const Token *token = open; token < close; token++) {
-        if (token_is_word(token, "for")) {
-            return refuse_reserved_word(parser, token);
-        }
-    }
-    /* Elsewhere a tuple means something else: x[(0, 1)] is not x[[0, 1]]. */
-    bool may_be_axes = open - parser->first_token >= 2 && close->kind != TOKEN_END &&
-                       close[1].kind != TOKEN_CLOSE_SQUARE &&
-                       (open[-1].kind == TOKEN_COMMA || token_is_among(open - 2, "axis axes"));
-    if (!may_be_axes) {
-        return PARSER_FAIL(parser, open->start, "lists are not supported; pass [%s] as an operand",
-                           excerpt_between(parser, open, close));
-    }
-    return PARSER_FAIL(parser, open->start,
-                       "lists are not supported; write axes as a tuple, (%s), and pass an array as "
-                       "an operand",
-                       excerpt_between(parser, open, close));
 }
 
 /* What two symbols in a row mean in other languages, or NULL. */
@@ -134,11 +107,8 @@ bool refuse_as_value(Parser *parser) {
     if (parser->dialect == DIALECT_C && refuse_c_value(parser)) {
         return false;
     }
-    if (token->kind == TOKEN_RESERVED) {
+    if (token->kind == TOKEN_RESERVED && !starts_membership(token)) {
         return refuse_reserved_word(parser, token);
-    }
-    if (token->kind == TOKEN_OPEN_SQUARE && parser->dialect == DIALECT_PYTHON) {
-        return refuse_list(parser);
     }
     if (is_first &&
         (token->kind == TOKEN_ASSIGN || token_is_operator(token, OPERATOR_SHIFT_RIGHT))) {
@@ -189,7 +159,9 @@ static bool refuse_unfinished(Parser *parser, const Pending *enclosure) {
     }
     if (token->kind == TOKEN_SEMICOLON && closing_bracket(open)->kind != TOKEN_END) {
         return PARSER_FAIL(parser, token->start, "';' ends a statement; part %s with commas",
-                           open->kind == TOKEN_OPEN_SQUARE ? "subscripts" : "arguments");
+                           enclosure->kind == PENDING_LIST   ? "items"
+                           : open->kind == TOKEN_OPEN_SQUARE ? "subscripts"
+                                                             : "arguments");
     }
     if (token->kind == TOKEN_END || token->kind == TOKEN_SEMICOLON) {
         return PARSER_FAIL(parser, open->start, "this '%s' is never closed",
@@ -204,9 +176,8 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure) {
     if (parser->dialect == DIALECT_C && refuse_c_operator(parser)) {
         return false;
     }
-    if (token->kind == TOKEN_RESERVED ||
-        (token->kind == TOKEN_NOT && token_is_word(token + 1, "in"))) {
-        return refuse_reserved_word(parser, token + (token->kind == TOKEN_NOT));
+    if (token->kind == TOKEN_RESERVED) {
+        return refuse_reserved_word(parser, token);
     }
     if (starts_value(token)) {
         return refuse_missing_operator(parser);
@@ -231,55 +202,27 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure) {
     return refuse_unfinished(parser, enclosure);
 }
 
-static bool is_module(const Node *node) {
-    return node->kind == NODE_NAME &&
-           is_among_words(node->text, "math Math cmath scipy special sp jnp torch");
-}
-
-/* The methods whose like-named function takes the owner and then the same arguments. */
-static bool has_function(const Token *method) {
-    return token_is_among(method,
-                          "sum prod min max mean var std any all argmin argmax clip round conj "
-                          "conjugate copy transpose abs sqrt exp log sin cos tan tanh");
-}
-
-/* As skipna= in pandas' mean, or out= in NumPy's. */
-static bool has_foreign_keyword(const Token *open) {
-    const Token *close = closing_bracket(open);
-    for (const Token *token = open + 1; token < close; token++) {
-        if (token[1].kind == TOKEN_ASSIGN &&
-            !token_is_among(token, "axis keepdims ddof dtype initial where decimals min max")) {
-            return true;
-        }
-    }
-    return false;
+bool is_module(const Node *node) {
+    return node->kind == NODE_NAME && is_among_words(node->text, "math Math cmath scipy jnp torch");
 }
 
 static bool refuse_method(Parser *parser, const char *owner, const Token *name, bool is_numpys) {
     const char *word = token_excerpt(parser, name);
-    if (token_is_among(name, "real imag T size shape")) {
+    if (token_is_among(name, ATTRIBUTES)) {
         bool is_extent = token_is_among(name, "size shape") && name[2].kind != TOKEN_CLOSE_ROUND;
         return PARSER_FAIL(parser, name->start, "%s is not a method; write %s.%s", word, owner,
                            is_extent ? "shape[k] for the length of axis k" : word);
     }
-    if (is_numpys || !has_function(name) || has_foreign_keyword(name + 1)) {
-        return PARSER_FAIL(parser, name->start,
-                           "%s.%s is not available in a formula; call it outside, and pass the "
-                           "result as an operand",
-                           owner, word);
+    /* Other libraries' arrays have these. */
+    if (!is_numpys && token_is_among(name, "abs sqrt exp log sin cos tan tanh") &&
+        name[2].kind == TOKEN_CLOSE_ROUND) {
+        return PARSER_FAIL(parser, name->start, "NumPy's arrays have no method %s; write %s(%s)",
+                           word, word, owner);
     }
-    const char *arguments = excerpt_between(parser, name + 1, closing_bracket(name + 1));
-    bool starts_with_number = name[2].kind == TOKEN_LITERAL || name[2].kind == TOKEN_OPERATOR;
-    bool needs_tuple = token_is_word(name, "transpose") && starts_with_number;
-    bool needs_axis = token_is_among(name, "min max") && *arguments && name[2].kind != TOKEN_END &&
-                      name[3].kind != TOKEN_ASSIGN;
-    return PARSER_FAIL(parser, name->start, "astype is the only method; write %s(%s%s%s%s)", word,
-                       owner,
-                       needs_tuple  ? ", ("
-                       : needs_axis ? ", axis="
-                       : *arguments ? ", "
-                                    : "",
-                       arguments, needs_tuple ? ",)" : "");
+    return PARSER_FAIL(parser, name->start,
+                       "%s.%s is not available in a formula; call it outside, and pass the "
+                       "result as an operand",
+                       owner, word);
 }
 
 bool refuse_attribute(Parser *parser, const Node *operand) {
@@ -292,7 +235,9 @@ bool refuse_attribute(Parser *parser, const Node *operand) {
     }
     const char *word = token_excerpt(parser, name);
     const char *owner = node_excerpt(parser, operand);
-    if (is_module(operand)) {
+    /* These two are also likely names of arrays, so they do have methods. */
+    if (is_module(operand) ||
+        (operand->kind == NODE_NAME && is_among_words(operand->text, "sp special"))) {
         return PARSER_FAIL(parser, name->start,
                            "%s.%s is not available; built-in names need no prefix, and any other "
                            "value or ufunc can be passed as an operand",
@@ -301,8 +246,13 @@ bool refuse_attribute(Parser *parser, const Node *operand) {
     if (name[1].kind == TOKEN_OPEN_ROUND && name->text[0] != '_') {
         return refuse_method(parser, owner, name, operand->kind == NODE_NUMPY_NAME);
     }
+    if (parser->is_method && parser->is_method(name->text)) {
+        return PARSER_FAIL(parser, name->start,
+                           "%s is a method, so it needs brackets: write %s.%s()", word, owner,
+                           word);
+    }
     return PARSER_FAIL(parser, name->start,
-                       "the attribute '%s' is not supported; there are only .real, .imag, .T, "
-                       ".size, .shape[k] and .astype(t), so pass any other value as an operand",
+                       "the attribute '%s' is not supported; there are only .real, .imag, .T, .mT, "
+                       ".ndim, .size and .shape, so pass any other value as an operand",
                        word);
 }

@@ -19,6 +19,7 @@ typedef enum {
     PENDING_GROUP,
     PENDING_CALL,
     PENDING_ASTYPE,
+    PENDING_LIST,
     PENDING_SUBSCRIPT,
     PENDING_SLICE,
     PENDING_THEN, /* c ? */
@@ -40,6 +41,7 @@ typedef struct {
     Syntax *syntax;
     Arena scratch;
     Dialect dialect;
+    bool (*is_method)(const char *name); /* or NULL */
     const Token *first_token;
     const Token *token; /* the next one; the last is TOKEN_END, which is never passed */
     Nodes values;
@@ -70,6 +72,12 @@ static inline const char *node_excerpt(Parser *parser, const Node *node) {
 static inline int depth_change(const Token *token) {
     return (token->kind == TOKEN_OPEN_ROUND || token->kind == TOKEN_OPEN_SQUARE) -
            (token->kind == TOKEN_CLOSE_ROUND || token->kind == TOKEN_CLOSE_SQUARE);
+}
+
+/* Whether the token starts `in` or `not in`. */
+static inline bool starts_membership(const Token *token) {
+    token += token->kind == TOKEN_NOT;
+    return token->kind == TOKEN_RESERVED && token_is_word(token, "in");
 }
 
 /* A node at the token, with a copy of the children and an extent that covers them. */
@@ -105,6 +113,11 @@ bool refuse_after_value(Parser *parser, const Pending *enclosure); /* NULL outsi
 bool refuse_missing_operator(Parser *parser);                      /* a value follows a value */
 bool refuse_token(Parser *parser, const char *advice);
 bool refuse_attribute(Parser *parser, const Node *operand);
+
+/* Whether the node is a name such as `math`, whose attributes are no methods. */
+bool is_module(const Node *node);
+
+#define ATTRIBUTES "real imag T mT ndim size shape"
 
 #define STRUCT_ADVICE                                                                              \
     "a kernel has no structs, so pass each field as an array, and for a state of several values "  \

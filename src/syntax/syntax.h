@@ -51,19 +51,22 @@ typedef enum {
     NODE_NONE, /* also a slice's missing part */
     NODE_ELLIPSIS,
     NODE_NAME,        /* `symbol` */
-    NODE_NUMPY_NAME,  /* np.text or numpy.text */
+    NODE_METHOD,      /* `text`: only as a call's first child, and its owner is the second */
+    NODE_NUMPY_NAME,  /* np.text or numpy.text; also linalg.name, whose `text` has the dot */
     NODE_UNARY,       /* `operator`: operand */
     NODE_BINARY,      /* `operator`: left, right. One comparison is binary too */
     NODE_CHAIN,       /* two or more comparisons: the first operand, then a NODE_LINK for each */
     NODE_LINK,        /* `operator`: the comparison's right operand */
+    NODE_IN,          /* `operator` is == for `in`, and != for `not in`: left, right */
     NODE_CONDITIONAL, /* condition, then, otherwise: in this order for both spellings */
-    NODE_CALL,        /* a NODE_NAME or NODE_NUMPY_NAME, positional arguments, NODE_KEYWORDs */
+    NODE_CALL,        /* the name of a function or method, positional arguments, NODE_KEYWORDs */
     NODE_KEYWORD,     /* `text`: value */
-    NODE_ATTRIBUTE,   /* `text` is real, imag, T, size or shape: operand */
+    NODE_ATTRIBUTE,   /* `text` is real, imag, T, mT, ndim, size or shape: operand */
     NODE_ASTYPE,      /* operand, type */
     NODE_SUBSCRIPT,   /* operand, then one child for each comma-separated subscript */
     NODE_SLICE,       /* start, stop, step */
     NODE_TUPLE,       /* items */
+    NODE_LIST,        /* items */
     /* `operator` is that of a compound assignment, or OPERATOR_NONE: target, value. The target is
      * a NODE_NAME or a NODE_TUPLE of them; in a loop, also a NODE_SUBSCRIPT of a name or a
      * NODE_TUPLE of those. A formula has no compound assignments. */
@@ -137,6 +140,7 @@ typedef struct {
      * if it is no identifier, or after recording an error. Without it, such names stand as typed.
      */
     const char *(*normalise)(Arena *arena, const char *name, size_t length);
+    bool (*is_method)(const char *name); /* without it, astype is the only method */
 } ParseOptions;
 
 /* Parses UTF-8 text into a zeroed Syntax. The error may point into the Syntax's copy of the text,

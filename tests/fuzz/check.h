@@ -48,6 +48,7 @@ static inline bool has_right_count(const Node *node) {
     case NODE_CAST:
         return node->count == 1;
     case NODE_BINARY:
+    case NODE_IN:
     case NODE_ASTYPE:
     case NODE_ASSIGN:
         return node->count == 2;

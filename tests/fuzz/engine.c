@@ -109,7 +109,8 @@ static int32_t array_number(const char *name) {
 static bool parse_formula(Input *input, int number, Error *error) {
     Formula *formula = &input->formulas[number];
     const CText *text = &input->texts[number];
-    ParseOptions options = {.grammar = input->front_end == 'l' ? GRAMMAR_LOOP : GRAMMAR_FORMULA};
+    ParseOptions options = {.grammar = input->front_end == 'l' ? GRAMMAR_LOOP : GRAMMAR_FORMULA,
+                            .is_method = is_method};
     if (!syntax_parse(&formula->syntax, text->length ? text->characters : "", text->length,
                       &options, error)) {
         return false;

@@ -18,7 +18,8 @@ static const char *const LABELS[] = {
     [NODE_CONDITIONAL] = "?", [NODE_CALL] = "call",      [NODE_KEYWORD] = "keyword:",
     [NODE_ATTRIBUTE] = ".",   [NODE_ASTYPE] = "astype",  [NODE_SUBSCRIPT] = "at",
     [NODE_SLICE] = "slice",   [NODE_TUPLE] = "tuple",    [NODE_ASSIGN] = "=",
-    [NODE_BLOCK] = "block",
+    [NODE_BLOCK] = "block",   [NODE_LIST] = "list",      [NODE_METHOD] = "method:",
+    [NODE_IN] = "in",
 };
 
 static void print_label(const Node *node) {
@@ -61,11 +62,16 @@ static void print_symbols(const Syntax *syntax) {
     }
 }
 
+static bool is_method(const char *name) {
+    return is_among_words(name, "sum reshape");
+}
+
 static void parse(const char *mode, const char *text) {
     bool shows_symbols = strcmp(mode, "symbols") == 0;
     ParseOptions options = {.grammar = shows_symbols || strcmp(mode, "loop") == 0 ? GRAMMAR_LOOP
                                                                                   : GRAMMAR_FORMULA,
-                            .refuse_bare_numbers = strcmp(mode, "results") == 0};
+                            .refuse_bare_numbers = strcmp(mode, "results") == 0,
+                            .is_method = is_method};
     Syntax syntax = {0};
     Error error;
     error_clear(&error);
@@ -89,7 +95,8 @@ static void fail_each_allocation(const char *text) {
         Error error;
         error_clear(&error);
         memory_fail_after(count);
-        bool parsed = syntax_parse(&syntax, text, strlen(text), &(ParseOptions){0}, &error);
+        bool parsed = syntax_parse(&syntax, text, strlen(text),
+                                   &(ParseOptions){.is_method = is_method}, &error);
         syntax_free(&syntax);
         if (memory_fail_after(-1) >= 0) {
             return;

@@ -59,8 +59,8 @@ def check(call, meaning):
         *("(x*1j).conj()", "(x*1j).conjugate()"),
     ],
 )
-def test_a_method_is_respelt_as_a_call_that_means_the_same(text):
-    check(message_of(text).partition("; write ")[2], text)
+def test_numpys_methods_need_no_advice(text):
+    check(text, text)
 
 
 @pytest.mark.parametrize("name", ["abs", "sqrt", "exp", "log", "sin", "cos", "tan", "tanh"])
@@ -71,11 +71,10 @@ def test_a_method_of_other_libraries_is_respelt_too(name):
 @pytest.mark.parametrize(
     "text",
     [
-        *("x.reshape(2, 2)", "m.ravel()", "x.cumsum()", "x.dot(y)", "m.diagonal()", "y.argsort()"),
+        *("x.cumsum()", "y.argsort()"),
         *("maximum.accumulate(y)", "np.maximum.accumulate(y)", "add.reduce(x)", "add.outer(x, y)"),
-        *("np.linalg.norm(x)", "np.ma.sum(x)", "median(x)", "np.median(x)", "sinc(x)", "sort(y)"),
+        *("np.linalg.pinv(m)", "np.ma.sum(x)", "median(x)", "np.median(x)", "sinc(x)", "sort(y)"),
         *("nanmedian(x)", "cumsum(x)", "resize(x, (2, 2))", "kron(x, y)"),
-        *("x.copy(order='C')", "m.sum(0, out=None)"),
     ],
 )
 def test_what_formulas_lack_is_sent_outside_and_no_lookalike_is_offered(text):
@@ -193,7 +192,7 @@ ADVICE = [
     # Words
     ("lambda x: x + 1", "the formula itself", "x + 1", "x + 1"),
     ("[2*v for v in x]", "no comprehension", "2*x", "2*x"),
-    ("k in (1, 2)", "(x == 1) | (x == 2)", "(k == 1) | (k == 2)", "isin(k, (1, 2))"),
+    ("k in (1, 2) & c", "write (k in (1, 2)) & c", "(k in (1, 2)) & c", "isin(k, (1, 2)) & c"),
     ("x is nan", "isnan(x)", "isnan(x)", "isnan(x)"),
     (
         "x if c elif y",
@@ -253,14 +252,13 @@ ADVICE = [
     ("x *= y + 1; x", "write x = x * (...)", "x = x * (y + 1); x", "x * (y + 1)"),
     ("x, y += 1, 2; x*y", "p = p + (...)", "x = x + (1); y = y + (2); x*y", "(x + 1)*(y + 2)"),
     ("(d := x - y)*d", "d = a - b; d*d", "d = x - y; d*d", "(x - y)**2"),
-    ("sum(m, axis=[0, 1])", "tuple, (0, 1)", "sum(m, axis=(0, 1))", "m.sum()"),
-    ("transpose(m, [1, 0])", "tuple, (1, 0)", "transpose(m, (1, 0))", "m.T"),
-    ("m[[0, 1]]", "; pass [0, 1] as an operand", "ax.evaluate('m[j]', j=[0, 1])", "m[[0, 1]]"),
+    ("[x, y]", "leave out the square brackets", "x, y", "x, y"),
+    ("x/m.sum", "write m.sum()", "x/m.sum()", "x/m.sum()"),
     # Names
     ("std::sin(x)", "leave out 'std::'", "sin(x)", "sin(x)"),
     ("math.sin(x)", "need no prefix", "sin(x)", "sin(x)"),
     ("special.gammaln(x + 1)", "as an operand", "gammaln(x + 1)", "gammaln(x + 1)"),
-    ("x*m.ndim", "as an operand", "ax.evaluate('x*n', n=m.ndim)", "x*2"),
+    ("x*m.itemsize", "as an operand", "ax.evaluate('x*n', n=m.itemsize)", "x*m.itemsize"),
     ("x/m.size()", "write m.size", "x/m.size", "x/m.size"),
     ("x/m.size(1)", "write m.shape[k]", "x/m.shape[1]", "x/3"),
     ("m.T()", "write m.T", "m.T", "m.T"),

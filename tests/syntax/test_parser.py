@@ -46,6 +46,8 @@ def tree(node):
             return "..." if value is ... else str(value)
         case ast.UnaryOp(operator, operand):
             return form(spell(operator), tree(operand))
+        case ast.Compare(left, [ast.In() | ast.NotIn() as operator], [right]):
+            return form("==in" if isinstance(operator, ast.In) else "!=in", tree(left), tree(right))
         case ast.BinOp(left, operator, right) | ast.Compare(left, [operator], [right]):
             return form(spell(operator), tree(left), tree(right))
         case ast.BoolOp(operator, [*rest, last]):
@@ -56,6 +58,8 @@ def tree(node):
             return form("chain", tree(left), *links)
         case ast.IfExp(condition, then, otherwise):
             return form("?", tree(condition), tree(then), tree(otherwise))
+        case ast.Call(ast.Attribute(owner, name), arguments, keywords):
+            return tree(ast.Call(ast.Name(f"method:{name}"), [owner, *arguments], keywords))
         case ast.Call(function, arguments, keywords):
             named = (form(f"keyword:{keyword.arg}", tree(keyword.value)) for keyword in keywords)
             return form("call", tree(function), *map(tree, arguments), *named)
@@ -69,6 +73,8 @@ def tree(node):
             return form("slice", tree(start), tree(stop), tree(step))
         case ast.Tuple(items):
             return form("tuple", *map(tree, items))
+        case ast.List(items):
+            return form("list", *map(tree, items))
     raise AssertionError(ast.dump(node))
 
 
@@ -83,6 +89,11 @@ def random_text(rng, depth):
         "f((_, _), ())",
         "a[_:_, ..., ::_]",
         "a[_:]",
+        "f([_, _], [], [_,])",
+        "a[[_]]",
+        "(_).sum(_, k=_).reshape()",
+        "(_ in (_, _))",
+        "_ not in [_]",
     ]
     return re.sub("_", lambda _: random_text(rng, rng.randrange(depth)), rng.choice(forms))
 
@@ -92,11 +103,18 @@ def is_doubtful_comparison(node):
     match node:
         case ast.Compare(_, [_, _, *_]):
             return bool(re.search("[&|^]", ast.unparse(node)))
+        case ast.Compare(_, [ast.In() | ast.NotIn()]):
+            return bool(re.search("[&|^]", ast.unparse(node)))
         case ast.Compare(_, _, [ast.BinOp(ast.Constant(), _, ast.Compare())]):
             return True
         case ast.Compare(ast.BinOp(ast.Compare(), _, ast.Constant())):
             return True
     return False
+
+
+def chains_membership(node):
+    operators = node.ops if isinstance(node, ast.Compare) else []
+    return len(operators) > 1 and any(isinstance(each, ast.In | ast.NotIn) for each in operators)
 
 
 def test_random_text_parses_as_in_python_or_is_refused_as_in_python(parse_all):
@@ -111,6 +129,8 @@ def test_random_text_parses_as_in_python_or_is_refused_as_in_python(parse_all):
             continue
         if "binds more tightly" in ours:
             assert any(map(is_doubtful_comparison, ast.walk(theirs))), text
+        elif "cannot be chained" in ours:
+            assert any(map(chains_membership, ast.walk(theirs))), text
         else:
             assert ours == form("block", tree(theirs)), text
             agreed += 1
@@ -177,6 +197,12 @@ def test_other_spellings_mean_the_same(parse_all, text, plain):
         ("results", "p, q = a, 5\np", "(= (tuple p q) (tuple a 5)) p"),
         ("results", "x.shape[0].astype(np.int8)", "(astype (at (.shape x) 0) np.int8)"),
         ("results", "0 < (a & 3) < 2", "(chain 0 (< (& a 3)) (< 2))"),
+        (
+            "results",
+            "np.linalg.norm(linalg.norm(x))",
+            "(call np.linalg.norm (call np.linalg.norm x))",
+        ),
+        ("loop", "y[1:] @= A", "(@= (at y (slice 1 None None)) A)"),
         ("formula", "1, x, 0", "(tuple 1 x 0)"),
         ("loop", "y[i, j] += x[i]; z = 1", "(+= (at y i j) (at x i)) (= z 1)"),
     ],
@@ -199,18 +225,22 @@ REFUSED = {
     "‸2,5*a": "write 2.5",
     "x1, ‸5": "write a point",
     "a.‸__class__": "attribute '__class__' is not supported",
-    "(a + b).‸sum(axis=0)": "write sum((a + b), axis=0)",
-    "x.‸sum()": "write sum(x)",
+    "x.‸sum": "write x.sum()",
+    "x.‸sort()": "x.sort is not available",
+    "x.‸sqrt()": "write sqrt(x)",
+    "x.‸size(0)": "write x.shape[k]",
     "math.‸sin(x)": "need no prefix",
-    "np.linalg.‸norm(x)": "np.linalg.norm is not available",
+    "np.fft.‸fft(x)": "np.fft.fft is not available",
     "a ‸.* b": "elementwise without it",
     "(‸lambda: 1)()": "'lambda' is not supported",
     "[k ‸for k in a]": "no comprehension",
     "sum(k ‸for k in a)": "no comprehension",
-    "sum(a, axis=‸[0, 1])": "tuple, (0, 1)",
+    "‸[a, b]": "stack([...])",
+    "f([a‸; b])": "part items with commas",
     "a > ‸@b": "write b",
-    "a ‸in b": "(x == 1) | (x == 2)",
-    "a not ‸in b": "'in' is not supported",
+    "0 < a ‸in b": "cannot be chained",
+    "k in (1, 2) ‸& m": "write (k in (1, 2)) & m",
+    "(x > 0) ‸& k not in (1, 2)": "write (x > 0) & (k not in (1, 2))",
     "a ‸is None": "compare with ==",
     "a ‸= b": "write ==",
     "(a ‸= b)": "write ==",

@@ -10,6 +10,7 @@ typedef struct {
     const Tensor *index; /* what `i` stands for */
     bool uses_index;
     const Tensor *flattened; /* the space, when `range` picks from more than one axis */
+    bool needs_axes;         /* it lowers part of such a map, over the whole space */
 } Mapper;
 
 bool start_reduce_walker(Walker *walker, Graph *graph, const Formula *formula,
@@ -70,6 +71,41 @@ static const Value *current_element(Walker *walker, const Node *name) {
                : value;
 }
 
+/* Whether the node needs its operands with their axes, and not at flat positions. */
+static bool needs_axes(const Walker *walker, const Node *node) {
+    if (node->kind != NODE_SUBSCRIPT) {
+        bool needs = node->kind == NODE_LIST;
+        for (int32_t child = node->kind == NODE_CALL; node->kind != NODE_IN && child < node->count;
+             child++) {
+            needs |= walker_takes_whole(walker, node, child);
+        }
+        return needs;
+    }
+    const Node *base = node->children[0];
+    const Argument *argument =
+        base->kind == NODE_NAME ? walker_argument(walker, base->symbol) : NULL;
+    return base->kind != NODE_NAME || node->count > 2 || node->children[1]->kind == NODE_SLICE ||
+           (argument && argument->value->tensor && argument->value->tensor->rank > 1);
+}
+
+/* Lowers the node over the whole space, and then picks from it. */
+static const Value *pick_from_whole(Walker *walker, const Node *node) {
+    Mapper *mapper = walker->context;
+    Mapper whole = *mapper;
+    const Tensor *space = mapper->flattened, *mask = walker->scope.mask;
+    whole.flattened = NULL;
+    whole.needs_axes = true;
+    whole.index = graph_position(mapper->graph, space->rank, space->shape, all_axes(MAX_RANK));
+    walker->context = &whole;
+    walker->scope.mask = mask ? any_at_all(mapper->graph, mask) : NULL;
+    const Value *value = walk(walker, node);
+    walker->context = mapper;
+    walker->scope.mask = mask;
+    return value && value->kind == VALUE_TENSOR && value->tensor->rank
+               ? value_of_tensor(mapper->graph, at_flat_positions(mapper, value->tensor))
+               : value;
+}
+
 static const Value *enter_map(Walker *walker, const Node *node, const Node *parent) {
     Mapper *mapper = walker->context;
     if (is_index(walker, node)) {
@@ -79,6 +115,18 @@ static const Value *enter_map(Walker *walker, const Node *node, const Node *pare
     if (node->kind == NODE_SUBSCRIPT && node->count == 2 && is_index(walker, node->children[1]) &&
         node->children[0]->kind == NODE_NAME && !is_extra(walker, node->children[0])) {
         return current_element(walker, node->children[0]);
+    }
+    if (mapper->flattened && needs_axes(walker, node)) {
+        return pick_from_whole(walker, node);
+    }
+    const Value *temporary = node->kind == NODE_NAME ? walker->bound[node->symbol] : NULL;
+    if (mapper->needs_axes && temporary && temporary->kind != VALUE_NUMBER &&
+        !(temporary->tensor && !temporary->tensor->rank)) {
+        return FAILURE(
+            mapper->graph, ERROR_EXPRESSION,
+            "under range=, the temporary %s holds only the elements that are picked, so it cannot "
+            "be used as a whole array; write its formula here",
+            walker_quote(walker, node));
     }
     bool is_bound = parent && parent->kind == NODE_SLICE;
     return node->kind == NODE_NAME && !node_is_whole(node, parent) && !is_bound

@@ -18,10 +18,13 @@ const char *walker_quote(const Walker *walker, const Node *node) {
     return text_string(&text);
 }
 
+bool node_is_measure(const Node *node) {
+    return node->kind == NODE_ATTRIBUTE && is_among_words(node->text, "size shape ndim");
+}
+
 bool node_is_whole(const Node *node, const Node *parent) {
-    bool is_measure = parent && parent->kind == NODE_ATTRIBUTE &&
-                      (strcmp(parent->text, "size") == 0 || strcmp(parent->text, "shape") == 0);
-    return is_measure || (parent && parent->kind == NODE_SUBSCRIPT && parent->children[0] == node);
+    return parent && (node_is_measure(parent) ||
+                      (parent->kind == NODE_SUBSCRIPT && parent->children[0] == node));
 }
 
 const Argument *walker_argument(const Walker *walker, int32_t symbol) {
@@ -108,7 +111,8 @@ static const Value *report_unknown(const Walker *walker, const Node *node, bool 
     Text hint = {.arena = graph->arena};
     if (!called && is_builtin_function(graph->host, suggestion.name)) {
         text_append(&hint, "; the function of that name needs arguments in brackets");
-    } else if (called && suggestion.numpy_has_it) {
+    } else if (called &&
+               (suggestion.numpy_has_it || (strchr(suggestion.name, '.') && !suggestion.best))) {
         text_append(&hint, "; formulas lack this function of NumPy's, so call it outside the "
                            "formula, and pass the result as an operand");
     } else if (foreign_advice(suggestion.name)) {
@@ -171,9 +175,35 @@ static bool is_extreme_of_two(const Walker *walker, const Node *call) {
            !walker->extremes_take_axis;
 }
 
+const char *walker_own_callee(const Walker *walker, const Node *call) {
+    return supplied_function(walker, call->children[0]) ? "" : walker_callee(walker, call);
+}
+
+const Builtin *walker_builtin(const Walker *walker, const Node *call) {
+    const char *name = walker_own_callee(walker, call);
+    return call->children[0]->kind == NODE_METHOD ? find_method(name) : find_builtin(name);
+}
+
+bool walker_takes_whole(const Walker *walker, const Node *node, int32_t child) {
+    switch (node->kind) {
+    case NODE_CALL: {
+        const Builtin *builtin = walker_builtin(walker, node);
+        const Node *argument = node->children[child];
+        return builtin && takes_whole(builtin, child - 1,
+                                      argument->kind == NODE_KEYWORD ? argument->text : NULL);
+    }
+    case NODE_ATTRIBUTE:
+        return !is_among_words(node->text, "real imag");
+    case NODE_IN:
+        return child == 1;
+    default:
+        return node->operator == OPERATOR_MATMUL;
+    }
+}
+
 bool walker_calls_reduction(const Walker *walker, const Node *call) {
-    return is_reduction(name_of(walker, call->children[0])) &&
-           !supplied_function(walker, call->children[0]) && !is_extreme_of_two(walker, call);
+    const Builtin *builtin = walker_builtin(walker, call);
+    return builtin && builtin->flags & REDUCES && !is_extreme_of_two(walker, call);
 }
 
 static const Value *call_cast(const Call *call, Type type) {
@@ -215,6 +245,9 @@ static const Value *call_builtin(const Walker *walker, const Node *node, const C
                   "%s is a reduction, which cannot stand inside another; compute it first",
                   call->name);
         return NULL;
+    }
+    if (node->children[0]->kind == NODE_METHOD) {
+        return apply_method(*call);
     }
     const Builtin *builtin = find_builtin(call->name);
     if (builtin) {

@@ -65,23 +65,28 @@ static Context branch(Graph *graph, Context context, const Value *condition, boo
     return context;
 }
 
-/* A mask must not give its shape to what is sliced, transposed or reduced before it applies. */
+/* A mask must not give its shape to what is sliced, moved, stacked or reduced before it applies. */
 static bool changes_shape(const FormulaWalk *walk, const Node *node, int32_t child,
                           const Value *first) {
     if (node->children[child]->kind == NODE_NAME) {
         return false;
     }
-    switch (node->kind) {
-    case NODE_CALL:
-        return walker_calls_reduction(walk->walker, node) ||
-               strcmp(walker_callee(walk->walker, node), "transpose") == 0;
-    case NODE_ATTRIBUTE:
-        return strcmp(node->text, "real") != 0 && strcmp(node->text, "imag") != 0;
-    case NODE_SUBSCRIPT:
-        return !first || (first->tensor && first->tensor->rank > 1);
-    default:
-        return false;
+    if (node->kind == NODE_SUBSCRIPT) {
+        return !first || node->count > 2 || first->is_list ||
+               (first->tensor && first->tensor->rank > 1);
     }
+    return node->kind == NODE_LIST || walker_takes_whole(walk->walker, node, child) ||
+           (node->kind == NODE_CALL && walker_calls_reduction(walk->walker, node));
+}
+
+/* A bound, an axis or a shape. */
+static bool takes_integers(const Walker *walker, const Node *node, int32_t child) {
+    if (node->kind == NODE_CALL) {
+        return is_among_words(walker_own_callee(walker, node),
+                              child == 1 ? "zeros ones empty full" : "reshape broadcast_to");
+    }
+    return node->kind == NODE_SLICE ||
+           (node->kind == NODE_KEYWORD && is_among_words(node->text, "axis shape"));
 }
 
 static Context child_context(FormulaWalk *walk, const FormulaFrame *frame) {
@@ -110,8 +115,7 @@ static Context child_context(FormulaWalk *walk, const FormulaFrame *frame) {
     if (context.mask && context.mask->rank && changes_shape(walk, node, child, first)) {
         context.mask = any_at_all(walk->graph, context.mask);
     }
-    context.wants_number |=
-        node->kind == NODE_SLICE || (node->kind == NODE_KEYWORD && strcmp(node->text, "axis") == 0);
+    context.wants_number |= takes_integers(walk->walker, node, child);
     context.wants_plain |= node->kind == NODE_SUBSCRIPT && child > 0;
     return context;
 }
@@ -180,22 +184,33 @@ static const Value *conditional(Graph *graph, const Value *const *children) {
 
 static const Value *attribute(FormulaWalk *walk, const char *name, const Value *value) {
     Graph *graph = walk->graph;
-    if (strcmp(name, "real") == 0 || strcmp(name, "imag") == 0) {
-        return apply_builtin(find_builtin(name),
+    if (value->kind == VALUE_TUPLE) {
+        return FAILURE(graph, ERROR_TYPE, "%s has no attribute %s", value_describe(value), name);
+    }
+    if (is_among_words(name, "real imag mT")) {
+        return apply_builtin(find_builtin(name[0] == 'm' ? "matrix_transpose" : name),
                              (Call){walk->walker->scope, name, 1, .arguments = &value});
     }
     const Tensor *tensor = value_tensor(graph, value);
     if (!tensor || strcmp(name, "T") == 0) {
         return value_of_tensor(graph, graph_transpose(graph, tensor, NULL));
     }
-    if (strcmp(name, "size") == 0) {
-        return value_of_integer(graph, tensor_size(tensor));
+    if (strcmp(name, "shape") != 0) {
+        return value_of_integer(graph,
+                                strcmp(name, "size") == 0 ? tensor_size(tensor) : tensor->rank);
     }
     const Value *extents[MAX_RANK];
     for (int axis = 0; axis < tensor->rank; axis++) {
         extents[axis] = value_of_integer(graph, tensor->shape[axis]);
     }
     return value_of_tuple(graph, tensor->rank, extents);
+}
+
+const Value *walker_membership(Scope scope, Operator operator, const Value *const *children) {
+    const Value *found = apply_membership(scope, children[0], children[1]);
+    return found && operator == OPERATOR_NOT_EQUAL
+               ? apply_operator(scope, OPERATOR_NOT, found, NULL)
+               : found;
 }
 
 static const Value *assign(FormulaWalk *walk, const Node *target, const Value *value) {
@@ -248,6 +263,10 @@ static const Value *finish(FormulaWalk *walk, const FormulaFrame *frame,
     case NODE_BINARY:
         return operate(walk, frame->context, node->operator, children[0],
                        node->count > 1 ? children[1] : NULL);
+    case NODE_IN:
+        return walker_membership(walk->walker->scope, node->operator, children);
+    case NODE_LIST:
+        return value_of_list(graph, node->count, children);
     case NODE_CHAIN:
         return frame->so_far;
     case NODE_LINK:
@@ -261,7 +280,8 @@ static const Value *finish(FormulaWalk *walk, const FormulaFrame *frame,
     case NODE_ATTRIBUTE:
         return attribute(walk, node->text, children[0]);
     case NODE_ASTYPE:
-        return value_astype(walk->walker->scope, children[0], children[1]);
+        return children[0]->is_list ? attribute(walk, "astype", children[0])
+                                    : value_astype(walk->walker->scope, children[0], children[1]);
     case NODE_SUBSCRIPT:
         return subscript(walk, node, children);
     case NODE_SLICE:
@@ -301,6 +321,7 @@ static bool enter(FormulaWalk *walk, const Node *node, const Node *parent, Conte
     if (value || walk->graph->error->kind != ERROR_NONE) {
         return push_value(walk, value);
     }
+    context.mask = walker->scope.mask;
     int32_t skipped = node->kind == NODE_CALL || node->kind == NODE_ASSIGN;
     return LIST_PUSH(walk->graph->arena, walk->frames,
                      (FormulaFrame){node, context, skipped, walk->values.count,
@@ -342,7 +363,7 @@ static const Value *with_checks(FormulaWalk *walk, const Value *value) {
 }
 
 static const Value *raise_deferred(FormulaWalk *walk, const Value *value) {
-    if (value->kind != VALUE_TUPLE || value->count == 0) {
+    if (value->kind != VALUE_TUPLE || value->is_list || value->count == 0) {
         return with_checks(walk, value);
     }
     const Value **items = (const Value **)arena_copy(walk->graph->arena, (const void *)value->items,

@@ -33,6 +33,7 @@ struct Walker {
     const Tensor *result_mask; /* where the last statement's value is needed, or NULL */
     /* Either may be NULL. `enter` comes before a node's children, and `leave` after them, with
      * their values. A value that one returns stands for the node; NULL leaves it the usual meaning.
+     * `enter` may widen the scope's mask for the node.
      */
     const Value *(*enter)(Walker *walker, const Node *node, const Node *parent);
     const Value *(*leave)(Walker *walker, const Node *node, const Value *const *children);
@@ -51,6 +52,9 @@ void walker_define(Walker *walker, const char *name, const Value *value);
 
 /* The value of a node; of a block, that of its last statement. Errors get the node's position. */
 const Value *walk(Walker *walker, const Node *root);
+
+/* The value of a NODE_IN, given those of its two sides. */
+const Value *walker_membership(Scope scope, Operator operator, const Value * const * children);
 
 /* advice.c: each takes a node that has just been lowered, and the values of its children */
 
@@ -71,6 +75,16 @@ const Value *walker_name(Walker *walker, const Node *node);
 
 const char *walker_callee(const Walker *walker, const Node *call);
 
+/* The same, but "" if the caller has supplied the function. */
+const char *walker_own_callee(const Walker *walker, const Node *call);
+
+/* The row of the function or method; NULL for a ufunc, a cast or the caller's own. */
+const Builtin *walker_builtin(const Walker *walker, const Node *call);
+
+/* Whether an element of the node's value may need any element of that child, as for `@` and `roll`.
+ * Reductions and subscripts are not judged here. */
+bool walker_takes_whole(const Walker *walker, const Node *node, int32_t child);
+
 /* Whether a NODE_CALL is one of a named reduction. */
 bool walker_calls_reduction(const Walker *walker, const Node *call);
 
@@ -79,6 +93,9 @@ const Value *walker_lower_again(const Call *call, const Tensor *mask);
 
 /* Applies a NODE_CALL to the values of its children after the first. */
 const Value *walker_call(Walker *walker, const Node *node, const Value *const *arguments);
+
+/* Whether the node is .size, .shape or .ndim. */
+bool node_is_measure(const Node *node);
 
 /* Whether the node is subscripted or measured, and so stands for its whole array. */
 bool node_is_whole(const Node *node, const Node *parent);

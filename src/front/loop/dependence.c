@@ -62,7 +62,7 @@ static bool may_meet(const Piece *whole, const LoopSite *write, const LoopSite *
 }
 
 static bool is_same_element(const LoopSite *write, const LoopSite *read) {
-    bool same = read->subscripts != NULL;
+    bool same = read->subscripts && !read->has_computed;
     for (int axis = 0; same && axis < write->array->rank; axis++) {
         const Subscript *a = &write->subscripts[axis], *b = &read->subscripts[axis];
         same = a->constant == b->constant && a->modulus == b->modulus &&
@@ -145,6 +145,15 @@ static bool check_access(const Piece *whole, const LoopStatement *statement, con
                      walker_quote(&loop->walker, other->node));
 }
 
+/* The symbol of the array that the site reads or writes, in part or whole; or ABSENT. */
+static int32_t accessed_array(const Loop *loop, const LoopSite *site) {
+    if (site->node->kind != NODE_NAME) {
+        return site->is_element ? array_symbol(site) : ABSENT;
+    }
+    return node_is_whole(site->node, loop->sites.items[site->parent].node) ? ABSENT
+                                                                           : site->node->symbol;
+}
+
 bool check_dependences(const Piece *whole, const LoopStatement *statement) {
     const Loop *loop = whole->loop;
     for (int32_t item = 0; item < target_count(statement); item++) {
@@ -152,7 +161,7 @@ bool check_dependences(const Piece *whole, const LoopStatement *statement) {
         bool writes = write->array && !piece_is_empty(whole, write->open);
         for (int32_t at = statement->first_site; writes && at < statement->end_site; at++) {
             const LoopSite *other = &loop->sites.items[at];
-            if (other->is_element && array_symbol(other) == array_symbol(write) &&
+            if (accessed_array(loop, other) == array_symbol(write) &&
                 !piece_is_empty(whole, other->open) &&
                 !check_access(whole, statement, write, other)) {
                 return false;

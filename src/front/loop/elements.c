@@ -1,9 +1,15 @@
 /* An array's elements over a piece: a view where the subscripts are affine and in bounds. */
 #include "front/loop/pieces.h"
 
+#include "graph/lookups.h"
+
 typedef enum { REACH_INSIDE, REACH_PARTLY, REACH_OUTSIDE } Reach;
 
+/* A lookup checks a computed subscript itself. */
 static Reach reach_of(const Piece *piece, const Subscript *subscript) {
+    if (subscript->is_computed) {
+        return REACH_INSIDE;
+    }
     ptrdiff_t low = 0;
     ptrdiff_t high = 0;
     subscript_bounds(subscript, piece->spans, &low, &high);
@@ -33,27 +39,30 @@ static const Tensor *positions(const Piece *piece, const Subscript *subscript,
     return origin ? graph_binary(graph, OP_SUBTRACT, place, whole_number(graph, origin)) : place;
 }
 
-/* `outside` starts as NULL, and gets where some subscript is out of bounds. */
+/* `outside` starts as NULL, and gets where some affine subscript is out of bounds. */
 static const Tensor *gather(const Piece *piece, const LoopSite *site, const ptrdiff_t *map,
+                            const Value *const *values, const Tensor *mask,
                             const Tensor **outside) {
     Graph *graph = piece->loop->graph;
-    const Tensor *flat = whole_number(graph, 0);
+    const Tensor *places[MAX_RANK];
     for (ptrdiff_t axis = 0; axis < site->array->rank; axis++) {
         const Subscript *subscript = &site->subscripts[axis];
-        const Tensor *place = positions(piece, subscript, map + axis * (piece->loop->count + 1));
-        ptrdiff_t length = site->array->shape[axis];
+        const Tensor *place = places[axis] =
+            subscript->is_computed
+                ? value_tensor(graph, values[axis])
+                : positions(piece, subscript, map + axis * (piece->loop->count + 1));
         if (reach_of(piece, subscript) != REACH_INSIDE) {
-            const Tensor *nearest = graph_binary(
+            places[axis] = graph_binary(
                 graph, OP_MINIMUM, graph_binary(graph, OP_MAXIMUM, place, whole_number(graph, 0)),
-                whole_number(graph, length - 1));
-            const Tensor *moved = graph_binary(graph, OP_NOT_EQUAL, place, nearest);
+                whole_number(graph, site->array->shape[axis] - 1));
+            const Tensor *moved = graph_binary(graph, OP_NOT_EQUAL, place, places[axis]);
             *outside = *outside ? graph_binary(graph, OP_OR, *outside, moved) : moved;
-            place = nearest;
         }
-        flat = graph_binary(graph, OP_MULTIPLY, flat, whole_number(graph, length));
-        flat = graph_binary(graph, OP_ADD, flat, place);
     }
-    return graph_lookup(graph, site->array, flat, graph_truth(graph, false), false, "an array");
+    const char *name = walker_quote(&piece->loop->walker, site->node->children[0]);
+    return site->has_computed
+               ? look_up_elements((Scope){graph, .mask = mask}, site->array, places, true, name)
+               : graph_elements(graph, site->array, places, name);
 }
 
 static const Tensor *fail_where(const Piece *piece, const LoopSite *site, const Tensor *element,
@@ -71,7 +80,8 @@ static const Tensor *fail_where(const Piece *piece, const LoopSite *site, const 
     return lasting ? graph_check(graph, element, outside, mask, lasting) : NULL;
 }
 
-const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tensor *mask) {
+const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tensor *mask,
+                            const Value *const *values) {
     Graph *graph = piece->loop->graph;
     int rank = piece->loop->count;
     ptrdiff_t *map = graph_new_map(graph, site->array, rank);
@@ -80,12 +90,16 @@ const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tens
     Reach reach = REACH_INSIDE;
     for (ptrdiff_t axis = 0; map && axis < site->array->rank; axis++) {
         is_affine &= piece_map_subscript(piece, &site->subscripts[axis], map + axis * (rank + 1));
+        /* A bound such as a uint64 makes a clamp's value a float, which is no subscript. */
+        is_affine &= !site->subscripts[axis].is_clamped ||
+                     (values[axis]->tensor && values[axis]->tensor->type.kind == KIND_INT64);
         if (!piece_is_empty(piece, site->open)) {
             reach = (Reach)greater(reach, reach_of(piece, &site->subscripts[axis]));
         }
     }
     piece_shape(piece, site->open, shape);
-    if (!map || (reach == REACH_INSIDE && (is_affine || piece_is_empty(piece, site->open)))) {
+    if (!map || (reach == REACH_INSIDE &&
+                 (is_affine || (piece_is_empty(piece, site->open) && !site->has_computed)))) {
         return graph_view(graph, site->array, rank, shape, map);
     }
     if (site->is_target) {
@@ -100,6 +114,6 @@ const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tens
                           graph_truth(graph, true), mask);
     }
     const Tensor *outside = NULL;
-    const Tensor *element = gather(piece, site, map, &outside);
+    const Tensor *element = gather(piece, site, map, values, mask, &outside);
     return outside ? fail_where(piece, site, element, outside, mask) : element;
 }

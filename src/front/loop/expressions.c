@@ -3,39 +3,75 @@
 
 #include <string.h>
 
+/* The same value, computed before the arrays that it reads are overwritten. */
+static const Value *stored(Graph *graph, const Value *value) {
+    LIST(const Value **) pending = {0};
+    bool listed = LIST_PUSH(graph->arena, pending, &value);
+    while (listed && pending.count && graph_may_grow(graph)) {
+        const Value **place = pending.items[--pending.count];
+        Value copy = **place;
+        if (copy.kind == VALUE_TUPLE) {
+            const Value **items = (const Value **)arena_copy(graph->arena, (const void *)copy.items,
+                                                             copy.count, sizeof(Value *));
+            for (int32_t item = 0; listed && item < copy.count; item++) {
+                listed = items && LIST_PUSH(graph->arena, pending, &items[item]);
+            }
+            copy.items = items;
+        }
+        copy.tensor = graph_stored(graph, copy.tensor, false);
+        *place = value_new(graph, copy);
+    }
+    return graph_may_grow(graph) ? value : NULL;
+}
+
 /* A name may be assigned many times, so it is bound each time that it is read. */
 static void bind_name(const Loop *loop, const LoopSite *site) {
     const Value *value = site->definition ? site->definition->seen : NULL;
+    if (value && site->definition->stands_alone && site->definition->stale_from <= loop->phase) {
+        value = stored(loop->graph, value);
+    }
     bool unpacks = value && site->definition->node->children[0]->kind == NODE_TUPLE;
     if (loop->numbers[site->node->symbol] == NOT_AN_INDEX) {
         loop->walker.bound[site->node->symbol] = unpacks ? value->items[site->item] : value;
     }
 }
 
-static const Value *enter_name(const Loop *loop, const LoopSite *site, const Node *parent) {
-    const Node *node = site->node;
+static const Value *enter_name(const Loop *loop, const LoopSite *site) {
     bind_name(loop, site);
-    const Value *operand = loop->walker.bound[node->symbol] ? NULL : loop_operand(loop, site);
-    if (operand && !node_is_whole(node, parent) && operand->tensor && operand->tensor->rank) {
-        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "%s is an array, so in a loop it needs subscripts",
-                  walker_quote(&loop->walker, node));
-    }
+    const Value *operand = loop->walker.bound[site->node->symbol] ? NULL : loop_operand(loop, site);
     /* The walker finds the others itself, and knows when a NumPy integer serves as Python's. */
     return site->phase && operand && !operand->number.kind ? operand : NULL;
 }
 
+/* One that has no index is a scalar, and may be needed before there are any ranges. */
+static const Value *element(Loop *loop, const LoopSite *site, const Value *const *subscripts) {
+    Graph *graph = loop->graph;
+    const Tensor *tensor =
+        site->is_indexed
+            ? piece_element(loop->piece, site, loop->walker.scope.mask, subscripts)
+            : graph_squeeze(graph, piece_element(&(Piece){.loop = loop}, site, NULL, NULL),
+                            all_axes(MAX_RANK));
+    return site->has_marks ? value_of_marked_strings(graph, tensor)
+                           : value_of_tensor(graph, tensor);
+}
+
 static const Value *enter(Walker *walker, const Node *node, const Node *parent) {
-    const Loop *loop = walker->context;
+    (void)parent;
+    Loop *loop = walker->context;
     const LoopSite *site = loop_site(loop, node);
+    const Tensor *mask = walker->scope.mask;
+    if (site->whole || node->kind == NODE_NAME) {
+        return site->whole ? site->whole : enter_name(loop, site);
+    }
     if (node->kind == NODE_CALL && node->children[0]->kind == NODE_NAME) {
         bind_name(loop, loop_site(loop, node->children[0]));
     }
-    if (!site->subscripts) {
-        return node->kind == NODE_NAME ? enter_name(loop, site, parent) : NULL;
+    /* The mask's axes are the indices, which those of a whole array are not. */
+    if (mask && mask->rank && node->count && !site->is_indexed &&
+        loop->sites.items[site->parent].is_indexed) {
+        walker->scope.mask = any_at_all(loop->graph, mask);
     }
-    const Tensor *element = piece_element(loop->piece, site, walker->scope.mask);
-    return site->has_marks ? value_of_marked_strings(loop->graph, element)
-                           : value_of_tensor(loop->graph, element);
+    return site->subscripts && !site->has_computed ? element(loop, site, NULL) : NULL;
 }
 
 static bool call_is_conditional(const Walker *walker, const Node *call) {
@@ -146,24 +182,27 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
         }
     }
     const Value *result = graph->error->kind ? NULL : apply_builtin(find_builtin(name), call);
-    return reduction_finds_position(name) && result ? index_at(piece, site, result) : result;
+    result = reduction_finds_position(name) && result ? index_at(piece, site, result) : result;
+    /* Statements in NumPy's notation may use a total, and must not see the indices' axes. */
+    bool is_total = result && !(site->open & ~site->over) && tensor_size(result->tensor) == 1;
+    return is_total
+               ? value_of_tensor(graph, graph_squeeze(graph, result->tensor, all_axes(MAX_RANK)))
+               : result;
 }
 
 static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
-    const Loop *loop = walker->context;
+    Loop *loop = walker->context;
     const LoopSite *site = loop_site(loop, node);
-    bool reshapes =
-        (node->kind == NODE_SUBSCRIPT && !site->is_element && children[0]->kind == VALUE_TENSOR) ||
-        (node->kind == NODE_ATTRIBUTE && node->text[0] == 'T') ||
-        (node->kind == NODE_CALL && strcmp(walker_callee(walker, node), "transpose") == 0);
-    /* The tensor of what depends on an index has its piece's shape, which is no part of its
-     * meaning. */
-    bool measures =
-        node->kind == NODE_ATTRIBUTE && site->open && node_is_whole(node->children[0], node);
-    if (reshapes || measures) {
-        LOOP_FAIL(loop, ERROR_EXPRESSION, node, "in a loop this is one element, which has no axes");
+    if (!loop_check_operands(loop, site, children)) {
+        return NULL;
     }
-    return site->is_reduction && loop->piece ? reduction(loop->piece, site, children) : NULL;
+    if (node->kind == NODE_IN && loop_site(loop, node->children[1])->is_indexed) {
+        return walker_membership((Scope){loop->graph, walker->scope.mask, .per_element = true},
+                                 node->operator, children);
+    }
+    return site->has_computed   ? element(loop, site, children + 1)
+           : site->is_reduction ? reduction(loop->piece, site, children)
+                                : NULL;
 }
 
 void loop_start_walker(Loop *loop) {
@@ -192,10 +231,18 @@ static const Value *assigned_value(Loop *loop, const LoopStatement *statement, i
     const Node *node = statement->node;
     loop->walker.rewalks = 0;
     if (item >= 0 && right_item(statement, item)) {
-        return walk(&loop->walker, right_item(statement, item));
+        const Value *own = walk(&loop->walker, right_item(statement, item));
+        return own && loop_check_assigned(loop, statement, right_item(statement, item), own) ? own
+                                                                                             : NULL;
     }
     const Value *value = walk(&loop->walker, node->children[1]);
-    const Value *old = value && node->operator ? walk(&loop->walker, node->children[0]) : NULL;
+    if (!value || !loop_check_assigned(loop, statement, node->children[1], value)) {
+        return NULL;
+    }
+    const Value *old = node->operator ? walk(&loop->walker, node->children[0]) : NULL;
+    if (node->operator && (!old || !loop_check_assigned(loop, statement, node->children[0], old))) {
+        return NULL;
+    }
     value = old ? apply_operator(loop->walker.scope, node->operator, old, value) : value;
     bool unpacks = node->children[0]->kind == NODE_TUPLE;
     if (!value || (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
@@ -203,27 +250,6 @@ static const Value *assigned_value(Loop *loop, const LoopStatement *statement, i
         return NULL;
     }
     return unpacks && item >= 0 ? value->items[item] : value;
-}
-
-/* The same value, computed before the arrays that it reads are overwritten. */
-static const Value *stored(Graph *graph, const Value *value) {
-    LIST(const Value **) pending = {0};
-    bool listed = LIST_PUSH(graph->arena, pending, &value);
-    while (listed && pending.count && graph_may_grow(graph)) {
-        const Value **place = pending.items[--pending.count];
-        Value copy = **place;
-        if (copy.kind == VALUE_TUPLE) {
-            const Value **items = (const Value **)arena_copy(graph->arena, (const void *)copy.items,
-                                                             copy.count, sizeof(Value *));
-            for (int32_t item = 0; listed && item < copy.count; item++) {
-                listed = items && LIST_PUSH(graph->arena, pending, &items[item]);
-            }
-            copy.items = items;
-        }
-        copy.tensor = graph_stored(graph, copy.tensor, false);
-        *place = value_new(graph, copy);
-    }
-    return graph_may_grow(graph) ? value : NULL;
 }
 
 const Value *piece_value(const Piece *piece, int32_t item) {
@@ -238,13 +264,11 @@ const Value *piece_value(const Piece *piece, int32_t item) {
     memcpy(loop->last_spans, piece->spans, sizeof piece->spans);
     for (int32_t at = 0; at < temporaries && !loop->graph->error->kind; at++) {
         LoopStatement *temporary = loop->group.items[at];
-        if (temporary->piece_number == loop->piece_number) {
+        if (temporary->stands_alone || temporary->piece_number == loop->piece_number) {
             continue;
         }
         temporary->piece_number = loop->piece_number;
-        if (!temporary->stands_alone) {
-            temporary->value = assigned_value(loop, temporary, -1);
-        }
+        temporary->value = assigned_value(loop, temporary, -1);
         bool is_stale = temporary->value && temporary->stale_from <= user->phase;
         temporary->seen = is_stale ? stored(loop->graph, temporary->value) : temporary->value;
     }

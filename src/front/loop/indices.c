@@ -5,11 +5,23 @@
 
 typedef LIST(LoopSite) LoopSites;
 
+/* Beside a slice, None, ... or a list, a name is an ordinary one. So it is in x.shape[k]. */
+static bool takes_indices(const Node *node) {
+    bool takes = node->kind == NODE_SUBSCRIPT && !node_is_measure(node->children[0]);
+    for (int32_t child = 1; takes && child < node->count; child++) {
+        NodeKind kind = node->children[child]->kind;
+        takes =
+            kind != NODE_SLICE && kind != NODE_ELLIPSIS && kind != NODE_NONE && kind != NODE_LIST;
+    }
+    return takes;
+}
+
 /* Parents come first; `parent` is a position in the same list. */
 static bool list_nodes(Arena *arena, const Node *root, LoopSites *sites) {
     bool listed = LIST_PUSH(arena, *sites, (LoopSite){root, .parent = -1});
     for (int32_t next = 0; listed && next < sites->count; next++) {
         const Node *node = sites->items[next].node;
+        sites->items[next].takes_indices = takes_indices(node);
         for (int32_t child = 0; listed && child < node->count; child++) {
             listed = LIST_PUSH(arena, *sites, (LoopSite){node->children[child], .parent = next});
         }
@@ -41,12 +53,15 @@ static bool declares(const LoopSite *sites, const LoopSite *site) {
     const LoopSite *parent = &sites[site->parent];
     const Node *above = parent->node;
     if (above->kind == NODE_SUBSCRIPT) {
-        return above->children[0] != site->node && is_assigned(sites, parent);
+        return above->children[0] != site->node && parent->takes_indices &&
+               is_assigned(sites, parent);
     }
-    bool is_modulus = above->operator == OPERATOR_REMAINDER && above->children[1] == site->node;
-    bool passes =
-        above->kind == NODE_BINARY || above->kind == NODE_UNARY || above->kind == NODE_TUPLE;
-    return is_over(above) || (passes && !is_modulus && parent->declares);
+    Operator operator = above->kind == NODE_ASSIGN ? OPERATOR_NONE : above->operator;
+    bool passes = operator == OPERATOR_ADD || operator == OPERATOR_SUBTRACT ||
+                  operator == OPERATOR_MULTIPLY || operator == OPERATOR_NEGATE ||
+                  operator == OPERATOR_PLUS || above->kind == NODE_TUPLE ||
+                  (operator == OPERATOR_REMAINDER && above->children[0] == site->node);
+    return is_over(above) || (passes && parent->declares);
 }
 
 bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
@@ -58,8 +73,7 @@ bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
         const Node *node = site->node;
         const Node *above = sites.items[site->parent].node;
         site->declares = declares(sites.items, site);
-        bool is_alone = above->kind == NODE_SUBSCRIPT && above->children[0] != node &&
-                        above->children[0]->kind == NODE_NAME;
+        bool is_alone = sites.items[site->parent].takes_indices && above->children[0] != node;
         if (node->kind == NODE_NAME && (site->declares || is_alone) &&
             !(syntax->symbols.items[node->symbol].flags & (SYMBOL_ASSIGNED | SYMBOL_TARGET))) {
             is_index[node->symbol] = true;
@@ -72,12 +86,7 @@ static bool add_index(Loop *loop, int32_t symbol) {
     const Symbol *name = &loop->syntax->symbols.items[symbol];
     const Argument *argument = walker_argument(&loop->walker, symbol);
     if (argument && !argument->is_extra) {
-        return argument->value->number.kind == NUMBER_INTEGER ||
-               error_at(
-                   loop->graph->error, ERROR_TYPE, loop->syntax->text, name->position,
-                   "%.100s stands as an index, so a keyword can only give it an integer; for a "
-                   "range use ranges=, and for a lookup write x[%.100s[i]]",
-                   name->name, name->name);
+        return true;
     }
     if (loop->count == MAX_INDICES) {
         return error_at(loop->graph->error, ERROR_EXPRESSION, loop->syntax->text, name->position,
@@ -118,7 +127,6 @@ typedef struct {
     LoopStatement *statement;
     int32_t item;
     IndexSet indices, values;
-    bool reads_data;
 } Dependence;
 
 static bool read_over(Loop *loop, const Node *keyword, IndexSet *over) {
@@ -150,16 +158,10 @@ static void gather_indices(Loop *loop, int32_t first, const Dependence *temporar
             const Dependence *temporary = &temporaries[node->symbol];
             site->open = number == NOT_AN_INDEX ? temporary->indices : only_index(number);
             site->values = number == NOT_AN_INDEX ? temporary->values : site->open;
-            site->reads_data = temporary->reads_data;
-            site->definition = temporary->statement;
-            site->item = temporary->item;
-            sites[first].uses_indices |= site->open != 0;
         }
         bool hides = is_over(node) || (site->is_reduction && !site->over && !settled);
-        site->reads_data |= site->is_element;
         sites[site->parent].open |= hides ? 0 : site->open & ~site->over;
         sites[site->parent].values |= hides || site->is_element ? 0 : site->values & ~site->over;
-        sites[site->parent].reads_data |= site->reads_data;
     }
 }
 
@@ -173,26 +175,53 @@ static bool list_statement(Loop *loop, const Node *statement) {
     for (int32_t at = 0; at < own.count; at++) {
         LoopSite site = own.items[at];
         const Node *node = site.node;
-        const Node *base = node->count ? node->children[0] : node;
-        site.is_reduction = node->kind == NODE_CALL && walker_calls_reduction(&loop->walker, node);
-        site.is_element = node->kind == NODE_SUBSCRIPT && base->kind == NODE_NAME &&
-                          !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);
         site.is_target = node->kind == NODE_SUBSCRIPT && is_assigned(own.items, &site);
         site.parent += at ? first : 0;
-        if (node->kind == NODE_SLICE || node->kind == NODE_ELLIPSIS) {
-            return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
-                             "a loop takes no slices; write an index here");
-        }
-        if (site.is_target && !site.is_element) {
-            return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
-                             "this name is both a temporary and a target");
-        }
         if (!LIST_PUSH(arena, loop->sites, site) ||
             dictionary_intern(&loop->site_numbers, arena, (const void *)&node, sizeof(Node *),
                               first + at) < 0 ||
             (is_over(node) && !read_over(loop, node, &loop->sites.items[site.parent].over))) {
             return false;
         }
+    }
+    return true;
+}
+
+static bool classify_subscript(const Loop *loop, LoopSite *site) {
+    const Node *node = site->node, *base = node->children[0];
+    bool is_named = base->kind == NODE_NAME &&
+                    !(loop->syntax->symbols.items[base->symbol].flags & SYMBOL_ASSIGNED);
+    bool picks_by_index = site->is_indexed && !loop_site(loop, base)->is_indexed;
+    site->is_element = is_named || picks_by_index;
+    site->reads_data |= site->is_element;
+    if (site->is_target && !is_named) {
+        return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                         "this name is both a temporary and a target");
+    }
+    return !picks_by_index || site->takes_indices || node_is_measure(base) ||
+           LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                     "beside an index, a loop takes no slices, lists, None or ...; write an index "
+                     "for each axis, or make the index a constant with a keyword");
+}
+
+/* From the leaves up: what is in index notation, and what each name reads. */
+static bool classify_sites(Loop *loop, int32_t first, const Dependence *temporaries) {
+    LoopSite *sites = loop->sites.items;
+    for (LoopSite *site = sites + loop->sites.count - 1; site > sites + first; site--) {
+        const Node *node = site->node;
+        if (node->kind == NODE_NAME && !is_overwritten(sites, site)) {
+            site->definition = temporaries[node->symbol].statement;
+            site->item = temporaries[node->symbol].item;
+            site->is_indexed = loop->numbers[node->symbol] != NOT_AN_INDEX ||
+                               (site->definition && !site->definition->stands_alone);
+        }
+        site->is_reduction = site->is_indexed && node->kind == NODE_CALL &&
+                             walker_calls_reduction(&loop->walker, node);
+        if (node->kind == NODE_SUBSCRIPT && !classify_subscript(loop, site)) {
+            return false;
+        }
+        sites[site->parent].is_indexed |= site->is_indexed;
+        sites[site->parent].reads_data |= site->reads_data;
     }
     return true;
 }
@@ -287,7 +316,6 @@ static void note_temporaries(const Loop *loop, LoopStatement *statement, Depende
         temporary->item = item;
         temporary->indices = free_indices(loop, own);
         temporary->values = site->is_element ? 0 : site->values & ~site->over;
-        temporary->reads_data = site->reads_data || loop_site(loop, node)->uses_indices;
     }
 }
 
@@ -346,7 +374,7 @@ static bool check_nothing_is_carried(const Loop *loop, const LoopStatement *stat
 static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *temporaries,
                               IndexSet declared) {
     int32_t first = statement->first_site = loop->sites.count;
-    if (!list_statement(loop, statement->node)) {
+    if (!list_statement(loop, statement->node) || !classify_sites(loop, first, temporaries)) {
         return false;
     }
     statement->end_site = loop->sites.count;
@@ -356,7 +384,6 @@ static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *
     }
     gather_indices(loop, first, temporaries, true);
     loop_find_conditions(loop, statement);
-    loop_find_shifts(loop, statement);
     note_indices(loop, statement);
     if (!statement->gives_result) {
         note_temporaries(loop, statement, temporaries);

@@ -39,6 +39,12 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
     for (int number = 0; number < loop->count; number++) {
         whole.spans[number] = loop->indices[number].span;
     }
+    for (int32_t item = 0; item < target_count(statement); item++) {
+        if (!loop_site(loop, left_item(statement, item))->subscripts) {
+            return LOOP_FAIL(loop, ERROR_EXPRESSION, statement->node,
+                             "a target needs an index or an integer for each axis");
+        }
+    }
     if (target_count(statement)) {
         return check_dependences(&whole, statement) && write_targets(&whole, statement);
     }
@@ -46,9 +52,8 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
     if (!statement->gives_result) {
         return statement->value != NULL;
     }
-    const Tensor *scalar =
-        graph_squeeze(graph, value_tensor(graph, statement->value), all_axes(MAX_RANK));
-    return graph_add_result(graph, (Result){scalar, .order = 'C', .phase = statement->phase});
+    return graph_add_result(graph, (Result){value_tensor(graph, statement->value), .order = 'K',
+                                            .phase = statement->phase});
 }
 
 bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments, bool is_aliased) {
@@ -64,9 +69,11 @@ bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments,
     bool lowered = true;
     for (int32_t number = 0; lowered && number < formula->syntax.root->count; number++) {
         LoopStatement *statement = &loop.statements[number];
-        lowered = loop_read_subscripts(&loop, statement) &&
-                  (!(statement->gives_result || statement->stands_alone) ||
-                   lower_statement(&loop, statement));
+        loop.phase = statement->phase;
+        lowered = loop_read_elements(&loop, statement);
+        loop_find_shifts(&loop, statement);
+        lowered = lowered && (!(statement->gives_result || statement->stands_alone) ||
+                              lower_statement(&loop, statement));
     }
     return lowered;
 }

@@ -22,13 +22,18 @@ typedef struct {
     bool has_shrunk;
 } Index;
 
-/* constant + the sum of factors[k] * index k, modulo `modulus` unless that is 0. */
+/* constant + the sum of factors[k] * index k, modulo `modulus` unless that is 0. A computed one is
+ * any other integer expression: it is a lookup, and sets no bound to its indices. */
 typedef struct {
     const Node *node;
     ptrdiff_t factors[MAX_INDICES];
     ptrdiff_t constant, modulus;
     IndexSet indices;
     Span axis; /* the subscripts that its axis holds; an allocated target's need not start at 0 */
+    ptrdiff_t sweep; /* how many values an index needs to pass over the axis once; 0 if unknown */
+    bool is_computed;
+    bool is_clamped; /* a computed one that is the sum, kept between these two */
+    ptrdiff_t least, most;
 } Subscript;
 
 /* The conditions on indices that enclose a node. */
@@ -54,15 +59,20 @@ typedef struct {
     LoopStatement *definition; /* of a temporary's name: the assignment that it reads, */
     int32_t item;              /* and its place on the left of that */
     int32_t phase;             /* of an array's name: the one after the array's latest write */
-    bool is_reduction;
-    bool is_element; /* an array with subscripts, or a target */
+    /* It has an index anywhere in it, or uses a temporary that does not stand alone. Any other node
+     * has NumPy's meaning, and may be a whole array. */
+    bool is_indexed;
+    bool is_reduction; /* over indices */
+    bool is_element;   /* an array with subscripts, or a target */
     bool is_target;
+    bool takes_indices;    /* a subscript in which a name may be an index */
     bool declares;         /* a name here is an index: it is on the left, or in an `over=` */
-    bool uses_indices;     /* of a statement: anywhere in it */
     bool reads_data;       /* so as a subscript it is no affine one */
     bool has_marks;        /* its array is a VALUE_MARKED_STRINGS */
+    bool has_computed;     /* among its subscripts */
+    const Value *whole;    /* of an expression whose elements are read: its value */
     const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
-    Subscript *subscripts; /* of an element, unless it is a lookup */
+    Subscript *subscripts; /* of an element, unless it is left to NumPy's indexing */
 } LoopSite;
 
 struct LoopStatement {
@@ -88,6 +98,7 @@ typedef struct {
     int32_t phase;       /* the one after a write */
     const Tensor *allocated;
     const Subscript *subscripts; /* that it was allocated with */
+    bool is_shifted;             /* on some axis, those do not count up from 0 */
 } LoopArray;
 
 typedef struct Piece Piece;
@@ -110,6 +121,7 @@ typedef struct {
     LIST(LoopSite *) elements;   /* all that share its ranges */
     IndexSet reduced;            /* by some reduction among those */
     const Piece *piece;
+    int32_t phase;
 
     /* Pieces in a row with equal spans and phase have one number, and share their temporaries. */
     int64_t piece_number;
@@ -157,8 +169,17 @@ static inline int32_t target_count(const LoopStatement *statement) {
     return left_item(statement, 0)->kind == NODE_SUBSCRIPT ? left_count(statement) : 0;
 }
 
+/* ABSENT if the array is an expression. */
 static inline int32_t array_symbol(const LoopSite *element) {
     return element->node->children[0]->symbol;
+}
+
+static inline bool is_indexed(const Loop *loop, const LoopStatement *statement) {
+    return loop->sites.items[statement->first_site].is_indexed;
+}
+
+static inline bool is_shifted(Span axis) {
+    return axis.start != 0 || axis.step != 1;
 }
 
 /* Such an access has to be in bounds only where its conditions hold. */
@@ -184,19 +205,35 @@ bool loop_call_tests_indices(const Loop *loop, const Node *call);
 void loop_find_shifts(Loop *loop, const LoopStatement *statement);
 bool loop_check_shifts(const Loop *loop, const LoopStatement *statement);
 
+/* notation.c: each refuses what only a whole array can do, or a whole array beside an index */
+
+/* For any site, given the values of its children. */
+bool loop_check_operands(const Loop *loop, const LoopSite *site, const Value *const *values);
+
+/* For a side of the statement, or an item of one. */
+bool loop_check_assigned(const Loop *loop, const LoopStatement *statement, const Node *node,
+                         const Value *value);
+
 /* order.c */
 void loop_find_phases(Loop *loop);
 
 /* Fills in the loop's `group`, `elements` and `reduced`. */
 bool loop_gather_group(Loop *loop, LoopStatement *statement);
 
-/* subscripts.c */
-bool loop_read_subscripts(Loop *loop, const LoopStatement *statement);
+/* arrays.c */
+
+/* Finds the array and the subscripts of each of the statement's elements. */
+bool loop_read_elements(Loop *loop, const LoopStatement *statement);
 
 /* What a name that is no temporary stands for, as earlier statements have left it; or NULL. */
 const Value *loop_operand(const Loop *loop, const LoopSite *name);
 
-/* The least and greatest value over spans that are not empty, before any modulus. */
+/* subscripts.c */
+
+/* Fills in all but `axis`, which must be set. */
+bool loop_read_subscript(Loop *loop, const Node *node, Subscript *subscript);
+
+/* The least and greatest value over spans that are not empty, before any modulus or clamp. */
 void subscript_bounds(const Subscript *subscript, const Span *spans, ptrdiff_t *low,
                       ptrdiff_t *high);
 

@@ -19,13 +19,26 @@ bool piece_is_empty(const Piece *piece, IndexSet set) {
     return false;
 }
 
+/* Turns the row of a sum into that of the clamped sum. False unless that is affine and in bounds.
+ */
+static bool clamp_row(const Subscript *subscript, ptrdiff_t low, ptrdiff_t high, int rank,
+                      ptrdiff_t *row) {
+    if (high <= subscript->least || low >= subscript->most) {
+        memset(row, 0, rank * sizeof *row);
+        low = high = row[rank] = high <= subscript->least ? subscript->least : subscript->most;
+    }
+    return low >= greater(subscript->least, 0) &&
+           high <= lesser(subscript->most, subscript->axis.count - 1);
+}
+
 bool piece_map_subscript(const Piece *piece, const Subscript *subscript, ptrdiff_t *row) {
     int rank = piece->loop->count;
     ptrdiff_t low = 0;
     ptrdiff_t high = 0;
     memset(row, 0, (rank + 1) * sizeof *row);
-    if (piece_is_empty(piece, subscript->indices)) {
-        return true;
+    if (piece_is_empty(piece, subscript->indices) ||
+        (subscript->is_computed && !subscript->is_clamped)) {
+        return !subscript->is_computed;
     }
     /* Terms may be far out even where their sum is in bounds, so they are added with wrapping. */
     size_t first = (size_t)subscript->constant;
@@ -37,6 +50,9 @@ bool piece_map_subscript(const Piece *piece, const Subscript *subscript, ptrdiff
     }
     row[rank] = (ptrdiff_t)first;
     subscript_bounds(subscript, piece->spans, &low, &high);
+    if (subscript->is_clamped) {
+        return clamp_row(subscript, low, high, rank, row);
+    }
     ptrdiff_t turn = subscript->modulus ? divide_down(low, subscript->modulus) : 0;
     row[rank] -= turn * subscript->modulus + subscript->axis.start;
     for (int column = 0; column <= rank; column++) {
@@ -67,7 +83,7 @@ static void cut_at_border(Cuts *cuts, ptrdiff_t value, ptrdiff_t step, ptrdiff_t
 }
 
 /* Cuts where the subscript's least or greatest value passes a multiple of the modulus, or without
- * one, an end of its axis. */
+ * one, a bound of its clamp or an end of its axis. */
 static void cut_for_subscript(const Piece *whole, const Subscript *subscript, int number,
                               Cuts *cuts) {
     Piece first = *whole;
@@ -82,7 +98,10 @@ static void cut_for_subscript(const Piece *whole, const Subscript *subscript, in
             cut_at_border(cuts, ends[end], step, multiple * modulus);
         }
         for (int side = 0; !modulus && side < 2; side++) {
-            cut_at_border(cuts, ends[end], step, span_end(subscript->axis, side) + side);
+            ptrdiff_t last = subscript->axis.count - 1;
+            ptrdiff_t bound = lesser(greater(side ? subscript->most : subscript->least, 0), last);
+            cut_at_border(cuts, ends[end], step,
+                          (subscript->is_clamped ? bound : span_end(subscript->axis, side)) + side);
         }
     }
 }
@@ -92,8 +111,10 @@ static void cut_for_site(const Piece *whole, const LoopSite *site, IndexSet cutt
     for (int32_t axis = 0; site->subscripts && axis < site->node->count - 1; axis++) {
         const Subscript *subscript = &site->subscripts[axis];
         IndexSet candidates = subscript->indices & cuttable;
-        if ((subscript->modulus || is_conditional(site)) && candidates &&
-            first_index(candidates) == number && !piece_is_empty(whole, subscript->indices)) {
+        bool has_seams = subscript->is_computed ? subscript->is_clamped
+                                                : subscript->modulus || is_conditional(site);
+        if (has_seams && candidates && first_index(candidates) == number &&
+            !piece_is_empty(whole, subscript->indices)) {
             cut_for_subscript(whole, subscript, number, cuts);
         }
     }

@@ -1,6 +1,7 @@
-/* A periodic subscript is affine between the places where it wraps, and a conditional one is in
- * bounds between two places. So a statement's space is cut there into pieces, and each is lowered
- * by itself. The caller owns pieces and cuts; values live in the graph's arena. */
+/* A periodic subscript is affine between the places where it wraps, a clamped one between those
+ * where it meets its bounds, and a conditional one is in bounds between two places. So a
+ * statement's space is cut there into pieces, and each is lowered by itself. The caller owns pieces
+ * and cuts; values live in the graph's arena. */
 #pragma once
 
 #include "front/loop/parts.h"
@@ -26,7 +27,7 @@ typedef struct {
 void piece_shape(const Piece *piece, IndexSet set, ptrdiff_t *shape);
 bool piece_is_empty(const Piece *piece, IndexSet set);
 
-/* The subscript as a row of a view's map. False if it wraps inside the piece. */
+/* The subscript as a row of a view's map. False if it is not affine over the piece. */
 bool piece_map_subscript(const Piece *piece, const Subscript *subscript, ptrdiff_t *row);
 
 /* Fills MAX_INDICES cuts for the statement that assigns the target, and returns the number of
@@ -36,8 +37,10 @@ Piece piece_numbered(const Piece *whole, const Cuts *cuts, ptrdiff_t number);
 
 /* elements.c */
 
-/* `mask` says where a conditional access is made. */
-const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tensor *mask);
+/* `mask` says where a conditional access is made. `values` are those of the subscripts, which are
+ * needed only if one is computed. */
+const Tensor *piece_element(const Piece *piece, const LoopSite *site, const Tensor *mask,
+                            const Value *const *values);
 
 /* expressions.c */
 

@@ -24,12 +24,13 @@ static bool start_range(Loop *loop, Index *index, bool is_used) {
            range_span(loop->graph, argument->value, false, -1, &index->span);
 }
 
-static bool list_limits(Loop *loop, Limits *limits) {
+static bool list_limits(Loop *loop, Limits *limits, Limits *lookups) {
     for (int32_t at = 0; at < loop->elements.count; at++) {
         const LoopSite *site = loop->elements.items[at];
         for (int axis = 0; site->array && site->subscripts && axis < site->array->rank; axis++) {
-            if (!LIST_PUSH(loop->graph->arena, *limits,
-                           (Limit){&site->subscripts[axis], site, axis})) {
+            const Subscript *subscript = &site->subscripts[axis];
+            Limits *list = subscript->is_computed ? lookups : limits;
+            if (!LIST_PUSH(loop->graph->arena, *list, (Limit){subscript, site, axis})) {
                 return false;
             }
         }
@@ -40,9 +41,9 @@ static bool list_limits(Loop *loop, Limits *limits) {
 static const char *describe_axis(const Loop *loop, const Limit *limit) {
     Text text = {.arena = loop->graph->arena};
     Span axis = limit->subscript->axis;
-    text_append(&text, "axis %d of %.60s with size %td", limit->axis,
-                loop->syntax->symbols.items[array_symbol(limit->site)].name, axis.count);
-    if (axis.start || axis.step != 1) {
+    text_append(&text, "axis %d of %s with size %td", limit->axis,
+                walker_quote(&loop->walker, limit->site->node->children[0]), axis.count);
+    if (is_shifted(axis)) {
         text_append(&text, ", written at range(%td, %td, %td)", axis.start,
                     axis.start + axis.count * axis.step, axis.step);
     }
@@ -102,7 +103,7 @@ static bool lone_accesses_suffice(Loop *loop, const Limits *limits, int number) 
     for (int round = 0; round < 2; round++) {
         for (int32_t at = 0; at < limits->count; at++) {
             const Limit *limit = &limits->items[at];
-            int32_t keys[] = {array_symbol(limit->site), -limit->site->condition.branch};
+            int32_t keys[] = {limit->site->array->id, -1 - limit->site->condition.branch};
             bool is_covered = false;
             if (limit->subscript->indices != only_index(number) || limit->subscript->modulus) {
                 continue;
@@ -214,25 +215,28 @@ static bool shrink(Loop *loop, const Limit *limit, int number, RangeOrigin origi
     return true;
 }
 
-/* An index that appears only in subscripts such as (i+1) % n runs from 0 to n - 1. */
-static void take_one_period(Loop *loop, const Limits *limits, int number) {
-    ptrdiff_t period = 0;
-    for (int32_t at = 0; at < limits->count; at++) {
-        const Subscript *subscript = limits->items[at].subscript;
+/* An index that appears only in subscripts such as (i+1) % n, clip(i+1, 0, n-1) or i // 2 passes
+ * once over their axes. */
+static void take_one_sweep(Loop *loop, const Limits *limits, const Limits *lookups, int number) {
+    ptrdiff_t sweep = 0;
+    for (int32_t at = 0; at < limits->count + lookups->count; at++) {
+        const Limit *limit =
+            at < limits->count ? &limits->items[at] : &lookups->items[at - limits->count];
+        const Subscript *subscript = limit->subscript;
         if (subscript->indices & only_index(number)) {
-            bool agrees = subscript->modulus && magnitude(subscript->factors[number]) == 1 &&
-                          (period == 0 || period == subscript->modulus);
-            period = agrees ? subscript->modulus : -1;
+            bool agrees = subscript->sweep && magnitude(subscript->factors[number]) == 1 &&
+                          (sweep == 0 || sweep == subscript->sweep);
+            sweep = agrees ? subscript->sweep : -1;
         }
     }
-    if (period > 0 && !(loop->reduced & only_index(number))) {
+    if (sweep > 0 && !(loop->reduced & only_index(number))) {
         loop->indices[number].origin = RANGE_GIVEN;
-        loop->indices[number].span = (Span){0, 1, period};
+        loop->indices[number].span = (Span){0, 1, sweep};
     }
 }
 
 /* An index that only shares subscripts gets what the others leave it, once those are known. */
-static bool solve_shared(Loop *loop, const Limits *limits) {
+static bool solve_shared(Loop *loop, const Limits *limits, const Limits *lookups) {
     for (int round = 0; round < loop->count; round++) {
         for (int32_t at = 0; at < limits->count; at++) {
             const Limit *limit = &limits->items[at];
@@ -245,7 +249,7 @@ static bool solve_shared(Loop *loop, const Limits *limits) {
     }
     for (int number = 0; number < loop->count; number++) {
         if (loop->indices[number].origin == RANGE_UNKNOWN) {
-            take_one_period(loop, limits, number);
+            take_one_sweep(loop, limits, lookups, number);
         }
     }
     IndexSet unknown = with_origin(loop, all_axes(loop->count), RANGE_UNKNOWN);
@@ -317,7 +321,8 @@ static bool check_steps(const Loop *loop, const Limit *limit) {
 
 bool loop_find_ranges(Loop *loop, const LoopStatement *statement) {
     Limits limits = {0};
-    bool found = list_limits(loop, &limits);
+    Limits lookups = {0};
+    bool found = list_limits(loop, &limits, &lookups);
     for (int number = 0; found && number < loop->count; number++) {
         found = start_range(loop, &loop->indices[number], statement->indices & only_index(number));
     }
@@ -330,7 +335,8 @@ bool loop_find_ranges(Loop *loop, const LoopStatement *statement) {
             found = shrink(loop, limit, first_index(own), RANGE_MEASURED);
         }
     }
-    found = found && measure_under_conditions(loop, &limits) && solve_shared(loop, &limits);
+    found =
+        found && measure_under_conditions(loop, &limits) && solve_shared(loop, &limits, &lookups);
     for (int32_t at = 0; found && at < limits.count; at++) {
         found = fit(loop, &limits.items[at]);
     }

@@ -5,12 +5,13 @@
 static void note_subscripts(const Loop *loop, LoopSite *element) {
     const Node *node = element->node;
     int32_t array = array_symbol(element);
-    bool is_allocated = loop->syntax->symbols.items[array].flags & SYMBOL_TARGET &&
+    bool is_allocated = array != ABSENT &&
+                        loop->syntax->symbols.items[array].flags & SYMBOL_TARGET &&
                         !walker_argument(&loop->walker, array);
-    for (int32_t child = 1; child < node->count; child++) {
+    for (int32_t child = 1; element->subscripts && child < node->count; child++) {
         const LoopSite *subscript = loop_site(loop, node->children[child]);
-        if (subscript->reads_data || subscript->node->operator == OPERATOR_REMAINDER ||
-            (is_allocated && element->is_target)) {
+        const Subscript *form = &element->subscripts[child - 1];
+        if (form->is_computed || form->modulus || (is_allocated && element->is_target)) {
             continue;
         }
         if (subscript->node->kind == NODE_NAME && !is_allocated) {

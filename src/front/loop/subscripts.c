@@ -1,4 +1,4 @@
-/* Reads a loop's subscripts as affine functions of its indices. */
+/* Reads a loop's subscripts as affine functions of its indices, where they are. */
 #include "front/loop/parts.h"
 
 #include "base/numbers.h"
@@ -16,14 +16,25 @@ static bool too_large(const Loop *loop, const Node *node) {
 }
 
 static bool has_indices(const Loop *loop, const Node *node) {
-    return loop_site(loop, node)->open != 0;
+    return loop_site(loop, node)->is_indexed;
 }
 
+/* The node's value if that is a Python number, and so is known before the run. Otherwise NULL,
+ * perhaps after an error. */
+static const Value *known_number(Loop *loop, const Node *node) {
+    if (has_indices(loop, node) || loop_site(loop, node)->reads_data) {
+        return NULL;
+    }
+    loop->walker.wants_numbers = true;
+    const Value *value = walk(&loop->walker, node);
+    loop->walker.wants_numbers = false;
+    return value && value->kind == VALUE_NUMBER ? value : NULL;
+}
+
+/* This and the readers below return false for another form of subscript, and after an error. */
 static bool read_constant(Loop *loop, const Node *node, ptrdiff_t factor, ptrdiff_t *product) {
     int64_t value = 0;
-    loop->walker.wants_numbers = true;
-    bool read = value_integer(loop->graph, walk(&loop->walker, node), "a loop's subscript", &value);
-    loop->walker.wants_numbers = false;
+    bool read = value_integer(loop->graph, known_number(loop, node), "a loop's subscript", &value);
     error_locate(loop->graph->error, loop->syntax->text, node->position);
     return read && ((!__builtin_mul_overflow(value, factor, product) && *product <= LARGEST_TERM &&
                      *product >= -LARGEST_TERM) ||
@@ -46,7 +57,9 @@ static bool split_term(Loop *loop, Term term, Subscript *subscript, Term parts[2
                add_to(loop, node, &subscript->constant, constant);
     }
     if (node->kind == NODE_NAME) {
-        return add_to(loop, node, &subscript->factors[loop->numbers[node->symbol]], term.factor);
+        int number = loop->numbers[node->symbol];
+        return number != NOT_AN_INDEX &&
+               add_to(loop, node, &subscript->factors[number], term.factor);
     }
     if (operator == OPERATOR_ADD || operator == OPERATOR_SUBTRACT) {
         parts[0] = (Term){node->children[0], term.factor};
@@ -58,33 +71,15 @@ static bool split_term(Loop *loop, Term term, Subscript *subscript, Term parts[2
             (Term){node->children[0], operator == OPERATOR_PLUS ? term.factor : -term.factor};
         return true;
     }
-    int plain = operator != OPERATOR_MULTIPLY           ? -1
-                : !has_indices(loop, node->children[0]) ? 0
-                : !has_indices(loop, node->children[1]) ? 1
-                                                        : -1;
-    if (plain < 0) {
-        return LOOP_FAIL(
-            loop, ERROR_EXPRESSION, node,
-            "a subscript must be a sum of indices times integers, optionally all %% n");
+    if (operator != OPERATOR_MULTIPLY) {
+        return false;
     }
+    int plain = has_indices(loop, node->children[0]);
     parts[0].node = node->children[1 - plain];
     return read_constant(loop, node->children[plain], term.factor, &parts[0].factor);
 }
 
-static bool read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
-    subscript->node = node;
-
-    if (node->kind == NODE_BINARY && node->operator == OPERATOR_REMAINDER &&
-        !has_indices(loop, node->children[1])) {
-        if (!read_constant(loop, node->children[1], 1, &subscript->modulus)) {
-            return false;
-        }
-        if (subscript->modulus < 1) {
-            return LOOP_FAIL(loop, ERROR_VALUE, node,
-                             "a subscript's modulus must be positive, not %td", subscript->modulus);
-        }
-        node = node->children[0];
-    }
+static bool read_sum(Loop *loop, const Node *node, Subscript *subscript) {
     LIST(Term) terms = {0};
     bool read = LIST_PUSH(loop->graph->arena, terms, (Term){node, 1});
     while (read && terms.count) {
@@ -100,98 +95,90 @@ static bool read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
     return read;
 }
 
-const Value *loop_operand(const Loop *loop, const LoopSite *name) {
-    Graph *graph = loop->graph;
-    const Argument *argument = walker_argument(&loop->walker, name->node->symbol);
-    const Tensor *allocated = loop->arrays[name->node->symbol].allocated;
-    if (!argument && !allocated) {
-        return NULL;
+static bool read_affine(Loop *loop, const Node *node, Subscript *subscript) {
+    if (node->kind != NODE_BINARY || node->operator != OPERATOR_REMAINDER ||
+        !has_indices(loop, node)) {
+        return read_sum(loop, node, subscript);
     }
-    Value value = argument ? *argument->value : (Value){VALUE_TENSOR, allocated, .is_array = true};
-    if (name->phase && value.tensor && value.tensor->kind == TENSOR_ARRAY) {
-        value.tensor = graph_array_in_phase(graph, value.tensor, name->phase);
-    }
-    return value_new(graph, value);
+    bool read = read_sum(loop, node->children[0], subscript) &&
+                read_constant(loop, node->children[1], 1, &subscript->modulus);
+    subscript->sweep = subscript->modulus;
+    return read &&
+           (subscript->modulus > 0 ||
+            LOOP_FAIL(loop, ERROR_VALUE, node, "a subscript's modulus must be positive, not %td",
+                      subscript->modulus));
 }
 
-static bool find_array(Loop *loop, LoopSite *site) {
-    const Node *base = site->node->children[0];
-    const Symbol *symbol = &loop->syntax->symbols.items[base->symbol];
-    const Value *value = loop_operand(loop, loop_site(loop, base));
-    if (symbol->flags & SYMBOL_TARGET && !value) {
-        return (site->is_target && !loop->sites.items[site->parent].node->operator) ||
-               LOOP_FAIL(loop, ERROR_NAME, base,
-                         "%.100s is read before it is assigned, so it must be given as a keyword, "
-                         "as in %.100s=%.100s",
-                         symbol->name, symbol->name, symbol->name);
-    }
-    value = value ? value : walker_name(&loop->walker, base);
-    site->has_marks = value && value->kind == VALUE_MARKED_STRINGS;
-    value = site->has_marks ? value->items[0] : value;
-    if (value && value->kind != VALUE_TENSOR) {
-        return LOOP_FAIL(loop, ERROR_TYPE, base, "%.100s is not an array, so it takes no subscript",
-                         symbol->name);
-    }
-    site->array = value ? value->tensor : NULL;
-    return site->array && (site->array->rank == site->node->count - 1 ||
-                           LOOP_FAIL(loop, ERROR_INDEX, site->node,
-                                     "%.100s has %d dimension%s, but %d subscript%s", symbol->name,
-                                     site->array->rank, site->array->rank == 1 ? "" : "s",
-                                     site->node->count - 1, site->node->count == 2 ? "" : "s"));
+/* Unlike a term, a bound or a divisor may be any number. */
+static bool read_integer(Loop *loop, const Node *node, int64_t *integer) {
+    const Value *value = known_number(loop, node);
+    return value && value->number.kind == NUMBER_INTEGER &&
+           value_integer(loop->graph, value, "a loop's subscript", integer);
 }
 
-static bool check_lookup(const Loop *loop, const LoopSite *site, const Node *subscript) {
-    const Subscript *written = loop->arrays[array_symbol(site)].subscripts;
-    if (site->node->count > 2 || site->is_target) {
-        return LOOP_FAIL(loop, ERROR_EXPRESSION, subscript,
-                         "a subscript may depend on data only where a 1-D array is read");
-    }
-    return !written || (written->axis.start == 0 && written->axis.step == 1) ||
-           LOOP_FAIL(loop, ERROR_VALUE, site->node,
-                     "this target was allocated for subscripts from %td in steps of %td, so data "
-                     "cannot pick from it; give it as a keyword",
-                     written->axis.start, written->axis.step);
-}
-
-static bool read_element(Loop *loop, LoopSite *site) {
-    const Node *node = site->node;
-    if (!find_array(loop, site)) {
-        return false;
-    }
-    for (int32_t child = 1; child < node->count; child++) {
-        if (loop_site(loop, node->children[child])->reads_data) {
-            return check_lookup(loop, site, node->children[child]);
-        }
-    }
-    site->subscripts = ARENA_NEW(loop->graph->arena, Subscript, node->count - 1);
-    const Subscript *written = loop->arrays[array_symbol(site)].subscripts;
-    bool read = site->subscripts != NULL;
-    for (int32_t axis = 0; read && axis < node->count - 1; axis++) {
-        Span whole = {0, 1, site->array ? site->array->shape[axis] : 0};
-        site->subscripts[axis].axis = written ? written[axis].axis : whole;
-        read = read_subscript(loop, node->children[axis + 1], &site->subscripts[axis]);
-    }
+/* Adds a lower or an upper bound inside those that have been read. */
+static bool read_bound(Loop *loop, const Node *node, Subscript *subscript, ptrdiff_t *end) {
+    int64_t bound = 0;
+    bool read = read_integer(loop, node, &bound);
+    *end = lesser(greater(bound, subscript->least), subscript->most);
     return read;
 }
 
-/* A temporary that nothing uses is never lowered, but a misspelt name in it is still an error. */
-static bool check_name(Loop *loop, const LoopSite *site) {
-    const Node *node = site->node, *parent = loop->sites.items[site->parent].node;
-    unsigned flags = loop->syntax->symbols.items[node->symbol].flags;
-    return flags & (SYMBOL_ASSIGNED | SYMBOL_TARGET) ||
-           loop->numbers[node->symbol] != NOT_AN_INDEX ||
-           (parent->kind == NODE_CALL && parent->children[0] == node) ||
-           walker_name(&loop->walker, node);
-}
-
-bool loop_read_subscripts(Loop *loop, const LoopStatement *statement) {
+/* A sum inside any nest of clip, min and max. */
+static bool read_clamped(Loop *loop, const Node *node, Subscript *subscript) {
+    subscript->least = PTRDIFF_MIN;
+    subscript->most = PTRDIFF_MAX;
+    subscript->sweep = subscript->axis.count;
     bool read = true;
-    for (int32_t at = statement->first_site; read && at < statement->end_site; at++) {
-        LoopSite *site = &loop->sites.items[at];
-        read = site->is_element ? read_element(loop, site)
-                                : site->node->kind != NODE_NAME || check_name(loop, site);
+    while (read && node->kind == NODE_CALL) {
+        const char *name = walker_own_callee(&loop->walker, node);
+        Node *const *arguments = node->children + 1;
+        if (node->children[node->count - 1]->kind == NODE_KEYWORD ||
+            loop_site(loop, node)->is_reduction) {
+            return false;
+        }
+        int inner = node->count == 3 && !has_indices(loop, arguments[0]);
+        if (node->count == 4 && is_among_words(name, "clip")) {
+            read = read_bound(loop, arguments[2], subscript, &subscript->most) &&
+                   read_bound(loop, arguments[1], subscript, &subscript->least);
+        } else if (node->count == 3 && is_among_words(name, "min minimum max maximum")) {
+            read = read_bound(loop, arguments[!inner], subscript,
+                              name[1] == 'i' ? &subscript->most : &subscript->least);
+        } else {
+            return false;
+        }
+        node = arguments[inner];
     }
-    return read;
+    subscript->is_clamped = true;
+    return read && read_sum(loop, node, subscript);
+}
+
+/* As in i // 2. */
+static bool read_quotient(Loop *loop, const Node *node, Subscript *subscript) {
+    int64_t divisor = 0;
+    return node->kind == NODE_BINARY && node->operator == OPERATOR_FLOOR_DIVIDE &&
+           node->children[0]->kind == NODE_NAME && read_sum(loop, node->children[0], subscript) &&
+           read_integer(loop, node->children[1], &divisor) && divisor > 0 &&
+           !__builtin_mul_overflow(divisor, subscript->axis.count, &subscript->sweep) &&
+           subscript->sweep <= LARGEST_TERM;
+}
+
+bool loop_read_subscript(Loop *loop, const Node *node, Subscript *subscript) {
+    Subscript computed = {node, .axis = subscript->axis, .is_computed = true};
+    subscript->node = node;
+    if (read_affine(loop, node, subscript)) {
+        Span axis = subscript->axis;
+        bool counts_from_end =
+            !has_indices(loop, node) && !is_shifted(axis) && subscript->constant < 0;
+        subscript->constant += counts_from_end ? axis.count : 0;
+        return true;
+    }
+    *subscript = computed;
+    if (loop->graph->error->kind || !has_indices(loop, node) ||
+        !(node->kind == NODE_CALL ? read_clamped : read_quotient)(loop, node, subscript)) {
+        *subscript = computed;
+    }
+    return !loop->graph->error->kind;
 }
 
 void subscript_bounds(const Subscript *subscript, const Span *spans, ptrdiff_t *low,

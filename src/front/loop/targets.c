@@ -26,6 +26,7 @@ static bool allocate_target(const Piece *whole, LoopSite *site, Type type) {
         subscript->axis =
             (Span){span.start + subscript->constant, span.count > 1 ? span.step : 1, span.count};
         shape[axis] = span.count;
+        array->is_shifted |= is_shifted(subscript->axis);
     }
     site->array = array->allocated =
         graph_new_array(loop->graph, type, site->node->count - 1, shape);
@@ -48,7 +49,7 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
         error_locate(graph->error, loop->syntax->text, site->node->position);
         return false;
     }
-    const Tensor *part = piece_element(piece, site, NULL);
+    const Tensor *part = piece_element(piece, site, NULL, NULL);
     const Tensor *fitted =
         part ? fit_to_output((Scope){.graph = graph}, value, part, CASTING_SAME_KIND) : NULL;
     /* A value that reads anything this call has written may read the array that is rewritten. */

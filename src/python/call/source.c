@@ -149,6 +149,7 @@ bool source_parse(Core *core, Source *source, PyObject *text, ParseOptions optio
     }
     Formula *formula = &source->formulas[source->formula_count++];
     options.normalise = normalise_name;
+    options.is_method = is_method;
     source->size += (size_t)length;
     return syntax_parse(&formula->syntax, characters, (size_t)length, &options, &error)
                ? list_names(core, source, formula, reserved)

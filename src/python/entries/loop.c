@@ -75,22 +75,36 @@ static bool supply_range(Request *request, PyObject *name, PyObject *range) {
     return given_set_range(given, range);
 }
 
-/* As an index, src in e[src] += 1 would change every element. A name of one letter is exempt, since
- * an i is so often left in scope by a Python loop. */
+static bool selects_elements(PyObject *value) {
+    if (PyArray_Check(value)) {
+        PyArrayObject *array = (PyArrayObject *)value;
+        return PyArray_NDIM(array) && (PyArray_ISBOOL(array) || PyArray_ISINTEGER(array));
+    }
+    return PySlice_Check(value) ||
+           (PySequence_Check(value) && !PyUnicode_Check(value) && !PyBytes_Check(value));
+}
+
+/* As an index, src in e[src] += 1 or m in z[m] = 0 would change every element. A Python loop so
+ * often leaves an integer in scope that names of one letter are exempt for those; i, j and k always
+ * are. */
 static bool check_index(const Request *request, const FreeName *name) {
     Found found = {0};
-    if (PyUnicode_GET_LENGTH(name->name) > 1 &&
+    bool is_letter = PyUnicode_GET_LENGTH(name->name) == 1;
+    Py_UCS4 first = PyUnicode_READ_CHAR(name->name, 0);
+    if (!(is_letter && first >= 'i' && first <= 'k') &&
         !scope_find(request->variables, request->globals, name->name, true, &found)) {
         return false;
     }
-    bool is_integer =
-        found.value && (PyLong_Check(found.value) || PyArray_IsScalar(found.value, Integer));
+    bool is_integer = found.value && !is_letter &&
+                      (PyLong_Check(found.value) || PyArray_IsScalar(found.value, Integer));
+    bool selects = found.value && selects_elements(found.value);
     Py_XDECREF(found.value);
-    return !is_integer ||
+    return !(is_integer || selects) ||
            PyErr_Format(request->core->expression_error,
-                        "%U stands as an index, but is also an integer in your scope; for that one "
-                        "element pass %U=%U, and for every element rename the index",
-                        name->name, name->name, name->name);
+                        "%U stands as an index, but is also %s in your scope; for %s pass %U=%U, "
+                        "and for every element rename the index",
+                        name->name, is_integer ? "an integer" : "a mask or a list of positions",
+                        is_integer ? "that one element" : "those elements", name->name, name->name);
 }
 
 PyObject *loop_entry(Core *core, const Arguments *arguments) {

@@ -163,7 +163,7 @@ def test_bad_subscripts_and_calls(text, error):
 @pytest.mark.parametrize(
     "text",
     [
-        *("a.__class__", "(lambda: 1)()", "[k for k in a]", "a @@ b", "a in b", "a is b", "a +"),
+        *("a.__class__", "(lambda: 1)()", "[k for k in a]", "a @@ b", "a in", "a is b", "a +"),
         *("(a + b", "a + b)", "a b", "a $ b", "a + b; a - b", "d = a", "a ? b", "a if b", "'open"),
         *("a.tofile('f')", "{a}", "a + \0", "import os", "1 = a; a"),
     ],
