@@ -168,3 +168,10 @@ def test_a_table_with_other_dimensions_is_refused_with_a_fix_that_works(text):
     with pytest.raises(ValueError, match=r"pass price\.data"):
         ax.evaluate(text)
     assert ax.evaluate(text, price=price.data).sum() == 235
+
+
+def test_a_method_that_pandas_defines_otherwise_is_refused():
+    s = pd.Series([1.0, 2.0, 4.0])
+    with pytest.raises(ax.ExpressionError, match=r"write std\(x\)"):
+        ax.evaluate("(2*s).std()", s=s)
+    assert ax.evaluate("s.clip(0, 3)", s=s).equals(s.clip(0, 3))
