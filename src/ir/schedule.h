@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/layout.h"
+#include "base/numbers.h"
 #include "ir/step.h"
 
 /* Buffers are numbered: first the caller's arrays, then the rest as they were needed. The "address"
@@ -14,12 +15,21 @@ enum { INDEX_BUFFER = -1, NO_SCALAR = -1 };
  * UNDO_PHASE run only after a failure, to put back what was overwritten. */
 enum { MOST_PHASES = 256, UNDO_PHASE = MOST_PHASES };
 
-/* How the caller's outputs share memory with what the call reads. */
-typedef enum {
-    OVERLAP_NONE,
-    OVERLAP_IDENTICAL, /* an output is an input, element for element, in the one job */
-    OVERLAP_TANGLED,   /* results must be complete before any is written */
-} Overlap;
+/* How the caller's outputs share memory with what the call reads, as a set of bits. */
+typedef uint64_t Overlap;
+
+/* The second says that an output is an input, element for element, in the one job. */
+enum { OVERLAP_NONE, OVERLAP_IDENTICAL };
+
+/* The phase's results must be complete before any is written. Late phases share a bit. */
+static inline Overlap overlap_tangling(int32_t phase) {
+    return (Overlap)2 << lesser(phase, 62);
+}
+
+/* The positions [first, end) along an axis. */
+typedef struct {
+    ptrdiff_t first, end;
+} Interval;
 
 typedef struct Job Job;
 
@@ -28,26 +38,25 @@ typedef struct {
     int32_t buffer;
     ptrdiff_t offset; /* of its first element */
     Layout layout;
-    const char *name;    /* of the caller's array that is read */
-    const Job *producer; /* NULL for what the call finds there, and for an index */
-    size_t size;         /* of a temporary; else 0 */
-    size_t slab_size;    /* if that temporary holds only the slab that a worker is at; else 0 */
-    int32_t last_stage;  /* that uses it */
-    bool is_given;       /* one of the caller's arrays, as an output */
+    const char *name;                /* of the caller's array that is read */
+    const Job *producer;             /* NULL for what the call finds there, and for an index */
+    size_t size;                     /* of a temporary; else 0 */
+    int32_t first_stage, last_stage; /* that use a temporary */
+    bool is_given;                   /* one of the caller's arrays, as an output */
     /* No memory: these bools say which elements of the output before it are written. */
     bool is_mask;
-    bool needs_slabs; /* stored only to save work, which an array-sized temporary would not repay */
+    bool in_scratch; /* a temporary of which a worker holds only the rows that its slab needs */
 } Place;
 
 /* A place as one job goes over it. */
 typedef struct {
     Place *place;
     int32_t slot;
-    /* For each axis of an input's place, a factor for each axis of the job, then a constant. */
+    /* In chunks: for each axis of an input's place, a factor for each axis of the job, then a
+     * constant. */
     const ptrdiff_t *map;
     ptrdiff_t offset;         /* the same in bytes: of the element at the job's origin, */
     const ptrdiff_t *strides; /* and along the job's axes */
-    bool follows_rows;        /* it reads the row of its place that the job is at */
 } JobOperand;
 
 typedef struct {
@@ -108,7 +117,9 @@ struct Job {
     } fold;
     bool gives_results; /* it ends its phase, and may write the caller's arrays */
     bool serial;        /* it calls a loop that is not thread-safe */
-    int row_axis;       /* the first that is longer than 1, or the rank */
+    int row_axis;       /* along which slabs cut it */
+    Interval window;    /* the rows that the first slab takes, of those that it has */
+    ptrdiff_t halo;     /* how many of them the next slab takes again */
     int32_t phase;
     int32_t stage; /* counts from 1 */
 };
@@ -120,10 +131,27 @@ static inline int32_t job_slot(const Job *job, int group, int32_t output) {
     return SLOT_FIRST_FREE + group * job->outputs.count + output;
 }
 
+/* The rows of a job that a slab takes, where each slab starts `rows` after the last. */
+static inline Interval slab_rows(Interval window, ptrdiff_t extent, ptrdiff_t rows,
+                                 ptrdiff_t slab) {
+    return (Interval){greater(window.first + slab * rows, 0),
+                      lesser(window.end + slab * rows, extent)};
+}
+
+/* A temporary whose address follows the slabs: in slab s, jobs take it to start origin + s * pitch
+ * bytes into its memory, or into the worker's scratch. */
+typedef struct {
+    int32_t buffer;
+    bool in_scratch;
+    ptrdiff_t origin, pitch;
+} SlabBuffer;
+
 /* Jobs [first, end) make a stage. If `rows` is set, they run together on so many rows at a time. */
 typedef struct {
     int32_t first, end;
-    ptrdiff_t rows;
+    ptrdiff_t rows, slab_count;
+    LIST(SlabBuffer) buffers;
+    size_t scratch_size;
 } JobGroup;
 
 /* An array that the call returns. */
@@ -137,6 +165,7 @@ typedef struct {
     LIST(Job *) jobs;
     LIST(JobGroup) groups;
     LIST(Output) outputs;
+    LIST(const Place *) temporaries;      /* all but those in scratch, by their first stage */
     int32_t argument_count, buffer_count; /* the caller's arrays, and all */
     const char *scalars;                  /* what the call's scalars start as */
     const bool *varies;                   /* whether the host writes the scalar at each offset */

@@ -39,11 +39,12 @@ bool guard_writes(Graph *graph, const RewriteOptions *options) {
 }
 
 bool store_tangled_results(Graph *graph, const RewriteOptions *options) {
-    for (int32_t index = 0; options->overlap == OVERLAP_TANGLED && index < graph->results.count;
-         index++) {
+    for (int32_t index = 0; index < graph->results.count; index++) {
         Result *result = &graph->results.items[index];
-        result->value = graph_stored(graph, result->value, false);
-        result->mask = graph_stored(graph, result->mask, false);
+        if (result->phase != UNDO_PHASE && options->overlap & overlap_tangling(result->phase)) {
+            result->value = graph_stored(graph, result->value, false);
+            result->mask = graph_stored(graph, result->mask, false);
+        }
     }
     return graph->error->kind == ERROR_NONE;
 }

@@ -1,4 +1,5 @@
-/* What the scheduler's files share. A draft is a job with the tensors that it is to compute.
+/* What the scheduler's files share. A draft is a space with the tensors that are to be computed
+ * over it. It becomes one job, or one for each box where the seams of pieces cut it.
  * Everything here lives in the graph's arena. */
 #pragma once
 
@@ -17,10 +18,16 @@ struct Demand {
         int32_t role;
         int32_t first_state; /* of the fold whose region this is in */
     } key;
-    bool computes; /* even if the tensor has a place, as when this is what fills it */
-    Demand **arguments;
-    Demand *next; /* for the same tensor */
-    int32_t value;
+    bool computes;          /* even if the tensor has a place, as when this is what fills it */
+    const Interval *bounds; /* along each axis of the draft, where it is needed; NULL is all over */
+    Demand **arguments; /* of pieces: from `first_piece` on, and NULL for one that is not needed */
+    int32_t first_piece;
+    Demand *next;      /* for the same tensor */
+    Place *source;     /* that it loads from or looks things up in, or NULL */
+    Demand *next_read; /* of the same draft, among those with a source */
+    Interval reach;    /* the rows of its source that row 0 of the draft reads; empty if any */
+    int32_t value;     /* in the program of... */
+    const Job *job;
 };
 
 /* Why a job exists. Among jobs of one depth that may run in any order, they run in this one. */
@@ -41,8 +48,11 @@ typedef struct {
     Opcode operation;               /* of its combiner */
 } OutputDemands;
 
+/* The positions at which an axis is cut, in order and without its ends. */
+typedef LIST(ptrdiff_t) Seams;
+
 struct Draft {
-    Job job; /* first, so that a place's producer leads back here */
+    Job job; /* the model of its jobs; first, so that a place's producer leads back here */
     DraftKey key;
     int32_t number;
     const Tensor *last_counted; /* so that a tensor counts each job that wants it once */
@@ -50,38 +60,69 @@ struct Draft {
     ptrdiff_t factor_sizes[2]; /* of a contraction, which computes each factor on its own axes */
     const ptrdiff_t *identity; /* the map of its own space */
     LIST(OutputDemands) demands;
-    bool advances; /* some reduction in it has a combiner for terms in order */
-    int32_t slot_count;
-    ProgramBuilder builders[PROGRAM_COUNT];
-    int32_t visited; /* how many of its inputs and attachments the ordering has followed */
-    bool is_listed;
+    bool advances;     /* some reduction in it has a combiner for terms in order */
+    bool stands_alone; /* it may not run in slabs */
+    Seams *seams;      /* for each axis; NULL until one is cut */
+    ptrdiff_t box_count;
+    /* From order.c: */
+    Demand *reads, *unfollowed;
+    double cost;
+    int32_t position; /* in the order, from 1 */
+    /* From slabs.c: */
+    ptrdiff_t row_bytes, least_rows;
+    struct {
+        int32_t buffer;
+        ptrdiff_t bytes, pitch;
+    } largest;        /* operand */
+    Interval rows;    /* that it computes for row 0 of its chain */
+    Place **partials; /* from jobs.c: one for each output, or NULL */
 };
 
 typedef struct {
     Demand *demands;
     int32_t demand_count;
-    int32_t table_height; /* above that of every job that looks things up in it; 0 if none does */
+    /* Above that of every job that reads it whole, as a lookup does; 0 if none does. */
+    int32_t table_height;
     bool is_guard;
     Place *place;
-    Place **components; /* of a fold */
+    Place **components;      /* of a fold */
+    const ptrdiff_t *starts; /* of each of its pieces, and then the end of the last */
 } TensorUse;
+
+/* Drafts [first, end) of the order, and the rows of them that a slab takes, or 0. */
+typedef struct {
+    int32_t first, end;
+    ptrdiff_t rows;
+} Chain;
 
 typedef struct {
     Graph *graph;
     ScheduleOptions options;
     Schedule *schedule;
-    bool shares_costly;         /* may store a costly tensor that several jobs want */
-    bool sharing_wastes_memory; /* one of those could not be kept in slabs */
-    TensorUse *uses;            /* by tensor id */
-    const Tensor *scaled_fold;  /* a contraction that writes the one result, as that says */
+    /* By tensor id: storing it in scratch has failed. NULL if nothing is to be tried. */
+    bool *lacks_scratch;
+    LIST(const Tensor *) marginal; /* stored for a saving that only scratch is cheap enough for */
+    TensorUse *uses;               /* by tensor id */
+    const Tensor *scaled_fold;     /* a contraction that writes the one result, as that says */
     LIST(Draft *) drafts;
     LIST(Draft *) open_drafts;
     LIST(Demand *) demands;
+    int32_t *last_readers; /* by buffer: the position of the last draft that reads it */
+    Demand **stack;        /* with room for all demands */
     Dictionary demand_numbers, draft_numbers, operand_slots, attachment_slots;
 } Scheduler;
 
 static inline bool needs_job(const Scheduler *scheduler, const Tensor *tensor) {
     return tensor_size(tensor) > 0 || scheduler->options.in_chunks;
+}
+
+static inline Interval demand_interval(const Demand *demand, int axis) {
+    return demand->bounds ? demand->bounds[axis]
+                          : (Interval){0, demand->key.draft->job.shape[axis]};
+}
+
+static inline bool demand_is_loaded(const Scheduler *scheduler, const Demand *demand) {
+    return !demand->computes && scheduler->uses[demand->key.tensor->id].place;
 }
 
 /* drafts.c. These give NULL or false after an error. */
@@ -98,13 +139,24 @@ bool add_output(Scheduler *scheduler, Draft *draft, Place *place, OutputDemands 
 /* A new demand, which no one else shares. */
 Demand *add_demand(Scheduler *scheduler, const Demand *model);
 
-/* The one demand with this key. */
+/* The one demand with this key, which from now on is needed all over the draft. */
 Demand *want_tensor(Scheduler *scheduler, const Tensor *tensor, Draft *draft, const ptrdiff_t *map,
                     ProgramRole role, int32_t first_state);
+
+/* Likewise for an argument of a demand's tensor, which is needed within the bounds. A piece starts
+ * at `start` along the axis that it is joined on. */
+Demand *want_argument(Scheduler *scheduler, const Demand *demand, const Tensor *argument,
+                      const Interval *bounds, ptrdiff_t start);
 bool want_arguments(Scheduler *scheduler, Demand *demand);
 
-/* Where the demand needs an argument of its tensor. */
-const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument);
+/* The demand's job needs all of the tensor in memory. */
+void want_whole(Scheduler *scheduler, const Demand *demand, const Tensor *tensor);
+
+/* The positions that one row of a map takes where the demand is needed. */
+Interval demand_range(const Demand *demand, const ptrdiff_t *row);
+
+/* The strides in bytes of what the demand loads along the draft's axes, and then its offset. */
+void demand_strides(const Demand *demand, ptrdiff_t *strides);
 
 /* A temporary for the tensor, in order K, C or F. */
 Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order);
@@ -121,11 +173,52 @@ bool want_result(Scheduler *scheduler, const Result *result);
 /* fusion.c: decides what is fused, and so what jobs there are. */
 bool find_jobs(Scheduler *scheduler);
 
-/* programs.c */
-bool build_programs(Scheduler *scheduler);
+/* costs.c */
 
-/* order.c: lists the jobs in the schedule. */
-bool order_jobs(Scheduler *scheduler);
+typedef enum {
+    KEEP_NOTHING, /* each job computes it again */
+    KEEP_SLABS,   /* in scratch; an array-sized temporary would cost more than it saves */
+    KEEP_WHOLE,
+} Keeping;
 
-/* slabs.c: groups the jobs into stages, and finds how long each place is needed. */
-bool find_groups(Scheduler *scheduler);
+/* How many elements the demand computes or loads. */
+double demand_evaluations(const Demand *demand);
+
+/* For a tensor that could be fused, once all of its demands are known. */
+Keeping choose_keeping(const Scheduler *scheduler, const Tensor *tensor);
+
+/* seams.c */
+
+/* Cuts the draft wherever the demand passes from one piece to another. False if it may not be cut
+ * so, or after an error. */
+bool cut_at_seams(Scheduler *scheduler, const Demand *demand);
+bool want_pieces(Scheduler *scheduler, Demand *demand);
+
+/* The demand for the piece that has this position of the draft. */
+Demand *piece_at(const Scheduler *scheduler, const Demand *demand, const ptrdiff_t *position);
+
+static inline ptrdiff_t parts_along(const Draft *draft, int axis) {
+    return draft->seams ? draft->seams[axis].count + 1 : 1;
+}
+
+/* order.c: finds what each draft reads, and puts the drafts in order. */
+bool order_drafts(Scheduler *scheduler);
+
+/* slabs.c */
+
+/* False if there is too little work for any slabs. */
+bool measure_rows(Scheduler *scheduler);
+
+/* The longest chain from this draft on that gains from slabs, or else the one draft. */
+Chain find_chain(const Scheduler *scheduler, int32_t first);
+
+/* Gives the chain's drafts their windows, and finds room in scratch for what only they read. */
+bool lay_out_slabs(Scheduler *scheduler, Chain chain, JobGroup *group);
+
+/* jobs.c: lists the jobs and their stages in the schedule. */
+bool list_jobs(Scheduler *scheduler);
+
+/* programs.c: gives a job, which has its outputs, the programs and inputs for the box of the draft
+ * at `origin`. With `partials`, one for each output, those are its terms instead. */
+bool build_programs(Scheduler *scheduler, const Draft *draft, Job *job, const ptrdiff_t *origin,
+                    Place *const *partials);

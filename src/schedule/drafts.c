@@ -21,14 +21,13 @@ Draft *new_draft(Scheduler *scheduler, DraftKey key) {
                        key.axes,
                        .fold = {key.grouping, key.commutes, false, NO_SCALAR, NO_SCALAR},
                        .gives_results = key.purpose == FOR_RESULT,
-                       .row_axis = rank,
                        .phase = key.depth / PHASE_DEPTH};
     draft->key = key;
     draft->number = scheduler->drafts.count;
     draft->size = product_of(rank, key.shape);
+    draft->box_count = 1;
     for (int axis = rank - 1; axis >= 0; axis--) {
         identity[axis * (rank + 1) + axis] = key.shape[axis] != 1;
-        draft->job.row_axis = key.shape[axis] != 1 ? axis : draft->job.row_axis;
     }
     draft->identity = graph_intern(graph, identity, sizeof *identity * rank * (rank + 1));
     return draft->identity ? draft : NULL;
@@ -62,23 +61,43 @@ Demand *add_demand(Scheduler *scheduler, const Demand *model) {
     return demand;
 }
 
-Demand *want_tensor(Scheduler *scheduler, const Tensor *tensor, Draft *draft, const ptrdiff_t *map,
-                    ProgramRole role, int32_t first_state) {
-    if (!draft || !map || !graph_may_grow(scheduler->graph)) {
-        return NULL;
+/* The least bounds that hold both. */
+static const Interval *widen(Arena *arena, int rank, const Interval *a, const Interval *b) {
+    Interval *both = a && b && a != b ? ARENA_NEW(arena, Interval, rank) : NULL;
+    for (int axis = 0; both && axis < rank; axis++) {
+        both[axis] =
+            (Interval){lesser(a[axis].first, b[axis].first), greater(a[axis].end, b[axis].end)};
     }
-    Demand model = {.key = {tensor, draft, tensor->rank ? map : draft->identity, role,
-                            tensor->region ? first_state : 0},
-                    .computes = draft->job.kind == JOB_CONTRACT && role >= PROGRAM_MAP};
-    int32_t number = dictionary_intern(&scheduler->demand_numbers, scheduler->graph->arena,
-                                       &model.key, sizeof model.key, scheduler->demands.count);
-    if (number == scheduler->demands.count) {
-        return add_demand(scheduler, &model);
-    }
-    return number == ABSENT ? NULL : scheduler->demands.items[number];
+    return a == b ? a : both;
 }
 
-const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument) {
+static Demand *want(Scheduler *scheduler, Demand model) {
+    Arena *arena = scheduler->graph->arena;
+    const Draft *draft = model.key.draft;
+    if (!draft || !model.key.map || !graph_may_grow(scheduler->graph)) {
+        return NULL;
+    }
+    model.key.map = model.key.tensor->rank ? model.key.map : draft->identity;
+    model.key.first_state = model.key.tensor->region ? model.key.first_state : 0;
+    model.computes = draft->job.kind == JOB_CONTRACT && model.key.role >= PROGRAM_MAP;
+    int32_t number = dictionary_intern(&scheduler->demand_numbers, arena, &model.key,
+                                       sizeof model.key, scheduler->demands.count);
+    if (number == scheduler->demands.count || number == ABSENT) {
+        return number == ABSENT ? NULL : add_demand(scheduler, &model);
+    }
+    Demand *known = scheduler->demands.items[number];
+    known->bounds = widen(arena, draft->job.rank, known->bounds, model.bounds);
+    return known;
+}
+
+Demand *want_tensor(Scheduler *scheduler, const Tensor *tensor, Draft *draft, const ptrdiff_t *map,
+                    ProgramRole role, int32_t first_state) {
+    return want(scheduler, (Demand){.key = {tensor, draft, map, role, first_state}});
+}
+
+/* Where the demand needs an argument of its tensor. */
+static const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *argument,
+                                     ptrdiff_t start) {
     const Tensor *tensor = demand->key.tensor;
     int rank = demand->key.draft->key.rank;
     if (!argument->rank || (tensor->kind != TENSOR_VIEW && argument->shape == tensor->shape)) {
@@ -95,6 +114,9 @@ const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *
         memcpy(map, demand->key.map + (ptrdiff_t)(tensor->rank - argument->rank) * (rank + 1),
                argument->rank * row_size);
     }
+    if (start) {
+        map[tensor->component * (rank + 1) + rank] -= start;
+    }
     for (ptrdiff_t axis = 0; axis < argument->rank; axis++) {
         if (argument->shape[axis] == 1) {
             memset(map + axis * (rank + 1), 0, row_size);
@@ -103,25 +125,58 @@ const ptrdiff_t *argument_map(Graph *graph, const Demand *demand, const Tensor *
     return graph_intern(graph, map, argument->rank * row_size);
 }
 
+Demand *want_argument(Scheduler *scheduler, const Demand *demand, const Tensor *argument,
+                      const Interval *bounds, ptrdiff_t start) {
+    Demand model = {.key = demand->key, .bounds = bounds};
+    model.key.tensor = argument;
+    model.key.map = argument_map(scheduler->graph, demand, argument, start);
+    return want(scheduler, model);
+}
+
+void want_whole(Scheduler *scheduler, const Demand *demand, const Tensor *tensor) {
+    TensorUse *use = &scheduler->uses[tensor->id];
+    use->table_height = (int32_t)greater(use->table_height, demand->key.draft->key.height + 1);
+}
+
 bool want_arguments(Scheduler *scheduler, Demand *demand) {
     const Tensor *tensor = demand->key.tensor;
     int32_t count = tensor->count;
     if (tensor->opcode == OP_LOOKUP) {
-        TensorUse *table = &scheduler->uses[tensor->arguments[--count]->id];
-        table->table_height =
-            (int32_t)greater(table->table_height, demand->key.draft->key.height + 1);
+        want_whole(scheduler, demand, tensor->arguments[--count]);
     }
     demand->arguments = ARENA_NEW(scheduler->graph->arena, Demand *, count);
     for (int32_t index = 0; demand->arguments && index < count; index++) {
-        const Tensor *argument = tensor->arguments[index];
-        demand->arguments[index] = want_tensor(scheduler, argument, demand->key.draft,
-                                               argument_map(scheduler->graph, demand, argument),
-                                               demand->key.role, demand->key.first_state);
+        demand->arguments[index] =
+            want_argument(scheduler, demand, tensor->arguments[index], demand->bounds, 0);
         if (!demand->arguments[index]) {
             return false;
         }
     }
     return demand->arguments != NULL;
+}
+
+Interval demand_range(const Demand *demand, const ptrdiff_t *row) {
+    int rank = demand->key.draft->job.rank;
+    Interval range = {row[rank], row[rank] + 1};
+    for (int axis = 0; axis < rank; axis++) {
+        Interval needed = demand_interval(demand, axis);
+        range.first += row[axis] * (row[axis] > 0 ? needed.first : needed.end - 1);
+        range.end += row[axis] * (row[axis] > 0 ? needed.end - 1 : needed.first);
+    }
+    return range;
+}
+
+void demand_strides(const Demand *demand, ptrdiff_t *strides) {
+    const Tensor *tensor = demand->key.tensor;
+    int rank = demand->key.draft->job.rank;
+    const ptrdiff_t *own = demand->source->layout.strides;
+    ptrdiff_t dense[MAX_RANK];
+    if (tensor->kind == TENSOR_RESHAPED) {
+        tensor_new_strides(tensor, 'C', dense);
+        own = dense;
+    }
+    map_strides(demand->key.map, tensor->rank, rank, own, strides);
+    strides[rank] += demand->source->offset;
 }
 
 Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order) {

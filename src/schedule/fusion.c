@@ -2,97 +2,59 @@
  * are known, so it can be fused into their jobs or given a place and a job of its own. */
 #include "schedule/draft.h"
 
-enum {
-    MOST_JOBS = 16, /* that compute one tensor; in a chain of reductions, every later one would */
-    COSTLY = 10,    /* per element */
-    JOB_COST = 2000,
-    LARGE = 1 << 16, /* elements; from here a temporary's memory costs too */
-    COSTLY_WHEN_LARGE = 30,
-    LEAST_SHARED = 1 << 13, /* elements; fewer make no slabs */
-};
-
-/* The demand that fills the place joins the others, for visit_computed to follow. */
-static bool store(Scheduler *scheduler, const Tensor *tensor, bool needs_slabs) {
+/* The demand that fills the place joins the others, for visit_computed to follow. A result may have
+ * lent its own place. Pieces get a draft to themselves, which can always be cut at their seams. */
+static bool store(Scheduler *scheduler, const Tensor *tensor) {
     TensorUse *use = &scheduler->uses[tensor->id];
     DraftKey key = {
         tensor->shape, 0, FOR_STORE, tensor->rank, tensor->depth, .height = use->table_height};
     for (const Demand *demand = use->demands; demand; demand = demand->next) {
         key.height = (int32_t)greater(key.height, demand->key.draft->key.height + 1);
     }
-    use->place = new_place(scheduler, tensor, 'K');
+    use->place = use->place ? use->place : new_place(scheduler, tensor, 'K');
     if (!use->place || !needs_job(scheduler, tensor)) {
         return use->place != NULL; /* an empty table, which no lookup reads */
     }
-    use->place->needs_slabs = needs_slabs;
-    Draft *draft = shared_draft(scheduler, key);
+    Draft *draft =
+        tensor->kind == TENSOR_PIECES ? new_draft(scheduler, key) : shared_draft(scheduler, key);
     Demand *demand =
         draft ? add_demand(scheduler, &(Demand){{tensor, draft, draft->identity, PROGRAM_MAP, 0},
                                                 .computes = true})
               : NULL;
     return add_output(scheduler, draft, use->place, (OutputDemands){.by_role[PROGRAM_MAP] = demand},
-                      0, NULL);
+                      0, NULL) &&
+           (tensor->kind != TENSOR_PIECES || cut_at_seams(scheduler, demand));
 }
 
-static bool repays_hoisting(const Tensor *tensor, const TensorUse *use) {
-    double size = (double)tensor_size(tensor);
-    for (const Demand *demand = use->demands; demand; demand = demand->next) {
-        const Draft *draft = demand->key.draft;
-        ptrdiff_t wanted = demand->key.role < PROGRAM_MAP ? draft->factor_sizes[demand->key.role]
-                           : demand->computes             ? 0
-                                                          : draft->size;
-        double repeats = (double)wanted / size - 1;
-        double saved = repeats * tensor->cost;
-        if (repeats >= 1 && saved * size >= JOB_COST &&
-            (size < LARGE || saved >= COSTLY_WHEN_LARGE)) {
-            return true;
-        }
+/* False if some draft cannot be cut, and so needs the pieces joined in memory. */
+static bool cut_for_all(Scheduler *scheduler, const TensorUse *use) {
+    bool all = true;
+    for (Demand *demand = use->demands; demand; demand = demand->next) {
+        demand->computes = cut_at_seams(scheduler, demand);
+        all &= demand->computes;
     }
-    return false;
+    return all;
 }
 
-/* As the exponential in a softmax, which both the sum and the quotient want. */
-static bool repays_sharing(const Tensor *tensor, const TensorUse *use) {
-    bool several = false;
-    for (const Demand *demand = use->demands; demand; demand = demand->next) {
-        if (demand->key.draft->key.shape != tensor->shape) {
-            return false;
-        }
-        several |= demand->key.draft != use->demands->key.draft;
-    }
-    return several && tensor->rank > 1 && tensor_size(tensor) >= LEAST_SHARED &&
-           !tensor->can_fail && tensor->cost >= 2 * COSTLY;
-}
-
-static bool has_too_many_copies(const Tensor *tensor, const TensorUse *use) {
-    int32_t jobs = 0;
-    for (const Demand *demand = use->demands; demand; demand = demand->next) {
-        jobs += demand->key.draft->last_counted != tensor;
-        demand->key.draft->last_counted = tensor;
-    }
-    return use->demand_count > MOST_COPIES || jobs > MOST_JOBS;
-}
-
-static bool store_if_worthwhile(Scheduler *scheduler, const Tensor *tensor) {
+static bool store_if_needed(Scheduler *scheduler, const Tensor *tensor) {
     const TensorUse *use = &scheduler->uses[tensor->id];
-    if (tensor->kind == TENSOR_STORED || use->is_guard) {
-        return store(scheduler, tensor, false);
-    }
-    if (tensor->kind != TENSOR_OPERATION || tensor->region) {
+    Keeping keeping = tensor->kind == TENSOR_STORED || use->is_guard
+                          ? KEEP_WHOLE
+                          : choose_keeping(scheduler, tensor);
+    if (keeping == KEEP_NOTHING && (tensor->kind != TENSOR_PIECES || cut_for_all(scheduler, use))) {
         return true;
     }
-    bool may_hoist = tensor->cost >= COSTLY && !scheduler->options.in_chunks;
-    if (has_too_many_copies(tensor, use) || (may_hoist && repays_hoisting(tensor, use))) {
-        return store(scheduler, tensor, false);
-    }
-    return !scheduler->shares_costly || !repays_sharing(tensor, use) ||
-           store(scheduler, tensor, true);
+    return store(scheduler, tensor) &&
+           (keeping != KEEP_SLABS ||
+            LIST_PUSH(scheduler->graph->arena, scheduler->marginal, tensor));
 }
 
 static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     const TensorUse *use = &scheduler->uses[tensor->id];
-    bool visited = store_if_worthwhile(scheduler, tensor);
+    bool visited = store_if_needed(scheduler, tensor);
     for (Demand *demand = use->demands; visited && demand; demand = demand->next) {
-        visited = (use->place && !demand->computes) || want_arguments(scheduler, demand);
+        visited = demand_is_loaded(scheduler, demand) ||
+                  (tensor->kind == TENSOR_PIECES ? want_pieces : want_arguments)(scheduler, demand);
     }
     return visited;
 }
@@ -163,10 +125,9 @@ static bool visit_contraction(Scheduler *scheduler, const Tensor *contraction) {
     OutputDemands demands = {0};
     for (int side = 0; side < 2; side++) {
         const Tensor *factor = contracted.factors[side];
-        Demand whole = {.key = {&space, draft, .map = draft->identity}};
+        Demand whole = {.key = {&space, draft, draft->identity, .role = PROGRAM_LEFT + side}};
         draft->factor_sizes[side] = tensor_size(factor);
-        demands.by_role[PROGRAM_LEFT + side] = want_tensor(
-            scheduler, factor, draft, argument_map(graph, &whole, factor), PROGRAM_LEFT + side, 0);
+        demands.by_role[PROGRAM_LEFT + side] = want_argument(scheduler, &whole, factor, NULL, 0);
     }
     return add_states(scheduler, contraction, draft, contracted.term ? &contracted.term : NULL,
                       demands);
@@ -177,6 +138,13 @@ static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     if (!use->components && !use->demands && !use->table_height && !use->is_guard) {
         return true;
     }
+    if (scheduler->options.in_chunks &&
+        (tensor->kind == TENSOR_PIECES || tensor->kind == TENSOR_RESHAPED)) {
+        return error_set(scheduler->graph->error, ERROR_TYPE,
+                         "Dask and labelled arrays cannot be %s here; do that with their own "
+                         "library first, and pass the result",
+                         tensor->kind == TENSOR_PIECES ? "joined, padded or rolled" : "reshaped");
+    }
     switch (tensor->kind) {
     case TENSOR_SCALAR:
     case TENSOR_PARAMETER:
@@ -185,6 +153,11 @@ static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     case TENSOR_INDEX:
         use->place = new_array_place(scheduler, tensor);
         return use->place != NULL;
+    case TENSOR_RESHAPED:
+        for (const Demand *demand = use->demands; demand; demand = demand->next) {
+            want_whole(scheduler, demand, tensor->arguments[0]);
+        }
+        return true;
     case TENSOR_REDUCTION:
         return visit_reduction(scheduler, tensor);
     case TENSOR_CONTRACTION:

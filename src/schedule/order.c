@@ -1,4 +1,4 @@
-/* Puts the jobs in an order that their dependences allow.
+/* Puts the drafts in an order that their dependences allow.
  *
  * A job follows those whose outputs it reads. The caller's arrays may share memory in ways that
  * only a call shows, so a write depends on every read and every check in its phase, and the next
@@ -20,43 +20,72 @@ static int compare_drafts(const void *first, const void *second) {
                                             : a->number - b->number;
 }
 
-/* The next job that this one reads and that is not listed yet, or NULL. */
+/* NULL if it only computes. */
+static Place *source_of(const Scheduler *scheduler, const Demand *demand) {
+    const Tensor *tensor = demand->key.tensor;
+    if (demand_is_loaded(scheduler, demand)) {
+        return scheduler->uses[tensor->id].place;
+    }
+    bool reads_whole = tensor->kind == TENSOR_RESHAPED || tensor->opcode == OP_LOOKUP;
+    return reads_whole ? scheduler->uses[tensor->arguments[tensor->count - 1]->id].place : NULL;
+}
+
+static void note_demand(const Scheduler *scheduler, Demand *demand) {
+    const Tensor *tensor = demand->key.tensor;
+    Draft *draft = demand->key.draft;
+    demand->source = source_of(scheduler, demand);
+    if (demand->source) {
+        demand->next_read = draft->reads;
+        draft->reads = draft->unfollowed = demand;
+    }
+    bool is_loaded = demand->source && !demand->arguments;
+    if (is_loaded || tensor->kind == TENSOR_OPERATION) {
+        draft->cost +=
+            demand_evaluations(demand) * operations[is_loaded ? OP_LOAD : tensor->opcode].cost;
+    }
+    if (!is_loaded && tensor->opcode == OP_CALL) {
+        const Callee *callee = tensor->attachment;
+        draft->job.serial |= callee->serial;
+        scheduler->schedule->needs_host_threads |= callee->needs_host_thread;
+    }
+}
+
+/* The next draft that this one reads and that has no position yet, or NULL. */
 static Draft *next_dependence(Draft *draft) {
-    const Job *job = &draft->job;
-    while (draft->visited < job->inputs.count + job->attachments.count) {
-        int32_t index = draft->visited++;
-        const Place *place = index < job->inputs.count
-                                 ? job->inputs.items[index].place
-                                 : job->attachments.items[index - job->inputs.count].table;
-        Draft *producer = place ? (Draft *)place->producer : NULL;
-        if (producer && !producer->is_listed) {
+    for (; draft->unfollowed; draft->unfollowed = draft->unfollowed->next_read) {
+        Draft *producer = (Draft *)draft->unfollowed->source->producer;
+        if (producer && !producer->position) {
             return producer;
         }
     }
     return NULL;
 }
 
-bool order_jobs(Scheduler *scheduler) {
-    Arena *arena = scheduler->graph->arena;
+bool order_drafts(Scheduler *scheduler) {
     int32_t count = scheduler->drafts.count;
-    Draft **waiting = ARENA_NEW(arena, Draft *, count);
+    Draft **waiting = ARENA_NEW(scheduler->graph->arena, Draft *, 2 * count);
+    if (!waiting) {
+        return false;
+    }
+    for (int32_t index = scheduler->demands.count - 1; index >= 0; index--) {
+        note_demand(scheduler, scheduler->demands.items[index]);
+    }
     if (count > 1) {
         qsort((void *)scheduler->drafts.items, count, sizeof(Draft *), compare_drafts);
     }
-    for (int32_t index = 0; waiting && index < count; index++) {
+    Draft **ordered = waiting + count;
+    for (int32_t index = 0, listed = 0; index < count; index++) {
         waiting[0] = scheduler->drafts.items[index];
-        for (int32_t depth = waiting[0]->is_listed ? -1 : 0; depth >= 0;) {
-            Draft *draft = waiting[depth];
-            Draft *needed = next_dependence(draft);
+        for (int32_t depth = waiting[0]->position ? -1 : 0; depth >= 0;) {
+            Draft *needed = next_dependence(waiting[depth]);
             if (needed) {
                 waiting[++depth] = needed;
-            } else if (LIST_PUSH(arena, scheduler->schedule->jobs, &draft->job)) {
-                draft->is_listed = true;
-                depth--;
             } else {
-                return false;
+                ordered[listed++] = waiting[depth];
+                waiting[depth--]->position = listed;
             }
         }
     }
-    return waiting != NULL;
+    scheduler->drafts.items = ordered;
+    return true;
 }

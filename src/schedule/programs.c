@@ -1,168 +1,183 @@
-/* Gives each job its programs and operands, going through the graph from arrays to results. */
+/* Gives a job its programs and inputs, following the demands from its outputs to their sources. */
 #include "schedule/draft.h"
 
 #include "ir/ordering.h"
 
-static bool follows_rows(const Demand *demand, const Job *producer) {
-    const Job *job = &demand->key.draft->job;
-    int columns = job->rank + 1;
-    bool follows = producer->row_axis < producer->rank && job->row_axis < job->rank;
-    for (int row = 0; follows && row < demand->key.tensor->rank; row++) {
-        for (int column = 0; column < columns; column++) {
-            bool is_row = row == producer->row_axis;
-            if (is_row || column == job->row_axis) {
-                follows &=
-                    demand->key.map[row * columns + column] == (is_row && column == job->row_axis);
-            }
-        }
-    }
-    return follows;
+typedef struct {
+    Scheduler *scheduler;
+    const Draft *draft;
+    Job *job;
+    const ptrdiff_t *origin;
+    int32_t slot_count;
+    ProgramBuilder program;
+} JobBuilder;
+
+static int32_t load_input(JobBuilder *builder, JobOperand input) {
+    input.slot = builder->slot_count++;
+    return input.strides && LIST_PUSH(builder->program.arena, builder->job->inputs, input)
+               ? program_source(&builder->program, OP_LOAD, input.place->layout.type, input.slot)
+               : NO_VALUE;
 }
 
-/* The slot of the job's input that reads `place` where the demand wants it, or -1. Views of one
- * buffer that have the same addresses are one input; in chunks, there are no addresses. */
-static int32_t input_slot(Scheduler *scheduler, const Demand *demand, Place *place) {
-    Graph *graph = scheduler->graph;
-    Draft *draft = demand->key.draft;
-    int rank = draft->job.rank;
+/* Views of one buffer that have the same addresses are one input; in chunks, there are no
+ * addresses. */
+static int32_t load(JobBuilder *builder, const Demand *demand) {
+    Scheduler *scheduler = builder->scheduler;
+    Arena *arena = builder->program.arena;
+    int rank = builder->job->rank;
     struct {
-        intptr_t draft, memory, map;
+        intptr_t job, memory, map;
         ptrdiff_t strides[MAX_RANK + 1];
     } key;
-    key.draft = draft->number;
-    key.memory = scheduler->options.in_chunks ? (intptr_t)place : place->buffer;
+    key.job = (intptr_t)builder->job;
+    key.memory = scheduler->options.in_chunks ? (intptr_t)demand->source : demand->source->buffer;
     key.map = scheduler->options.in_chunks ? (intptr_t)demand->key.map : 0;
-    map_strides(demand->key.map, place->layout.rank, rank, place->layout.strides, key.strides);
-    key.strides[rank] += place->offset;
-    int32_t slot = dictionary_intern(&scheduler->operand_slots, graph->arena, &key,
-                                     (rank + 4) * sizeof(ptrdiff_t), draft->slot_count);
-    if (slot != draft->slot_count) {
-        return slot;
+    demand_strides(demand, key.strides);
+    for (int axis = 0; axis < rank; axis++) {
+        key.strides[rank] += builder->origin[axis] * key.strides[axis];
+        key.strides[axis] *= builder->job->shape[axis] != 1;
     }
-    JobOperand input = {place,
-                        draft->slot_count++,
-                        demand->key.map,
-                        key.strides[rank],
-                        arena_copy(graph->arena, key.strides, rank, sizeof(ptrdiff_t)),
-                        place->producer && follows_rows(demand, place->producer)};
-    return input.strides && LIST_PUSH(graph->arena, draft->job.inputs, input) ? slot : -1;
+    int32_t slot = dictionary_intern(&scheduler->operand_slots, arena, &key,
+                                     (rank + 4) * sizeof(ptrdiff_t), builder->slot_count);
+    if (slot == builder->slot_count) {
+        return load_input(builder,
+                          (JobOperand){demand->source, 0, demand->key.map, key.strides[rank],
+                                       arena_copy(arena, key.strides, rank, sizeof(ptrdiff_t))});
+    }
+    return slot < 0 ? NO_VALUE
+                    : program_source(&builder->program, OP_LOAD, demand->key.tensor->type, slot);
 }
 
-static int32_t attachment_slot(Scheduler *scheduler, Draft *draft, const Tensor *tensor) {
-    Place *table =
-        tensor->opcode == OP_LOOKUP ? scheduler->uses[tensor->arguments[2]->id].place : NULL;
-    uintptr_t key[] = {(uintptr_t)draft, (uintptr_t)tensor->attachment, (uintptr_t)table,
-                       tensor->flags};
-    int32_t slot = dictionary_intern(&scheduler->attachment_slots, scheduler->graph->arena, key,
-                                     sizeof key, draft->slot_count);
-    if (slot != draft->slot_count) {
+static int32_t attachment_slot(JobBuilder *builder, const Demand *demand) {
+    const Tensor *tensor = demand->key.tensor;
+    Arena *arena = builder->program.arena;
+    uintptr_t key[] = {(uintptr_t)builder->job, (uintptr_t)tensor->attachment,
+                       (uintptr_t)demand->source, tensor->flags};
+    int32_t slot = dictionary_intern(&builder->scheduler->attachment_slots, arena, key, sizeof key,
+                                     builder->slot_count);
+    if (slot != builder->slot_count) {
         return slot;
     }
-    if (tensor->opcode == OP_CALL) {
-        const Callee *callee = tensor->attachment;
-        draft->job.serial |= callee->serial;
-        scheduler->schedule->needs_host_threads |= callee->needs_host_thread;
-    }
-    JobAttachment attachment = {draft->slot_count++, tensor->attachment, table,
+    JobAttachment attachment = {builder->slot_count++, tensor->attachment, demand->source,
                                 (tensor->flags & TENSOR_WRAPS) != 0};
-    return LIST_PUSH(scheduler->graph->arena, draft->job.attachments, attachment) ? slot : -1;
+    return LIST_PUSH(arena, builder->job->attachments, attachment) ? slot : -1;
 }
 
-static int32_t compute(Scheduler *scheduler, const Demand *demand, ProgramBuilder *builder) {
+/* The demands that this one is computed from in the job's box. */
+static int arguments_of(const JobBuilder *builder, const Demand *demand, Demand **arguments) {
     const Tensor *tensor = demand->key.tensor;
-    Instruction instruction = {tensor->opcode,
-                               (uint16_t)(tensor->count - (tensor->opcode == OP_LOOKUP)),
-                               .type = tensor->type};
-    for (int index = 0; index < instruction.count; index++) {
-        instruction.arguments[index] = demand->arguments[index]->value;
+    if (!demand->arguments) {
+        return 0;
     }
-    instruction.slot =
-        tensor->attachment ? attachment_slot(scheduler, demand->key.draft, tensor) : 0;
-    return instruction.slot < 0 ? NO_VALUE : program_add(builder, instruction);
+    if (tensor->kind == TENSOR_PIECES) {
+        arguments[0] = piece_at(builder->scheduler, demand, builder->origin);
+        return 1;
+    }
+    int count = tensor->count - (tensor->opcode == OP_LOOKUP);
+    for (int index = 0; index < count; index++) {
+        arguments[index] = demand->arguments[index];
+    }
+    return count;
 }
 
-static int32_t meet(Scheduler *scheduler, const Demand *demand) {
+static int32_t meet(JobBuilder *builder, const Demand *demand, int count,
+                    Demand *const *arguments) {
     const Tensor *tensor = demand->key.tensor;
-    Place *place = scheduler->uses[tensor->id].place;
-    ProgramBuilder *builder = &demand->key.draft->builders[demand->key.role];
-    if (place && !demand->computes) {
-        int32_t slot = input_slot(scheduler, demand, place);
-        return slot < 0 ? NO_VALUE : program_source(builder, OP_LOAD, tensor->type, slot);
+    if (tensor->kind == TENSOR_SCALAR) {
+        return program_source(&builder->program, OP_SCALAR, tensor->type, (int32_t)tensor->offset);
     }
-    switch (tensor->kind) {
-    case TENSOR_SCALAR:
-        return program_source(builder, OP_SCALAR, tensor->type, (int32_t)tensor->offset);
-    case TENSOR_PARAMETER: {
+    if (tensor->kind == TENSOR_PARAMETER) {
         int32_t half = tensor->region->count / 2;
-        return program_source(builder, OP_LOAD, tensor->type,
-                              job_slot(&demand->key.draft->job,
-                                       SLOTS_EARLIER + tensor->component / half,
+        return program_source(&builder->program, OP_LOAD, tensor->type,
+                              job_slot(builder->job, SLOTS_EARLIER + tensor->component / half,
                                        demand->key.first_state + tensor->component % half));
     }
-    case TENSOR_OPERATION:
-        return compute(scheduler, demand, builder);
-    default:
-        return demand->arguments[0]->value;
+    if (!count || tensor->kind != TENSOR_OPERATION) {
+        return count ? arguments[0]->value : load(builder, demand);
     }
+    Instruction instruction = {tensor->opcode, (uint16_t)count, .type = tensor->type};
+    for (int index = 0; index < count; index++) {
+        instruction.arguments[index] = arguments[index]->value;
+    }
+    instruction.slot = tensor->attachment ? attachment_slot(builder, demand) : 0;
+    return instruction.slot < 0 ? NO_VALUE : program_add(&builder->program, instruction);
+}
+
+static int32_t value_of(JobBuilder *builder, Demand *root) {
+    Demand **stack = builder->scheduler->stack;
+    stack[0] = root;
+    for (int32_t depth = 0; root->job != builder->job;) {
+        Demand *demand = stack[depth];
+        Demand *arguments[MAX_ARGUMENTS];
+        int count = arguments_of(builder, demand, arguments);
+        int met = 0;
+        while (met < count && arguments[met]->job == builder->job) {
+            met++;
+        }
+        if (met < count) {
+            stack[++depth] = arguments[met];
+        } else {
+            demand->value = meet(builder, demand, count, arguments);
+            demand->job = builder->job;
+            depth--;
+        }
+    }
+    return root->value;
 }
 
 /* Combining the identity with each term costs less than another job for the totals. */
-static int32_t take_in_identity(Draft *draft, int32_t index, int32_t term) {
-    JobOutput *output = &draft->job.outputs.items[index];
-    Opcode operation = draft->demands.items[index].operation;
+static int32_t term_of(JobBuilder *builder, int32_t index, Place *partial) {
+    const OutputDemands *demands = &builder->draft->demands.items[index];
+    JobOutput *output = &builder->job->outputs.items[index];
+    int32_t term =
+        partial ? load_input(builder, (JobOperand){partial, .strides = partial->layout.strides})
+                : value_of(builder, demands->by_role[PROGRAM_MAP]);
+    if (output->identity == NO_SCALAR || builder->job->kind != JOB_REDUCE ||
+        builder->scheduler->options.in_chunks) {
+        return term;
+    }
     Type type = output->operand.place->layout.type;
-    ProgramBuilder *builder = &draft->builders[PROGRAM_MAP];
-    int32_t identity = program_source(builder, OP_SCALAR, type, (int32_t)output->identity);
+    int32_t identity =
+        program_source(&builder->program, OP_SCALAR, type, (int32_t)output->identity);
     output->identity = NO_SCALAR;
-    return program_add(builder, (Instruction){operation, 2, type, 0, {term, identity}});
+    return program_add(&builder->program,
+                       (Instruction){demands->operation, 2, type, 0, {term, identity}});
 }
 
-static bool finish(const Scheduler *scheduler, Draft *draft, ProgramRole role) {
-    Job *job = &draft->job;
-    if (!draft->demands.items->by_role[role] || (role == PROGRAM_ADVANCE && !draft->advances)) {
-        return true;
-    }
+static bool build_program(JobBuilder *builder, ProgramRole role, Place *const *partials) {
+    Job *job = builder->job;
+    Arena *arena = builder->scheduler->graph->arena;
+    builder->program = (ProgramBuilder){.arena = arena};
     for (int32_t index = 0; index < job->outputs.count; index++) {
-        JobOutput *output = &job->outputs.items[index];
-        int32_t value = draft->demands.items[index].by_role[role]->value;
-        if (role == PROGRAM_MAP && output->identity != NO_SCALAR && job->kind == JOB_REDUCE &&
-            !scheduler->options.in_chunks) {
-            value = take_in_identity(draft, index, value);
-        }
-        output->operand.slot = job_slot(job, SLOTS_OUTPUT, index);
-        if (program_unary(&draft->builders[role], OP_STORE, output->operand.place->layout.type,
-                          output->operand.slot, value) == NO_VALUE) {
+        JobOperand *output = &job->outputs.items[index].operand;
+        int32_t value = role == PROGRAM_MAP
+                            ? term_of(builder, index, partials ? partials[index] : NULL)
+                            : value_of(builder, builder->draft->demands.items[index].by_role[role]);
+        output->slot = job_slot(job, SLOTS_OUTPUT, index);
+        if (program_unary(&builder->program, OP_STORE, output->place->layout.type, output->slot,
+                          value) == NO_VALUE) {
             return false;
         }
     }
-    return program_finish(&draft->builders[role], draft->slot_count, &job->programs[role]) &&
-           program_reorder(scheduler->graph->arena, &job->programs[role]);
+    return program_finish(&builder->program, builder->slot_count, &job->programs[role]) &&
+           program_reorder(arena, &job->programs[role]);
 }
 
-bool build_programs(Scheduler *scheduler) {
-    Graph *graph = scheduler->graph;
-    for (int32_t index = 0; index < scheduler->drafts.count; index++) {
-        Draft *draft = scheduler->drafts.items[index];
-        draft->slot_count = job_slot(
-            &draft->job, draft->job.kind == JOB_MAP ? SLOTS_OUTPUT + 1 : SLOT_GROUP_COUNT, 0);
-        for (int role = 0; role < PROGRAM_COUNT; role++) {
-            draft->builders[role].arena = graph->arena;
+bool build_programs(Scheduler *scheduler, const Draft *draft, Job *job, const ptrdiff_t *origin,
+                    Place *const *partials) {
+    JobBuilder builder = {
+        scheduler, draft, job, origin,
+        .slot_count = job_slot(job, job->kind == JOB_MAP ? SLOTS_OUTPUT + 1 : SLOT_GROUP_COUNT, 0)};
+    for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
+        /* Partial results do not come in the order of their terms. */
+        bool is_wanted = draft->demands.items->by_role[role] &&
+                         (role != PROGRAM_ADVANCE || (draft->advances && !partials));
+        if (is_wanted && !build_program(&builder, role, partials)) {
+            return false;
         }
     }
-    for (int32_t id = 0; id < graph->tensors.count; id++) {
-        for (Demand *demand = scheduler->uses[id].demands; demand; demand = demand->next) {
-            demand->value = meet(scheduler, demand);
-            if (demand->value == NO_VALUE) {
-                return false;
-            }
-        }
-    }
-    for (int32_t index = 0; index < scheduler->drafts.count; index++) {
-        for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
-            if (!finish(scheduler, scheduler->drafts.items[index], role)) {
-                return false;
-            }
-        }
+    for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
+        job->programs[role].slot_count = builder.slot_count;
     }
     return true;
 }

@@ -1,8 +1,13 @@
 /* Gives each result its place, and a job that fills it unless a fold can. */
 #include "schedule/draft.h"
 
+static const Tensor *without_copy(const Tensor *tensor) {
+    return tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
+}
+
 /* A fold's own result, with or without its unit axes, needs no job to copy it. */
 static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *place) {
+    value = without_copy(value);
     const Tensor *total = value->kind == TENSOR_VIEW ? value->arguments[0] : value;
     if (scheduler->options.in_chunks || total->kind != TENSOR_COMPONENT ||
         tensor_size(total) != tensor_size(value)) {
@@ -33,10 +38,29 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
     return true;
 }
 
+/* What must be stored anyway, so as to be reshaped, can be stored in the result. */
+static bool adopt_reshaped(Scheduler *scheduler, const Result *result, Place *place) {
+    const Tensor *value = result->value;
+    const Tensor *stored = value->kind == TENSOR_RESHAPED ? value->arguments[0] : NULL;
+    TensorUse *use = stored ? &scheduler->uses[stored->id] : NULL;
+    if (!use || use->place || scheduler->options.in_chunks || result->target ||
+        result->order == 'F') {
+        return false;
+    }
+    ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, stored->rank);
+    if (strides) {
+        tensor_new_strides(stored, 'C', strides);
+        place->layout = (Layout){stored->type, stored->rank, stored->shape, .strides = strides};
+        use->place = place;
+        use->table_height = 1;
+    }
+    return strides != NULL;
+}
+
 /* A contraction scales its sum as it stores it, and may write the caller's array itself, since its
  * result can be as large as anything that the call touches. */
 static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place *place) {
-    const Tensor *sum = result->scaled.sum ? result->scaled.sum : result->value;
+    const Tensor *sum = without_copy(result->scaled.sum ? result->scaled.sum : result->value);
     const Tensor *total = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
     const Tensor *fold = total->kind == TENSOR_COMPONENT ? total->arguments[0] : NULL;
     if (scheduler->options.overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
@@ -104,13 +128,22 @@ bool want_result(Scheduler *scheduler, const Result *result) {
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
     if (!place || !needs_job(scheduler, value) || adopt_contraction(scheduler, result, place) ||
+        adopt_reshaped(scheduler, result, place) ||
         (may_be_written_early(result) && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }
     Draft *draft =
         shared_draft(scheduler, (DraftKey){value->shape, 0, FOR_RESULT, value->rank,
                                            .depth = (result->phase + 1) * PHASE_DEPTH - 1});
-    return draft && add_value(scheduler, draft, place, value) &&
+    if (!draft) {
+        return false;
+    }
+    /* In slabs it would write while other jobs still check, or read what it overwrites. Only for
+     * the caller's arrays does each call look for such reads. */
+    draft->stands_alone |= scheduler->graph->writes_last ||
+                           (scheduler->options.overlap & overlap_tangling(result->phase)) ||
+                           (result->shares_target && !place->is_given);
+    return add_value(scheduler, draft, place, value) &&
            (!result->mask ||
             add_value(scheduler, draft, place_of_mask(scheduler, place), result->mask));
 }

@@ -1,6 +1,7 @@
 /* Turns a rewritten graph into a schedule. Slices and transposes are pushed to the arrays, and
- * everything is fused into one job but for folds whose results are used, and costly tensors that
- * are much smaller than the job. Jobs that write the caller's arrays run last in their phase. */
+ * everything is fused into one job but for folds whose results are used, and tensors that would
+ * cost more to compute again than to keep. A job is cut at the seams of the pieces that it reads.
+ * Jobs that write the caller's arrays run last in their phase. */
 #pragma once
 
 #include "graph/graph.h"

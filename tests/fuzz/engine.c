@@ -287,8 +287,8 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
         return OVERLAP_NONE;
     }
     Overlap met = overlap_in_call(routine, trial->buffers);
-    if (met > planned && !(met == OVERLAP_IDENTICAL && routine->runs_in_place)) {
-        return met;
+    if (met & ~planned) {
+        return met | planned;
     }
     if (!outputs_may_overlap(routine, trial->buffers)) {
         Runtime runtime = {planner.threads, isa, .error = &trial->error};

@@ -18,6 +18,7 @@ typedef struct {
     const Division *division;
     const ContractData *data;
     char *workspaces, *partials;
+    bool is_alone; /* one worker of a team does it all, in the first workspace */
 } Run;
 
 /* A task's ranges of boxes, and the round that it has reached. */
@@ -295,7 +296,8 @@ static bool run_round(const Run *run, Worker *worker, Workspace *space, const Ta
 
 static bool run_task(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
-    Workspace *space = workspace_open(run->plan, run->workspaces, worker->index);
+    Workspace *space =
+        workspace_open(run->plan, run->workspaces, run->is_alone ? 0 : worker->index);
     Task next;
     task_start(run, number, &next);
     for (bool more = true; more;) {
@@ -318,7 +320,8 @@ static bool add_slices(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
     const ContractPlan *plan = run->plan;
     const Group *groups = plan->groups;
-    Workspace *space = workspace_open(run->plan, run->workspaces, worker->index);
+    Workspace *space =
+        workspace_open(run->plan, run->workspaces, run->is_alone ? 0 : worker->index);
     Position *position = &space->positions[0];
     Task task = {.at[GROUP_ROWS] = number % groups[GROUP_ROWS].boxes};
     task.at[GROUP_COLUMNS] = number / groups[GROUP_ROWS].boxes % groups[GROUP_COLUMNS].boxes;
@@ -353,12 +356,28 @@ bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *r
         return error_no_memory(runtime->error);
     }
     workspaces_reset(plan, memory);
-    Run run = {plan, division, data, memory, memory + division->workers * division->worker_bytes};
+    Run run = {plan, division, data, memory, memory + division->workers * division->worker_bytes,
+               false};
     bool done = team_run(runtime, division->workers, division->task_count, run_task, &run) &&
                 (plan->slices == 1 ||
                  team_run(runtime, division->workers, output_boxes(plan), add_slices, &run));
     if (memory != small) {
         memory_give_back(memory);
+    }
+    return done;
+}
+
+bool contract_run_alone(const ContractPlan *plan, const ContractData *data, Worker *worker,
+                        char *memory) {
+    const Division *division = &plan->division;
+    workspaces_reset(plan, memory);
+    Run run = {plan, division, data, memory, memory + division->worker_bytes, true};
+    bool done = true;
+    for (ptrdiff_t task = 0; done && task < division->task_count; task++) {
+        done = run_task(&run, worker, task);
+    }
+    for (ptrdiff_t box = 0; done && plan->slices > 1 && box < output_boxes(plan); box++) {
+        done = add_slices(&run, worker, box);
     }
     return done;
 }

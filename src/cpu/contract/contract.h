@@ -106,3 +106,7 @@ typedef struct {
 } ContractData;
 
 bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *runtime);
+
+/* For a plan with one thread, given its workspace, which starts on a cache line. */
+bool contract_run_alone(const ContractPlan *plan, const ContractData *data, Worker *worker,
+                        char *memory);

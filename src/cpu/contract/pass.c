@@ -19,6 +19,7 @@ typedef struct {
     Pass pass;
     ContractWork work;
     FactorPlan evaluations[2];
+    size_t factor_scratch; /* of a worker */
     ContractPlan plan;
 } ContractPass;
 
@@ -77,36 +78,52 @@ static bool evaluate_box(void *context, Worker *worker, const OperandBox *box) {
 }
 
 static char *address_of(const Operand *operand, const Bindings *bindings) {
-    return bindings->buffers[operand->buffer] + operand->offset;
+    return address_plus(bindings->buffers[operand->buffer],
+                        operand->offset + bindings->row * operand->row_stride);
 }
 
-static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
-    const ContractPass *contraction = (const ContractPass *)pass;
+/* `sources` has the bindings and the scratch in its first item, and is filled in for both sides. */
+static ContractData bind(const ContractPass *contraction, FactorSource *sources) {
     const ContractWork *work = &contraction->work;
-    Scratch scratch;
-    if (!scratch_acquire(&scratch, contraction->plan.division.workers * pass->scratch,
-                         runtime->error)) {
-        return false;
-    }
+    const Bindings *bindings = sources->bindings;
     ContractData data = {
         .scalars = bindings->scalars,
         .output = address_of(&work->output, bindings),
         .scaling = {work->alpha == NO_SCALAR ? NULL : bindings->scalars + work->alpha,
                     work->beta == NO_SCALAR ? NULL : bindings->scalars + work->beta,
                     work->beta == NO_SCALAR}};
-    FactorSource sources[2];
     for (int side = 0; side < 2; side++) {
         const Factor *factor = &work->factors[side];
-        sources[side] =
-            (FactorSource){&contraction->evaluations[side], bindings, scratch.start, pass->scratch};
+        sources[side] = sources[0];
+        sources[side].evaluation = &contraction->evaluations[side];
         data.operands[side].data =
             factor->is_computed ? NULL : address_of(factor->work.nest.operands, bindings);
         data.operands[side].source = evaluate_box;
         data.operands[side].context = &sources[side];
     }
+    return data;
+}
+
+static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
+    const ContractPass *contraction = (const ContractPass *)pass;
+    Scratch scratch;
+    if (!scratch_acquire(&scratch, contraction->plan.division.workers * contraction->factor_scratch,
+                         runtime->error)) {
+        return false;
+    }
+    FactorSource sources[2] = {{NULL, bindings, scratch.start, contraction->factor_scratch}};
+    ContractData data = bind(contraction, sources);
     bool succeeded = contract_run(&contraction->plan, &data, runtime);
     scratch_release(&scratch);
     return succeeded;
+}
+
+static bool run_alone(const Pass *pass, const Bindings *bindings, Worker *worker, char *scratch) {
+    const ContractPass *contraction = (const ContractPass *)pass;
+    FactorSource sources[2] = {{NULL, bindings, scratch, 0}};
+    ContractData data = bind(contraction, sources);
+    return contract_run_alone(&contraction->plan, &data, worker,
+                              scratch + contraction->factor_scratch);
 }
 
 /* Rewrites a factor's nest over its own labels, the last the fastest, and gives their blocks. */
@@ -195,7 +212,6 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
             nest->operands[factors[side].is_computed ? nest->input_count : 0].strides;
     }
     contract_plan(&contraction, &pass->plan);
-    pass->pass = (Pass){.run = run, .cost = pass->plan.cost};
     for (int side = 0; side < 2; side++) {
         if (factors[side].is_computed) {
             size_t scratch = plan_evaluation(planner, &pass->plan, side, &factors[side],
@@ -203,9 +219,11 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
             if (scratch == 0) {
                 return NULL;
             }
-            pass->pass.scratch = greater((ptrdiff_t)pass->pass.scratch, (ptrdiff_t)scratch);
+            pass->factor_scratch = greater((ptrdiff_t)pass->factor_scratch, (ptrdiff_t)scratch);
         }
     }
+    pass->pass = (Pass){run, run_alone, pass->factor_scratch + pass->plan.division.workspace_bytes,
+                        pass->plan.cost};
     if (work->folding && !folding_compile(planner, work->folding, pass->plan.exchanged)) {
         return NULL;
     }

@@ -308,7 +308,9 @@ Pass *map_plan(Planner *planner, MapWork *map) {
 
 static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     const Job *job = assignment->job;
-    bool in_place = job->gives_results && assignment->schedule->overlap == OVERLAP_IDENTICAL;
+    Overlap overlap = assignment->schedule->overlap;
+    bool in_place = job->gives_results && (overlap & OVERLAP_IDENTICAL) &&
+                    !(overlap & overlap_tangling(job->phase));
     return map_plan(planner, &(MapWork){assignment->work, job->programs[PROGRAM_MAP], in_place,
                                         job->gives_results, assignment->slabs});
 }

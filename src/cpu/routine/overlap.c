@@ -54,8 +54,14 @@ static bool interleave(const Access *a, const Access *b, ptrdiff_t distance) {
     return apart;
 }
 
+/* Whether each slab makes the read, of the same rows of its job, before the write. */
+static bool leads_in_slab(const Access *written, const Access *read) {
+    return read->leads_results && read->stage == written->stage && read->job < written->job &&
+           read->first_row == written->first_row;
+}
+
 static bool walk_alike(const Access *a, const Access *b) {
-    if (a->stage != b->stage || a->size != b->size || a->rank != b->rank) {
+    if (a->size != b->size || a->rank != b->rank || a->rank < 0) {
         return false;
     }
     for (int axis = 0; axis < a->rank; axis++) {
@@ -71,7 +77,7 @@ static bool walk_alike(const Access *a, const Access *b) {
  * axis=1) reads x's columns one by one. It is so if both first rows fit in the step between rows.
  */
 static bool read_ahead_in_slab(const Access *written, const Access *read, ptrdiff_t apart) {
-    if (!read->leads_results || read->stage != written->stage) {
+    if (!leads_in_slab(written, read)) {
         return false;
     }
     ptrdiff_t pitch = written->strides[written->slab_axis];
@@ -82,55 +88,91 @@ static bool read_ahead_in_slab(const Access *written, const Access *read, ptrdif
            span - magnitude(to_last_row) <= magnitude(pitch);
 }
 
-static Overlap compare(const Access *written, const Access *read, char *const *buffers) {
-    ptrdiff_t apart =
-        (ptrdiff_t)((uintptr_t)buffers[read->buffer] - (uintptr_t)buffers[written->buffer]);
+/* `apart` is how far the read's buffer starts after the written one. */
+static Overlap compare(const Access *written, const Access *read, ptrdiff_t apart) {
     if (apart + read->low >= written->high || apart + read->high <= written->low ||
         read->stage < written->stage) {
         return OVERLAP_NONE;
     }
     ptrdiff_t distance = apart + read->offset - written->offset;
-    if (distance == 0 && walk_alike(written, read)) {
+    bool in_step = read->job == written->job ||
+                   (leads_in_slab(written, read) && read->slab_axis == written->slab_axis);
+    if (distance == 0 && in_step && walk_alike(written, read)) {
         return OVERLAP_IDENTICAL;
     }
     return interleave(written, read, distance) || read_ahead_in_slab(written, read, apart)
                ? OVERLAP_NONE
-               : OVERLAP_TANGLED;
+               : overlap_tangling(written->phase);
 }
 
-/* Accesses are listed by phase, and only those of one phase are compared. */
-static const Access *start_of_phase(const Access *start, const Access *access) {
-    return start->phase == access->phase ? start : access;
+static ptrdiff_t bytes_between(char *const *buffers, int32_t first, int32_t second) {
+    return (ptrdiff_t)((uintptr_t)buffers[second] - (uintptr_t)buffers[first]);
 }
 
-Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
-    Overlap worst = OVERLAP_NONE;
-    const Access *all = routine->accesses.items;
-    const Access *start = all;
-    for (int32_t at = 0; at < routine->accesses.count; at++) {
-        const Access *written = &all[at];
-        start = start_of_phase(start, written);
-        for (const Access *read = start;
-             written->is_written && read < all + routine->accesses.count &&
-             read->phase == written->phase;
-             read++) {
-            Overlap overlap = read->is_written ? OVERLAP_NONE : compare(written, read, buffers);
-            worst = overlap > worst ? overlap : worst;
+/* Compares each write with the reads, or the writes, of its own phase in other buffers. Without
+ * `buffers`, compares it with those in its own. Accesses are listed by phase. */
+static Overlap compare_all(const Routine *routine, char *const *buffers, bool with_writes) {
+    Overlap found = OVERLAP_NONE;
+    const Access *start = routine->accesses.items;
+    const Access *end = start + routine->accesses.count;
+    for (const Access *written = start; written < end; written++) {
+        start = start->phase == written->phase ? start : written;
+        for (const Access *other = start;
+             written->is_written && other < end && other->phase == written->phase; other++) {
+            if (other->is_written == with_writes &&
+                (other->buffer == written->buffer) == !buffers) {
+                found |=
+                    compare(written, other,
+                            buffers ? bytes_between(buffers, written->buffer, other->buffer) : 0);
+            }
         }
     }
-    return worst;
+    return found;
 }
 
-bool outputs_may_overlap(const Routine *routine, char *const *buffers) {
-    const Access *start = routine->accesses.items;
-    for (int32_t at = 0; at < routine->accesses.count; at++) {
-        const Access *later = &routine->accesses.items[at];
-        start = start_of_phase(start, later);
-        for (const Access *earlier = start; later->is_written && earlier < later; earlier++) {
-            if (earlier->is_written && compare(earlier, later, buffers)) {
+bool summarise_accesses(Routine *routine) {
+    if (!routine->accesses.count) {
+        return true;
+    }
+    int32_t *places = ARENA_NEW(&routine->arena, int32_t, routine->buffer_count); /* from 1 */
+    for (int32_t index = 0; places && index < routine->accesses.count; index++) {
+        const Access *access = &routine->accesses.items[index];
+        if (!places[access->buffer] &&
+            !LIST_PUSH(&routine->arena, routine->spans,
+                       (BufferSpan){access->buffer, false, access->low, access->high})) {
+            return false;
+        }
+        places[access->buffer] =
+            places[access->buffer] ? places[access->buffer] : routine->spans.count;
+        BufferSpan *span = &routine->spans.items[places[access->buffer] - 1];
+        *span = (BufferSpan){span->buffer, span->is_written || access->is_written,
+                             lesser(span->low, access->low), greater(span->high, access->high)};
+    }
+    routine->own_overlap = compare_all(routine, NULL, false);
+    return places != NULL;
+}
+
+/* As a rule no written buffer comes near another, and then the accesses need no comparing. */
+static bool spans_meet(const Routine *routine, char *const *buffers) {
+    const BufferSpan *spans = routine->spans.items;
+    for (int32_t at = 0; at < routine->spans.count; at++) {
+        for (int32_t other = 0; spans[at].is_written && other < routine->spans.count; other++) {
+            ptrdiff_t apart = bytes_between(buffers, spans[at].buffer, spans[other].buffer);
+            if (other != at && apart + spans[other].low < spans[at].high &&
+                apart + spans[other].high > spans[at].low) {
                 return true;
             }
         }
     }
     return false;
+}
+
+Overlap overlap_in_call(const Routine *routine, char *const *buffers) {
+    Overlap found = routine->own_overlap |
+                    (spans_meet(routine, buffers) ? compare_all(routine, buffers, false) : 0);
+    return routine->runs_in_place ? found & ~(Overlap)OVERLAP_IDENTICAL : found;
+}
+
+bool outputs_may_overlap(const Routine *routine, char *const *buffers) {
+    return spans_meet(routine, buffers) && compare_all(routine, buffers, true);
 }

@@ -1,10 +1,14 @@
 /* Cheap tests of whether views share memory. They may see overlap where there is none, never the
- * reverse, and allocate nothing. */
+ * reverse. */
 #pragma once
 
 #include "cpu/routine/routine.h"
 
-/* The worst overlap between the routine's inputs and its given outputs, at these addresses. */
+/* Once all accesses are listed: works out what does not depend on addresses. */
+bool summarise_accesses(Routine *routine);
+
+/* The overlap between the routine's inputs and its given outputs at these addresses, but for what
+ * its kernels are right for anyway. */
 Overlap overlap_in_call(const Routine *routine, char *const *buffers);
 
 bool outputs_may_overlap(const Routine *routine, char *const *buffers);

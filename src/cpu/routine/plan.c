@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "cpu/routine/overlap.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ typedef struct {
 } Planning;
 
 /* Planning rewrites a nest, so each plan gets its own. */
-static bool make_nest(Arena *arena, const Job *job, JobGroup group, ptrdiff_t rows, Nest *nest) {
+static bool make_nest(Arena *arena, const Job *job, ptrdiff_t rows, Nest *nest) {
     if (!nest_start(arena, job->rank, job->inputs.count, job->outputs.count, nest)) {
         return false;
     }
@@ -38,14 +39,10 @@ static bool make_nest(Arena *arena, const Job *job, JobGroup group, ptrdiff_t ro
             strides[axis] = output >= 0 && nest->reduced[axis] ? 0 : given->strides[axis];
         }
         nest->operands[index] =
-            (Operand){place->buffer,
-                      given->slot,
-                      place->layout.type,
-                      place->layout.swapped,
-                      place->layout.unaligned,
-                      place->is_mask,
-                      given->offset,
-                      rows && !place->slab_size ? group.rows * strides[job->row_axis] : 0,
+            (Operand){place->buffer,           given->slot,
+                      place->layout.type,      place->layout.swapped,
+                      place->layout.unaligned, place->is_mask,
+                      given->offset,           rows ? strides[job->row_axis] : 0,
                       .strides = strides};
     }
     return true;
@@ -77,71 +74,123 @@ static const Attachment *make_attachments(const Planning *planning, const Job *j
     return made;
 }
 
-static const Pass *plan_rows(Planner *planner, Assignment assignment, JobGroup group,
-                             ptrdiff_t rows) {
-    return make_nest(planner->arena, assignment.job, group, rows, &assignment.work.nest)
-               ? drivers[assignment.job->kind]->plan(planner, &assignment)
-               : NULL;
+/* With 0 for `rows`, plans the whole job. A box or a slab may leave a reduction with only one term,
+ * which is its own total. */
+static const Pass *plan_rows(Planner *planner, Assignment assignment, ptrdiff_t rows) {
+    Nest *nest = &assignment.work.nest;
+    if (!make_nest(planner->arena, assignment.job, rows, nest)) {
+        return NULL;
+    }
+    bool is_map = assignment.job->kind == JOB_REDUCE;
+    for (int axis = 0; axis < nest->rank; axis++) {
+        is_map &= !nest->reduced[axis] || nest->extents[axis] == 1;
+    }
+    for (int axis = 0; is_map && axis < nest->rank; axis++) {
+        nest->reduced[axis] = false;
+    }
+    return drivers[is_map ? JOB_MAP : assignment.job->kind]->plan(planner, &assignment);
 }
 
-static bool plan_job(const Planning *planning, JobGroup group, int32_t index, Stage *stage) {
-    Planner *planner = planning->planner;
+/* Starts in the middle, so that a full slab is the one that is explained. Returns the job's cost.
+ */
+static double plan_slabs(Planner *planner, Assignment assignment, Stage *stage) {
+    const Job *job = assignment.job;
     Text *explanation = planner->explanation;
+    SlabJob planned = {job->window, .extent = job->shape[job->row_axis]};
+    double cost = 0;
+    for (ptrdiff_t turn = 0; turn < stage->slab_count; turn++) {
+        Interval taken = slab_rows(job->window, planned.extent, stage->rows,
+                                   (turn + stage->slab_count / 2) % stage->slab_count);
+        SlabPass own = {taken.end - taken.first, pass_for_rows(&planned, taken.end - taken.first)};
+        if (!own.pass && own.rows > 0) {
+            own.pass = plan_rows(planner, assignment, own.rows);
+            planner->explanation = NULL;
+            if (!own.pass || !LIST_PUSH(planner->arena, planned.passes, own)) {
+                break;
+            }
+            stage->pass_scratch = greater((ptrdiff_t)stage->pass_scratch,
+                                          (ptrdiff_t)round_up(own.pass->scratch, CACHE_LINE));
+        }
+        cost += own.pass ? own.pass->cost : 0;
+    }
+    planner->explanation = explanation;
+    return LIST_PUSH(planner->arena, stage->jobs, planned) ? cost : 0;
+}
+
+/* Returns its cost. */
+static double plan_job(const Planning *planning, int32_t index, Stage *stage) {
+    Planner *planner = planning->planner;
     const Job *job = planning->schedule->jobs.items[index];
-    ptrdiff_t extent = group.rows ? job->shape[job->row_axis] : 0;
-    if (explanation) {
-        text_append(explanation, "pass %d: ", index + 1);
+    if (planner->explanation) {
+        text_append(planner->explanation, "pass %d: ", index + 1);
         describe_job(planner, planning->schedule, job, drivers[job->kind]);
     }
     Assignment assignment = {planning->schedule,
                              job,
                              {.attachments = make_attachments(planning, job),
                               .attachment_count = job->attachments.count,
-                              .serial = job->serial || group.rows},
-                             group.rows ? extent / group.rows : 0};
-    const Pass *pass =
-        assignment.work.attachments ? plan_rows(planner, assignment, group, group.rows) : NULL;
-    const Pass *last = pass;
-    if (pass && group.rows && extent % group.rows) {
-        planner->explanation = NULL;
-        last = plan_rows(planner, assignment, group, extent % group.rows);
-        planner->explanation = explanation;
+                              .serial = job->serial || stage->rows},
+                             stage->rows ? job->shape[job->row_axis] / stage->rows : 0};
+    if (!assignment.work.attachments ||
+        !list_accesses(planning->routine, planning->schedule, index, stage->rows != 0)) {
+        return 0;
     }
-    stage->slab_count = group.rows ? divide_up(extent, group.rows) : 0;
-    stage->passes[index - group.first] = pass;
-    stage->last_passes[index - group.first] = last;
-    return last && list_needs(planning->routine, planning->schedule, job, group);
+    if (stage->rows) {
+        return plan_slabs(planner, assignment, stage);
+    }
+    stage->pass = plan_rows(planner, assignment, 0);
+    return stage->pass ? stage->pass->cost : 0;
 }
 
-static bool plan_stage(const Planning *planning, JobGroup group, Stage *stage) {
+static bool plan_stage(const Planning *planning, const JobGroup *group, Stage *stage) {
     Routine *routine = planning->routine;
     Planner *planner = planning->planner;
-    stage->pass_count = group.end - group.first;
-    stage->passes = ARENA_NEW(planner->arena, const Pass *, 2 * stage->pass_count);
-    if (!stage->passes) {
-        return false;
-    }
-    stage->last_passes = stage->passes + stage->pass_count;
-    stage->first_table = routine->tables.count;
-    double cost = 0;
-    for (int32_t index = group.first; index < group.end; index++) {
-        if (!plan_job(planning, group, index, stage)) {
+    stage->rows = group->rows;
+    stage->slab_count = group->slab_count;
+    stage->buffer_scratch = group->scratch_size;
+    for (int32_t index = 0; index < group->buffers.count; index++) {
+        if (!LIST_PUSH(planner->arena, stage->buffers, group->buffers.items[index])) {
             return false;
         }
-        cost += stage->passes[index - group.first]->cost * (double)greater(stage->slab_count, 1);
+    }
+    stage->first_table = routine->tables.count;
+    double cost = 0;
+    for (int32_t index = group->first; index < group->end; index++) {
+        cost += plan_job(planning, index, stage);
+        if (planner->arena->error->kind != ERROR_NONE) {
+            return false;
+        }
     }
     stage->end_table = routine->tables.count;
-    const Job *last = planning->schedule->jobs.items[group.end - 1];
+    const Job *last = planning->schedule->jobs.items[group->end - 1];
     routine->undo_count += last->phase == UNDO_PHASE;
     if (last->gives_results) {
         routine->first_writing = (int32_t)lesser(routine->first_writing, last->stage - 1);
     }
     stage->workers = planner_workers(planner, &(Work){0}, cost);
     routine->cost += cost;
-    if (planner->explanation && group.rows) {
-        text_append(planner->explanation,
-                    "passes %d to %d run together, %td rows at a time; threads: %d\n",
-                    group.first + 1, group.end, group.rows, stage->workers);
+    if (planner->explanation && group->rows) {
+        text_append(planner->explanation, "passes %d to %d run together, %td rows at a time",
+                    group->first + 1, group->end, group->rows);
+        ptrdiff_t halo = 0;
+        for (int32_t index = group->first; index < group->end; index++) {
+            halo = greater(halo, planning->schedule->jobs.items[index]->halo);
+        }
+        text_append(planner->explanation, halo ? " and a halo of up to %td" : "", halo);
+        text_append(planner->explanation, "; threads: %d\n", stage->workers);
+    }
+    return true;
+}
+
+static bool copy_temporaries(const Schedule *schedule, Routine *routine) {
+    for (int32_t index = 0; index < schedule->temporaries.count; index++) {
+        const Place *place = schedule->temporaries.items[index];
+        if (!LIST_PUSH(&routine->arena, routine->stages.items[place->last_stage - 1].ended,
+                       index) ||
+            !LIST_PUSH(&routine->arena, routine->temporaries,
+                       (Temporary){place->buffer, place->size, place->first_stage - 1})) {
+            return false;
+        }
     }
     return true;
 }
@@ -164,6 +213,7 @@ static bool copy_outputs(const Schedule *schedule, Routine *routine) {
     for (int32_t index = 0; index < schedule->outputs.count; index++) {
         Output output = schedule->outputs.items[index];
         Layout *layout = &output.layout;
+        routine->writes_arguments |= output.is_given;
         layout->shape = arena_copy(arena, layout->shape, layout->rank, sizeof(ptrdiff_t));
         layout->strides = arena_copy(arena, layout->strides, layout->rank, sizeof(ptrdiff_t));
         if (!layout->shape || !layout->strides || !LIST_PUSH(arena, routine->outputs, output)) {
@@ -181,10 +231,11 @@ bool routine_plan(Planner *planner, const Schedule *schedule, Routine *routine) 
     routine->buffer_count = schedule->buffer_count;
     routine->regrouping_may_fail = schedule->regrouping_may_fail;
     routine->needs_host_threads = schedule->needs_host_threads;
-    bool planned = planning.scalars && routine->stages.items && copy_outputs(schedule, routine);
+    bool planned = planning.scalars && routine->stages.items && copy_outputs(schedule, routine) &&
+                   copy_temporaries(schedule, routine);
     for (int32_t index = 0; planned && index < count; index++) {
         planned =
-            plan_stage(&planning, schedule->groups.items[index], &routine->stages.items[index]);
+            plan_stage(&planning, &schedule->groups.items[index], &routine->stages.items[index]);
     }
     routine->kernels = planner->kernels.items;
     routine->kernel_count = planner->kernels.count;
@@ -193,5 +244,5 @@ bool routine_plan(Planner *planner, const Schedule *schedule, Routine *routine) 
         routine->runs_in_place &=
             routine->kernels[index]->runs_in_place && !routine->kernels[index]->streams_out;
     }
-    return planned && planner->arena->error->kind == ERROR_NONE;
+    return planned && summarise_accesses(routine) && planner->arena->error->kind == ERROR_NONE;
 }

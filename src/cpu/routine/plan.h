@@ -12,8 +12,8 @@ Device cpu_device(Isa isa);
  * this succeeds, and does not refer to the schedule. */
 bool routine_plan(Planner *planner, const Schedule *schedule, Routine *routine);
 
-/* needs.c: lists in the routine what a call must provide for the job, and must check. */
-bool list_needs(Routine *routine, const Schedule *schedule, const Job *job, JobGroup group);
+/* accesses.c: lists in the routine how the job with this number touches the caller's arrays. */
+bool list_accesses(Routine *routine, const Schedule *schedule, int32_t number, bool in_slabs);
 
 /* explain.c: what `explain` says of a job before its plan. */
 void describe_job(const Planner *planner, const Schedule *schedule, const Job *job,

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const Execution *call;
     char *scratch;
-    size_t worker_size, pass_scratch;
+    size_t worker_size;
 } SlabRun;
 
 static char *allocate_temporary(Execution *call, size_t size) {
@@ -55,8 +55,8 @@ static bool open_stage(Execution *call, Error *error) {
         if (temporary->first_stage > call->stage) {
             break;
         }
-        char *start = temporary->per_worker ? NULL : allocate_temporary(call, temporary->size);
-        if (!start && !temporary->per_worker) {
+        char *start = allocate_temporary(call, temporary->size);
+        if (!start) {
             return error_set(error, ERROR_MEMORY, "cannot allocate %zu bytes for a partial result",
                              temporary->size);
         }
@@ -78,40 +78,32 @@ static void close_stage(Execution *call) {
     }
 }
 
-/* Gives a worker its own copy of the buffers, with its slab's temporaries placed after it. Returns
- * the size of both; with no `start`, only measures. */
-static size_t place_slab_buffers(const Execution *call, char *start) {
-    const Routine *routine = call->routine;
-    const Stage *stage = &routine->stages.items[call->stage];
-    size_t size = routine->buffer_count * sizeof(char *);
-    if (start) {
-        memcpy(start, (const void *)call->buffers, size);
-    }
-    size = round_up(size, CACHE_LINE);
-    for (int32_t index = 0; index < stage->ended.count; index++) {
-        const Temporary *temporary = &routine->temporaries.items[stage->ended.items[index]];
-        if (temporary->per_worker) {
-            if (start) {
-                ((char **)start)[temporary->buffer] = start + size;
-            }
-            size += round_up(temporary->size, CACHE_LINE) + CACHE_LINE;
-        }
-    }
-    return size;
+/* A worker's scratch holds that of the passes, its slab's temporaries, and its copy of the call's
+ * buffers. */
+static char **worker_buffers(const SlabRun *run, const Stage *stage, int worker) {
+    return (char **)(run->scratch + worker * run->worker_size + stage->pass_scratch +
+                     stage->buffer_scratch);
 }
 
 static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
     const SlabRun *run = context;
     const Stage *stage = &run->call->routine->stages.items[run->call->stage];
     char *scratch = run->scratch + worker->index * run->worker_size;
-    char *own = scratch + run->pass_scratch;
-    place_slab_buffers(run->call, own);
+    char **buffers = worker_buffers(run, stage, worker->index);
+    for (int32_t index = 0; index < stage->buffers.count; index++) {
+        const SlabBuffer *moving = &stage->buffers.items[index];
+        buffers[moving->buffer] = address_plus(
+            moving->in_scratch ? scratch + stage->pass_scratch : run->call->buffers[moving->buffer],
+            moving->origin + slab * moving->pitch);
+    }
     Bindings bindings = run->call->bindings;
-    bindings.buffers = (char **)own;
-    bindings.slab = slab;
-    const Pass **passes = slab + 1 < stage->slab_count ? stage->passes : stage->last_passes;
-    for (int32_t index = 0; index < stage->pass_count; index++) {
-        if (!passes[index]->run_alone(passes[index], &bindings, worker, scratch)) {
+    bindings.buffers = buffers;
+    for (int32_t index = 0; index < stage->jobs.count; index++) {
+        const SlabJob *job = &stage->jobs.items[index];
+        Interval rows = slab_rows(job->window, job->extent, stage->rows, slab);
+        const Pass *pass = pass_for_rows(job, rows.end - rows.first);
+        bindings.row = rows.first;
+        if (pass && !pass->run_alone(pass, &bindings, worker, scratch)) {
             return false;
         }
     }
@@ -119,17 +111,16 @@ static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
 }
 
 static bool run_slabs(const Execution *call, const Stage *stage, Runtime *runtime) {
-    SlabRun run = {.call = call};
-    for (int32_t index = 0; index < stage->pass_count; index++) {
-        ptrdiff_t needed = greater((ptrdiff_t)stage->passes[index]->scratch,
-                                   (ptrdiff_t)stage->last_passes[index]->scratch);
-        run.pass_scratch = greater((ptrdiff_t)run.pass_scratch, needed);
+    size_t table = call->routine->buffer_count * sizeof(char *);
+    size_t size = stage->pass_scratch + stage->buffer_scratch + round_up(table, CACHE_LINE);
+    SlabRun run = {call, memory_borrow(stage->workers * size), size};
+    if (!run.scratch) {
+        return error_no_memory(runtime->error);
     }
-    run.worker_size = run.pass_scratch + place_slab_buffers(call, NULL);
-    run.scratch = memory_borrow(stage->workers * run.worker_size);
-    bool succeeded = run.scratch
-                         ? team_run(runtime, stage->workers, stage->slab_count, run_slab, &run)
-                         : error_no_memory(runtime->error);
+    for (int worker = 0; worker < stage->workers; worker++) {
+        memcpy((void *)worker_buffers(&run, stage, worker), (const void *)call->buffers, table);
+    }
+    bool succeeded = team_run(runtime, stage->workers, stage->slab_count, run_slab, &run);
     memory_give_back(run.scratch);
     return succeeded;
 }
@@ -137,8 +128,8 @@ static bool run_slabs(const Execution *call, const Stage *stage, Runtime *runtim
 static bool run_stage(Execution *call, Runtime *runtime) {
     const Stage *stage = &call->routine->stages.items[call->stage];
     return open_stage(call, runtime->error) &&
-           (stage->slab_count ? run_slabs(call, stage, runtime)
-                              : stage->passes[0]->run(stage->passes[0], &call->bindings, runtime));
+           (stage->pass ? stage->pass->run(stage->pass, &call->bindings, runtime)
+                        : run_slabs(call, stage, runtime));
 }
 
 /* These stages only copy, from temporaries that exist. The first error is the one to report. */
@@ -149,7 +140,7 @@ static void undo(const Execution *call, const Runtime *failed) {
     Runtime runtime = {failed->threads, failed->isa, .error = &ignored};
     for (int32_t index = routine->stages.count - routine->undo_count;
          call->stage >= routine->first_writing && index < routine->stages.count; index++) {
-        const Pass *pass = routine->stages.items[index].passes[0];
+        const Pass *pass = routine->stages.items[index].pass;
         pass->run(pass, &call->bindings, &runtime);
     }
 }

@@ -9,7 +9,6 @@ typedef struct {
     int32_t buffer;
     size_t size;
     int32_t first_stage;
-    bool per_worker; /* holds only the slab that a worker is at */
 } Temporary;
 
 typedef struct {
@@ -18,13 +17,36 @@ typedef struct {
     int32_t scalar_offset; /* where the Table is; all of it but the address is filled in */
 } TableSource;
 
-/* One pass on all threads; or several that share their first axis, each slab of which goes through
- * all of them on one thread while it is in the cache. */
 typedef struct {
-    int32_t pass_count;
-    const Pass **passes;
-    const Pass **last_passes; /* for the last slab, which may be thinner */
-    ptrdiff_t slab_count;     /* 0 for a single pass */
+    ptrdiff_t rows;
+    const Pass *pass;
+} SlabPass;
+
+/* A job in slabs. It has a pass for each number of rows that a slab takes: fewer at its ends. */
+typedef struct {
+    Interval window;
+    ptrdiff_t extent;
+    LIST(SlabPass) passes;
+} SlabJob;
+
+/* NULL if it has none, as for no rows. */
+static inline const Pass *pass_for_rows(const SlabJob *job, ptrdiff_t rows) {
+    for (int32_t index = 0; index < job->passes.count; index++) {
+        if (job->passes.items[index].rows == rows) {
+            return job->passes.items[index].pass;
+        }
+    }
+    return NULL;
+}
+
+/* One pass on all threads; or several jobs with the same rows, each slab of which goes through all
+ * of them on one thread while it is in the cache. */
+typedef struct {
+    const Pass *pass; /* NULL for slabs */
+    LIST(SlabJob) jobs;
+    ptrdiff_t rows, slab_count;
+    LIST(SlabBuffer) buffers;
+    size_t pass_scratch, buffer_scratch; /* of a worker */
     int workers;
     int32_t first_table, end_table; /* the routine's tables that it reads */
     LIST(int32_t) ended;            /* the temporaries that no later stage reads */
@@ -33,16 +55,24 @@ typedef struct {
 /* How a pass touches one of the caller's arrays, before planning rearranged it. */
 typedef struct {
     int32_t buffer;
-    int32_t stage;
+    int32_t stage, job;
     bool is_written;
     ptrdiff_t offset, low, high; /* the first element, and the bytes [low, high) */
     int32_t size;
-    int rank; /* -1 if elements are read out of step with the pass, as a table's are */
+    int rank; /* -1 if elements are taken out of step with the pass, as a table's are */
     const ptrdiff_t *strides, *extents;
-    int slab_axis;      /* along which its stage is cut, if it is */
-    bool leads_results; /* in each slab, its pass is over before any result is written */
-    int32_t phase;      /* a later one is meant to see what an earlier one wrote */
+    int slab_axis;       /* along which its stage is cut, if it is */
+    ptrdiff_t first_row; /* of the first slab */
+    bool leads_results;  /* no two slabs read a row, and each does so before it writes results */
+    int32_t phase;       /* a later one is meant to see what an earlier one wrote */
 } Access;
+
+/* The bytes [low, high) that all accesses to one buffer keep within. */
+typedef struct {
+    int32_t buffer;
+    bool is_written;
+    ptrdiff_t low, high;
+} BufferSpan;
 
 typedef struct {
     Arena arena;
@@ -55,7 +85,10 @@ typedef struct {
     LIST(Output) outputs;
     LIST(Temporary) temporaries;
     LIST(TableSource) tables;
-    LIST(Access) accesses; /* listed only when the caller gives an output */
+    bool writes_arguments; /* and only then lists its accesses */
+    LIST(Access) accesses;
+    LIST(BufferSpan) spans;
+    Overlap own_overlap; /* between accesses to one buffer, which is the same at every call */
     Kernel **kernels;
     int32_t kernel_count;
     int32_t buffer_count;

@@ -78,7 +78,7 @@ void cursor_seek(Cursor *cursor, int first, int end, ptrdiff_t number) {
 }
 
 char *cursor_address(const Cursor *cursor, const Operand *operand) {
-    ptrdiff_t offset = operand->offset + cursor->bindings->slab * operand->slab_stride;
+    ptrdiff_t offset = operand->offset + cursor->bindings->row * operand->row_stride;
     for (int axis = 0; axis < cursor->sweep->work.nest.rank; axis++) {
         offset += cursor->origin[axis] * operand->strides[axis];
     }

@@ -218,6 +218,6 @@ double nest_bytes(const Nest *nest, const Operand *operand) {
 
 bool nest_same_view(const Nest *nest, const Operand *a, const Operand *b) {
     return a->buffer == b->buffer && type_equal(a->type, b->type) && a->swapped == b->swapped &&
-           a->slab_stride == b->slab_stride &&
+           a->row_stride == b->row_stride &&
            memcmp(a->strides, b->strides, nest->rank * sizeof(ptrdiff_t)) == 0;
 }

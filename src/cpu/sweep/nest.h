@@ -14,8 +14,8 @@ typedef struct {
      * It has that one's buffer and strides, so that it favours the same order. */
     bool is_mask;
     ptrdiff_t offset;
-    ptrdiff_t slab_stride; /* added for each slab, where a pass runs slab by slab */
-    ptrdiff_t *strides;    /* in bytes, for each axis */
+    ptrdiff_t row_stride; /* where a pass runs slab by slab: along the axis that is cut */
+    ptrdiff_t *strides;   /* in bytes, for each axis */
     /* Set by the sweep. */
     bool uniform; /* the same along a run */
     bool packed;  /* goes through scratch */

@@ -9,7 +9,7 @@
 typedef struct {
     char *const *buffers; /* base addresses */
     char *scalars;
-    ptrdiff_t slab;
+    ptrdiff_t row;      /* of the job, at which this slab of it starts */
     bool pages_are_new; /* of the results: the system has yet to clear them */
 } Bindings;
 

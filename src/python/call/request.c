@@ -146,7 +146,7 @@ static bool open_cached(Frame *frame, const Request *request, const Key *key) {
 }
 
 static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overlap) {
-    key->words[OVERLAP_WORD] = overlap;
+    key->words[OVERLAP_WORD] = (int64_t)overlap;
     if (open_cached(frame, request, key) || PyErr_Occurred()) {
         return frame->prepared != NULL;
     }
@@ -168,12 +168,11 @@ static bool open_for_addresses(Frame *frame, Request *request, Key *key) {
         return false;
     }
     for (Overlap planned = OVERLAP_NONE; frame->prepared->routine.accesses.count;) {
-        const Routine *routine = &frame->prepared->routine;
-        Overlap overlap = overlap_in_call(routine, frame->buffers);
-        if (overlap <= planned || (overlap == OVERLAP_IDENTICAL && routine->runs_in_place)) {
+        Overlap overlap = overlap_in_call(&frame->prepared->routine, frame->buffers);
+        if (!(overlap & ~planned)) {
             break;
         }
-        planned = overlap;
+        planned |= overlap;
         frame_close(frame);
         if (!open_routine(frame, request, key, planned)) {
             return false;
