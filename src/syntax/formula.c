@@ -50,9 +50,10 @@ static bool check_target(Parser *parser, Grammar grammar, const Node *target, co
     if (!consists_of(target, is_name) && !consists_of(target, is_element)) {
         return PARSER_FAIL(
             parser, sign->start, "cannot assign to %s; %s", node_excerpt(parser, target),
-            grammar == GRAMMAR_LOOP ? "write an element as y[i] or y[i, j], and assign elements "
-                                      "and plain names in separate statements"
-                                    : "to compare, write ==");
+            grammar == GRAMMAR_LOOP
+                ? "write a target as y[i], y[i, j] or y[0, 1:], and assign targets and "
+                  "plain names in separate statements"
+                : "to compare, write ==");
     }
     if (grammar == GRAMMAR_FORMULA && consists_of(target, is_element)) {
         return PARSER_FAIL(parser, sign->start,
@@ -83,9 +84,11 @@ static void mark_assignment(Parser *parser, const Node *assignment) {
     Node *const *targets = left->kind == NODE_TUPLE ? left->children : assignment->children;
     int32_t count = left->kind == NODE_TUPLE ? left->count : 1;
     mark_reads(parser, targets, assignment->operator == OPERATOR_NONE ? count : 0);
+    unsigned as_name =
+        SYMBOL_ASSIGNED | (assignment->operator == OPERATOR_NONE ? SYMBOL_REBOUND : 0);
     for (int32_t index = 0; index < count; index++) {
         symbol_of(parser, assigned_name(targets[index]))->flags |=
-            is_element(targets[index]) ? SYMBOL_TARGET : SYMBOL_ASSIGNED;
+            is_element(targets[index]) ? SYMBOL_TARGET : as_name;
     }
 }
 
@@ -171,6 +174,7 @@ static bool check_statement(Parser *parser, const ParseOptions *options, const N
     bool assigns = statement->kind == NODE_ASSIGN;
     if (options->grammar == GRAMMAR_LOOP) {
         return assigns ? !is_element(statement->children[0]) ||
+                             statement->children[1]->flags & NODE_IN_BRACKETS ||
                              check_no_bare_number(parser, statement->children[1])
                        : PARSER_FAIL(parser, statement->start,
                                      "a loop's statements are assignments, such as y[i] = 2*x[i]");

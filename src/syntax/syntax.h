@@ -112,6 +112,7 @@ enum {
     SYMBOL_CALLED = 2,   /* stands in call position */
     SYMBOL_ASSIGNED = 4, /* a temporary */
     SYMBOL_TARGET = 8,   /* subscripted on the left of an assignment */
+    SYMBOL_REBOUND = 16, /* a temporary that is assigned with a plain = */
 };
 
 typedef struct {

@@ -348,6 +348,7 @@ static const Node *advance(FormulaWalk *walk) {
     walker->scope.mask = frame.context.mask;
     walker->first_watched = frame.first_watched;
     const Value *value = walker->leave ? walker->leave(walker, frame.node, children) : NULL;
+    frame.context.mask = walker->scope.mask;
     value = value || walk->graph->error->kind ? value : finish(walk, &frame, children);
     if (walk->graph->error->kind != ERROR_NONE) {
         improve_error(walker, frame.node, walk->frames.count ? top[-1].node : NULL, children);

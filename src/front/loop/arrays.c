@@ -100,7 +100,7 @@ static bool read_element(Loop *loop, const LoopStatement *statement, LoopSite *s
     int32_t symbol = array_symbol(site);
     if (!site->is_indexed &&
         !(site->takes_indices && loop->syntax->symbols.items[symbol].flags & SYMBOL_TARGET &&
-          (is_indexed(loop, statement) || site->is_target || loop->arrays[symbol].is_shifted))) {
+          (is_indexed(loop, statement) || (site->is_target && left_count(statement) > 1) || loop->arrays[symbol].is_shifted))) {
         return true;
     }
     if (!find_array(loop, site)) {

@@ -158,7 +158,7 @@ bool check_dependences(const Piece *whole, const LoopStatement *statement) {
     const Loop *loop = whole->loop;
     for (int32_t item = 0; item < target_count(statement); item++) {
         const LoopSite *write = loop_site(loop, left_item(statement, item));
-        bool writes = write->array && !piece_is_empty(whole, write->open);
+        bool writes = write->array && write->subscripts && !piece_is_empty(whole, write->open);
         for (int32_t at = statement->first_site; writes && at < statement->end_site; at++) {
             const LoopSite *other = &loop->sites.items[at];
             if (accessed_array(loop, other) == array_symbol(write) &&

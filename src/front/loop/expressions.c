@@ -1,5 +1,5 @@
 /* A loop's meaning for elements, indices and reductions, given to the walker through its hooks. */
-#include "front/loop/pieces.h"
+#include "front/loop/numpy/statements.h"
 
 #include <string.h>
 
@@ -27,12 +27,16 @@ static const Value *stored(Graph *graph, const Value *value) {
 /* A name may be assigned many times, so it is bound each time that it is read. */
 static void bind_name(const Loop *loop, const LoopSite *site) {
     const Value *value = site->definition ? site->definition->seen : NULL;
-    if (value && site->definition->stands_alone && site->definition->stale_from <= loop->phase) {
+    if (value && site->definition->node->children[0]->kind == NODE_TUPLE) {
+        value = value->items[site->item];
+    }
+    const Value *view = value ? loop_current_view(loop, site, value) : NULL;
+    if (!view && value && site->definition->stands_alone &&
+        site->definition->stale_from <= loop->phase) {
         value = stored(loop->graph, value);
     }
-    bool unpacks = value && site->definition->node->children[0]->kind == NODE_TUPLE;
     if (loop->numbers[site->node->symbol] == NOT_AN_INDEX) {
-        loop->walker.bound[site->node->symbol] = unpacks ? value->items[site->item] : value;
+        loop->walker.bound[site->node->symbol] = view ? view : value;
     }
 }
 
@@ -192,9 +196,12 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
 
 static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
     Loop *loop = walker->context;
-    const LoopSite *site = loop_site(loop, node);
+    LoopSite *site = loop_site(loop, node);
     if (!loop_check_operands(loop, site, children)) {
         return NULL;
+    }
+    if (loop->selection.mask && !site->is_indexed) {
+        return loop_leave_selected(loop, site, children);
     }
     if (node->kind == NODE_IN && loop_site(loop, node->children[1])->is_indexed) {
         return walker_membership((Scope){loop->graph, walker->scope.mask, .per_element = true},
@@ -243,9 +250,14 @@ static const Value *assigned_value(Loop *loop, const LoopStatement *statement, i
     if (node->operator && (!old || !loop_check_assigned(loop, statement, node->children[0], old))) {
         return NULL;
     }
-    value = old ? apply_operator(loop->walker.scope, node->operator, old, value) : value;
+    if (old && (!loop->selection.mask || loop_check_unselected(loop, node->children[1], value))) {
+        Scope scope = {loop->graph, .mask = loop->selection.lined_up};
+        value =
+            loop_update(loop, statement, old, apply_operator(scope, node->operator, old, value));
+    }
     bool unpacks = node->children[0]->kind == NODE_TUPLE;
-    if (!value || (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
+    if (loop->graph->error->kind || !value ||
+        (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
         error_locate(loop->graph->error, loop->syntax->text, node->position);
         return NULL;
     }

@@ -1,5 +1,5 @@
 /* Which names of a loop are indices, and which of them each reduction runs over. */
-#include "front/loop/parts.h"
+#include "front/loop/numpy/statements.h"
 
 #include <string.h>
 
@@ -7,7 +7,8 @@ typedef LIST(LoopSite) LoopSites;
 
 /* Beside a slice, None, ... or a list, a name is an ordinary one. So it is in x.shape[k]. */
 static bool takes_indices(const Node *node) {
-    bool takes = node->kind == NODE_SUBSCRIPT && !node_is_measure(node->children[0]);
+    bool takes = node->kind == NODE_SUBSCRIPT && !is_whole_target(node) &&
+                 !node_is_measure(node->children[0]);
     for (int32_t child = 1; takes && child < node->count; child++) {
         NodeKind kind = node->children[child]->kind;
         takes =
@@ -194,10 +195,6 @@ static bool classify_subscript(const Loop *loop, LoopSite *site) {
     bool picks_by_index = site->is_indexed && !loop_site(loop, base)->is_indexed;
     site->is_element = is_named || picks_by_index;
     site->reads_data |= site->is_element;
-    if (site->is_target && !is_named) {
-        return LOOP_FAIL(loop, ERROR_EXPRESSION, node,
-                         "this name is both a temporary and a target");
-    }
     return !picks_by_index || site->takes_indices || node_is_measure(base) ||
            LOOP_FAIL(loop, ERROR_EXPRESSION, node,
                      "beside an index, a loop takes no slices, lists, None or ...; write an index "
@@ -387,6 +384,7 @@ static bool analyse_statement(Loop *loop, LoopStatement *statement, Dependence *
     note_indices(loop, statement);
     if (!statement->gives_result) {
         note_temporaries(loop, statement, temporaries);
+        loop_note_origins(loop, statement);
     }
     return statement->gives_result ? check_no_stray_index(loop, statement)
                                    : check_nothing_is_carried(loop, statement, temporaries);

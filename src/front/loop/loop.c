@@ -1,5 +1,5 @@
 /* Lowers a loop's statements in order, each over its own ranges. */
-#include "front/loop/pieces.h"
+#include "front/loop/numpy/statements.h"
 
 enum { MOST_RESULTS = MOST_PHASES }; /* since each may need a phase */
 
@@ -39,12 +39,6 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
     for (int number = 0; number < loop->count; number++) {
         whole.spans[number] = loop->indices[number].span;
     }
-    for (int32_t item = 0; item < target_count(statement); item++) {
-        if (!loop_site(loop, left_item(statement, item))->subscripts) {
-            return LOOP_FAIL(loop, ERROR_EXPRESSION, statement->node,
-                             "a target needs an index or an integer for each axis");
-        }
-    }
     if (target_count(statement)) {
         return check_dependences(&whole, statement) && write_targets(&whole, statement);
     }
@@ -57,6 +51,10 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
 }
 
 bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments, bool is_aliased) {
+    formula = loop_with_whole_targets(graph, formula, arguments);
+    if (!formula) {
+        return false;
+    }
     Loop loop = {graph, &formula->syntax, .is_aliased = is_aliased};
     if (!walker_start(&loop.walker, graph, formula, arguments) || !check_last_statement(&loop)) {
         return false;

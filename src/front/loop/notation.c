@@ -113,5 +113,6 @@ bool loop_check_assigned(const Loop *loop, const LoopStatement *statement, const
     bool unpacks =
         statement->node->children[0]->kind == NODE_TUPLE && node == statement->node->children[1];
     bool is_kept = !statement->gives_result && !statement->node->operator && !value->is_list;
-    return !is_indexed(loop, statement) || check_value(loop, node, value, unpacks || is_kept);
+    return !is_indexed(loop, statement) || loop_site(loop, node)->is_target ||
+           check_value(loop, node, value, unpacks || is_kept);
 }

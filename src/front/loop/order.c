@@ -1,6 +1,6 @@
 /* Makes statements take effect in order. They share a phase, and so perhaps a pass, until one
  * touches an array that the phase writes. */
-#include "front/loop/parts.h"
+#include "front/loop/numpy/statements.h"
 
 #include <stdlib.h>
 
@@ -8,12 +8,13 @@
 enum { MOST_VISITS = 1 << 24 };
 
 /* Where the phase of the writes to a name's array is kept; NULL if it names none. All given arrays
- * share one place if they may share memory. */
+ * share the first of two common places if they may share memory; the second is for any write. */
 static int32_t *phase_of(const Loop *loop, const LoopSite *site, int32_t *shared) {
-    if (site->node->kind != NODE_NAME || site->definition) {
-        return NULL;
+    int32_t symbol =
+        site->definition ? defining_site(loop, site)->origin.array : site->node->symbol;
+    if (symbol == ABSENT || symbol == ANY_ARRAY) {
+        return symbol == ABSENT ? NULL : &shared[1];
     }
-    int32_t symbol = site->node->symbol;
     const Argument *argument = walker_argument(&loop->walker, symbol);
     if (loop->is_aliased && argument && argument->value->tensor) {
         return shared;
@@ -25,7 +26,7 @@ static int32_t *phase_of(const Loop *loop, const LoopSite *site, int32_t *shared
 static void note_writes(Loop *loop, const LoopStatement *statement, int32_t *shared) {
     for (int32_t item = 0; item < target_count(statement); item++) {
         const LoopSite *name = loop_site(loop, left_item(statement, item)->children[0]);
-        *phase_of(loop, name, shared) = statement->phase + 1;
+        *phase_of(loop, name, shared) = shared[1] = statement->phase + 1;
     }
 }
 
@@ -41,7 +42,7 @@ static bool rewrites_allocated(const Loop *loop, const LoopStatement *statement)
 }
 
 static void number_phases(Loop *loop) {
-    int32_t shared = 0;
+    int32_t shared[2] = {0};
     int32_t phase = 0;
     bool has_results = false;
     for (int32_t number = 0; number < loop->syntax->root->count; number++) {
@@ -50,11 +51,11 @@ static void number_phases(Loop *loop) {
         statement->phase = phase + (runs_apart && has_results);
         for (int32_t at = statement->first_site; at < statement->end_site; at++) {
             LoopSite *site = &loop->sites.items[at];
-            const int32_t *written = phase_of(loop, site, &shared);
+            const int32_t *written = phase_of(loop, site, shared);
             site->phase = written ? *written : 0;
             statement->phase = (int32_t)greater(statement->phase, site->phase);
         }
-        note_writes(loop, statement, &shared);
+        note_writes(loop, statement, shared);
         has_results =
             !runs_apart && (statement->gives_result || (has_results && statement->phase == phase));
         phase = statement->phase + runs_apart;
@@ -63,7 +64,7 @@ static void number_phases(Loop *loop) {
 
 /* Going backwards, an array's phase is the one after its next write, or 0 if there is none. */
 static void find_stale_temporaries(Loop *loop) {
-    int32_t shared = 0;
+    int32_t shared[2] = {0};
     for (int32_t symbol = 0; symbol < loop->syntax->symbols.count; symbol++) {
         loop->arrays[symbol].phase = 0;
     }
@@ -71,12 +72,12 @@ static void find_stale_temporaries(Loop *loop) {
         LoopStatement *statement = &loop->statements[number];
         statement->stale_from = INT32_MAX;
         for (int32_t at = statement->first_site; at < statement->end_site; at++) {
-            const int32_t *next = phase_of(loop, &loop->sites.items[at], &shared);
+            const int32_t *next = phase_of(loop, &loop->sites.items[at], shared);
             if (next && *next) {
                 statement->stale_from = (int32_t)lesser(statement->stale_from, *next);
             }
         }
-        note_writes(loop, statement, &shared);
+        note_writes(loop, statement, shared);
     }
 }
 

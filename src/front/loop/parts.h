@@ -42,6 +42,23 @@ typedef struct {
     int32_t branch;   /* the site that the innermost one guards */
 } Condition;
 
+enum { ANY_ARRAY = ABSENT - 1 };
+
+/* Whose memory a temporary's value may be in NumPy. */
+typedef struct {
+    int32_t array;     /* the symbol of an operand or a target; or ANY_ARRAY, or ABSENT */
+    bool is_view;      /* of that, or of another temporary */
+    bool is_unsure;    /* a function made it, which may have copied */
+    bool has_ellipsis; /* so it is a view even without axes */
+} Origin;
+
+/* The mask that a statement in NumPy's notation assigns through. */
+typedef struct {
+    const Tensor *mask;
+    int after;              /* how many of the target's axes follow the mask's */
+    const Tensor *lined_up; /* the mask, with an axis of extent 1 for each of those */
+} MaskSelection;
+
 typedef struct LoopStatement LoopStatement;
 
 /* A node of the text, with what is known of it. Parents are listed before their children. */
@@ -65,13 +82,16 @@ typedef struct {
     bool is_reduction; /* over indices */
     bool is_element;   /* an array with subscripts, or a target */
     bool is_target;
-    bool takes_indices;    /* a subscript in which a name may be an index */
-    bool declares;         /* a name here is an index: it is on the left, or in an `over=` */
-    bool reads_data;       /* so as a subscript it is no affine one */
-    bool has_marks;        /* its array is a VALUE_MARKED_STRINGS */
-    bool has_computed;     /* among its subscripts */
-    const Value *whole;    /* of an expression whose elements are read: its value */
-    const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
+    bool takes_indices;  /* a subscript in which a name may be an index */
+    bool declares;       /* a name here is an index: it is on the left, or in an `over=` */
+    bool reads_data;     /* so as a subscript it is no affine one */
+    bool has_marks;      /* its array is a VALUE_MARKED_STRINGS */
+    bool has_computed;   /* among its subscripts */
+    bool is_selected;    /* it has values only where the loop's selection holds */
+    bool has_views;      /* of a temporary where it is assigned: later ones may share its memory */
+    Origin origin;       /* of the same */
+    const Value *whole;  /* of an expression whose elements are read: its value */
+    const Tensor *array; /* of an element; NULL for a target that is to be allocated */
     Subscript *subscripts; /* of an element, unless it is left to NumPy's indexing */
 } LoopSite;
 
@@ -122,6 +142,7 @@ typedef struct {
     IndexSet reduced;            /* by some reduction among those */
     const Piece *piece;
     int32_t phase;
+    MaskSelection selection;
 
     /* Pieces in a row with equal spans and phase have one number, and share their temporaries. */
     int64_t piece_number;

@@ -1,5 +1,5 @@
 /* Writes a statement's targets, a piece at a time, and allocates those that are not given. */
-#include "front/loop/pieces.h"
+#include "front/loop/numpy/statements.h"
 
 /* A new target has an axis for each index, which holds just the subscripts that are written. */
 static bool allocate_target(const Piece *whole, LoopSite *site, Type type) {
@@ -65,9 +65,13 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
 bool write_targets(const Piece *whole, const LoopStatement *statement) {
     bool written = true;
     for (int32_t item = 0; written && item < target_count(statement); item++) {
+        const LoopSite *target = loop_site(whole->loop, left_item(statement, item));
+        if (!target->subscripts) {
+            written = loop_assign(whole, statement, item);
+            continue;
+        }
         Cuts cuts[MAX_INDICES];
-        ptrdiff_t pieces =
-            piece_find_cuts(whole, loop_site(whole->loop, left_item(statement, item)), cuts);
+        ptrdiff_t pieces = piece_find_cuts(whole, target, cuts);
         for (ptrdiff_t each = 0; written && each < pieces; each++) {
             Piece piece = piece_numbered(whole, cuts, each);
             written = write_piece(whole, &piece, statement, item);

@@ -22,6 +22,7 @@ typedef struct {
     bool is_builtin;    /* called, and one of our functions has that name */
     bool needs_keyword; /* never comes from a scope: an index or a target */
     bool is_target;
+    bool is_updated; /* only as in u += v, so it is a target if a keyword gives it an array */
 } FreeName;
 
 struct Source {

@@ -31,7 +31,9 @@ static bool mark_names(Source *source) {
     for (int32_t symbol = 0; marked && symbol < formula->syntax.symbols.count; symbol++) {
         if (formula->positions[symbol] >= 0) {
             FreeName *name = &source->names.items[formula->positions[symbol]];
-            name->is_target = formula->syntax.symbols.items[symbol].flags & SYMBOL_TARGET;
+            unsigned flags = formula->syntax.symbols.items[symbol].flags;
+            name->is_target = flags & SYMBOL_TARGET;
+            name->is_updated = flags & SYMBOL_ASSIGNED && !(flags & SYMBOL_REBOUND);
             name->needs_keyword |= name->is_target || is_index[symbol];
         }
     }
@@ -122,11 +124,15 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
     for (int32_t index = 0; ready && index < request.source->names.count; index++) {
         Given *given = &request.givens.items[index];
         const FreeName *name = &request.source->names.items[index];
-        given->use = name->is_target && !given->is_extra ? USE_OUT : given->use;
+        bool is_updated = name->is_updated && given->is_keyword && PyArray_Check(given->object) &&
+                          PyArray_NDIM((PyArrayObject *)given->object);
+        given->use = (name->is_target || is_updated) && !given->is_extra ? USE_OUT : given->use;
         ready =
             given->object || !name->needs_keyword || name->is_target || check_index(&request, name);
     }
-    request.watches_aliases = ready && request.source->formulas->syntax.root->count > 1;
+    const Node *root = ready ? request.source->formulas->syntax.root : NULL;
+    request.watches_aliases =
+        root && (root->count > 1 || root->children[0]->children[0]->kind == NODE_TUPLE);
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;

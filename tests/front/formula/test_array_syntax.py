@@ -23,11 +23,11 @@ SCOPE = {
         "-x @ a ** 2 @ x * a.ndim",
         "a @ [1, 0, 0, 2]",
         "a.sum(axis=0) - b.max(1) + b.min(0, keepdims=True)",
-        "(a*b.reshape(-1, 4)).T.copy().clip(0, max=90)",
+        "(a*b).reshape(-1, 2).T.copy().clip(0, max=90)",
         "a.reshape(n // 2, -1).dot(ones(2*n))",
         "x[[0, 2]] + a[[1, 0], [3, 3]] + a[1:3, [0]]",
-        "sum([a], axis=0) * [1, 2, 3, 4]",
-        "abs([-x])[0]",
+        "sum([a, b], axis=0) * [1, 2, 3, 4]",
+        "abs([x, -x])[1]",
         "linalg.norm(x) + np.linalg.norm(x[:2], ord=1)",
     ],
 )
@@ -67,7 +67,8 @@ def test_mistakes_are_named(text, error, message):
 def test_a_conditions_shape_does_not_reach_into_a_product_or_a_list():
     a, x, k = SCOPE["a"], SCOPE["x"], SCOPE["k"] % 4
     assert_same(ax.evaluate("x[k] @ a if a > 20 else 0"), np.where(a > 20, x[k] @ a, 0))
-    assert_same(ax.evaluate("[x[k]] if a > 20 else 0"), np.where(a > 20, [x[k]], 0))
+    found = ax.evaluate("[x[k], x] if a[:2] > 20 else 0")
+    assert_same(found, np.where(a[:2] > 20, [x[k], x], 0))
 
 
 @pytest.mark.parametrize("term", ["a @ b + a", "a.T - a", "flip(a * b, 0) + a[1]", "a[::-1] * b"])
