@@ -47,7 +47,9 @@ static void derive(Tensor *tensor) {
     int64_t cost = tensor->kind == TENSOR_OPERATION ? operations[tensor->opcode].cost : 0;
     cost += tensor->flags & TENSOR_GATHERS ? GATHERING_COST : 0;
     bool fuses = tensor_is_fusable(tensor);
-    tensor->depth = tensor->kind == TENSOR_ARRAY ? tensor->component * PHASE_DEPTH : 0;
+    tensor->depth = tensor->kind == TENSOR_ARRAY
+                        ? (int32_t)lesser(tensor->component, MOST_PHASES) * PHASE_DEPTH
+                        : 0;
     tensor->region = tensor->kind == TENSOR_PARAMETER ? tensor->attachment : NULL;
     tensor->can_fail = tensor->opcode == OP_LOOKUP || tensor->opcode == OP_CHECK;
     for (int32_t index = 0; index < tensor->count; index++) {
@@ -158,6 +160,7 @@ const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t
 const Tensor *graph_array_in_phase(Graph *graph, const Tensor *array, int32_t phase) {
     Tensor later = *array;
     later.component = phase;
+    graph->last_statement = (int32_t)greater(graph->last_statement, phase);
     return graph_add(graph, later);
 }
 
@@ -254,5 +257,6 @@ const Tensor *graph_parameter(Graph *graph, const Region *region, int32_t number
 }
 
 bool graph_add_result(Graph *graph, Result result) {
+    graph->last_statement = (int32_t)greater(graph->last_statement, result.phase);
     return result.value && LIST_PUSH(graph->arena, graph->results, result);
 }

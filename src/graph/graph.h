@@ -106,9 +106,19 @@ typedef struct {
     Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
     const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
     const Tensor *mask;   /* optional: bools in the target's shape; nothing else is written */
-    int32_t phase;
+    /* Optional: int64 in the value's shape, which the target then need not have. Each element goes
+     * so many bytes past the target's first, in C order, so the last write wins. */
+    const Tensor *offsets;
+    int32_t phase;      /* a front end gives its statement's number; see rewrite/order.c */
     bool shares_target; /* a result of another phase writes the same array */
 } Result;
+
+enum { RESULT_PARTS = 3 };
+
+/* What a result's job computes: the value, the mask and the offsets, each of which may be NULL. */
+static inline const Tensor **result_part(Result *result, int part) {
+    return part == 0 ? &result->value : part == 1 ? &result->mask : &result->offsets;
+}
 
 typedef struct {
     Arena *arena;   /* freed when the routine has been made */
@@ -122,7 +132,11 @@ typedef struct {
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
     int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
     int32_t new_count;
-    size_t text_size; /* in bytes, which sets how much memory the graph may take */
+    /* For each of the caller's arrays, the first that it may share memory with; NULL if none does.
+     */
+    const int32_t *aliases;
+    int32_t last_statement; /* the greatest phase that an array or a result has been given */
+    size_t text_size;       /* in bytes, which sets how much memory the graph may take */
     LIST(const Tensor *) tensors;
     unsigned kinds; /* bit k says that one of them has TensorKind k */
     LIST(Result) results;
@@ -186,7 +200,7 @@ const Tensor *graph_array(Graph *graph, int32_t buffer, const Layout *layout, co
 const Tensor *graph_opaque_array(Graph *graph, const Tensor *array);
 /* A C-ordered array that the call returns, for results to fill in parts. */
 const Tensor *graph_new_array(Graph *graph, Type type, int rank, const ptrdiff_t *shape);
-/* The array as the phases before this one have left it. */
+/* The array as the phases, or a front end's statements, before this one have left it. */
 const Tensor *graph_array_in_phase(Graph *graph, const Tensor *array, int32_t phase);
 const Tensor *graph_constant(Graph *graph, Type type, const void *bytes);
 

@@ -105,6 +105,7 @@ bool graph_print(Graph *graph, Text *text) {
         const Result *result = &graph->results.items[index];
         print_list(&printer, result->phase == UNDO_PHASE ? "undo" : "result", 1, &result->value);
         print_list(&printer, " where", 1, &result->mask);
+        print_list(&printer, " at", 1, &result->offsets);
         text_append(text, result_is_given(result) ? " into %s\n" : "\n",
                     result->target ? result->target->name : NULL);
     }

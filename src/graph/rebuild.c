@@ -2,7 +2,7 @@
 
 #include "graph/combiner.h"
 
-enum { ROOTS_PER_RESULT = 5 };
+enum { ROOTS_PER_RESULT = 6 };
 
 static int32_t root_count(const Graph *graph) {
     return graph->guards.count + ROOTS_PER_RESULT * graph->results.count;
@@ -15,7 +15,8 @@ static const Tensor **root_at(Graph *graph, int32_t index) {
     }
     index -= graph->guards.count;
     Result *result = &graph->results.items[index / ROOTS_PER_RESULT];
-    const Tensor **roots[ROOTS_PER_RESULT] = {&result->value, &result->mask, &result->scaled.sum,
+    const Tensor **roots[ROOTS_PER_RESULT] = {&result->value,        &result->mask,
+                                              &result->offsets,      &result->scaled.sum,
                                               &result->scaled.alpha, &result->scaled.beta};
     return roots[index % ROOTS_PER_RESULT];
 }
@@ -37,8 +38,7 @@ bool *graph_live_tensors(Graph *graph) {
     return is_live;
 }
 
-/* The constructors work out the layout again, and simplify as they do for a front end. */
-static const Tensor *remake(Graph *graph, const Tensor *tensor, const Tensor *const *arguments) {
+const Tensor *graph_remake(Graph *graph, const Tensor *tensor, const Tensor *const *arguments) {
     switch (tensor->kind) {
     case TENSOR_OPERATION:
         return tensor->opcode == OP_FIRST || tensor->opcode == OP_SECOND
@@ -72,7 +72,7 @@ static const Tensor *with_replacements(Graph *graph, const Tensor *tensor,
     for (int32_t index = 0; arguments && index < tensor->count; index++) {
         arguments[index] = replacements[tensor->arguments[index]->id];
     }
-    return arguments ? remake(graph, tensor, arguments) : NULL;
+    return arguments ? graph_remake(graph, tensor, arguments) : NULL;
 }
 
 bool graph_rebuild(Graph *graph, Rule *rule, void *context) {

@@ -6,6 +6,10 @@
 /* For each id, whether a result or a guard depends on that tensor. NULL when memory is short. */
 bool *graph_live_tensors(Graph *graph);
 
+/* The tensor with other arguments of the same types and shapes. The constructors work out the
+ * layout again, and simplify as they do for a front end. */
+const Tensor *graph_remake(Graph *graph, const Tensor *tensor, const Tensor *const *arguments);
+
 /* Gives the tensor itself, another with its type and shape, or NULL after an error. */
 typedef const Tensor *Rule(Graph *graph, const Tensor *tensor, void *context);
 

@@ -178,11 +178,14 @@ static const char *check_tensor(const Graph *graph, const Tensor *tensor) {
 static const char *check_result(const Result *result) {
     const Tensor *value = result->value, *target = result->target, *mask = result->mask;
     REQUIRE(!value->region && !tensor_is_fold(value), "a result is a value, in no region");
-    REQUIRE(!target || (target->kind == TENSOR_ARRAY && target->shape == value->shape &&
+    REQUIRE(!target || (target->kind == TENSOR_ARRAY &&
+                        (result->offsets ? result->offsets : target)->shape == value->shape &&
                         type_equal(target->type, value->type)),
             "a target is an array with its result's type and shape");
     REQUIRE(!mask || (is_bool(mask) && mask->shape == value->shape), "a mask fits its result");
-    REQUIRE(result->phase == UNDO_PHASE || value->depth / PHASE_DEPTH <= result->phase,
+    REQUIRE(!result->offsets || (target && !mask && result->offsets->type.kind == KIND_INT64),
+            "offsets are int64, into a target without a mask");
+    REQUIRE(!target || result->phase == UNDO_PHASE || value->depth / PHASE_DEPTH <= result->phase,
             "a result reads nothing of a later phase");
     return NULL;
 }

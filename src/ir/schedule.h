@@ -43,7 +43,8 @@ typedef struct {
     size_t size;                     /* of a temporary; else 0 */
     int32_t first_stage, last_stage; /* that use a temporary */
     bool is_given;                   /* one of the caller's arrays, as an output */
-    /* No memory: these bools say which elements of the output before it are written. */
+    /* No memory: it says which elements of the output before it are written, as bools, or for a
+     * scatter as offsets. */
     bool is_mask;
     bool in_scratch; /* a temporary of which a worker holds only the rows that its slab needs */
 } Place;
@@ -77,6 +78,9 @@ typedef enum {
     JOB_MAP,      /* PROGRAM_MAP gives the outputs at every point of the space */
     JOB_REDUCE,   /* PROGRAM_MAP gives terms, which the combiner folds over the reduced axes */
     JOB_CONTRACT, /* likewise, but each term comes from two factors that lack some of the axes */
+    /* PROGRAM_MAP gives an element and its offset in bytes from the first output's place. They are
+     * written in C order, and every axis counts as reduced. */
+    JOB_SCATTER,
     JOB_KIND_COUNT,
 } JobKind;
 

@@ -58,9 +58,12 @@ int32_t add_guards(Graph *graph) {
     int32_t known = graph->tensors.count;
     bool *is_fused = ARENA_NEW(graph->arena, bool, known);
     for (int32_t index = 0; is_fused && index < graph->results.count; index++) {
-        const Result *result = &graph->results.items[index];
-        is_fused[result->value->id] = true;
-        is_fused[(result->mask ? result->mask : result->value)->id] = true;
+        for (int part = 0; part < RESULT_PARTS; part++) {
+            const Tensor *root = *result_part(&graph->results.items[index], part);
+            if (root) {
+                is_fused[root->id] = true;
+            }
+        }
     }
     bool guarded = is_fused != NULL;
     int32_t deepest = 0;

@@ -17,6 +17,7 @@ bool graph_rewrite(Graph *graph, const RewriteOptions *options) {
         {"expand small dots", expand_small_dots, TENSOR_CONTRACTION, false},
         {"unroll reductions", unroll_reductions, TENSOR_REDUCTION, true},
         {"find contractions", find_contractions, TENSOR_REDUCTION, false},
+        {"order statements", order_statements, ANY, false},
         {"guard writes", guard_writes, ANY, false},
         {"store tangled results", store_tangled_results, ANY, false},
     };

@@ -20,9 +20,15 @@ Rewrite unroll_reductions;
 /* contractions.c: a reduction of a function of two factors becomes a contraction. */
 Rewrite find_contractions;
 
+/* order.c: statements become phases, and what a write would spoil is stored before it. */
+Rewrite order_statements;
+
 /* writes.c: a call that fails on its data leaves the caller's arrays as they were, and one whose
  * outputs overlap its inputs reads all of them first. */
 Rewrite guard_writes, store_tangled_results;
+
+/* writes.c: has all that the result reads from memory be read before its job starts. */
+void store_result(Graph *graph, Result *result);
 
 /* Two factors, seen as a product of matrices. Axes that both keep, and reduced ones that only one
  * has, count for nothing. */

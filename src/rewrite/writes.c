@@ -3,7 +3,8 @@
 #include "rewrite/rewrites.h"
 
 static bool can_fail(const Result *result) {
-    return result->value->can_fail || (result->mask && result->mask->can_fail);
+    return result->value->can_fail || (result->mask && result->mask->can_fail) ||
+           (result->offsets && result->offsets->can_fail);
 }
 
 static bool writes_and_may_fail(const Graph *graph) {
@@ -22,6 +23,7 @@ static bool add_undoing(Graph *graph, int32_t end_phase) {
         Result undo = graph->results.items[index];
         if (result_is_given(&undo) && undo.phase < end_phase) {
             undo.value = graph_stored(graph, graph_array_in_phase(graph, undo.target, 0), false);
+            undo.mask = undo.offsets = NULL;
             undo.phase = UNDO_PHASE;
             if (!graph_add_result(graph, undo)) {
                 return false;
@@ -38,12 +40,20 @@ bool guard_writes(Graph *graph, const RewriteOptions *options) {
     return deepest >= 0 && add_undoing(graph, deepest / PHASE_DEPTH);
 }
 
+void store_result(Graph *graph, Result *result) {
+    for (int part = 0; part < RESULT_PARTS; part++) {
+        const Tensor **root = result_part(result, part);
+        if (*root && (*root)->kind != TENSOR_STORED && (*root)->reach) {
+            *root = graph_stored(graph, *root, false);
+        }
+    }
+}
+
 bool store_tangled_results(Graph *graph, const RewriteOptions *options) {
     for (int32_t index = 0; index < graph->results.count; index++) {
         Result *result = &graph->results.items[index];
         if (result->phase != UNDO_PHASE && options->overlap & overlap_tangling(result->phase)) {
-            result->value = graph_stored(graph, result->value, false);
-            result->mask = graph_stored(graph, result->mask, false);
+            store_result(graph, result);
         }
     }
     return graph->error->kind == ERROR_NONE;

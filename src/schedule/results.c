@@ -38,18 +38,18 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
     return true;
 }
 
-/* What must be stored anyway, so as to be reshaped, can be stored in the result. */
-static bool adopt_reshaped(Scheduler *scheduler, const Result *result, Place *place) {
+/* What must be stored anyway, as before a write or to be reshaped, can be stored in the result. */
+static bool adopt_stored(Scheduler *scheduler, const Result *result, Place *place) {
     const Tensor *value = result->value;
-    const Tensor *stored = value->kind == TENSOR_RESHAPED ? value->arguments[0] : NULL;
-    TensorUse *use = stored ? &scheduler->uses[stored->id] : NULL;
-    if (!use || use->place || scheduler->options.in_chunks || result->target ||
-        result->order == 'F') {
+    const Tensor *stored = value->kind == TENSOR_RESHAPED ? value->arguments[0] : value;
+    TensorUse *use = &scheduler->uses[stored->id];
+    if (stored->kind != TENSOR_STORED || use->place || scheduler->options.in_chunks ||
+        result->target || result->order != 'K') {
         return false;
     }
     ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, stored->rank);
     if (strides) {
-        tensor_new_strides(stored, 'C', strides);
+        tensor_new_strides(stored, 'K', strides);
         place->layout = (Layout){stored->type, stored->rank, stored->shape, .strides = strides};
         use->place = place;
         use->table_height = 1;
@@ -64,8 +64,9 @@ static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place 
     const Tensor *total = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
     const Tensor *fold = total->kind == TENSOR_COMPONENT ? total->arguments[0] : NULL;
     if (scheduler->options.overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
-        scheduler->graph->writes_last || result->mask || place->layout.swapped || !fold ||
-        fold->kind != TENSOR_CONTRACTION || (result->scaled.sum && contracted_of(fold).term) ||
+        scheduler->graph->writes_last || result->mask || result->offsets || place->layout.swapped ||
+        !fold || fold->kind != TENSOR_CONTRACTION ||
+        (result->scaled.sum && contracted_of(fold).term) ||
         !adopt_component(scheduler, sum, place)) {
         return false;
     }
@@ -110,31 +111,50 @@ static bool add_value(Scheduler *scheduler, Draft *draft, Place *place, const Te
                       NULL);
 }
 
-static Place *place_of_mask(Scheduler *scheduler, const Place *masked) {
+static Place *place_of_mask(Scheduler *scheduler, const Place *masked, const Tensor *tensor) {
     const Layout *layout = &masked->layout;
-    Place mask = {
-        masked->buffer, masked->offset,
-        .layout = {type_of(KIND_BOOL), layout->rank, layout->shape, .strides = layout->strides},
-        .is_mask = true};
+    Place mask = {masked->buffer, masked->offset,
+                  .layout = {tensor->type, layout->rank, layout->shape, .strides = layout->strides},
+                  .is_mask = true};
     return arena_copy(scheduler->graph->arena, &mask, 1, sizeof mask);
 }
 
 /* A reduction runs as soon as its terms are known, and its result must last while it is used. */
 static bool may_be_written_early(const Result *result) {
-    return !result_is_given(result) && !result->shares_target;
+    return !result_is_given(result) && !result->shares_target && !result->mask && !result->offsets;
+}
+
+/* The job's outputs do not move along its axes. */
+static bool want_scatter(Scheduler *scheduler, const Result *result, Place *place, DraftKey key) {
+    static const ptrdiff_t still[MAX_RANK];
+    key.axes = all_axes(key.rank);
+    Draft *draft = new_draft(scheduler, key);
+    if (!draft || !add_value(scheduler, draft, place, result->value) ||
+        !add_value(scheduler, draft, place_of_mask(scheduler, place, result->offsets),
+                   result->offsets)) {
+        return false;
+    }
+    draft->job.kind = JOB_SCATTER;
+    draft->stands_alone = true;
+    draft->job.outputs.items[0].operand.strides = draft->job.outputs.items[1].operand.strides =
+        still;
+    return true;
 }
 
 bool want_result(Scheduler *scheduler, const Result *result) {
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
     if (!place || !needs_job(scheduler, value) || adopt_contraction(scheduler, result, place) ||
-        adopt_reshaped(scheduler, result, place) ||
+        adopt_stored(scheduler, result, place) ||
         (may_be_written_early(result) && adopt_component(scheduler, value, place))) {
         return place != NULL;
     }
-    Draft *draft =
-        shared_draft(scheduler, (DraftKey){value->shape, 0, FOR_RESULT, value->rank,
-                                           .depth = (result->phase + 1) * PHASE_DEPTH - 1});
+    DraftKey key = {value->shape, 0, FOR_RESULT, value->rank,
+                    .depth = (result->phase + 1) * PHASE_DEPTH - 1};
+    if (result->offsets) {
+        return want_scatter(scheduler, result, place, key);
+    }
+    Draft *draft = shared_draft(scheduler, key);
     if (!draft) {
         return false;
     }
@@ -145,5 +165,6 @@ bool want_result(Scheduler *scheduler, const Result *result) {
                            (result->shares_target && !place->is_given);
     return add_value(scheduler, draft, place, value) &&
            (!result->mask ||
-            add_value(scheduler, draft, place_of_mask(scheduler, place), result->mask));
+            add_value(scheduler, draft, place_of_mask(scheduler, place, result->mask),
+                      result->mask));
 }

@@ -69,7 +69,9 @@ bool list_accesses(Routine *routine, const Schedule *schedule, int32_t number, b
     access.is_written = true;
     for (int32_t index = 0; listed && index < job->outputs.count; index++) {
         const JobOperand *output = &job->outputs.items[index].operand;
-        listed = !output->place->is_given || list_operand(routine, access, output);
+        listed = !output->place->is_given ||
+                 (job->kind == JOB_SCATTER ? list_whole(routine, access, output->place)
+                                           : list_operand(routine, access, output));
     }
     return listed;
 }

@@ -14,7 +14,9 @@ static void print_place(const Schedule *schedule, const Place *place, Text *text
     if (place->size) {
         text_append(text, "temporary %d", place->buffer - schedule->argument_count);
     } else if (place->producer) {
-        text_append(text, place->is_mask ? "mask" : "result");
+        text_append(text, !place->is_mask                        ? "result"
+                          : place->layout.type.kind == KIND_BOOL ? "mask"
+                                                                 : "offset");
     } else {
         text_append(text, "%s", place->buffer == INDEX_BUFFER ? "index" : place->name);
     }

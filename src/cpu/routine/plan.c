@@ -11,6 +11,7 @@ static const Driver *const drivers[JOB_KIND_COUNT] = {
     [JOB_MAP] = &map_driver,
     [JOB_REDUCE] = &reduce_driver,
     [JOB_CONTRACT] = &contract_driver,
+    [JOB_SCATTER] = &scatter_driver,
 };
 
 typedef struct {

@@ -15,6 +15,10 @@ const char *value_describe(const Value *value) {
         return "strings of which some are missing or end in NUL; those can only be compared, as "
                "in s == text or s != text";
     }
+    if (value->kind == VALUE_SELECTED) {
+        return "the elements that a mask selects; those can only be computed on one by one, and "
+               "assigned under the same mask";
+    }
     bool is_fraction = value->kind == VALUE_NUMBER && value->number.kind > NUMBER_INTEGER;
     return is_fraction      ? "a float or complex number"
            : value->is_list ? "a list"

@@ -16,6 +16,7 @@ typedef enum {
     VALUE_STRING,
     VALUE_BYTES,
     VALUE_MARKED_STRINGS, /* see marked_strings.c */
+    VALUE_SELECTED,       /* x[mask], not compacted; see front/statements/selections.c */
     VALUE_TYPE,
     VALUE_FUNCTION,
 } ValueKind;
@@ -25,6 +26,8 @@ typedef struct Value Value;
 struct Value {
     ValueKind kind;
     const Tensor *tensor;
+    const Tensor *selection; /* of a VALUE_SELECTED: the mask, with the tensor's rank */
+    int32_t row_rank;        /* and how many of the tensor's axes follow the mask's own */
     /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
      * an array also has items, so that either can name an axis. */
     Number number;

@@ -25,6 +25,7 @@ typedef struct {
     bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
     Type type;
     PyArrayObject *array; /* the object as an array */
+    int32_t alias;        /* set by find_aliases: the first given that it may share memory with */
 } Given;
 
 /* It has a shape and a dtype but no elements; see chunks.h. Every other subclass is converted. */

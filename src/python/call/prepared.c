@@ -62,6 +62,12 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
         text_append(explanation, "instruction set: %s, machine code %s\n", isa_name(settings.isa),
                     settings.jit ? "on" : "off");
     }
+    int32_t *aliases =
+        request->is_aliased ? ARENA_NEW(arena, int32_t, request->givens.count) : NULL;
+    for (int32_t index = 0; aliases && index < request->givens.count; index++) {
+        aliases[index] = request->givens.items[index].alias;
+    }
+    graph.aliases = aliases;
     const Argument *arguments = givens_arguments(&request->givens, &host);
     Schedule schedule;
     bool made = arguments && request->source->lower(&graph, request, arguments) &&

@@ -399,7 +399,9 @@ PyObject *request_run(Request *request) {
     }
     key_add(&key, (int64_t)request->mode << 16 | request->casting << 8 | request->order);
     bool was_read = givens_read(&request->givens, &key) && read_error_state(request);
-    request->is_aliased = was_read && request->watches_aliases && has_aliases(&request->givens);
+    request->is_aliased =
+        was_read && request->watches_aliases && find_aliases(&request->givens, &key);
+    was_read = was_read && (!key.failed || PyErr_NoMemory());
     if (was_read && request->givens.has_placeholder) {
         result = export_schedule(request);
     } else if (was_read && request->explains) {

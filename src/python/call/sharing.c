@@ -70,16 +70,31 @@ bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *s
     return true;
 }
 
-bool has_aliases(const Givens *givens) {
+static void join_aliases(Givens *givens, int32_t a, int32_t b) {
+    for (int32_t index = 0; index < givens->count; index++) {
+        Given *given = &givens->items[index];
+        given->alias = given->alias == greater(a, b) ? (int32_t)lesser(a, b) : given->alias;
+    }
+}
+
+bool find_aliases(Givens *givens, Key *key) {
     const Given *end = givens->items + givens->count;
+    bool found = false;
+    for (int32_t index = 0; index < givens->count; index++) {
+        givens->items[index].alias = index;
+    }
     for (const Given *written = givens->items; written < end; written++) {
         bool is_written = written->use == USE_OUT && written->array;
         AddressRange bytes = is_written ? bytes_of(written->array) : (AddressRange){0};
         for (const Given *other = givens->items; is_written && other < end; other++) {
-            if (other != written && other->array && overlaps(other->array, bytes)) {
-                return true;
+            if (other->array && other->alias != written->alias && overlaps(other->array, bytes)) {
+                join_aliases(givens, other->alias, written->alias);
+                found = true;
             }
         }
     }
-    return false;
+    for (const Given *given = givens->items; found && given < end; given++) {
+        key_add(key, given->alias);
+    }
+    return found;
 }

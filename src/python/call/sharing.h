@@ -7,5 +7,6 @@
  * Argument k is givens->items[places[k]]. False with an exception. */
 bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *setting);
 
-/* Whether the bytes of a written array may overlap another's. The givens must have been read. */
-bool has_aliases(const Givens *givens);
+/* Sets each given's `alias`, and says whether the bytes of a written array may overlap another's.
+ * If so, the key gets the aliases. The givens must have been read. */
+bool find_aliases(Givens *givens, Key *key);

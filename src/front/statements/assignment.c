@@ -1,0 +1,177 @@
+/* Assignments to slices, masks and arrays of indices. As in NumPy, any number converts to any
+ * other, and the whole value is known before an element is written. */
+#include "front/statements/statements.h"
+
+#include "front/numpy/builtins.h"
+
+#include <math.h>
+
+/* NumPy wraps the elements of an array that a signed integer cannot hold, but refuses a scalar. */
+static const Tensor *checked_scalar(Graph *graph, const Tensor *scalar, Type type) {
+    static const Check is_nan = {ERROR_VALUE, "cannot convert float NaN to integer"};
+    static const Check is_large = {ERROR_OVERFLOW,
+                                   "a number is out of bounds for its target's type"};
+    if (!type_is_float(scalar->type)) {
+        const Tensor *cast = graph_cast(graph, scalar, type);
+        return graph_check(graph, cast, apply_ufunc(graph, "not_equal", cast, scalar), NULL,
+                           &is_large);
+    }
+    Type wide = scalar->type.size > 8 ? scalar->type : type_of(KIND_FLOAT64);
+    const Tensor *whole = apply_ufunc(graph, "trunc", graph_cast(graph, scalar, wide), NULL);
+    double limit = ldexp(1, 8 * type.size - 1);
+    const Tensor *outside = apply_ufunc(
+        graph, "logical_or", apply_ufunc(graph, "less", whole, graph_real(graph, wide, -limit)),
+        apply_ufunc(graph, "greater_equal", whole, graph_real(graph, wide, limit)));
+    const Tensor *cast = graph_check(graph, graph_cast(graph, whole, type),
+                                     apply_ufunc(graph, "isnan", whole, NULL), NULL, &is_nan);
+    return graph_check(graph, cast, outside, NULL, &is_large);
+}
+
+static const Tensor *converted(Scope scope, const Value *value, Type type, bool checks_scalar) {
+    Graph *graph = scope.graph;
+    bool is_number = value->kind == VALUE_NUMBER;
+    const Tensor *tensor = is_number ? NULL : value_array(graph, value);
+    if (!is_number && !tensor) {
+        return NULL;
+    }
+    bool is_complex =
+        is_number ? value->number.kind == NUMBER_COMPLEX : type_is_complex(tensor->type);
+    if (is_complex && !type_is_complex(type) && type.kind != KIND_BOOL) {
+        return FAILURE(graph, ERROR_TYPE,
+                       "assigning complex numbers to %s would drop their imaginary parts; take "
+                       "real() first",
+                       type_name(type));
+    }
+    if (is_number) {
+        return apply_conversion(scope, value, type);
+    }
+    if (!(type_is_number(tensor->type) && type_is_number(type)) &&
+        !check_cast(graph, "the value", tensor->type, type, CASTING_SAME_KIND)) {
+        return NULL;
+    }
+    bool is_scalar = checks_scalar && !tensor->rank && !value->is_array;
+    return is_scalar && type_is_signed(type) &&
+                   !graph->host->can_cast(graph->host, tensor->type, type, CASTING_SAFE)
+               ? checked_scalar(graph, tensor, type)
+               : apply_cast(scope, tensor, type);
+}
+
+/* A value may have more axes than its target, if they have one element. */
+static const Tensor *fitted(Graph *graph, const Tensor *value, const Tensor *like,
+                            Assignee target) {
+    if (!value || !like) {
+        return NULL;
+    }
+    int extra = like->rank ? value->rank - like->rank : 0;
+    if (extra > 0 && product_of(extra, value->shape) == 1) {
+        value = graph_squeeze(graph, value, all_axes(extra));
+    }
+    if (value && !tensor_broadcasts_to(value, like->rank, like->shape)) {
+        return FAILURE(graph, ERROR_VALUE,
+                       "could not broadcast a value of shape %s into a part of %s with shape %s",
+                       shape_string(graph->arena, value->rank, value->shape), target.name,
+                       shape_string(graph->arena, like->rank, like->shape));
+    }
+    return graph_broadcast(graph, value, like->rank, like->shape);
+}
+
+/* The statement as a result: its target is the view that is written, or the whole array if the
+ * result has offsets. Its value is NULL after an error. */
+static Result read_assignment(Graph *graph, Assignee target, const Value *value) {
+    Scope scope = {.graph = graph};
+    Result result = {.target = target.array, .order = 'K', .whole = target.array};
+    const Value *base = value_of_tensor(graph, target.array);
+    const Value *part = value && base ? subscript_or_select(scope, base, target.count,
+                                                            target.subscripts, target.name)
+                                      : NULL;
+    const Value *both[] = {value, part};
+    const Value *model = NULL;
+    if (!part || (part->kind == VALUE_SELECTED && !spread_selections(&scope, 2, both, &model))) {
+        return result;
+    }
+    bool is_basic = subscripts_are_basic(target.count, target.subscripts);
+    const Tensor *like = part->tensor;
+    if (model) {
+        result.mask = graph_broadcast(graph, model->selection, like->rank, like->shape);
+    }
+    if (model || is_basic) {
+        result.target = like;
+    } else if (target.array->kind == TENSOR_ARRAY) {
+        result.offsets = graph_broadcast(
+            graph,
+            subscript_offsets(scope, target.array, target.count, target.subscripts, target.name),
+            like->rank, like->shape);
+    } else {
+        error_set(graph->error, ERROR_TYPE, "%s must be in memory to be assigned at indices",
+                  target.name);
+    }
+    const Tensor *tensor = converted(scope, both[0], like->type, is_basic);
+    result.value = graph->error->kind == ERROR_NONE ? fitted(graph, tensor, like, target) : NULL;
+    return result;
+}
+
+bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t statement) {
+    if (target.array->kind != TENSOR_ARRAY || target.array->flags & TENSOR_OPAQUE) {
+        return error_set(graph->error, ERROR_TYPE,
+                         "%s is no array in memory, so it cannot be assigned to", target.name);
+    }
+    Result result = read_assignment(graph, target, value);
+    result.phase = statement;
+    return graph_add_result(graph, result);
+}
+
+/* `view` is made of `whole` by basic subscripts, and the value has its shape. */
+static const Tensor *overlaid(Graph *graph, const Tensor *array, const Tensor *view,
+                              const Tensor *value, const char *name) {
+    ptrdiff_t origin[MAX_RANK], shape[MAX_RANK];
+    int places[MAX_RANK];
+    for (int axis = 0; axis < view->rank; axis++) {
+        places[axis] = -1;
+    }
+    for (int row = 0; row < array->rank; row++) {
+        const ptrdiff_t *factors = view->map + (ptrdiff_t)row * (view->rank + 1);
+        origin[row] = factors[view->rank];
+        shape[row] = 1;
+        for (int axis = 0; axis < view->rank; axis++) {
+            if (factors[axis] && factors[axis] != 1) {
+                return FAILURE(graph, ERROR_VALUE,
+                               "%s must be in memory to be assigned with a step", name);
+            }
+            places[axis] = factors[axis] ? row : places[axis];
+            shape[row] = factors[axis] ? view->shape[axis] : shape[row];
+        }
+    }
+    return graph_overlay(graph, array, origin,
+                         graph_place_axes(graph, value, array->rank, shape, places));
+}
+
+/* A view of a stored tensor keeps its map, whatever the tensor is. */
+const Tensor *assign_to_copy(Graph *graph, Assignee target, const Value *value) {
+    const Tensor *array = target.array;
+    const Tensor *marker = target.array = graph_stored(graph, array, false);
+    Result result = read_assignment(graph, target, value);
+    const Tensor *view = result.target;
+    if (!result.value) {
+        return NULL;
+    }
+    if (result.mask) {
+        const Tensor *old =
+            view == marker ? array : graph_view(graph, array, view->rank, view->shape, view->map);
+        result.value = graph_select(graph, result.mask, result.value, old);
+    }
+    return view == marker ? graph_copy(graph, result.value, array->strides)
+                          : overlaid(graph, array, view, result.value, target.name);
+}
+
+const Value *fit_update(Graph *graph, const Value *old, const Value *combined) {
+    Scope scope = {.graph = graph};
+    const Value *both[] = {combined, old};
+    const Value *model = NULL;
+    if (!old || !combined || !spread_selections(&scope, 2, both, &model)) {
+        return NULL;
+    }
+    const Tensor *tensor = value_tensor(graph, both[1]);
+    const Tensor *fit = tensor ? fit_to_output(scope, both[0], tensor, CASTING_SAME_KIND) : NULL;
+    return select_like(
+        graph, value_of_tensor(graph, fit ? graph_copy(graph, fit, tensor->strides) : NULL), model);
+}

@@ -1,0 +1,41 @@
+/* NumPy's assignments, for front ends that have statements.
+ *
+ * Statements are numbered from 0, and take effect in that order. A front end reads an array in
+ * statement n as graph_array_in_phase(array, n), and gives the statement's results n as their
+ * phase. A tensor keeps its value whatever is written later: rewrite/order.c sees to that. */
+#pragma once
+
+#include "front/numpy/value.h"
+
+/* What stands on the left of `=`. With no subscripts it is the whole array. */
+typedef struct {
+    const Tensor *array;
+    int count;
+    const Value *const *subscripts;
+    const char *name;
+} Assignee;
+
+/* assignment.c */
+
+/* array[subscripts] = value, where the array is a TENSOR_ARRAY: one of the caller's, or a new one.
+ */
+bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t statement);
+
+/* What any tensor would be after that statement. It takes masks and slices with a step of 1. */
+const Tensor *assign_to_copy(Graph *graph, Assignee target, const Value *value);
+
+/* For `old op= change`, given what `old op change` is: the new value, which must fit the old. */
+const Value *fit_update(Graph *graph, const Value *old, const Value *combined);
+
+/* selections.c */
+
+/* As apply_subscript, but where one subscript is a mask it gives a VALUE_SELECTED. */
+const Value *subscript_or_select(Scope scope, const Value *base, int count,
+                                 const Value *const *subscripts, const char *name);
+
+/* Before an elementwise operation: replaces each selected argument with its whole tensor, and
+ * narrows the scope to the mask. Gives one of them as `model`, or NULL if there is none. */
+bool spread_selections(Scope *scope, int count, const Value **arguments, const Value **model);
+
+/* After it: the result, selected as the model is, if there is one. */
+const Value *select_like(Graph *graph, const Value *result, const Value *model);
