@@ -197,7 +197,7 @@ static bool lower(Trial *trial, Graph *graph, const Input *input) {
     const Formula *formulas = input->formulas;
     switch (input->front_end) {
     case 'l':
-        return lower_loop(graph, formulas, arguments, false);
+        return lower_loop(graph, formulas, arguments);
     case 'r':
         return lower_custom_reduction(
             graph, &(CustomReduction){formulas, formulas + 1, formulas + 2,

@@ -115,7 +115,8 @@ static Overlap compare_all(const Routine *routine, char *const *buffers, bool wi
     Overlap found = OVERLAP_NONE;
     const Access *start = routine->accesses.items;
     const Access *end = start + routine->accesses.count;
-    for (const Access *written = start; written < end; written++) {
+    /* Undoing only puts old values back, so its writes may overlap. */
+    for (const Access *written = start; written < end && written->phase != UNDO_PHASE; written++) {
         start = start->phase == written->phase ? start : written;
         for (const Access *other = start;
              written->is_written && other < end && other->phase == written->phase; other++) {

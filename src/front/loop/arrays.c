@@ -1,5 +1,5 @@
 /* Finds the array that each of a statement's elements is in, and reads its subscripts. */
-#include "front/loop/parts.h"
+#include "front/loop/numpy/statements.h"
 
 const Value *loop_operand(const Loop *loop, const LoopSite *name) {
     Graph *graph = loop->graph;
@@ -9,7 +9,9 @@ const Value *loop_operand(const Loop *loop, const LoopSite *name) {
         return NULL;
     }
     Value value = argument ? *argument->value : (Value){VALUE_TENSOR, allocated, .is_array = true};
-    if (name->phase && value.tensor && value.tensor->kind == TENSOR_ARRAY) {
+    bool may_change =
+        graph->aliases || loop->syntax->symbols.items[name->node->symbol].flags & SYMBOL_TARGET;
+    if (may_change && value.tensor && value.tensor->kind == TENSOR_ARRAY) {
         value.tensor = graph_array_in_phase(graph, value.tensor, name->phase);
     }
     return value_new(graph, value);
@@ -42,7 +44,7 @@ static bool find_array(Loop *loop, LoopSite *site) {
     if (site->is_target && !loop_operand(loop, base)) {
         return true;
     }
-    const Value *value = base->whole = walk(&loop->walker, base->node);
+    const Value *value = base->whole = loop_walk(loop, base->node);
     site->has_marks = value && value->kind == VALUE_MARKED_STRINGS;
     value = site->has_marks ? value->items[0] : value;
     if (value && value->kind != VALUE_TENSOR && value->kind != VALUE_TUPLE) {
@@ -100,7 +102,7 @@ static bool read_element(Loop *loop, const LoopStatement *statement, LoopSite *s
     int32_t symbol = array_symbol(site);
     if (!site->is_indexed &&
         !(site->takes_indices && loop->syntax->symbols.items[symbol].flags & SYMBOL_TARGET &&
-          (is_indexed(loop, statement) || (site->is_target && left_count(statement) > 1) || loop->arrays[symbol].is_shifted))) {
+          (is_indexed(loop, statement) || loop->arrays[symbol].is_shifted))) {
         return true;
     }
     if (!find_array(loop, site)) {

@@ -3,48 +3,26 @@
 
 #include <string.h>
 
-/* The same value, computed before the arrays that it reads are overwritten. */
-static const Value *stored(Graph *graph, const Value *value) {
-    LIST(const Value **) pending = {0};
-    bool listed = LIST_PUSH(graph->arena, pending, &value);
-    while (listed && pending.count && graph_may_grow(graph)) {
-        const Value **place = pending.items[--pending.count];
-        Value copy = **place;
-        if (copy.kind == VALUE_TUPLE) {
-            const Value **items = (const Value **)arena_copy(graph->arena, (const void *)copy.items,
-                                                             copy.count, sizeof(Value *));
-            for (int32_t item = 0; listed && item < copy.count; item++) {
-                listed = items && LIST_PUSH(graph->arena, pending, &items[item]);
-            }
-            copy.items = items;
-        }
-        copy.tensor = graph_stored(graph, copy.tensor, false);
-        *place = value_new(graph, copy);
-    }
-    return graph_may_grow(graph) ? value : NULL;
-}
-
 /* A name may be assigned many times, so it is bound each time that it is read. */
-static void bind_name(const Loop *loop, const LoopSite *site) {
-    const Value *value = site->definition ? site->definition->seen : NULL;
-    if (value && site->definition->node->children[0]->kind == NODE_TUPLE) {
-        value = value->items[site->item];
-    }
-    const Value *view = value ? loop_current_view(loop, site, value) : NULL;
-    if (!view && value && site->definition->stands_alone &&
-        site->definition->stale_from <= loop->phase) {
-        value = stored(loop->graph, value);
+static void bind_name(const Loop *loop, LoopSite *site) {
+    const LoopStatement *definition = site->definition;
+    const Value *value = definition ? definition->value : NULL;
+    if (value) {
+        value =
+            definition->node->children[0]->kind == NODE_TUPLE ? value->items[site->item] : value;
+        value = loop_current_value(loop, site->node, defining_site(loop, site)->origin, value,
+                                   definition->phase, site->phase);
     }
     if (loop->numbers[site->node->symbol] == NOT_AN_INDEX) {
-        loop->walker.bound[site->node->symbol] = view ? view : value;
+        loop->walker.bound[site->node->symbol] = loop_unselect(loop->graph, site, value);
     }
 }
 
-static const Value *enter_name(const Loop *loop, const LoopSite *site) {
+static const Value *enter_name(const Loop *loop, LoopSite *site) {
     bind_name(loop, site);
     const Value *operand = loop->walker.bound[site->node->symbol] ? NULL : loop_operand(loop, site);
     /* The walker finds the others itself, and knows when a NumPy integer serves as Python's. */
-    return site->phase && operand && !operand->number.kind ? operand : NULL;
+    return operand && !operand->number.kind ? operand : NULL;
 }
 
 /* One that has no index is a scalar, and may be needed before there are any ranges. */
@@ -62,7 +40,7 @@ static const Value *element(Loop *loop, const LoopSite *site, const Value *const
 static const Value *enter(Walker *walker, const Node *node, const Node *parent) {
     (void)parent;
     Loop *loop = walker->context;
-    const LoopSite *site = loop_site(loop, node);
+    LoopSite *site = loop_site(loop, node);
     const Tensor *mask = walker->scope.mask;
     if (site->whole || node->kind == NODE_NAME) {
         return site->whole ? site->whole : enter_name(loop, site);
@@ -197,11 +175,9 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
 static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
     Loop *loop = walker->context;
     LoopSite *site = loop_site(loop, node);
-    if (!loop_check_operands(loop, site, children)) {
-        return NULL;
-    }
-    if (loop->selection.mask && !site->is_indexed) {
-        return loop_leave_selected(loop, site, children);
+    const Value *selected = loop_leave_selection(loop, site, children);
+    if (selected || loop->graph->error->kind || !loop_check_operands(loop, site, children)) {
+        return selected;
     }
     if (node->kind == NODE_IN && loop_site(loop, node->children[1])->is_indexed) {
         return walker_membership((Scope){loop->graph, walker->scope.mask, .per_element = true},
@@ -238,26 +214,21 @@ static const Value *assigned_value(Loop *loop, const LoopStatement *statement, i
     const Node *node = statement->node;
     loop->walker.rewalks = 0;
     if (item >= 0 && right_item(statement, item)) {
-        const Value *own = walk(&loop->walker, right_item(statement, item));
+        const Value *own = loop_walk(loop, right_item(statement, item));
         return own && loop_check_assigned(loop, statement, right_item(statement, item), own) ? own
                                                                                              : NULL;
     }
-    const Value *value = walk(&loop->walker, node->children[1]);
+    const Value *value = loop_walk(loop, node->children[1]);
     if (!value || !loop_check_assigned(loop, statement, node->children[1], value)) {
         return NULL;
     }
-    const Value *old = node->operator ? walk(&loop->walker, node->children[0]) : NULL;
+    const Value *old = node->operator ? loop_walk(loop, node->children[0]) : NULL;
     if (node->operator && (!old || !loop_check_assigned(loop, statement, node->children[0], old))) {
         return NULL;
     }
-    if (old && (!loop->selection.mask || loop_check_unselected(loop, node->children[1], value))) {
-        Scope scope = {loop->graph, .mask = loop->selection.lined_up};
-        value =
-            loop_update(loop, statement, old, apply_operator(scope, node->operator, old, value));
-    }
+    value = old ? loop_update(loop, statement, old, value) : value;
     bool unpacks = node->children[0]->kind == NODE_TUPLE;
-    if (loop->graph->error->kind || !value ||
-        (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
+    if (!value || (unpacks && !value_unpacks(loop->graph, value, left_count(statement)))) {
         error_locate(loop->graph->error, loop->syntax->text, node->position);
         return NULL;
     }
@@ -270,9 +241,8 @@ const Value *piece_value(const Piece *piece, int32_t item) {
     const LoopStatement *user = loop->group.items[temporaries];
     loop->piece = piece;
     bind_indices(piece);
-    loop->piece_number += !loop->piece_number || loop->last_phase != user->phase ||
-                          memcmp(loop->last_spans, piece->spans, sizeof piece->spans) != 0;
-    loop->last_phase = user->phase;
+    loop->piece_number +=
+        !loop->piece_number || memcmp(loop->last_spans, piece->spans, sizeof piece->spans) != 0;
     memcpy(loop->last_spans, piece->spans, sizeof piece->spans);
     for (int32_t at = 0; at < temporaries && !loop->graph->error->kind; at++) {
         LoopStatement *temporary = loop->group.items[at];
@@ -281,8 +251,6 @@ const Value *piece_value(const Piece *piece, int32_t item) {
         }
         temporary->piece_number = loop->piece_number;
         temporary->value = assigned_value(loop, temporary, -1);
-        bool is_stale = temporary->value && temporary->stale_from <= user->phase;
-        temporary->seen = is_stale ? stored(loop->graph, temporary->value) : temporary->value;
     }
     const Value *value = loop->graph->error->kind ? NULL : assigned_value(loop, user, item);
     for (int number = 0; number < loop->count; number++) {

@@ -10,8 +10,11 @@ static bool count_results(Loop *loop) {
         const LoopStatement *statement = &loop->statements[number];
         for (int32_t item = 0; statement->gives_result && item < left_count(statement); item++) {
             const Node *left = left_item(statement, item);
-            returned += left->kind == NODE_NAME ||
-                        loop->arrays[left->children[0]->symbol].assignments++ == 0;
+            returned +=
+                left->kind == NODE_NAME || !loop->arrays[left->children[0]->symbol].is_returned;
+            if (left->kind != NODE_NAME) {
+                loop->arrays[left->children[0]->symbol].is_returned = true;
+            }
             if (++results > MOST_RESULTS) {
                 return LOOP_FAIL(loop, ERROR_EXPRESSION, left, "a loop may have at most %d targets",
                                  MOST_RESULTS);
@@ -30,6 +33,19 @@ static bool check_last_statement(const Loop *loop) {
                      "give each result a statement of its own, as in s = sum(x[i]); m = max(x[i])");
 }
 
+/* Targets with indices are written at once, and those without one after another, as in Python.
+ * Returns the phase of the next statement. */
+static int32_t number_phases(const Loop *loop, LoopStatement *statement, int32_t phase) {
+    LoopSite *sites = loop->sites.items;
+    const LoopSite *left = loop_site(loop, statement->node->children[0]);
+    statement->phase = sites[statement->first_site].phase = phase;
+    for (int32_t at = statement->first_site + 1; at < statement->end_site; at++) {
+        sites[at].phase =
+            sites[at].is_target && !left->is_indexed ? phase++ : sites[sites[at].parent].phase;
+    }
+    return phase + (target_count(statement) && left->is_indexed);
+}
+
 static bool lower_statement(Loop *loop, LoopStatement *statement) {
     Graph *graph = loop->graph;
     if (!loop_gather_group(loop, statement) || !loop_find_ranges(loop, statement)) {
@@ -42,7 +58,7 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
     if (target_count(statement)) {
         return check_dependences(&whole, statement) && write_targets(&whole, statement);
     }
-    statement->seen = statement->value = piece_value(&whole, -1);
+    statement->value = piece_value(&whole, -1);
     if (!statement->gives_result) {
         return statement->value != NULL;
     }
@@ -50,12 +66,12 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
                                             .phase = statement->phase});
 }
 
-bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments, bool is_aliased) {
+bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments) {
     formula = loop_with_whole_targets(graph, formula, arguments);
     if (!formula) {
         return false;
     }
-    Loop loop = {graph, &formula->syntax, .is_aliased = is_aliased};
+    Loop loop = {graph, .syntax = &formula->syntax};
     if (!walker_start(&loop.walker, graph, formula, arguments) || !check_last_statement(&loop)) {
         return false;
     }
@@ -63,11 +79,11 @@ bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments,
     if (!loop_analyse(&loop) || !count_results(&loop)) {
         return false;
     }
-    loop_find_phases(&loop);
+    int32_t phase = 0;
     bool lowered = true;
     for (int32_t number = 0; lowered && number < formula->syntax.root->count; number++) {
         LoopStatement *statement = &loop.statements[number];
-        loop.phase = statement->phase;
+        phase = number_phases(&loop, statement, phase);
         lowered = loop_read_elements(&loop, statement);
         loop_find_shifts(&loop, statement);
         lowered = lowered && (!(statement->gives_result || statement->stands_alone) ||

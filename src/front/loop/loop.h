@@ -9,6 +9,5 @@
 bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index);
 
 /* An index's argument is an integer, or a VALUE_SLICE that holds its range. A target's is the array
- * to update, if it has one. `is_aliased` says that a target may share memory with another argument.
- * Adds results for each target. */
-bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments, bool is_aliased);
+ * to update, if it has one. Adds results for each target. */
+bool lower_loop(Graph *graph, const Formula *formula, const Argument *arguments);

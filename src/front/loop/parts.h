@@ -52,13 +52,6 @@ typedef struct {
     bool has_ellipsis; /* so it is a view even without axes */
 } Origin;
 
-/* The mask that a statement in NumPy's notation assigns through. */
-typedef struct {
-    const Tensor *mask;
-    int after;              /* how many of the target's axes follow the mask's */
-    const Tensor *lined_up; /* the mask, with an axis of extent 1 for each of those */
-} MaskSelection;
-
 typedef struct LoopStatement LoopStatement;
 
 /* A node of the text, with what is known of it. Parents are listed before their children. */
@@ -75,23 +68,23 @@ typedef struct {
     IndexSet lone, shifted, hidden;
     LoopStatement *definition; /* of a temporary's name: the assignment that it reads, */
     int32_t item;              /* and its place on the left of that */
-    int32_t phase;             /* of an array's name: the one after the array's latest write */
+    int32_t phase;             /* in which it reads or writes; see front/statements/statements.h */
     /* It has an index anywhere in it, or uses a temporary that does not stand alone. Any other node
      * has NumPy's meaning, and may be a whole array. */
     bool is_indexed;
     bool is_reduction; /* over indices */
     bool is_element;   /* an array with subscripts, or a target */
     bool is_target;
-    bool takes_indices;  /* a subscript in which a name may be an index */
-    bool declares;       /* a name here is an index: it is on the left, or in an `over=` */
-    bool reads_data;     /* so as a subscript it is no affine one */
-    bool has_marks;      /* its array is a VALUE_MARKED_STRINGS */
-    bool has_computed;   /* among its subscripts */
-    bool is_selected;    /* it has values only where the loop's selection holds */
-    bool has_views;      /* of a temporary where it is assigned: later ones may share its memory */
-    Origin origin;       /* of the same */
-    const Value *whole;  /* of an expression whose elements are read: its value */
-    const Tensor *array; /* of an element; NULL for a target that is to be allocated */
+    bool takes_indices; /* a subscript in which a name may be an index */
+    bool declares;      /* a name here is an index: it is on the left, or in an `over=` */
+    bool reads_data;    /* so as a subscript it is no affine one */
+    bool has_marks;     /* its array is a VALUE_MARKED_STRINGS */
+    bool has_computed;  /* among its subscripts */
+    bool has_views;     /* of a temporary where it is assigned: later ones may share its memory */
+    Origin origin;      /* of the same */
+    const Value *selected; /* a VALUE_SELECTED with the mask that selects its value, or NULL */
+    const Value *whole;    /* of an expression whose elements are read: its value */
+    const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
     Subscript *subscripts; /* of an element, unless it is left to NumPy's indexing */
 } LoopSite;
 
@@ -103,19 +96,16 @@ struct LoopStatement {
      * bound those that it reduces. Any other is lowered anew for each statement that uses it. */
     bool stands_alone;
     const Value *value;            /* over the latest piece, unless it stands alone */
-    const Value *seen;             /* that value as the statement being lowered is to read it */
     IndexSet indices, subscripted; /* in it and in the temporaries that share its ranges */
     int32_t phase;
-    bool rewrites_allocated; /* a target that an earlier statement has allocated */
-    int64_t piece_number;    /* of the piece that `seen` is for */
-    int32_t stale_from; /* the first phase in which an array that it read has been overwritten */
+    int64_t piece_number; /* of the piece that `value` is for */
     const LoopStatement *last_user;
 };
 
 /* What is known of a subscripted name as the statements go by. */
 typedef struct {
-    int32_t assignments; /* in the whole text */
-    int32_t phase;       /* the one after a write */
+    bool is_returned;
+    int32_t phase; /* the one after its latest write */
     const Tensor *allocated;
     const Subscript *subscripts; /* that it was allocated with */
     bool is_shifted;             /* on some axis, those do not count up from 0 */
@@ -127,7 +117,6 @@ typedef struct {
     Graph *graph;
     const Syntax *syntax;
     Walker walker;
-    bool is_aliased;
     int count;
     Index indices[MAX_INDICES]; /* their ranges are those of the statement being lowered */
     int *numbers;               /* by symbol: its place among the indices, or NOT_AN_INDEX */
@@ -141,13 +130,10 @@ typedef struct {
     LIST(LoopSite *) elements;   /* all that share its ranges */
     IndexSet reduced;            /* by some reduction among those */
     const Piece *piece;
-    int32_t phase;
-    MaskSelection selection;
 
-    /* Pieces in a row with equal spans and phase have one number, and share their temporaries. */
+    /* Pieces in a row with equal spans have one number, and share their temporaries. */
     int64_t piece_number;
     Span last_spans[MAX_INDICES];
-    int32_t last_phase;
     int64_t sites_visited;
 } Loop;
 
@@ -235,8 +221,7 @@ bool loop_check_operands(const Loop *loop, const LoopSite *site, const Value *co
 bool loop_check_assigned(const Loop *loop, const LoopStatement *statement, const Node *node,
                          const Value *value);
 
-/* order.c */
-void loop_find_phases(Loop *loop);
+/* groups.c */
 
 /* Fills in the loop's `group`, `elements` and `reduced`. */
 bool loop_gather_group(Loop *loop, LoopStatement *statement);

@@ -39,7 +39,6 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
     Loop *loop = whole->loop;
     Graph *graph = loop->graph;
     LoopSite *site = loop_site(loop, left_item(statement, item));
-    const LoopArray *array = &loop->arrays[array_symbol(site)];
     const Value *value = piece_value(piece, item);
     const Tensor *tensor = site->array ? NULL : value_tensor(graph, value);
     if (tensor) {
@@ -52,30 +51,23 @@ static bool write_piece(const Piece *whole, const Piece *piece, const LoopStatem
     const Tensor *part = piece_element(piece, site, NULL, NULL);
     const Tensor *fitted =
         part ? fit_to_output((Scope){.graph = graph}, value, part, CASTING_SAME_KIND) : NULL;
-    /* A value that reads anything this call has written may read the array that is rewritten. */
-    if (fitted && statement->rewrites_allocated && fitted->depth >= PHASE_DEPTH) {
-        fitted = graph_stored(graph, fitted, false);
-    }
     error_locate(graph->error, loop->syntax->text, site->node->position);
     return graph_add_result(graph,
-                            (Result){fitted, part, .whole = site->array, .phase = statement->phase,
-                                     .shares_target = array->assignments > 1});
+                            (Result){fitted, part, .whole = site->array, .phase = site->phase});
 }
 
 bool write_targets(const Piece *whole, const LoopStatement *statement) {
     bool written = true;
     for (int32_t item = 0; written && item < target_count(statement); item++) {
         const LoopSite *target = loop_site(whole->loop, left_item(statement, item));
-        if (!target->subscripts) {
-            written = loop_assign(whole, statement, item);
-            continue;
-        }
         Cuts cuts[MAX_INDICES];
-        ptrdiff_t pieces = piece_find_cuts(whole, target, cuts);
+        ptrdiff_t pieces = target->subscripts ? piece_find_cuts(whole, target, cuts) : 0;
+        written = target->subscripts || loop_assign(whole, statement, item);
         for (ptrdiff_t each = 0; written && each < pieces; each++) {
             Piece piece = piece_numbered(whole, cuts, each);
             written = write_piece(whole, &piece, statement, item);
         }
+        whole->loop->arrays[array_symbol(target)].phase = target->phase + 1;
     }
     return written;
 }

@@ -56,13 +56,13 @@ static const Tensor *converted(Scope scope, const Value *value, Type type, bool 
                : apply_cast(scope, tensor, type);
 }
 
-/* A value may have more axes than its target, if they have one element. */
-static const Tensor *fitted(Graph *graph, const Tensor *value, const Tensor *like,
-                            Assignee target) {
+/* If `drops_axes`, a value may have more axes than its target, where they have one element. */
+static const Tensor *fitted(Graph *graph, const Tensor *value, const Tensor *like, Assignee target,
+                            bool drops_axes) {
     if (!value || !like) {
         return NULL;
     }
-    int extra = like->rank ? value->rank - like->rank : 0;
+    int extra = like->rank && drops_axes ? value->rank - like->rank : 0;
     if (extra > 0 && product_of(extra, value->shape) == 1) {
         value = graph_squeeze(graph, value, all_axes(extra));
     }
@@ -106,7 +106,9 @@ static Result read_assignment(Graph *graph, Assignee target, const Value *value)
                   target.name);
     }
     const Tensor *tensor = converted(scope, both[0], like->type, is_basic);
-    result.value = graph->error->kind == ERROR_NONE ? fitted(graph, tensor, like, target) : NULL;
+    bool drops_axes = !is_basic || value->kind != VALUE_TUPLE;
+    result.value =
+        graph->error->kind == ERROR_NONE ? fitted(graph, tensor, like, target, drops_axes) : NULL;
     return result;
 }
 

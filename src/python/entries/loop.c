@@ -11,6 +11,9 @@ const char loop_doc[] =
     "a `range` of your own. A target given as a keyword is updated in place, and any other is\n"
     "allocated. Statements run in order, each over its own ranges. A reduction runs over the\n"
     "indices in its `over=`, else those only inside it.\n\n"
+    "A statement with no index has NumPy's meaning, and may assign to a slice, a mask or an array "
+    "of\n"
+    "positions.\n\n"
     ">>> u = np.array([1.0, 4.0, 9.0, 16.0])\n"
     ">>> ax.loop('v[i] = u[i-1] - 2*u[i] + u[i+1]')\narray([2., 2.])\n"
     ">>> ax.loop('y[i] = sum(u[i+k] * w[k])', w=[1, -1])\narray([-3., -5., -7.])\n";
@@ -19,7 +22,7 @@ static const Signature signature = {
     "loop", 1, 1, 4, {KEYWORD_text, KEYWORD_ranges, KEYWORD_local_dict, KEYWORD_global_dict}};
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
-    return lower_loop(graph, request->source->formulas, arguments, request->is_aliased);
+    return lower_loop(graph, request->source->formulas, arguments);
 }
 
 /* Indices and targets never come from the caller's scope. */

@@ -59,23 +59,28 @@ def compare(text, make, numpys_text=None):
     [
         "u[0, :] = 0; u[-1] = w; u[:, ::2] += v[:, 1::2]",
         "x[1:] -= x[:-1]; x[::-1] = x; x[-1] = x[0]",
-        "u[1:-1] = u[2:] + u[:-2]",
+        "u[1:-1] = u[2:] + u[:-2]; u[0], u[-1] = 2*u[1], 2*u[-2]",
         "v += 2*u; u[1:-1] += v[1:-1]; v *= w",
         "n[:] = x / 2; n[0] = 2.9; n[1] += 1.5; n[2:4] = (1, 2); n[:2] = w[None, 2:]",
         "u[:4] @= v[:4]; w @= int8(u[:4] > 0)",
         "x[m] = x[m]**2 + n[m]",
         "x[x > 2] = 2; x[~m] *= -1; u[c & (u < 0)] = v[c & (u < 0)]",
         "t = abs(u) < 4; u[t] = u[t]*u[t] + 1; v[t] = 0",
-        "u[m] = v[m]*w + x[m, None]; u[m, 0] += n[m]; u[:, w > 0] = x[:, None]",
+        "u[m] = v[m]*w + x[m, None]; u[m, 0] += n[m]; u[:, w > 0] = 2*v[:, w > 0]",
         "u[..., [True, False, False, True]] -= 1; v[m, 1:] = u[m, :-1]",
         "p = n*(n > -5); q = abs(p) < 4; x[q] = w[p[q]] + 2**abs(p[q])",
+        "t = x[m]; s = t*t; x[m] = where(s > 9, t, s); n[m] = t",
         "q = n >= 0; n[q] = 2**n[q]",
+        "x[g] = n; u[g, 0] = x; u[:, [1, 1]] = v[:, :2]",
+        "x[g] += n; u[g[:, None], w % 4] *= 2; n[g] = n[g[::-1]]",
         "t = u[1:]; s = u[0, 0]; old = u.copy(); u[:] = 3; v[1:] = t + s + old[1:]",
         "t = u.T[1]; s = 2*t; u[:, 1] = 5; x[:] = s + t",
         "t = u[g]; u[:] = 0; v[:] = t",
         "t = 2*v; t += u/3; u[:] = t",
         "t = zeros(x.size); t[1:] = x[:-1]; t[m] += 1; t[1:] += t[:-1]; t *= 2; x[:] = t",
-        "x[0], x[1] = x[1], x[0]",
+        "x[0], x[1] = x[1], x[0]; u[0], u[1] = u[1], u[0]",
+        "u[:], v[:] = v, u",
+        "g[0], x[g[0]] = 1, 99; u[0, :], u[:, 0] = 1, 2",
     ],
 )
 def test_statements_change_arrays_as_numpy_does(text, rows):
@@ -94,9 +99,17 @@ def test_statements_change_arrays_as_numpy_does(text, rows):
             "x[:] = u",
             "x[1.5] = 0",
         ),
-        *("n[:] += 0.5", "n += x", "x += u", "x[:] += x[None]", "x @= x", "u[:4] @= v[:4, :1]"),
-        *("n[:] = 70000", "n[0] = nan", "x[0] = 1j", "x[c] = 0", "u[:, m] = 0"),
-        *("n[m] /= 2", "x[m] = w[g[m] + 50]", "t = 2*n; t /= 2; x[:] = t"),
+        *(
+            "n[0, ...] += 0.5",
+            "n[:] += 0.5",
+            "n += x",
+            "x += u",
+            "x[:] += x[None]",
+            "x @= x",
+            "u[:4] @= v[:4, :1]",
+        ),
+        *("n[:] = 70000", "n[0] = nan", "x[0] = 1j", "x[c] = 0", "u[:, m] = 0", "x[g + 9] = 1"),
+        *("x[x] = 0", "x[g] = w", "n[m] /= 2", "x[m] = w[g[m] + 50]", "t = 2*n; t /= 2; x[:] = t"),
     ],
 )
 def test_an_error_is_numpys_and_undoes_the_statements_before_it(statement):
@@ -110,6 +123,11 @@ def test_the_notations_mix_and_run_in_order():
     assert_same(ax.loop(f"{text}; s[i] = sum(v[i,j])", v=v), (expected, expected.sum(1)))
     assert_same(ax.loop("y[i,j] = 2*u[i,j]; y[0] = 0; y += 1"), np.r_[[np.ones(4)], 2 * u[1:] + 1])
     assert_same(ax.loop("y = u.copy(); y[i,0] = i"), np.c_[range(5), u[:, 1:]])
+
+
+def test_a_conditional_works_under_a_mask():
+    ours = "x[m] = w[n[m]] if 0 <= n[m] < 4 else -x[m]"
+    assert compare(ours, operands, "x[m] = where((0 <= n) & (n < 4), w[n % 4], -x)[m]")
 
 
 def test_two_names_for_one_array_see_each_others_writes():
@@ -135,13 +153,18 @@ def test_a_mask_in_scope_is_not_taken_for_an_index(m):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x[m] = x[m] - mean(x[m])", "needs the selected elements together"),
-        ("x[m] = x[m][::-1]", "needs the selected elements together"),
-        ("x[m] = x[m] @ x[m]", "needs the selected elements together"),
-        ("x[m] = x[m] + n", "n has an axis in place of the selected one"),
-        ("x[m] += n", "n has an axis in place of the selected one"),
-        ("x[m] = [1, 2]", "has an axis in place of the selected one"),
-        ("u[m] = x[m]", "another number of axes"),
+        ("x[m] = x[m] - mean(x[m])", "one by one"),
+        ("x[m] = x[m][::-1]", "one by one"),
+        ("x[m] = x[m] @ x[m]", "one by one"),
+        ("x[m] = x[m] + n", "cannot be paired"),
+        ("x[m] += n", "cannot be paired"),
+        ("x[m] = [1, 2]", "cannot be paired"),
+        ("x[m] = x[m] + x[~m]", "the same mask"),
+        ("t = x[m]; x[i] = t + n[i]", "one by one"),
+        ("t = x[m]; x[i] = t[i]", "not an array"),
+        ("x[:] = x[m]", "mask"),
+        ("y = 2*x[m]", "mask"),
+        ("u[m] = x[m]", "on the same axes"),
         ("t = u[1:]; t += 1; x[:] = 0", "may share memory"),
         ("t = 2*x; s = t[1:]; t += 1; x[1:] = s", "may share memory"),
         ("t = u.ravel(); u[0] = 0; w[:] = t[:4]", "may be a view"),
@@ -153,7 +176,7 @@ def test_a_mask_in_scope_is_not_taken_for_an_index(m):
     ],
 )
 def test_what_would_differ_from_numpy_is_refused(text, message):
-    with pytest.raises(ax.ExpressionError, match=message):
+    with pytest.raises((TypeError, ValueError), match=message):
         run_loop(text, operands())
 
 
@@ -185,7 +208,7 @@ def random_statement(rng, known):
             right = rng.choice([scalar, f"{other}[{mask}] - {third}[{mask}] + {scalar}"])
             return f"{name}[{mask}] {sign} {right}", None
         case 4:
-            return f"x[0] {sign} {other}[{picks}].max()", None
+            return f"{name}[{picks}] {sign} {other}[{picks}] + {scalar}", None
         case 5:
             kind = rng.choice(list(known))
             right = {"scalar": f"{other}[2, 1]", "mask": f"{other} > 1", "array": whole}[kind]
@@ -212,7 +235,8 @@ def test_random_programs_equal_numpy(jit):
 
         def make(rows=rows, seed=seed, layout=layout):
             arrays = operands(rows, seed)
-            return arrays | {"u": layout(arrays["u"])}
+            u = layout(arrays["u"])
+            return arrays | {"u": u} | ({"v": u[::-1]} if seed % 4 == 0 else {})
 
         with configured(jit=jit):
             text = "; ".join(ours for ours, _ in pairs)

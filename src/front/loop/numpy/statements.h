@@ -3,6 +3,7 @@
 #pragma once
 
 #include "front/loop/pieces.h"
+#include "front/statements/statements.h"
 
 /* updates.c */
 
@@ -16,7 +17,7 @@ static inline bool is_whole_target(const Node *target) {
     return target->kind == NODE_SUBSCRIPT && target->count == 1;
 }
 
-/* What `old op= ...` leaves, given `old op ...`. */
+/* What `old op= value` leaves. */
 const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value *old,
                          const Value *value);
 
@@ -32,22 +33,24 @@ static inline LoopSite *defining_site(const Loop *loop, const LoopSite *name) {
     return loop_site(loop, left_item(name->definition, name->item));
 }
 
-/* A view shows what has since been written to its array. NULL without an error if the temporary's
- * value is no view. */
-const Value *loop_current_view(const Loop *loop, const LoopSite *name, const Value *value);
+/* The node's value from phase `then`, as it is in phase `now`: a view shows what has since been
+ * written to its array. */
+const Value *loop_current_value(const Loop *loop, const Node *node, Origin origin,
+                                const Value *value, int32_t then, int32_t now);
 
 /* selections.c */
 
-/* Sets the loop's selection if a subscript is a mask. Gives the view of the array that the basic
- * subscripts leave; NULL without an error if none is a mask. */
-const Tensor *loop_select(Loop *loop, const LoopSite *target, const Tensor *array,
-                          const Value *const *subscripts);
+/* As `walk`, but what a mask selects comes as a VALUE_SELECTED. */
+const Value *loop_walk(Loop *loop, const Node *node);
 
-/* The walker's `leave` while there is a selection. */
-const Value *loop_leave_selected(Loop *loop, LoopSite *site, const Value *const *children);
+/* Notes on the site whether its value is selected, and gives what the walker is to see. */
+const Value *loop_unselect(Graph *graph, LoopSite *site, const Value *value);
 
-/* Refuses a value that is not selected, unless it is the same for all the selected elements. */
-bool loop_check_unselected(const Loop *loop, const Node *node, const Value *value);
+/* The subscript as an array if it is a mask; otherwise NULL. */
+const Value *loop_as_mask(Graph *graph, const Value *subscript);
+
+/* For the walker's `leave`. */
+const Value *loop_leave_selection(Loop *loop, LoopSite *site, const Value *const *children);
 
 /* assignments.c */
 

@@ -89,28 +89,29 @@ static bool check_temporary(const Loop *loop, const LoopSite *name) {
                      operator_spelling(loop->sites.items[name->parent].node->operator));
 }
 
-/* An array keeps its type and its shape, while a scalar is replaced. */
 const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value *old,
                          const Value *value) {
     Graph *graph = loop->graph;
+    Operator operator = statement->node->operator;
     const LoopSite *left = loop_site(loop, statement->node->children[0]);
-    if (!value || left->is_indexed || old->kind != VALUE_TENSOR || !old->tensor->rank) {
+    Scope scope = {.graph = graph};
+    const Value *both[] = {old, value};
+    const Value *model = NULL;
+    if (operator != OPERATOR_MATMUL && !spread_selections(&scope, 2, both, &model)) {
+        return NULL;
+    }
+    value = select_like(graph, apply_operator(scope, operator, both[0], both[1]), model);
+    /* An array keeps its type and its shape, while a scalar is replaced. */
+    if (!value || left->is_indexed || !old->tensor ||
+        !(old->tensor->rank || (left->is_target && loop_origin(loop, left->node).has_ellipsis))) {
         return value;
     }
-    if (left->node->kind == NODE_NAME && !check_temporary(loop, left)) {
-        return NULL;
-    }
-    const Tensor *array = old->tensor, *tensor = value_tensor(graph, value);
-    if (!tensor || !check_cast(graph, "the result", tensor->type, array->type, CASTING_SAME_KIND)) {
-        return NULL;
-    }
-    if (tensor->shape != array->shape) {
+    if (operator == OPERATOR_MATMUL && value->tensor->shape != old->tensor->shape) {
         return FAILURE(graph, ERROR_VALUE,
-                       "the result has shape %s, so it cannot update %s with shape %s",
-                       shape_string(graph->arena, tensor->rank, tensor->shape),
+                       "the product has shape %s, so it cannot update %s with shape %s",
+                       shape_string(graph->arena, value->tensor->rank, value->tensor->shape),
                        walker_quote(&loop->walker, left->node),
-                       shape_string(graph->arena, array->rank, array->shape));
+                       shape_string(graph->arena, old->tensor->rank, old->tensor->shape));
     }
-    return value_of_tensor(
-        graph, apply_cast((Scope){graph, .mask = loop->selection.lined_up}, tensor, array->type));
+    return left->is_target || check_temporary(loop, left) ? fit_update(graph, old, value) : NULL;
 }

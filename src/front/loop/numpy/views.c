@@ -75,31 +75,35 @@ void loop_note_origins(const Loop *loop, const LoopStatement *statement) {
     }
 }
 
-const Value *loop_current_view(const Loop *loop, const LoopSite *name, const Value *value) {
-    Origin origin = defining_site(loop, name)->origin;
-    const Tensor *tensor = value->tensor;
-    bool has_arrays = tensor && (tensor->rank || value->is_array || origin.has_ellipsis);
+static bool holds_arrays(const Value *value, Origin origin) {
+    bool holds = value->kind == VALUE_TENSOR &&
+                 (value->tensor->rank || value->is_array || origin.has_ellipsis);
     for (int32_t item = 0; value->kind == VALUE_TUPLE && item < value->count; item++) {
         const Value *own = value->items[item];
-        has_arrays |= own->kind == VALUE_TUPLE || (own->tensor && own->tensor->rank);
+        holds |= own->kind == VALUE_TUPLE || (own->tensor && own->tensor->rank);
     }
-    if (origin.array == ABSENT || !has_arrays) {
-        return NULL;
+    return holds;
+}
+
+const Value *loop_current_value(const Loop *loop, const Node *node, Origin origin,
+                                const Value *value, int32_t then, int32_t now) {
+    Graph *graph = loop->graph;
+    if (now == then || origin.array == ABSENT || !holds_arrays(value, origin) ||
+        (origin.array != ANY_ARRAY && !graph->aliases &&
+         loop->arrays[origin.array].phase <= then)) {
+        return value;
     }
-    if (origin.is_unsure || !tensor) {
-        if (name->phase > name->definition->phase) {
-            LOOP_FAIL(
-                loop, ERROR_EXPRESSION, name->node,
-                "%.100s may be a view of an array that has been written since; for the old values "
-                "give it a .copy(), and for the new ones assign it again",
-                name->node->text);
-        }
+    if (origin.is_unsure || !value->tensor) {
+        LOOP_FAIL(loop, ERROR_EXPRESSION, node,
+                  "%s may be a view of an array that has been written since; for the old values "
+                  "give it a .copy(), and for the new ones take the view again",
+                  walker_quote(&loop->walker, node));
         return NULL;
     }
     /* Anything but an array comes from arrays of indices, which make a copy. */
     Value view = *value;
-    view.tensor = tensor->kind == TENSOR_ARRAY
-                      ? graph_array_in_phase(loop->graph, tensor, name->phase)
-                      : NULL;
-    return view.tensor ? value_new(loop->graph, view) : NULL;
+    if (view.tensor->kind == TENSOR_ARRAY) {
+        view.tensor = graph_array_in_phase(graph, view.tensor, now);
+    }
+    return value_new(graph, view);
 }
