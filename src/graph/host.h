@@ -20,7 +20,7 @@ typedef struct {
 /* Lowering sees a number's value only through these. The host asks them again before each call,
  * and lowers anew if an answer has changed. */
 typedef enum {
-    ASK_INTEGER, /* its value, clamped to int64 */
+    ASK_INTEGER, /* its value, truncated and clamped to int64 */
     ASK_TRUTH,
     ASK_RANGE,    /* of an integer: -1 below the type's range, 0 in it, 1 above */
     ASK_INFINITE, /* -1, 0 or 1 */
@@ -63,6 +63,8 @@ struct Host {
     bool (*can_cast)(Host *host, Type from, Type to, Casting casting);
     /* A type by NumPy's name for it; false, without an error, if there is none. */
     bool (*find_type)(Host *host, const char *name, Type *type);
+    /* np.datetime64(text, unit) or np.timedelta64(text, unit); `unit` may be NULL. */
+    bool (*read_time)(Host *host, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks);
 
     Number (*literal)(Host *host, NodeKind kind, const char *text);
     Number (*integer)(Host *host, int64_t value);

@@ -160,6 +160,12 @@ static bool find_type(Host *host, const char *name, Type *type) {
     return false;
 }
 
+static bool read_time(Host *host, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks) {
+    *type = (Type){(uint16_t)kind, unit != NULL, 1, sizeof *ticks};
+    *ticks = (int64_t)strlen(text);
+    return *ticks || error_set(graph_of(host)->error, ERROR_VALUE, "no time");
+}
+
 static Number new_number(Host *base, NumberKind kind, double value) {
     SmallHost *host = (SmallHost *)base;
     return LIST_PUSH(host->graph->arena, host->numbers, value)
@@ -241,7 +247,7 @@ static bool convert(Host *host, Number number, Type type, void *bytes, ptrdiff_t
 
 static void small_host_start(SmallHost *host, Graph *graph) {
     *host = (SmallHost){{find_function, offer_names, resolve, callee, cast_callee, promote,
-                         can_cast, find_type, literal, integer, combine, ask, convert},
+                         can_cast, find_type, read_time, literal, integer, combine, ask, convert},
                         .graph = graph};
     graph->host = &host->host;
 }

@@ -133,3 +133,17 @@ const Tensor *reduce_by(Graph *graph, const char *name, const Tensor *tensor, ui
     Call call = {{.graph = graph}, name, 2, 1, arguments, .keywords = (const char *[]){"keepdims"}};
     return graph->error->kind ? NULL : value_tensor(graph, apply_builtin(find_builtin(name), call));
 }
+
+const Tensor *array_along(const Call *call, int *axis) {
+    const Tensor *x = array_argument(call, "a");
+    bool is_given = !value_is_none(call_argument(call, "axis"));
+    x = x && is_given && x->rank ? x : flattened(call->scope.graph, x);
+    return x && (!is_given || axis_argument(call, "axis", x->rank, axis)) ? x : NULL;
+}
+
+bool casting_argument(const Call *call, Casting *casting) {
+    int place = (int)*casting;
+    bool is_known = word_argument(call, "casting", "no equiv safe same_kind unsafe", &place);
+    *casting = (Casting)place;
+    return is_known;
+}

@@ -58,8 +58,7 @@ static const Value *spread_argument(const Call *call, const char *name) {
                              : call_argument(call, name);
 }
 
-/* Puts each source axis at its destination. The others keep their order. */
-static const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources,
+const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources,
                            const Integers *destinations) {
     int order[MAX_RANK];
     uint64_t taken = 0, filled = 0;

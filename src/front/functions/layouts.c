@@ -34,6 +34,34 @@ void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
     }
 }
 
+/* 1 if all that have both axes lay the first outside the second, -1 if any does not, else 0. */
+static int lies_outside(int32_t count, const Tensor *const *tensors, int first, int second) {
+    int verdict = 0;
+    for (int32_t index = 0; index < count && verdict >= 0; index++) {
+        const Tensor *tensor = tensors[index];
+        if (tensor->shape[first] != 1 && tensor->shape[second] != 1) {
+            verdict = magnitude(stride_of(tensor, first)) > magnitude(stride_of(tensor, second)) ? 1 : -1;
+        }
+    }
+    return verdict;
+}
+
+void rank_joint_strides(int32_t count, const Tensor *const *tensors, ptrdiff_t *strides) {
+    int rank = tensors[0]->rank, order[MAX_RANK]; /* from the outermost axis */
+    for (int axis = 0; axis < rank; axis++) {
+        int place = axis;
+        for (int other = axis - 1, verdict = 0; other >= 0 && verdict >= 0; other--) {
+            verdict = lies_outside(count, tensors, axis, order[other]);
+            place = verdict > 0 ? other : place;
+        }
+        memmove(order + place + 1, order + place, (axis - place) * sizeof *order);
+        order[place] = axis;
+    }
+    for (int place = 0; place < rank; place++) {
+        strides[order[place]] = rank - place;
+    }
+}
+
 const Tensor *laid_out_like(Graph *graph, const Tensor *tensor, const Tensor *model, char order) {
     ptrdiff_t strides[MAX_RANK];
     if (!tensor) {

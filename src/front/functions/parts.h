@@ -30,6 +30,11 @@ bool type_argument(const Call *call, Type *type); /* `dtype`, unless it is None 
 /* Here the default, which may be negative, is checked against the rank too. */
 bool axis_argument(const Call *call, const char *name, int rank, int *axis);
 
+/* The array `a` and its `axis`. Without one it is flattened. */
+const Tensor *array_along(const Call *call, int *axis);
+
+bool casting_argument(const Call *call, Casting *casting);
+
 /* The place of a string among the words, which must hold it. */
 bool word_argument(const Call *call, const char *name, const char *words, int *place);
 
@@ -70,6 +75,9 @@ BuiltinLowering lower_transpose, lower_matrix_transpose, lower_swapaxes, lower_m
     lower_reshape, lower_ravel, lower_expand_dims, lower_squeeze, lower_broadcast_to, lower_flip,
     lower_diagonal;
 
+/* Puts each source axis at its destination. The others keep their order. */
+const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources, const Integers *destinations);
+
 const Tensor *flattened(Graph *graph, const Tensor *tensor);
 const Tensor *flipped(Graph *graph, const Tensor *tensor, uint64_t axes);
 
@@ -92,6 +100,9 @@ bool is_only_fortran(const Tensor *tensor);
 /* Positive numbers in the order of the strides that NumPy would give the tensor, or in C or F. */
 void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
 
+/* The same for the array that np.concatenate makes of these. */
+void rank_joint_strides(int32_t count, const Tensor *const *tensors, ptrdiff_t *strides);
+
 /* The tensor, laid out as np.empty_like(model, order=order) is. The two have one rank. */
 const Tensor *laid_out_like(Graph *graph, const Tensor *tensor, const Tensor *model, char order);
 
@@ -100,3 +111,59 @@ const Tensor *laid_out_like(Graph *graph, const Tensor *tensor, const Tensor *mo
 BuiltinLowering lower_new, lower_new_like;
 
 const Tensor *zero_of(Graph *graph, Type type);
+
+/* ranges.c and times.c */
+
+BuiltinLowering lower_arange, lower_linspace, lower_eye, lower_triangle, lower_time;
+
+/* joins.c */
+
+BuiltinLowering lower_concatenate, lower_stack, lower_side_by_side, lower_append, lower_diff;
+
+/* The items of a tuple or a list, or the rows of an array, as a tuple. */
+const Value *sequence_argument(const Call *call, const char *name);
+
+/* repeats.c and pad.c */
+
+BuiltinLowering lower_roll, lower_repeat, lower_tile, lower_pad;
+
+/* An axis that would be cut into more pieces than this is looked up instead. */
+enum { FEW_PIECES = 4 };
+
+/* lookups.c */
+
+BuiltinLowering lower_take, lower_take_along_axis, lower_select;
+
+/* 0, 1, ... along one axis of `rank`, whose others have extent 1. */
+const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count);
+
+/* The tensor at other positions along one axis, which are within it and shaped as by count_along. */
+const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions);
+
+/* Python's operator between int64 positions and a constant. */
+const Tensor *by_constant(Graph *graph, Operator operator, const Tensor *positions, int64_t constant);
+
+/* NumPy gives these functions' results in C order; an element has no layout. */
+static inline const Value *give_in_c_order(const Call *call, const Tensor *tensor) {
+    return give(call, call->scope.per_element ? tensor : graph_copy(call->scope.graph, tensor, NULL));
+}
+
+/* order.c. Tables have one axis, and are in NumPy's order, which has NaN last. */
+
+/* The table's element at positions that are within it. */
+const Tensor *element_at(Graph *graph, const Tensor *table, const Tensor *position);
+
+/* The place in [first, end] at which each x goes among the sorted elements [first, end), before
+ * those that equal it or else after them. The elements are compared in x's type. */
+const Tensor *find_place(Graph *graph, const Tensor *table, ptrdiff_t first, ptrdiff_t end,
+                         const Tensor *x, bool after);
+
+/* The table in order, or with `as_positions`, where its elements are in order. */
+const Tensor *sorted(Graph *graph, const Tensor *table, bool as_positions);
+
+/* searches.c and interp.c */
+
+BuiltinLowering lower_searchsorted, lower_digitize, lower_isin, lower_interp;
+
+/* An argument that must have one axis. */
+const Tensor *table_argument(const Call *call, const char *name);

@@ -135,7 +135,8 @@ const Value *lower_einsum_call(const Call *call) {
     Graph *graph = call->scope.graph;
     const Value *subscripts = call->arguments[0];
     const Tensor *operands[MOST_FACTORS];
-    int casting = CASTING_SAFE, path = 0;
+    Casting casting = CASTING_SAFE;
+ int path = 0;
     const Value *optimize = call_argument(call, "optimize");
     if (subscripts->kind != VALUE_STRING || strlen(subscripts->text) != (size_t)subscripts->count) {
         return FAILURE(graph, ERROR_EXPRESSION,
@@ -148,13 +149,13 @@ const Value *lower_einsum_call(const Call *call) {
         operands[index - 1] = value_array(graph, call->arguments[index]);
     }
     if (!all_present(call->count - 1, operands) ||
-        !word_argument(call, "casting", "no equiv safe same_kind unsafe", &casting) ||
+        !casting_argument(call, &casting) ||
         (!value_is_none(optimize) && optimize->number.kind != NUMBER_BOOL &&
          !word_argument(call, "optimize", "greedy optimal", &path))) {
         return NULL;
     }
     return give(call, einsum_product(graph, &(Einsum){subscripts->text, call->count - 1, operands,
                                                       call_argument(call, "dtype"),
-                                                      .destination = {.casting = (Casting)casting},
+                                                      .destination = {.casting = casting},
                                                       .is_greedy = true}));
 }

@@ -325,6 +325,19 @@ static bool find_type(Host *base, const char *name, Type *type) {
     return found;
 }
 
+static bool read_time(Host *base, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks) {
+    PyObject *time = call_python("numpy", kind == KIND_DATETIME ? "datetime64" : "timedelta64",
+                                 unit ? Py_BuildValue("(ss)", text, unit) : Py_BuildValue("(s)", text));
+    PyObject *descriptor = time ? (PyObject *)PyArray_DescrFromScalar(time) : NULL;
+    bool taken = descriptor ? take_type(base, descriptor, type) : fail(base);
+    if (taken) {
+        PyArray_ScalarAsCtype(time, ticks);
+    }
+    Py_XDECREF(time);
+    Py_XDECREF(descriptor);
+    return taken;
+}
+
 static NumberBook *book_of(Host *host) {
     return ((PythonHost *)host)->book;
 }
@@ -351,7 +364,7 @@ static bool convert(Host *host, Number number, Type type, void *bytes, ptrdiff_t
 
 void host_start(PythonHost *host, Core *core, Graph *graph, NumberBook *book, PyObject *kept) {
     *host = (PythonHost){{find_function, offer_names, resolve, callee, find_cast, promote, can_cast,
-                          find_type, literal, integer, combine, ask, convert},
+                          find_type, read_time, literal, integer, combine, ask, convert},
                          core,
                          graph,
                          book,
