@@ -35,7 +35,14 @@ def _is_none(value: Value) -> bool:
     return value.state is REAL and value.object is None
 
 
+def _long_extents(array: Value) -> list[int]:
+    holder: Any = array.object if array.state is REAL else array.node
+    return [extent for extent in holder.shape if extent != 1]
+
+
 def _of_options(options: dict[str, Value], kind: str) -> str:
+    if options.keys() & {"order", "subok", "shape"}:
+        return "it asks for a layout"
     if "keepdims" in options and type(options["keepdims"].object) is not bool:
         return "its keepdims is no bool"
     starts = (bool, int, float) if kind in "fc" else (bool, int)
@@ -91,6 +98,8 @@ def after_planning(
     reduces = language.reduces(function)
     if not (rank_of(result) or reduces) or (function in language.VIEWS and given[0].state is REAL):
         return "the engine would give another type"
+    if function is np.reshape and _long_extents(result) != _long_extents(given[0]):
+        return "Dask's chunks would not line up"
     if function is np.count_nonzero and not rank_of(result) and _COUNTS_IN_PYTHON:
         return "this NumPy gives a Python integer"
     if (

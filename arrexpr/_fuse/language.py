@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrexpr._lazy.functions import FUSED, REGISTRY
+from arrexpr._lazy.functions import REGISTRY
 
 
 class Operator(NamedTuple):
@@ -56,6 +56,8 @@ VIEWS = {
     *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.flip),
     *(np.squeeze, np.expand_dims, np.reshape, np.broadcast_to, np.real, np.imag),
 }
+# The functions that a region may hold.
+FUNCTIONS = {*PARAMETERS, *VIEWS, np.astype} - {np.select, np.empty_like, np.full_like}
 # For the engine these would tie a variant to one shape, so their argument is stored instead.
 READS_SHAPE = {np.squeeze, np.expand_dims, np.reshape, np.broadcast_to}
 # These are no faster in the engine, unless they join other work.
@@ -72,7 +74,7 @@ SIZE_FUNCTIONS = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 METHODS: dict[str, Any] = {
     **{
         function.__name__: function
-        for function in FUSED
+        for function in FUNCTIONS
         if callable(getattr(np.ndarray, function.__name__, None))
     },
     "conj": np.conjugate,
@@ -96,7 +98,7 @@ def is_ufunc(callee: Any) -> bool:
 
 
 def is_numpy_function(callee: Any) -> bool:
-    return type(callee) in _NUMPY_CALLABLES and callee in FUSED
+    return type(callee) in _NUMPY_CALLABLES and callee in FUNCTIONS
 
 
 def reduces(function: Any) -> bool:

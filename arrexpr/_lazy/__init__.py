@@ -166,8 +166,12 @@ class LazyArray(Operators):
         return np.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def reshape(self, *shape: Any, **options: Any) -> Any:
-        """As `ndarray.reshape`. It is fused if only axes of extent 1 come or go."""
+        """As `ndarray.reshape`."""
         return np.reshape(self, shape[0] if len(shape) == 1 else shape, **options)
+
+    def copy(self, order: Any = "C") -> Any:
+        """As `ndarray.copy`."""
+        return np.copy(self, order)
 
     def clip(self, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
         """As `ndarray.clip`."""
@@ -184,7 +188,9 @@ class LazyArray(Operators):
     min, max, var, std = _method(np.min), _method(np.max), _method(np.var), _method(np.std)
     any, all = _method(np.any), _method(np.all)
     argmin, argmax = _method(np.argmin), _method(np.argmax)
-    round, copy = _method(np.round), _method(np.copy)
+    round, dot, trace = _method(np.round), _method(np.dot), _method(np.trace)
+    ravel, flatten, diagonal = _method(np.ravel), _method(np.ravel), _method(np.diagonal)
+    repeat, take, searchsorted = _method(np.repeat), _method(np.take), _method(np.searchsorted)
     squeeze, swapaxes = _method(np.squeeze), _method(np.swapaxes)
 
     def __abs__(self) -> Any:

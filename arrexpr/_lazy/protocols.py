@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from arrexpr._core import Deferred, bundle, run_graph, wrap
-from arrexpr._lazy.functions import FUSED, attempt, operator_node, ufunc_node
+from arrexpr._lazy.functions import FUSED, REGISTRY, attempt, operator_node, ufunc_node
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import is_foreign, stand_in
 
@@ -22,6 +22,9 @@ _INSPECTORS = {np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, np.i
 
 # These write into their first argument.
 _WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_diagonal}
+
+# These are elementwise, but NumPy takes fill values for them that the engine does not.
+_FILLERS = {np.select, np.full_like}
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -88,12 +91,24 @@ def _wrap_all(node: Any) -> Any:
     return tuple(map(wrap, node)) if isinstance(node, tuple) else wrap(node)
 
 
+def _record(function: Any, builder: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """As `attempt`. The engine takes only some of the settings of a function of whole arrays, so
+    NumPy has the last word on a call that it refuses."""
+    try:
+        return attempt(builder, *arguments, **keywords)
+    except (TypeError, ValueError, IndexError, OverflowError):
+        row = REGISTRY.get(function)
+        if row and (row.is_whole or function in _FILLERS):
+            return None
+        raise
+
+
 def call_operator(symbol: str, a: Any, b: Any) -> Any:
     """A binary operator, one of whose operands is lazy."""
     # With None there, a type asks for its own reflected operator, and gets the lazy array itself.
     if getattr(type(b), "__array_ufunc__", True) is None:
         return NotImplemented
-    node = attempt(operator_node, symbol, a, b)
+    node = _record(np.matmul if symbol == "@" else None, operator_node, symbol, a, b)
     return carry_on(_OPERATORS[symbol], (a, b), {}) if node is None else _wrap_all(node)
 
 
@@ -105,8 +120,10 @@ def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     fills = method == "__call__" and keywords.keys() == {"out"}
     if fills:
         _refuse_deferred_out(keywords["out"])
-        fills = not any(each is not None and is_foreign(each) for each in flat(keywords["out"]))
-    node = attempt(ufunc_node, ufunc, method, inputs, {} if fills else keywords)
+        fills = not ufunc.signature and not any(
+            each is not None and is_foreign(each) for each in flat(keywords["out"])
+        )
+    node = _record(ufunc, ufunc_node, ufunc, method, inputs, {} if fills else keywords)
     if node is None:
         return carry_on(getattr(ufunc, method), inputs, keywords)
     if not fills:
@@ -126,9 +143,9 @@ def call_function(
     if function in _WRITERS and arguments and isinstance(arguments[0], Deferred):
         refuse_write(f"np.{function.__name__}")
     builder = FUSED.get(function) if arguments else None
-    node = attempt(builder, *arguments, **keywords) if builder else None
+    node = _record(function, builder, *arguments, **keywords) if builder else None
     if node is not None:
-        return wrap(node)
+        return _wrap_all(node)
     if not any(isinstance(each, Deferred) for each in flat((arguments, keywords))):
         # They are in some other sequence, so the same call would come back here. NumPy's own
         # implementation converts them.

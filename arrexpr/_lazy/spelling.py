@@ -18,7 +18,10 @@ def _spell_setting(value: object) -> str:
 
 def _spell_node(name: str, keywords: tuple[str, ...], parts: list[str], bare: list[str]) -> str:
     """`bare` are the arguments' texts, and `parts` the same with any brackets they need."""
-    if not name.isidentifier():
+    if name in ("list", "tuple"):
+        items = ", ".join(bare)
+        return f"[{items}]" if name == "list" else f"({items}{',' * (len(bare) == 1)})"
+    if not name[0].isalpha():
         return f" {name} ".join(parts) if len(parts) == 2 else name + "".join(parts)
     if name == "subscript":
         return f"{parts[0]}[{', '.join(bare[1:]) or '()'}]"
@@ -35,7 +38,7 @@ def formula(root: Node) -> str:
     bracketed: list[str] = []
     arrays = 0
     for node, arguments in list_nodes(root):
-        is_operator = bool(arguments) and not node.name.isidentifier()
+        is_operator = bool(arguments) and not node.name[0].isalpha()
         if node.is_leaf:
             arrays += node.dtype is not None
             text = _spell_setting(node.value) if node.dtype is None else f"x{arrays}"

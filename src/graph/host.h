@@ -64,7 +64,8 @@ struct Host {
     /* A type by NumPy's name for it; false, without an error, if there is none. */
     bool (*find_type)(Host *host, const char *name, Type *type);
     /* np.datetime64(text, unit) or np.timedelta64(text, unit); `unit` may be NULL. */
-    bool (*read_time)(Host *host, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks);
+    bool (*read_time)(Host *host, Kind kind, const char *text, const char *unit, Type *type,
+                      int64_t *ticks);
 
     Number (*literal)(Host *host, NodeKind kind, const char *text);
     Number (*integer)(Host *host, int64_t value);

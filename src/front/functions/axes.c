@@ -59,7 +59,7 @@ static const Value *spread_argument(const Call *call, const char *name) {
 }
 
 const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources,
-                           const Integers *destinations) {
+                    const Integers *destinations) {
     int order[MAX_RANK];
     uint64_t taken = 0, filled = 0;
     for (int index = 0; index < sources->count; index++) {
@@ -127,7 +127,7 @@ const Value *lower_moveaxis(const Call *call) {
     return sources.count == destinations.count
                ? give(call, moved(graph, x, &sources, &destinations))
                : FAILURE(graph, ERROR_VALUE,
-                      "source and destination must have the same number of axes");
+                         "source and destination must have the same number of axes");
 }
 
 /* Works out the extent that is negative, if one is. */

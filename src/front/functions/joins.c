@@ -14,7 +14,9 @@ const Value *sequence_argument(const Call *call, const char *name) {
         return FAILURE(graph, ERROR_TYPE, "%s takes a sequence of arrays", call->name);
     }
     if (array->shape[0] > MOST_ROWS) {
-        return FAILURE(graph, ERROR_EXPRESSION, "%s takes at most %d rows of an array as its sequence; use reshape", call->name, MOST_ROWS);
+        return FAILURE(graph, ERROR_EXPRESSION,
+                       "%s takes at most %d rows of an array as its sequence; use reshape",
+                       call->name, MOST_ROWS);
     }
     const Value **rows = ARENA_NEW(graph->arena, const Value *, array->shape[0]);
     for (ptrdiff_t row = 0; rows && row < array->shape[0]; row++) {
@@ -49,7 +51,8 @@ static bool check_shapes(Graph *graph, Arrays arrays, int axis) {
             fits = each == axis || other->shape[each] == first->shape[each];
         }
         if (!fits) {
-            return error_set(graph->error, ERROR_VALUE, "arrays of shapes %s and %s cannot be joined along axis %d",
+            return error_set(graph->error, ERROR_VALUE,
+                             "arrays of shapes %s and %s cannot be joined along axis %d",
                              shape_string(graph->arena, first->rank, first->shape),
                              shape_string(graph->arena, other->rank, other->shape), axis);
         }
@@ -67,7 +70,8 @@ static bool cast_to_one_type(const Call *call, Arrays arrays) {
     Casting casting = CASTING_SAME_KIND;
     bool is_given = !value_is_none(call_argument(call, "dtype"));
     if (!values || !casting_argument(call, &casting) ||
-        !(is_given ? type_argument(call, &type) : value_common_type(graph, arrays.count, values, &type))) {
+        !(is_given ? type_argument(call, &type)
+                   : value_common_type(graph, arrays.count, values, &type))) {
         return false;
     }
     for (int32_t index = 0; index < arrays.count; index++) {
@@ -86,7 +90,10 @@ static const Tensor *join(const Call *call, Arrays arrays, int axis) {
         return NULL;
     }
     rank_joint_strides(arrays.count, arrays.items, strides);
-    return cast_to_one_type(call, arrays) ? graph_copy(graph, graph_concatenate(graph, arrays.count, arrays.items, axis), strides) : NULL;
+    return cast_to_one_type(call, arrays)
+               ? graph_copy(graph, graph_concatenate(graph, arrays.count, arrays.items, axis),
+                            strides)
+               : NULL;
 }
 
 /* Along `axis`, where None flattens the arrays first. */
@@ -97,7 +104,8 @@ static const Value *join_along(const Call *call, const Value *sequence, bool fla
     if (!read_arrays(call, sequence, &arrays)) {
         return NULL;
     }
-    if (!flattens && (!check_rank(call, arrays.items[0], 1) || !axis_argument(call, "axis", arrays.items[0]->rank, &axis))) {
+    if (!flattens && (!check_rank(call, arrays.items[0], 1) ||
+                      !axis_argument(call, "axis", arrays.items[0]->rank, &axis))) {
         return NULL;
     }
     for (int32_t index = 0; flattens && index < arrays.count; index++) {
@@ -110,8 +118,10 @@ const Value *lower_concatenate(const Call *call) {
     const Value *axis = call_argument(call, "axis"), *sequence = sequence_argument(call, "arrays");
     bool flattens = axis && value_is_none(axis);
     for (int32_t index = 0; flattens && sequence && index < sequence->count; index++) {
-        if (sequence->items[index]->kind == VALUE_NUMBER) { /* whose type depends on NumPy's version */
-            return FAILURE(call->scope.graph, ERROR_EXPRESSION, "concatenate takes no Python number; put it in a list");
+        if (sequence->items[index]->kind ==
+            VALUE_NUMBER) { /* whose type depends on NumPy's version */
+            return FAILURE(call->scope.graph, ERROR_EXPRESSION,
+                           "concatenate takes no Python number; put it in a list");
         }
     }
     return join_along(call, sequence, flattens);
@@ -119,7 +129,8 @@ const Value *lower_concatenate(const Call *call) {
 
 const Value *lower_append(const Call *call) {
     const Value *both[] = {call_argument(call, "arr"), call_argument(call, "values")};
-    return join_along(call, value_of_tuple(call->scope.graph, 2, both), value_is_none(call_argument(call, "axis")));
+    return join_along(call, value_of_tuple(call->scope.graph, 2, both),
+                      value_is_none(call_argument(call, "axis")));
 }
 
 const Value *lower_stack(const Call *call) {
@@ -142,7 +153,8 @@ const Value *lower_stack(const Call *call) {
         return NULL;
     }
     for (int32_t index = 0; index < arrays.count; index++) {
-        arrays.items[index] = with_new_axes(graph, arrays.items[index], (uint64_t)1 << (axis % MAX_RANK));
+        arrays.items[index] =
+            with_new_axes(graph, arrays.items[index], (uint64_t)1 << (axis % MAX_RANK));
     }
     return give(call, join(call, arrays, axis));
 }
@@ -158,7 +170,8 @@ const Value *lower_side_by_side(const Call *call) {
     int axis = as_columns || (!as_rows && arrays.items[0]->rank > 1);
     for (int32_t index = 0; index < arrays.count; index++) {
         const Tensor *array = with_rank(graph, arrays.items[index], 1 + as_rows);
-        arrays.items[index] = as_columns && array && array->rank == 1 ? with_new_axes(graph, array, 2) : array;
+        arrays.items[index] =
+            as_columns && array && array->rank == 1 ? with_new_axes(graph, array, 2) : array;
     }
     return give(call, join(call, arrays, axis));
 }
@@ -173,7 +186,8 @@ static const Tensor *with_edges(const Call *call, const Tensor *x, int axis) {
     edge[axis] = 1;
     for (int index = 0; index < 3; index++) {
         if (all[index]) {
-            all[arrays.count++] = all[index]->rank ? all[index] : graph_broadcast(graph, all[index], x->rank, edge);
+            all[arrays.count++] =
+                all[index]->rank ? all[index] : graph_broadcast(graph, all[index], x->rank, edge);
         }
     }
     return graph->error->kind ? NULL : arrays.count > 1 ? join(call, arrays, axis) : x;
@@ -190,7 +204,9 @@ const Value *lower_diff(const Call *call) {
     if (order == 0) {
         return call_argument(call, "a");
     }
-    x = check_rank(call, x, 1) && axis_argument(call, "axis", x->rank, &axis) ? with_edges(call, x, axis) : NULL;
+    x = check_rank(call, x, 1) && axis_argument(call, "axis", x->rank, &axis)
+            ? with_edges(call, x, axis)
+            : NULL;
     for (order = x ? lesser(order, x->shape[axis] + 1) : 0; x && order > 0; order--) {
         ptrdiff_t length = x->shape[axis];
         const Tensor *later = graph_range(graph, x, axis, lesser(1, length), length);

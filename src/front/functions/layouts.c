@@ -40,7 +40,8 @@ static int lies_outside(int32_t count, const Tensor *const *tensors, int first, 
     for (int32_t index = 0; index < count && verdict >= 0; index++) {
         const Tensor *tensor = tensors[index];
         if (tensor->shape[first] != 1 && tensor->shape[second] != 1) {
-            verdict = magnitude(stride_of(tensor, first)) > magnitude(stride_of(tensor, second)) ? 1 : -1;
+            verdict =
+                magnitude(stride_of(tensor, first)) > magnitude(stride_of(tensor, second)) ? 1 : -1;
         }
     }
     return verdict;
@@ -93,7 +94,7 @@ const Value *lower_contiguous(const Call *call) {
     Type type;
     if (given->kind == VALUE_TUPLE && !value_is_none(dtype)) {
         return FAILURE(graph, ERROR_EXPRESSION, "%s takes no dtype with %s", call->name,
-                    value_describe(given));
+                       value_describe(given));
     }
     const Tensor *x = value_is_none(dtype) ? value_array(graph, given)
                       : given->kind != VALUE_NUMBER

@@ -12,23 +12,30 @@ const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count) {
 const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions) {
     const Tensor *all[MAX_RANK];
     for (int each = 0; each < tensor->rank; each++) {
-        all[each] = each == axis ? positions : count_along(graph, tensor->rank, each, tensor->shape[each]);
+        all[each] =
+            each == axis ? positions : count_along(graph, tensor->rank, each, tensor->shape[each]);
     }
     return graph_elements(graph, tensor, all, "the array");
 }
 
-const Tensor *by_constant(Graph *graph, Operator operator, const Tensor *positions, int64_t constant) {
+const Tensor *by_constant(Graph *graph, Operator operator, const Tensor *positions,
+                          int64_t constant) {
     bool watches = graph->watches;
     graph->watches = false; /* this arithmetic is ours, not the user's */
-    const Value *result = apply_operator((Scope){.graph = graph}, operator, value_of_tensor(graph, positions), value_of_integer(graph, constant));
+    const Value *result =
+        apply_operator((Scope){.graph = graph}, operator, value_of_tensor(graph, positions),
+                       value_of_integer(graph, constant));
     graph->watches = watches;
     return value_tensor(graph, result);
 }
 
-static const Tensor *subscripted(const Call *call, const Tensor *table, int count, const Value *const *subscripts) {
+static const Tensor *subscripted(const Call *call, const Tensor *table, int count,
+                                 const Value *const *subscripts) {
     Graph *graph = call->scope.graph;
     const Value *base = give(call, table), *key = value_of_tuple(graph, count, subscripts);
-    return key ? value_tensor(graph, apply_subscript(call->scope, base, 1, &key, table->name ? table->name : "the array")) : NULL;
+    return key ? value_tensor(graph, apply_subscript(call->scope, base, 1, &key,
+                                                     table->name ? table->name : "the array"))
+               : NULL;
 }
 
 static const Tensor *indices_to_take(const Call *call, ptrdiff_t length) {
@@ -39,7 +46,8 @@ static const Tensor *indices_to_take(const Call *call, ptrdiff_t length) {
     Type type = type_of(KIND_INT64);
     int mode = RAISE;
     if (!indices || !word_argument(call, "mode", "raise wrap clip", &mode) ||
-        ((given->is_array || tensor_size(indices)) && !check_cast(graph, "the indices", indices->type, type, CASTING_SAME_KIND))) {
+        ((given->is_array || tensor_size(indices)) &&
+         !check_cast(graph, "the indices", indices->type, type, CASTING_SAME_KIND))) {
         return NULL;
     }
     indices = graph_cast(graph, indices, type);
@@ -47,7 +55,10 @@ static const Tensor *indices_to_take(const Call *call, ptrdiff_t length) {
         return indices;
     }
     return mode == WRAP ? by_constant(graph, OPERATOR_REMAINDER, indices, length)
-                        : graph_binary(graph, OP_MAXIMUM, graph_binary(graph, OP_MINIMUM, indices, whole_number(graph, length - 1)), whole_number(graph, 0));
+                        : graph_binary(graph, OP_MAXIMUM,
+                                       graph_binary(graph, OP_MINIMUM, indices,
+                                                    whole_number(graph, length - 1)),
+                                       whole_number(graph, 0));
 }
 
 const Value *lower_take(const Call *call) {
@@ -59,16 +70,20 @@ const Value *lower_take(const Call *call) {
         return NULL;
     }
     if (call->scope.per_element && table->rank > 1) {
-        return FAILURE(graph, ERROR_EXPRESSION, "take of an element needs a table with one axis, or no axis=");
+        return FAILURE(graph, ERROR_EXPRESSION,
+                       "take of an element needs a table with one axis, or no axis=");
     }
     /* NumPy checks no index if there is nothing before the axis. */
     if (product_of(axis, table->shape) == 0) {
-        table = graph_broadcast(graph, zero_of(graph, table->type), table->rank, table->shape);
-        table = stretched(graph, graph_squeeze(graph, with_new_axes(graph, table, (uint64_t)1 << axis), (uint64_t)2 << axis), axis, 1);
+        ptrdiff_t shape[MAX_RANK];
+        memcpy(shape, table->shape, table->rank * sizeof *shape);
+        shape[axis] = 1;
+        table = graph_broadcast(graph, zero_of(graph, table->type), table->rank, shape);
         indices = graph_broadcast(graph, whole_number(graph, 0), indices->rank, indices->shape);
     }
     const Value *none = value_new(graph, (Value){.kind = VALUE_NONE}), *subscripts[MAX_RANK];
-    const Value *all = value_new(graph, (Value){VALUE_SLICE, .count = 3, .items = (const Value *[]){none, none, none}});
+    const Value *all = value_new(
+        graph, (Value){VALUE_SLICE, .count = 3, .items = (const Value *[]){none, none, none}});
     for (int each = 0; each <= axis; each++) {
         subscripts[each] = each < axis ? all : give(call, indices);
     }
@@ -90,30 +105,39 @@ const Value *lower_take_along_axis(const Call *call) {
         return NULL;
     }
     if (!type_is_integer(indices->type) && !(flattens && indices->rank != 1)) {
-        return FAILURE(graph, ERROR_INDEX, "the indices must be integers, not %s", type_name(indices->type));
+        return FAILURE(graph, ERROR_INDEX, "the indices must be integers, not %s",
+                       type_name(indices->type));
     }
     if (indices->rank != table->rank) {
-        return FAILURE(graph, ERROR_VALUE, "the indices have %d dimensions, and the array %d", indices->rank, table->rank);
+        return FAILURE(graph, ERROR_VALUE, "the indices have %d dimensions, and the array %d",
+                       indices->rank, table->rank);
     }
     const Value *subscripts[MAX_RANK];
     for (int each = 0; each < table->rank; each++) {
-        subscripts[each] = give(call, each == axis ? indices : count_along(graph, table->rank, each, table->shape[each]));
+        subscripts[each] =
+            give(call, each == axis ? indices
+                                    : count_along(graph, table->rank, each, table->shape[each]));
     }
     return give(call, subscripted(call, table, table->rank, subscripts));
 }
 
 const Value *lower_select(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Value *conditions = sequence_argument(call, "condlist"), *choices = sequence_argument(call, "choicelist");
+    const Value *conditions = sequence_argument(call, "condlist"),
+                *choices = sequence_argument(call, "choicelist");
     const Value *otherwise = call_argument(call, "default");
     if (!conditions || !choices || conditions->count != choices->count || !choices->count) {
-        return FAILURE(graph, ERROR_VALUE, "select needs as many choices as conditions, and at least one");
+        return FAILURE(graph, ERROR_VALUE,
+                       "select needs as many choices as conditions, and at least one");
     }
     int32_t count = choices->count;
     const Value **values = ARENA_NEW(graph->arena, const Value *, count + 1);
     for (int32_t index = 0; values && index <= count; index++) {
-        const Value *value = index < count ? choices->items[index] : otherwise ? otherwise : value_of_integer(graph, 0);
-        values[index] = value && value->kind == VALUE_TUPLE ? give(call, value_array(graph, value)) : value;
+        const Value *value = index < count ? choices->items[index]
+                             : otherwise   ? otherwise
+                                           : value_of_integer(graph, 0);
+        values[index] =
+            value && value->kind == VALUE_TUPLE ? give(call, value_array(graph, value)) : value;
     }
     Type type;
     if (!values || !value_common_type(graph, count + 1, values, &type)) {

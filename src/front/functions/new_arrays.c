@@ -59,9 +59,9 @@ const Value *lower_new_like(const Call *call) {
         return NULL;
     }
     if (call->scope.per_element) {
-        return value_is_none(given)
-                   ? give(call, filled(call, type, model->rank, model->shape))
-                   : FAILURE(graph, ERROR_EXPRESSION, "%s of an element takes no shape", call->name);
+        return value_is_none(given) ? give(call, filled(call, type, model->rank, model->shape))
+                                    : FAILURE(graph, ERROR_EXPRESSION,
+                                              "%s of an element takes no shape", call->name);
     }
     Integers shape = {.count = model->rank};
     memcpy(shape.items, model->shape, model->rank * sizeof *shape.items);

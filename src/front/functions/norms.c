@@ -54,8 +54,8 @@ static const Tensor *matrix_norm(Graph *graph, const Tensor *x, const Value *ord
     int64_t sign = infinite ? infinite : equals(graph, order, 1) - equals(graph, order, -1);
     if (!sign) {
         return FAILURE(graph, ERROR_EXPRESSION,
-                    "the norm of a matrix takes the orders 'fro', 1, -1, inf and -inf; those of "
-                    "singular values are not supported");
+                       "the norm of a matrix takes the orders 'fro', 1, -1, inf and -inf; those of "
+                       "singular values are not supported");
     }
     const Tensor *sums = reduce_by(graph, "sum", apply_ufunc(graph, "absolute", x, NULL),
                                    (uint64_t)1 << axes->items[infinite != 0]);
@@ -80,8 +80,8 @@ static const Tensor *norm_over(const Call *call, const Tensor *x, const Integers
     }
     if (order->kind != VALUE_NUMBER || order->number.kind == NUMBER_COMPLEX) {
         return FAILURE(graph, ERROR_EXPRESSION,
-                    "the order of this norm must be a real Python number, not %s",
-                    value_describe(order));
+                       "the order of this norm must be a real Python number, not %s",
+                       value_describe(order));
     }
     return axes->count == 1 ? vector_norm(graph, x, order, set)
                             : matrix_norm(graph, x, order, axes);
@@ -96,7 +96,8 @@ const Value *lower_norm(const Call *call) {
         return NULL;
     }
     if (!type_is_number(x->type) || (given && given->is_list)) {
-        return FAILURE(graph, ERROR_TYPE, "norm takes numbers, and an integer or a tuple as its axis");
+        return FAILURE(graph, ERROR_TYPE,
+                       "norm takes numbers, and an integer or a tuple as its axis");
     }
     Integers axes = {x->rank, {0, 1}};
     uint64_t set = all_axes(x->rank);

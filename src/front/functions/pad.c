@@ -9,7 +9,11 @@ typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_SYMMETRIC, PAD_WRAP } Pa
 static const Tensor *as_pairs(const Call *call, const char *name, int rank) {
     const Tensor *all = array_argument(call, name);
     bool is_shared = all && all->rank <= 2 && tensor_size(all) == 1;
-    return is_shared ? all : graph_broadcast(call->scope.graph, all, 2, (ptrdiff_t[]){all && all->rank == 2 && all->shape[0] == 1 ? 1 : rank, 2});
+    return is_shared
+               ? all
+               : graph_broadcast(
+                     call->scope.graph, all, 2,
+                     (ptrdiff_t[]){all && all->rank == 2 && all->shape[0] == 1 ? 1 : rank, 2});
 }
 
 static const Value *item_of(Graph *graph, const Value *value, ptrdiff_t index) {
@@ -21,7 +25,8 @@ static const Value *item_of(Graph *graph, const Value *value, ptrdiff_t index) {
         return value;
     }
     index = array->shape[0] > 1 ? index : 0;
-    return value_of_tensor(graph, graph_squeeze(graph, graph_range(graph, array, 0, index, index + 1), 1));
+    return value_of_tensor(graph,
+                           graph_squeeze(graph, graph_range(graph, array, 0, index, index + 1), 1));
 }
 
 /* The value for one side of an axis, from an argument that as_pairs has taken. */
@@ -35,27 +40,39 @@ static const Value *for_side(const Call *call, const char *name, int axis, int s
 /* NumPy assigns it, and so checks that it fits an integer type. */
 static const Tensor *constant_for(const Call *call, Type type, int axis, int side) {
     Graph *graph = call->scope.graph;
-    const Value *value = call_argument(call, "constant_values") ? for_side(call, "constant_values", axis, side)
-                                                                : value_of_integer(graph, 0);
+    const Value *value = call_argument(call, "constant_values")
+                             ? for_side(call, "constant_values", axis, side)
+                             : value_of_integer(graph, 0);
     if (value && value->number.kind && type_is_number(type)) {
         return value_as(graph, value_of_number(graph, value->number), type);
     }
     const Tensor *own = value_tensor(graph, value);
-    Casting casting = type_is_integer(type) ? CASTING_SAFE : type_is_time(type) && own && type_is_integer(own->type) ? CASTING_UNSAFE : type.kind >= KIND_BYTES ? CASTING_UNSAFE : CASTING_SAME_KIND;
-    return own && check_cast(graph, "constant_values", own->type, type, casting) ? graph_cast(graph, own, type) : NULL;
+    Casting casting = type_is_integer(type)                                     ? CASTING_SAFE
+                      : type_is_time(type) && own && type_is_integer(own->type) ? CASTING_UNSAFE
+                      : type.kind >= KIND_BYTES                                 ? CASTING_UNSAFE
+                                                                                : CASTING_SAME_KIND;
+    return own && check_cast(graph, "constant_values", own->type, type, casting)
+               ? graph_cast(graph, own, type)
+               : NULL;
 }
 
 /* A margin that is wider than the array goes round it, with the period of the mode. */
-static const Tensor *periodic_margin(Graph *graph, const Tensor *x, int axis, PadMode mode, ptrdiff_t first, ptrdiff_t width) {
+static const Tensor *periodic_margin(Graph *graph, const Tensor *x, int axis, PadMode mode,
+                                     ptrdiff_t first, ptrdiff_t width) {
     ptrdiff_t length = x->shape[axis];
     ptrdiff_t period = mode == PAD_WRAP ? length : 2 * (length - (mode == PAD_REFLECT));
-    const Tensor *position = by_constant(graph, OPERATOR_ADD, count_along(graph, x->rank, axis, width), first);
+    const Tensor *position =
+        by_constant(graph, OPERATOR_ADD, count_along(graph, x->rank, axis, width), first);
     position = by_constant(graph, OPERATOR_REMAINDER, position, period);
-    const Tensor *mirrored = graph_binary(graph, OP_SUBTRACT, whole_number(graph, period - (mode == PAD_SYMMETRIC)), position);
-    return gather_along(graph, x, axis, mode == PAD_WRAP ? position : graph_binary(graph, OP_MINIMUM, position, mirrored));
+    const Tensor *mirrored = graph_binary(
+        graph, OP_SUBTRACT, whole_number(graph, period - (mode == PAD_SYMMETRIC)), position);
+    return gather_along(graph, x, axis,
+                        mode == PAD_WRAP ? position
+                                         : graph_binary(graph, OP_MINIMUM, position, mirrored));
 }
 
-static const Tensor *margin(const Call *call, const Tensor *x, int axis, PadMode mode, int side, ptrdiff_t width) {
+static const Tensor *margin(const Call *call, const Tensor *x, int axis, PadMode mode, int side,
+                            ptrdiff_t width) {
     Graph *graph = call->scope.graph;
     ptrdiff_t length = x->shape[axis], skipped = mode == PAD_REFLECT;
     if (mode == PAD_CONSTANT) {
@@ -65,11 +82,14 @@ static const Tensor *margin(const Call *call, const Tensor *x, int axis, PadMode
         return graph_broadcast(graph, constant_for(call, x->type, axis, side), x->rank, shape);
     }
     if (width == 0 || length == 0) {
-        return width ? FAILURE(graph, ERROR_VALUE, "only a constant can extend the empty axis %d", axis)
+        return width ? FAILURE(graph, ERROR_VALUE, "only a constant can extend the empty axis %d",
+                               axis)
                      : graph_range(graph, x, axis, 0, 0);
     }
     if (mode == PAD_EDGE || length == 1) {
-        return stretched(graph, graph_range(graph, x, axis, side ? length - 1 : 0, side ? length : 1), axis, width);
+        return stretched(graph,
+                         graph_range(graph, x, axis, side ? length - 1 : 0, side ? length : 1),
+                         axis, width);
     }
     if (width > length - skipped) {
         return periodic_margin(graph, x, axis, mode, side ? length : -width, width);
@@ -81,13 +101,17 @@ static const Tensor *margin(const Call *call, const Tensor *x, int axis, PadMode
 
 static bool read_mode(const Call *call, int *mode) {
     int parity = 0;
-    if (!word_argument(call, "mode", MODES, mode) || !word_argument(call, "reflect_type", "even", &parity)) {
+    if (!word_argument(call, "mode", MODES, mode) ||
+        !word_argument(call, "reflect_type", "even", &parity)) {
         return false;
     }
     bool mirrors = *mode == PAD_REFLECT || *mode == PAD_SYMMETRIC;
-    const char *unused = *mode != PAD_CONSTANT && call_argument(call, "constant_values") ? "constant_values"
-                         : !mirrors && call_argument(call, "reflect_type") ? "reflect_type" : NULL;
-    return !unused || error_set(call->scope.graph->error, ERROR_VALUE, "this mode of pad takes no %s", unused);
+    const char *unused = *mode != PAD_CONSTANT && call_argument(call, "constant_values")
+                             ? "constant_values"
+                         : !mirrors && call_argument(call, "reflect_type") ? "reflect_type"
+                                                                           : NULL;
+    return !unused ||
+           error_set(call->scope.graph->error, ERROR_VALUE, "this mode of pad takes no %s", unused);
 }
 
 const Value *lower_pad(const Call *call) {
@@ -106,7 +130,9 @@ const Value *lower_pad(const Call *call) {
         const Tensor *margins[2];
         for (int side = 0; side < 2; side++) {
             int64_t width = 0;
-            if (!value_integer(graph, for_side(call, "pad_width", axis, side), "each width, written out or in a flat tuple,", &width) || width < 0) {
+            if (!value_integer(graph, for_side(call, "pad_width", axis, side),
+                               "each width, written out or in a flat tuple,", &width) ||
+                width < 0) {
                 return FAILURE(graph, ERROR_VALUE, "pad_width cannot hold negative values");
             }
             margins[side] = margin(call, x, axis, (PadMode)mode, side, width);

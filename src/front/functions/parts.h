@@ -76,7 +76,8 @@ BuiltinLowering lower_transpose, lower_matrix_transpose, lower_swapaxes, lower_m
     lower_diagonal;
 
 /* Puts each source axis at its destination. The others keep their order. */
-const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources, const Integers *destinations);
+const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources,
+                    const Integers *destinations);
 
 const Tensor *flattened(Graph *graph, const Tensor *tensor);
 const Tensor *flipped(Graph *graph, const Tensor *tensor, uint64_t axes);
@@ -137,18 +138,21 @@ BuiltinLowering lower_take, lower_take_along_axis, lower_select;
 /* 0, 1, ... along one axis of `rank`, whose others have extent 1. */
 const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count);
 
-/* The tensor at other positions along one axis, which are within it and shaped as by count_along. */
+/* The tensor at other positions along one axis, which are within it and shaped as by count_along.
+ */
 const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions);
 
 /* Python's operator between int64 positions and a constant. */
-const Tensor *by_constant(Graph *graph, Operator operator, const Tensor *positions, int64_t constant);
+const Tensor *by_constant(Graph *graph, Operator operator, const Tensor * positions,
+                          int64_t constant);
 
 /* NumPy gives these functions' results in C order; an element has no layout. */
 static inline const Value *give_in_c_order(const Call *call, const Tensor *tensor) {
-    return give(call, call->scope.per_element ? tensor : graph_copy(call->scope.graph, tensor, NULL));
+    return give(call,
+                call->scope.per_element ? tensor : graph_copy(call->scope.graph, tensor, NULL));
 }
 
-/* order.c. Tables have one axis, and are in NumPy's order, which has NaN last. */
+/* tables/order.c. Tables have one axis, and are in NumPy's order, which has NaN last. */
 
 /* The table's element at positions that are within it. */
 const Tensor *element_at(Graph *graph, const Tensor *table, const Tensor *position);
@@ -161,7 +165,7 @@ const Tensor *find_place(Graph *graph, const Tensor *table, ptrdiff_t first, ptr
 /* The table in order, or with `as_positions`, where its elements are in order. */
 const Tensor *sorted(Graph *graph, const Tensor *table, bool as_positions);
 
-/* searches.c and interp.c */
+/* tables/searches.c and tables/interp.c */
 
 BuiltinLowering lower_searchsorted, lower_digitize, lower_isin, lower_interp;
 

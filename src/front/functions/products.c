@@ -14,7 +14,8 @@ const Value *lower_matmul(const Call *call) {
  * then the second's. */
 static const Value *sum_pairs(const Call *call, const Tensor *a, const Tensor *b,
                               const Integers axes[2]) {
-    Pairing pairing = {a->rank + b->rank - 2 * axes[0].count, .rank = a->rank + b->rank - axes[0].count};
+    Pairing pairing = {a->rank + b->rank - 2 * axes[0].count,
+                       .rank = a->rank + b->rank - axes[0].count};
     for (int side = 0, next = 0; side < 2; side++) {
         int *places = pairing.places[side];
         uint64_t summed = 0;
@@ -136,11 +137,11 @@ const Value *lower_einsum_call(const Call *call) {
     const Value *subscripts = call->arguments[0];
     const Tensor *operands[MOST_FACTORS];
     Casting casting = CASTING_SAFE;
- int path = 0;
+    int path = 0;
     const Value *optimize = call_argument(call, "optimize");
     if (subscripts->kind != VALUE_STRING || strlen(subscripts->text) != (size_t)subscripts->count) {
         return FAILURE(graph, ERROR_EXPRESSION,
-                    "einsum takes its subscripts first, as a string of letters");
+                       "einsum takes its subscripts first, as a string of letters");
     }
     if (call->count < 2 || call->count > MOST_FACTORS + 1) {
         return FAILURE(graph, ERROR_EXPRESSION, "einsum takes from 1 to %d operands", MOST_FACTORS);
@@ -148,8 +149,7 @@ const Value *lower_einsum_call(const Call *call) {
     for (int index = 1; index < call->count; index++) {
         operands[index - 1] = value_array(graph, call->arguments[index]);
     }
-    if (!all_present(call->count - 1, operands) ||
-        !casting_argument(call, &casting) ||
+    if (!all_present(call->count - 1, operands) || !casting_argument(call, &casting) ||
         (!value_is_none(optimize) && optimize->number.kind != NUMBER_BOOL &&
          !word_argument(call, "optimize", "greedy optimal", &path))) {
         return NULL;

@@ -175,5 +175,5 @@ const Value *apply_method(Call call) {
     return method && owner->kind == VALUE_TENSOR && !owner->was_tuple
                ? apply_builtin(method, call)
                : FAILURE(graph, ERROR_TYPE, "%s has no method %.100s", value_describe(owner),
-                      call.name);
+                         call.name);
 }

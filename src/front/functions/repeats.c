@@ -6,13 +6,15 @@ static const Tensor *rolled(Graph *graph, const Tensor *x, const Value *shift, i
     ptrdiff_t length = x->shape[axis];
     int64_t turn = 0;
     if (shift->number.kind == NUMBER_INTEGER) {
-        shift = apply_operator((Scope){.graph = graph}, OPERATOR_REMAINDER, value_of_number(graph, shift->number),
+        shift = apply_operator((Scope){.graph = graph}, OPERATOR_REMAINDER,
+                               value_of_number(graph, shift->number),
                                value_of_integer(graph, greater(length, 1)));
     }
     if (!value_integer(graph, shift, "a shift", &turn) || turn == 0 || length < 2) {
         return graph->error->kind ? NULL : x;
     }
-    const Tensor *pieces[] = {graph_range(graph, x, axis, length - turn, length), graph_range(graph, x, axis, 0, length - turn)};
+    const Tensor *pieces[] = {graph_range(graph, x, axis, length - turn, length),
+                              graph_range(graph, x, axis, 0, length - turn)};
     return graph_concatenate(graph, 2, pieces, axis);
 }
 
@@ -40,19 +42,26 @@ const Value *lower_roll(const Call *call) {
         return FAILURE(graph, ERROR_VALUE, "roll got %d shifts for %d axes", counts[0], counts[1]);
     }
     for (int32_t index = 0; x && index < counts[counts[0] == 1]; index++) {
-        x = value_axis(graph, items[1][index % counts[1]], x->rank, &axis) ? rolled(graph, x, items[0][index % counts[0]], axis) : NULL;
+        x = value_axis(graph, items[1][index % counts[1]], x->rank, &axis)
+                ? rolled(graph, x, items[0][index % counts[0]], axis)
+                : NULL;
     }
-    return give(call, laid_out_like(graph, flattens && x ? graph_reshape(graph, x, a->rank, a->shape) : x, a, flattens ? 'C' : 'K'));
+    return give(call,
+                laid_out_like(graph, flattens && x ? graph_reshape(graph, x, a->rank, a->shape) : x,
+                              a, flattens ? 'C' : 'K'));
 }
 
 /* Each position `times` times in a row, or with `as_whole`, the whole axis that often. */
-static const Tensor *multiplied(Graph *graph, const Tensor *x, int axis, ptrdiff_t times, bool as_whole) {
+static const Tensor *multiplied(Graph *graph, const Tensor *x, int axis, ptrdiff_t times,
+                                bool as_whole) {
     ptrdiff_t length = x->shape[axis], total = 0;
     if (times < 0 || __builtin_mul_overflow(length, times, &total)) {
-        return FAILURE(graph, ERROR_VALUE, "an axis of %td cannot be repeated %td times", length, times);
+        return FAILURE(graph, ERROR_VALUE, "an axis of %td cannot be repeated %td times", length,
+                       times);
     }
     if (total == 0 || times == 1 || length == 1) {
-        return length == 1 ? stretched(graph, x, axis, total) : graph_range(graph, x, axis, 0, total);
+        return length == 1 ? stretched(graph, x, axis, total)
+                           : graph_range(graph, x, axis, 0, total);
     }
     if (as_whole && times <= FEW_PIECES) {
         const Tensor *pieces[FEW_PIECES];
@@ -67,10 +76,12 @@ static const Tensor *multiplied(Graph *graph, const Tensor *x, int axis, ptrdiff
                                  : by_constant(graph, OPERATOR_FLOOR_DIVIDE, position, times));
 }
 
-static const Tensor *repeated_unevenly(Graph *graph, const Tensor *x, int axis, const Integers *counts) {
+static const Tensor *repeated_unevenly(Graph *graph, const Tensor *x, int axis,
+                                       const Integers *counts) {
     const Tensor *pieces[MAX_RANK] = {x};
     if (counts->count != x->shape[axis]) {
-        return FAILURE(graph, ERROR_VALUE, "repeat got %d counts for an axis of %td", counts->count, x->shape[axis]);
+        return FAILURE(graph, ERROR_VALUE, "repeat got %d counts for an axis of %td", counts->count,
+                       x->shape[axis]);
     }
     for (int index = 0; index < counts->count; index++) {
         const Tensor *one = graph_range(graph, x, axis, index, index + 1);
@@ -85,13 +96,16 @@ const Value *lower_repeat(const Call *call) {
     Integers counts;
     int axis = 0;
     if (given->tensor && !given->items && !given->number.kind) {
-        return FAILURE(graph, ERROR_EXPRESSION, "the counts of repeat set the result's shape, so they must be integers or a tuple of them, not an array");
+        return FAILURE(graph, ERROR_EXPRESSION,
+                       "the counts of repeat set the result's shape, so they must be integers or a "
+                       "tuple of them, not an array");
     }
     const Tensor *x = array_along(call, &axis);
     if (!x || !read_integers(graph, given, "a count", &counts)) {
         return NULL;
     }
-    x = counts.count == 1 ? multiplied(graph, x, axis, counts.items[0], false) : repeated_unevenly(graph, x, axis, &counts);
+    x = counts.count == 1 ? multiplied(graph, x, axis, counts.items[0], false)
+                          : repeated_unevenly(graph, x, axis, &counts);
     return give(call, graph_copy(graph, x, NULL));
 }
 

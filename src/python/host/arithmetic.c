@@ -127,7 +127,10 @@ int64_t python_answer(PyObject *number, Question question, Type type, bool varie
     double real = PyFloat_Check(number) ? PyFloat_AS_DOUBLE(number) : 0;
     switch (question) {
     case ASK_INTEGER:
-        return !PyFloat_Check(number) ? clamped(number) : real >= 0x1p63 ? INT64_MAX : real > -0x1p63 ? (int64_t)real : INT64_MIN;
+        return !PyFloat_Check(number) ? clamped(number)
+               : real >= 0x1p63       ? INT64_MAX
+               : real > -0x1p63       ? (int64_t)real
+                                      : INT64_MIN;
     case ASK_TRUTH:
         return PyObject_IsTrue(number);
     case ASK_RANGE:

@@ -325,9 +325,11 @@ static bool find_type(Host *base, const char *name, Type *type) {
     return found;
 }
 
-static bool read_time(Host *base, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks) {
-    PyObject *time = call_python("numpy", kind == KIND_DATETIME ? "datetime64" : "timedelta64",
-                                 unit ? Py_BuildValue("(ss)", text, unit) : Py_BuildValue("(s)", text));
+static bool read_time(Host *base, Kind kind, const char *text, const char *unit, Type *type,
+                      int64_t *ticks) {
+    PyObject *time =
+        call_python("numpy", kind == KIND_DATETIME ? "datetime64" : "timedelta64",
+                    unit ? Py_BuildValue("(ss)", text, unit) : Py_BuildValue("(s)", text));
     PyObject *descriptor = time ? (PyObject *)PyArray_DescrFromScalar(time) : NULL;
     bool taken = descriptor ? take_type(base, descriptor, type) : fail(base);
     if (taken) {

@@ -2,12 +2,13 @@
  * new kind of node alone, and its answer is remembered. */
 #include "python/lazy/graph.h"
 
+#include "front/functions/registry.h"
 #include "python/call/error_state.h"
 #include "python/call/footprint.h"
 
 #include <numpy/arrayscalars.h>
 
-enum { MOST_LAYOUT_BYTES = 4 << 20 };
+enum { MOST_LAYOUT_BYTES = 4 << 20, DEEPEST_SEQUENCE = 2 };
 
 /* Only here does a layout depend on whether it is a scalar or a 0-d array: when it is squared. */
 static bool is_scalar_bool(const LazyNode *node) {
@@ -16,9 +17,31 @@ static bool is_scalar_bool(const LazyNode *node) {
            !(node->value && PyArray_Check(node->value));
 }
 
+static bool is_sequence(const Core *core, const LazyNode *node) {
+    return node_is(core, node, LAZY_LIST) || node_is(core, node, LAZY_TUPLE);
+}
+
+/* Whether a number may be a setting of the function, as an extent is, though its kind lacks its
+ * value. */
+static bool value_matters(PyObject *function, const LazyNode *node) {
+    if (!node->value || !(PyFloat_CheckExact(node->value) || PyArray_IsScalar(node->value, Integer)) ||
+        !Py_UNICODE_ISALPHA(PyUnicode_READ_CHAR(function, 0))) {
+        return false;
+    }
+    const char *name = PyUnicode_AsUTF8(function);
+    const Builtin *builtin = name ? find_builtin(name) : NULL;
+    return builtin && builtin->flags & WHOLE;
+}
+
+static LazyNode *with_stand_ins(const Core *core, PyObject *function, const LazyNode *node);
+
 /* A leaf of the same kind, with no data to read. */
-static LazyNode *stand_in(const Core *core, LazyNode *node) {
-    if (!node_is_array(node)) {
+// NOLINTNEXTLINE(misc-no-recursion): layout_key has limited the depth
+static LazyNode *stand_in(const Core *core, PyObject *function, LazyNode *node) {
+    if (is_sequence(core, node)) {
+        return with_stand_ins(core, function, node);
+    }
+    if (!node_is_array(node) || value_matters(function, node)) {
         return (LazyNode *)Py_NewRef(node);
     }
     if (is_scalar_bool(node)) {
@@ -30,42 +53,44 @@ static LazyNode *stand_in(const Core *core, LazyNode *node) {
     return leaf;
 }
 
-/* For a node that nothing else holds yet. */
-static bool use_stand_ins(const Core *core, LazyNode *made) {
-    for (Py_ssize_t index = 0; index < Py_SIZE(made); index++) {
-        LazyNode *replacement = stand_in(core, made->arguments[index]);
-        if (!replacement) {
-            return false;
+// NOLINTNEXTLINE(misc-no-recursion)
+static LazyNode *with_stand_ins(const Core *core, PyObject *function, const LazyNode *node) {
+    LazyNode *copy = lazy_node_new(core, node->name, Py_SIZE(node), node->arguments, node->keywords);
+    for (Py_ssize_t index = 0; copy && index < Py_SIZE(node); index++) {
+        LazyNode *replacement = stand_in(core, function, node->arguments[index]);
+        if (replacement) {
+            Py_SETREF(copy->arguments[index], replacement);
+        } else {
+            Py_CLEAR(copy);
         }
-        Py_SETREF(made->arguments[index], replacement);
     }
-    return true;
+    return copy;
 }
 
 static PyObject *describe_alone(Core *core, const LazyNode *made) {
-    LazyNode *alone =
-        lazy_node_new(core, made->name, Py_SIZE(made), made->arguments, made->keywords);
-    PyObject *layouts = alone && use_stand_ins(core, alone) ? describe_layouts(core, alone) : NULL;
+    LazyNode *alone = with_stand_ins(core, made->name, made);
+    PyObject *layouts = alone ? describe_layouts(core, alone) : NULL;
     Py_XDECREF(alone);
     return layouts;
 }
 
-static PyObject *layout_key(const LazyNode *made) {
+// NOLINTNEXTLINE(misc-no-recursion): it goes no deeper than DEEPEST_SEQUENCE
+static PyObject *layout_key(const Core *core, PyObject *function, const LazyNode *made, int depth) {
     PyObject *key = PyTuple_New(2 + Py_SIZE(made));
     if (!key) {
         return NULL;
     }
     PyTuple_SET_ITEM(key, 0, Py_NewRef(made->name));
     PyTuple_SET_ITEM(key, 1, Py_NewRef(made->keywords ? made->keywords : Py_None));
-    for (Py_ssize_t index = 0; index < Py_SIZE(made); index++) {
+    for (Py_ssize_t index = 0; key && index < Py_SIZE(made); index++) {
         const LazyNode *argument = made->arguments[index];
-        PyObject *kind =
-            is_scalar_bool(argument) ? (PyObject *)&PyBoolArrType_Type : argument->kind;
-        if (!kind) {
-            Py_DECREF(key);
-            return PyErr_Format(PyExc_TypeError, "a bundle cannot be an argument of a node");
-        }
-        PyTuple_SET_ITEM(key, 2 + index, Py_NewRef(kind));
+        tuple_fill(&key, 2 + index,
+                   is_scalar_bool(argument) ? Py_NewRef(&PyBoolArrType_Type)
+                   : value_matters(function, argument) ? PyTuple_Pack(2, argument->kind, argument->value)
+                   : argument->kind ? Py_NewRef(argument->kind)
+                   : is_sequence(core, argument) && depth < DEEPEST_SEQUENCE
+                       ? layout_key(core, function, argument, depth + 1)
+                       : PyErr_Format(PyExc_TypeError, "this cannot be an argument of a node"));
     }
     return key;
 }
@@ -84,7 +109,7 @@ static bool remember_layouts(Core *core, PyObject *key, PyObject *layouts) {
 }
 
 static PyObject *find_layouts(Core *core, const LazyNode *made) {
-    PyObject *key = layout_key(made);
+    PyObject *key = layout_key(core, made->name, made, 0);
     PyObject *layouts = key ? Py_XNewRef(PyDict_GetItemWithError(core->layouts, key)) : NULL;
     if (!layouts && !PyErr_Occurred()) {
         layouts = describe_alone(core, made);
@@ -141,7 +166,7 @@ PyObject *node_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *con
 static PyObject *apply(PyObject *module, PyObject *const *values, Py_ssize_t count,
                        PyObject *keywords) {
     Core *core = core_of(module);
-    if (count < 1 || !PyUnicode_CheckExact(values[0])) {
+    if (count < 1 || !PyUnicode_CheckExact(values[0]) || !PyUnicode_GET_LENGTH(values[0])) {
         return PyErr_Format(PyExc_TypeError, "apply takes a node's name, then nodes");
     }
     Py_ssize_t total = count - 1 + (keywords ? PyTuple_GET_SIZE(keywords) : 0);

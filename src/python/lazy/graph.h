@@ -1,6 +1,6 @@
 /* The graph behind lazy arrays. A node is an immutable Python object that owns its arguments.
  * Functions here borrow what they are given, and return a new reference or NULL with an exception.
- * None recurses, since a graph may be of any depth. */
+ * None recurses along the graph, since a graph may be of any depth. */
 #pragma once
 
 #include "python/lazy/lazy.h"
@@ -13,6 +13,7 @@ enum {
     LAZY_UFUNC,
     LAZY_SUBSCRIPT,
     LAZY_TUPLE,
+    LAZY_LIST,
     LAZY_FIRST,
     LAZY_NAME_COUNT,
 };
@@ -28,7 +29,7 @@ struct LazyNode {
     PyObject *keywords; /* the names of the last arguments, or NULL */
     PyObject *value;    /* a leaf's object, or NULL */
     /* All that another node's layout can depend on. It is a tuple only for an array, whose shape
-     * and dtype it holds, and NULL for what is no argument of such a node. */
+     * and dtype it holds, and NULL for a tuple, a list or a root. */
     PyObject *kind;
     PyObject *variable;    /* of a leaf that a fused region fills anew at each call: its number */
     PyObject *error_state; /* from strict_error_state when it or an argument was made, or NULL */

@@ -185,20 +185,24 @@ static PyObject *setting(PyObject *module, PyObject *object) {
     return (PyObject *)node_of_setting(core_of(module), object);
 }
 
-static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+static PyObject *gather(PyObject *module, int number, PyObject *const *values, Py_ssize_t count) {
     const Core *core = core_of(module);
     return check_nodes(core, count, values)
-               ? (PyObject *)lazy_node_new(core, node_name(core, LAZY_TUPLE), count,
+               ? (PyObject *)lazy_node_new(core, node_name(core, number), count,
                                            (LazyNode *const *)values, NULL)
                : NULL;
 }
 
+static PyObject *bundle(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    return gather(module, LAZY_TUPLE, values, count);
+}
+
+static PyObject *list_of(PyObject *module, PyObject *const *values, Py_ssize_t count) {
+    return gather(module, LAZY_LIST, values, count);
+}
+
 static PyObject *first_of(PyObject *module, PyObject *const *values, Py_ssize_t count) {
-    const Core *core = core_of(module);
-    return check_nodes(core, count, values)
-               ? (PyObject *)lazy_node_new(core, node_name(core, LAZY_FIRST), count,
-                                           (LazyNode *const *)values, NULL)
-               : NULL;
+    return gather(module, LAZY_FIRST, values, count);
 }
 
 static PyObject *variable(PyObject *module, PyObject *arguments) {
@@ -225,7 +229,9 @@ PyMethodDef node_methods[] = {
     {"setting", setting, METH_O,
      "setting($module, value, /)\n--\n\nA leaf for a ufunc, an axis, a dtype or a subscript."},
     {"bundle", AS_C_FUNCTION(bundle), METH_FASTCALL,
-     "bundle($module, /, *nodes)\n--\n\nThe root whose value is a tuple of the nodes' values."},
+     "bundle($module, /, *nodes)\n--\n\nA tuple of the nodes' values, as a root or an argument."},
+    {"list_of", AS_C_FUNCTION(list_of), METH_FASTCALL,
+     "list_of($module, /, *nodes)\n--\n\nA list of the nodes' values, as an argument."},
     {"first_of", AS_C_FUNCTION(first_of), METH_FASTCALL,
      "first_of($module, /, *nodes)\n--\n\nThe root that gives the first node, and checks the "
      "rest."},

@@ -3,26 +3,33 @@
 
 typedef struct {
     Graph *graph;
-    const Tensor *x, *xp, *fp; /* in float64, or for fp complex128 */
+    const Tensor *x, *xp, *fp;  /* in float64, or for fp complex128 */
     const Tensor *left, *right; /* or NULL for the table's ends */
 } Interpolation;
 
-static const Tensor *in_type(Graph *graph, const Tensor *tensor, const char *name, Type type, Casting casting) {
-    return tensor && check_cast(graph, name, tensor->type, type, casting) ? graph_cast(graph, tensor, type) : NULL;
+static const Tensor *in_type(Graph *graph, const Tensor *tensor, const char *name, Type type,
+                             Casting casting) {
+    return tensor && check_cast(graph, name, tensor->type, type, casting)
+               ? graph_cast(graph, tensor, type)
+               : NULL;
 }
 
-static const Tensor *along_line(Graph *graph, const Tensor *slope, const Tensor *x, const Tensor *from, const Tensor *height) {
+static const Tensor *along_line(Graph *graph, const Tensor *slope, const Tensor *x,
+                                const Tensor *from, const Tensor *height) {
     const Tensor *run = graph_binary(graph, OP_SUBTRACT, x, from);
     return graph_binary(graph, OP_ADD, graph_binary(graph, OP_MULTIPLY, slope, run), height);
 }
 
 /* A real value between two points. Where it is NaN from the first, it is tried from the second. */
-static const Tensor *between(Graph *graph, const Tensor *x, const Tensor *slope, const Tensor *const *xs, const Tensor *const *ys) {
+static const Tensor *between(Graph *graph, const Tensor *x, const Tensor *slope,
+                             const Tensor *const *xs, const Tensor *const *ys) {
     const Tensor *first = along_line(graph, slope, x, xs[0], ys[0]);
     const Tensor *second = along_line(graph, slope, x, xs[1], ys[1]);
-    const Tensor *is_level = graph_binary(graph, OP_AND, graph_binary(graph, OP_NOT_EQUAL, second, second),
-                                          graph_binary(graph, OP_EQUAL, ys[0], ys[1]));
-    return graph_select(graph, graph_binary(graph, OP_EQUAL, first, first), first, graph_select(graph, is_level, ys[0], second));
+    const Tensor *is_level =
+        graph_binary(graph, OP_AND, graph_binary(graph, OP_NOT_EQUAL, second, second),
+                     graph_binary(graph, OP_EQUAL, ys[0], ys[1]));
+    return graph_select(graph, graph_binary(graph, OP_EQUAL, first, first), first,
+                        graph_select(graph, is_level, ys[0], second));
 }
 
 /* For x in [xp[0], xp[-1]), in a table of at least two points. */
@@ -43,8 +50,11 @@ static const Tensor *inside(const Interpolation *task) {
             own[end] = has_parts ? graph_unary(graph, OP_FIRST + part, ys[end]) : ys[end];
         }
         const Tensor *rise = graph_binary(graph, OP_SUBTRACT, own[1], own[0]);
-        const Tensor *slope = has_parts ? graph_binary(graph, OP_MULTIPLY, rise, graph_binary(graph, OP_DIVIDE, graph_real(graph, task->x->type, 1), width))
-                                        : graph_binary(graph, OP_DIVIDE, rise, width);
+        const Tensor *slope =
+            has_parts ? graph_binary(graph, OP_MULTIPLY, rise,
+                                     graph_binary(graph, OP_DIVIDE,
+                                                  graph_real(graph, task->x->type, 1), width))
+                      : graph_binary(graph, OP_DIVIDE, rise, width);
         parts[part] = between(graph, task->x, slope, xs, own);
     }
     return graph_select(graph, graph_binary(graph, OP_EQUAL, task->x, xs[0]), ys[0],
@@ -62,10 +72,13 @@ static const Tensor *interpolate(const Interpolation *task) {
     const Tensor *y = ys[1];
     if (count > 1) {
         y = graph_select(graph, graph_binary(graph, OP_EQUAL, x, xs[1]), y, inside(task));
-        y = graph_select(graph, graph_binary(graph, OP_EQUAL, x, x), y, graph_cast(graph, x, task->fp->type));
+        y = graph_select(graph, graph_binary(graph, OP_EQUAL, x, x), y,
+                         graph_cast(graph, x, task->fp->type));
     }
-    y = graph_select(graph, graph_binary(graph, OP_LESS, x, xs[0]), task->left ? task->left : ys[0], y);
-    return graph_select(graph, graph_binary(graph, OP_LESS, xs[1], x), task->right ? task->right : ys[1], y);
+    y = graph_select(graph, graph_binary(graph, OP_LESS, x, xs[0]), task->left ? task->left : ys[0],
+                     y);
+    return graph_select(graph, graph_binary(graph, OP_LESS, xs[1], x),
+                        task->right ? task->right : ys[1], y);
 }
 
 /* Sorts the points within one period, and repeats the last before them and the first after. */
@@ -74,16 +87,21 @@ static bool make_periodic(Interpolation *task, const Tensor *period, const Tenso
     Graph *graph = task->graph;
     ptrdiff_t count = task->xp->shape[0];
     const Tensor *is_zero = graph_binary(graph, OP_EQUAL, period, zero_of(graph, task->x->type));
-    period = graph_check(graph, graph_unary(graph, OP_ABSOLUTE, period), is_zero, mask && !mask->region ? any_at_all(graph, mask) : NULL, &no_period);
+    period = graph_check(graph, graph_unary(graph, OP_ABSOLUTE, period), is_zero,
+                         mask && !mask->region ? any_at_all(graph, mask) : NULL, &no_period);
     if (!period || (!tensor_size(task->x) && !LIST_PUSH(graph->arena, graph->guards, period))) {
         return false;
     }
     const Tensor *phases = apply_ufunc(graph, "remainder", task->xp, period);
-    const Tensor *position = by_constant(graph, OPERATOR_SUBTRACT, count_along(graph, 1, 0, count + 2), 1);
-    const Tensor *source = element_at(graph, sorted(graph, phases, true), by_constant(graph, OPERATOR_REMAINDER, position, count));
+    const Tensor *position =
+        by_constant(graph, OPERATOR_SUBTRACT, count_along(graph, 1, 0, count + 2), 1);
+    const Tensor *source = element_at(graph, sorted(graph, phases, true),
+                                      by_constant(graph, OPERATOR_REMAINDER, position, count));
     const Tensor *xp = element_at(graph, phases, source);
-    xp = graph_select(graph, by_constant(graph, OPERATOR_LESS, position, 0), graph_binary(graph, OP_SUBTRACT, xp, period), xp);
-    task->xp = graph_select(graph, by_constant(graph, OPERATOR_EQUAL, position, count), graph_binary(graph, OP_ADD, xp, period), xp);
+    xp = graph_select(graph, by_constant(graph, OPERATOR_LESS, position, 0),
+                      graph_binary(graph, OP_SUBTRACT, xp, period), xp);
+    task->xp = graph_select(graph, by_constant(graph, OPERATOR_EQUAL, position, count),
+                            graph_binary(graph, OP_ADD, xp, period), xp);
     task->fp = element_at(graph, task->fp, source);
     task->x = apply_ufunc(graph, "remainder", task->x, period);
     return task->x && task->xp && task->fp;
@@ -92,9 +110,11 @@ static bool make_periodic(Interpolation *task, const Tensor *period, const Tenso
 /* NULL, without an error, if it is absent or None. */
 static const Tensor *single_argument(const Call *call, const char *name, Type type) {
     Graph *graph = call->scope.graph;
-    const Tensor *value = value_is_none(call_argument(call, name)) ? NULL : array_argument(call, name);
-    return value && value->rank ? FAILURE(graph, ERROR_TYPE, "%s of interp must be one number", name)
-                                : in_type(graph, value, name, type, CASTING_SAME_KIND);
+    const Tensor *value =
+        value_is_none(call_argument(call, name)) ? NULL : array_argument(call, name);
+    return value && value->rank
+               ? FAILURE(graph, ERROR_TYPE, "%s of interp must be one number", name)
+               : in_type(graph, value, name, type, CASTING_SAME_KIND);
 }
 
 const Value *lower_interp(const Call *call) {
@@ -108,8 +128,11 @@ const Value *lower_interp(const Call *call) {
     task.x = in_type(graph, array_argument(call, "x"), "x", real, casting);
     task.left = period ? NULL : single_argument(call, "left", type);
     task.right = period ? NULL : single_argument(call, "right", type);
-    if (graph->error->kind || !task.x || !task.xp || !task.fp || task.xp->shape != task.fp->shape || !tensor_size(task.xp)) {
+    if (graph->error->kind || !task.x || !task.xp || !task.fp || task.xp->shape != task.fp->shape ||
+        !tensor_size(task.xp)) {
         return FAILURE(graph, ERROR_VALUE, "xp and fp must have one length, which is not 0");
     }
-    return !period || make_periodic(&task, period, call->scope.mask) ? give_in_c_order(call, interpolate(&task)) : NULL;
+    return !period || make_periodic(&task, period, call->scope.mask)
+               ? give_in_c_order(call, interpolate(&task))
+               : NULL;
 }

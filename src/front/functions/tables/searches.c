@@ -5,13 +5,18 @@ enum { FEW_MEMBERS = 24 }; /* comparing with so many is faster than searching th
 
 const Tensor *table_argument(const Call *call, const char *name) {
     const Tensor *table = array_argument(call, name);
-    return !table || table->rank == 1 ? table
-                                      : FAILURE(call->scope.graph, ERROR_VALUE, "%s of %s must have one dimension, not %d", name, call->name, table->rank);
+    return !table || table->rank == 1
+               ? table
+               : FAILURE(call->scope.graph, ERROR_VALUE, "%s of %s must have one dimension, not %d",
+                         name, call->name, table->rank);
 }
 
 static const Tensor *in_common_type(Graph *graph, const Tensor *x, const Tensor *table) {
     Type type;
-    return x && table && graph->host->promote(graph->host, 2, (Promotable[]){{.type = x->type}, {.type = table->type}}, &type)
+    return x && table &&
+                   graph->host->promote(graph->host, 2,
+                                        (Promotable[]){{.type = x->type}, {.type = table->type}},
+                                        &type)
                ? graph_cast(graph, x, type)
                : NULL;
 }
@@ -27,8 +32,9 @@ static const Tensor *in_given_order(const Call *call, const Tensor *table) {
         return FAILURE(graph, ERROR_VALUE, "sorter must have the array's size, and fit int64");
     }
     sorter = graph_cast(graph, sorter, type_of(KIND_INT64));
-    const Tensor *misses = graph_binary(graph, OP_OR, by_constant(graph, OPERATOR_LESS, sorter, 0),
-                                        by_constant(graph, OPERATOR_GREATER_EQUAL, sorter, table->shape[0]));
+    const Tensor *misses =
+        graph_binary(graph, OP_OR, by_constant(graph, OPERATOR_LESS, sorter, 0),
+                     by_constant(graph, OPERATOR_GREATER_EQUAL, sorter, table->shape[0]));
     return element_at(graph, table, graph_check(graph, sorter, misses, NULL, &outside));
 }
 
@@ -45,19 +51,26 @@ const Value *lower_searchsorted(const Call *call) {
     return give_in_c_order(call, find_place(graph, table, 0, count, x, after));
 }
 
-/* Whether the bins rise, as NumPy decides it from the first two that differ. It fails if they turn. */
+/* Whether the bins rise, as NumPy decides it from the first two that differ. It fails if they turn.
+ */
 static const Tensor *bins_rise(const Call *call, const Tensor *bins) {
-    static const Check turning = {ERROR_VALUE, "bins must be monotonically increasing or decreasing"};
+    static const Check turning = {ERROR_VALUE,
+                                  "bins must be monotonically increasing or decreasing"};
     Graph *graph = call->scope.graph;
     ptrdiff_t count = bins->shape[0];
     bins = graph_cast(graph, bins, type_of(KIND_FLOAT64));
-    const Tensor *earlier = graph_range(graph, bins, 0, 0, count - 1), *later = graph_range(graph, bins, 0, 1, count);
-    const Tensor *first = reduce_by(graph, "argmax", graph_binary(graph, OP_NOT_EQUAL, earlier, later), 1);
-    const Tensor *rises = graph_binary(graph, OP_LESS_EQUAL, element_at(graph, bins, first),
-                                       element_at(graph, bins, by_constant(graph, OPERATOR_ADD, first, 1)));
-    const Tensor *turns = graph_select(graph, rises, reduce_by(graph, "any", graph_binary(graph, OP_LESS, later, earlier), 1),
-                                       reduce_by(graph, "any", graph_binary(graph, OP_LESS, earlier, later), 1));
-    const Tensor *mask = call->scope.mask && !call->scope.mask->region ? any_at_all(graph, call->scope.mask) : NULL;
+    const Tensor *earlier = graph_range(graph, bins, 0, 0, count - 1),
+                 *later = graph_range(graph, bins, 0, 1, count);
+    const Tensor *first =
+        reduce_by(graph, "argmax", graph_binary(graph, OP_NOT_EQUAL, earlier, later), 1);
+    const Tensor *rises =
+        graph_binary(graph, OP_LESS_EQUAL, element_at(graph, bins, first),
+                     element_at(graph, bins, by_constant(graph, OPERATOR_ADD, first, 1)));
+    const Tensor *turns = graph_select(
+        graph, rises, reduce_by(graph, "any", graph_binary(graph, OP_LESS, later, earlier), 1),
+        reduce_by(graph, "any", graph_binary(graph, OP_LESS, earlier, later), 1));
+    const Tensor *mask =
+        call->scope.mask && !call->scope.mask->region ? any_at_all(graph, call->scope.mask) : NULL;
     return graph_squeeze(graph, graph_check(graph, rises, turns, mask, &turning), 1);
 }
 
@@ -75,12 +88,16 @@ const Value *lower_digitize(const Call *call) {
     }
     ptrdiff_t count = bins->shape[0];
     const Tensor *rises = count > 1 ? bins_rise(call, bins) : graph_truth(graph, true);
-    if (!rises || (!tensor_size(x) && rises->can_fail && !LIST_PUSH(graph->arena, graph->guards, rises))) {
+    if (!rises ||
+        (!tensor_size(x) && rises->can_fail && !LIST_PUSH(graph->arena, graph->guards, rises))) {
         return NULL;
     }
     const Tensor *table = graph_select(graph, rises, bins, flipped(graph, bins, 1));
-    const Tensor *place = find_place(graph, table, 0, count, in_common_type(graph, x, bins), !is_right);
-    return give_in_c_order(call, graph_select(graph, rises, place, graph_binary(graph, OP_SUBTRACT, whole_number(graph, count), place)));
+    const Tensor *place =
+        find_place(graph, table, 0, count, in_common_type(graph, x, bins), !is_right);
+    return give_in_c_order(
+        call, graph_select(graph, rises, place,
+                           graph_binary(graph, OP_SUBTRACT, whole_number(graph, count), place)));
 }
 
 static const Tensor *is_among(Graph *graph, const Tensor *x, const Tensor *members) {
@@ -101,13 +118,20 @@ static const Tensor *is_among(Graph *graph, const Tensor *x, const Tensor *membe
     ptrdiff_t bits = 64 - __builtin_clzll((unsigned long long)count);
     if (tensor_size(x) <= 2 * bits * bits && !x->region && x->rank < MAX_RANK) {
         uint64_t last = (uint64_t)1 << x->rank;
-        return graph_squeeze(graph, reduce_by(graph, "any", apply_ufunc(graph, "equal", with_new_axes(graph, x, last), members), last), last);
+        return graph_squeeze(
+            graph,
+            reduce_by(graph, "any",
+                      apply_ufunc(graph, "equal", with_new_axes(graph, x, last), members), last),
+            last);
     }
     /* An integer that the members' type cannot hold wraps, and then fails the exact comparison. */
     bool are_integers = type_is_integer(x->type) && type_is_integer(members->type);
-    const Tensor *key = are_integers ? graph_cast(graph, x, members->type) : in_common_type(graph, x, members);
+    const Tensor *key =
+        are_integers ? graph_cast(graph, x, members->type) : in_common_type(graph, x, members);
     members = sorted(graph, members, false);
-    return apply_ufunc(graph, "equal", x, element_at(graph, members, find_place(graph, members, 0, count - 1, key, false)));
+    return apply_ufunc(
+        graph, "equal", x,
+        element_at(graph, members, find_place(graph, members, 0, count - 1, key, false)));
 }
 
 const Value *lower_isin(const Call *call) {
@@ -115,8 +139,10 @@ const Value *lower_isin(const Call *call) {
     const Tensor *x = array_argument(call, "element");
     bool inverts = false, unused = false;
     int kind = 0;
-    if (!flag_argument(call, "invert", &inverts) || !flag_argument(call, "assume_unique", &unused) ||
-        (!value_is_none(call_argument(call, "kind")) && !word_argument(call, "kind", "sort", &kind))) {
+    if (!flag_argument(call, "invert", &inverts) ||
+        !flag_argument(call, "assume_unique", &unused) ||
+        (!value_is_none(call_argument(call, "kind")) &&
+         !word_argument(call, "kind", "sort", &kind))) {
         return NULL;
     }
     const Tensor *found = is_among(graph, x, array_argument(call, "test_elements"));
@@ -128,12 +154,13 @@ const Value *apply_membership(Scope scope, const Value *x, const Value *collecti
     Graph *graph = scope.graph;
     if (collection->tensor && collection->tensor->rank && x->kind != VALUE_TUPLE) {
         if (!collection->items) {
-            return value_of_tensor(graph, is_among(graph, value_tensor(graph, x), collection->tensor));
+            return value_of_tensor(graph,
+                                   is_among(graph, value_tensor(graph, x), collection->tensor));
         }
     } else if (collection->kind != VALUE_TUPLE || x->kind == VALUE_TUPLE) {
         return FAILURE(graph, ERROR_TYPE,
-                    "`in` looks for elements in a tuple, a list or an array, not for %s in %s",
-                    value_describe(x), value_describe(collection));
+                       "`in` looks for elements in a tuple, a list or an array, not for %s in %s",
+                       value_describe(x), value_describe(collection));
     }
     const Value *found = NULL;
     for (int32_t index = 0; index < collection->count; index++) {
@@ -141,7 +168,7 @@ const Value *apply_membership(Scope scope, const Value *x, const Value *collecti
         if (item->kind == VALUE_TUPLE ||
             (item->tensor && item->tensor->rank && !scope.per_element)) {
             return FAILURE(graph, ERROR_TYPE, "the items after `in` must be single values, not %s",
-                        value_describe(item));
+                           value_describe(item));
         }
         const Value *equal = apply_operator(scope, OPERATOR_EQUAL, x, item);
         found = found ? apply_operator(scope, OPERATOR_OR, found, equal) : equal;
