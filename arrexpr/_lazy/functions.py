@@ -93,7 +93,11 @@ def _count(value: Any) -> Node:
 
 
 def _sequence(value: Any) -> Node:
-    return list_of(*map(operand, value)) if isinstance(value, tuple | list) else operand(value)
+    if isinstance(value, np.ndarray | Deferred):
+        return operand(value)
+    if not isinstance(value, tuple | list):
+        raise _LeftToNumpyError
+    return list_of(*map(operand, value))
 
 
 def _word(value: Any) -> Node:
@@ -178,9 +182,7 @@ def subscript(node: Node, key: Any) -> Node | None:
             subscripts.append(setting(slice(*map(_integer, (item.start, item.stop, item.step)))))
         elif isinstance(item, int | np.integer) and not isinstance(item, bool):
             subscripts.append(setting(operator.index(item)))
-        elif isinstance(item, np.ndarray | Deferred) and _holds_integers(item):
-            subscripts.append(operand(item))
-        elif type(item) is list and item and all(type(each) is int for each in item):
+        elif _holds_integers(item):
             subscripts.append(operand(item))
         else:
             return None
@@ -188,7 +190,10 @@ def subscript(node: Node, key: Any) -> Node | None:
 
 
 def _holds_integers(array: Any) -> bool:
-    return hasattr(array, "dtype") and array.dtype.kind in "iu"
+    if type(array) is list:
+        return all(type(item) is int for item in array) and bool(array)
+    is_array = isinstance(array, np.ndarray | Deferred) and hasattr(array, "dtype")
+    return is_array and array.dtype.kind in "iu"
 
 
 def _rollaxis(a: Any, /, *arguments: Any, **keywords: Any) -> Node:

@@ -160,7 +160,8 @@ static bool find_type(Host *host, const char *name, Type *type) {
     return false;
 }
 
-static bool read_time(Host *host, Kind kind, const char *text, const char *unit, Type *type, int64_t *ticks) {
+static bool read_time(Host *host, Kind kind, const char *text, const char *unit, Type *type,
+                      int64_t *ticks) {
     *type = (Type){(uint16_t)kind, unit != NULL, 1, sizeof *ticks};
     *ticks = (int64_t)strlen(text);
     return *ticks || error_set(graph_of(host)->error, ERROR_VALUE, "no time");
