@@ -132,19 +132,15 @@ class Writer:
         text = "".join(f"{items[k]}, " for k in self.rng.permutation(len(items)))
         return self.pick("[{}]", "({})").format(text)
 
-    def nest(self, depth, last=None):
-        """The text of calls nested that deep, or up to the first that NumPy refuses."""
+    def nest(self, depth, last):
+        """The text that `last` writes around at most depth - 1 other calls, which NumPy takes."""
         term = self.array()
-        for level in range(depth, 0, -1):
-            write = last if last and level == 1 else self.pick(*EXACT.values(), *GLUE * 3)
-            text = write(self, term)
+        for _ in range(depth - 1):
+            text = self.pick(*EXACT.values(), *GLUE * 3)(self, term)
             value = in_numpy(text, self.operands)
-            if isinstance(value, Exception) or level == 1:
-                if level == 1:
-                    return text
-            elif isinstance(value, np.ndarray) and value.size <= LARGEST and _is_small(value):
+            if isinstance(value, np.ndarray) and value.size <= LARGEST and _is_small(value):
                 term = Term(text, value)
-        return term.text
+        return last(self, term)
 
 
 def _is_small(value):
@@ -232,8 +228,12 @@ def _roll(w, x):
 
 def _repeat(w, x):
     axis = w.axis(x.rank)
-    uneven = [w.integer(0, 3) for _ in range(x.shape[axis] if axis < x.rank else 2)] or [2]
-    return w.call("repeat", x, w.pick(f", {uneven}, {axis}", f", {w.number(-1, 5)}, axis={axis}", ", 2"))
+    uneven = [w.integer(0, 3) for _ in range(min(x.shape[axis], 64) if axis < x.rank else 2)] or [2]
+    return w.call(
+        "repeat",
+        x,
+        w.pick(f", {uneven}, {axis}", f", {w.number(-bool(x.value.size), 5)}, axis={axis}", ", 2"),
+    )
 
 
 def _pad(w, x):
@@ -268,7 +268,9 @@ def _take_along_axis(w, x):
     axis = w.axis(x.rank)
     if axis >= x.rank or w.chance(0.1):
         return f"np.take_along_axis({x}, {_indices(w, w.shape(1), min(x.value.size, 99))}, None)"
-    shape = [w.pick(*EXTENTS) if k == axis % x.rank else w.pick(n, n, 1) for k, n in enumerate(x.shape)]
+    shape = [
+        w.pick(*EXTENTS) if k == axis % x.rank else w.pick(n, n, 1) for k, n in enumerate(x.shape)
+    ]
     return f"np.take_along_axis({x}, {_indices(w, shape, x.shape[axis])}, {axis})"
 
 
@@ -299,6 +301,8 @@ def _digitize(w, x):
 
 
 def _interp(w, x):
+    if x.value.dtype.kind == "c" and not x.rank:
+        x = w.array((), "f8")  # NumPy only warns of a complex scalar
     length = w.pick(1, 2, 3, 9, 40)
     heights = w.table(length + w.chance(0.03), is_sorted=False)
     if w.chance(0.3) and x.value.dtype.kind != "c":
@@ -311,7 +315,9 @@ def _interp(w, x):
 def _isin(w, x):
     members = w.pick(w.table(is_sorted=False), w.table(is_sorted=False), w.array(), [1, 2.0, -3])
     many = w.array((2, 60), high=9)
-    return f"np.isin({w.pick(_spoiled(w, x), _spoiled(w, many))}, {members}{w.maybe('invert=True')})"
+    return (
+        f"np.isin({w.pick(_spoiled(w, x), _spoiled(w, many))}, {members}{w.maybe('invert=True')})"
+    )
 
 
 def _new(name):

@@ -2,31 +2,39 @@
  * of results depend on them. */
 #include "front/functions/parts.h"
 
-/* An index's strides are steps of its value, and say nothing of its layout. */
+/* An index's strides are steps of its value, and say nothing of its layout. NumPy gives a new array
+ * with no elements strides of 0. */
 static ptrdiff_t stride_of(const Tensor *tensor, int axis) {
+    if (tensor->kind != TENSOR_ARRAY && !tensor_size(tensor)) {
+        return 0;
+    }
     return tensor->strides && tensor->kind != TENSOR_INDEX
                ? tensor->strides[axis]
                : tensor->type.size * product_of(tensor->rank - axis - 1, tensor->shape + axis + 1);
 }
 
-bool is_only_fortran(const Tensor *tensor) {
+static bool is_contiguous(const Tensor *tensor, char order) {
     ptrdiff_t expected = tensor->type.size;
-    int long_axes = 0;
-    for (int axis = 0; axis < tensor->rank; axis++) {
+    for (int place = 0; place < tensor->rank && tensor_size(tensor); place++) {
+        int axis = order == 'F' ? place : tensor->rank - 1 - place;
         if (tensor->shape[axis] != 1 && stride_of(tensor, axis) != expected) {
             return false;
         }
-        long_axes += tensor->shape[axis] > 1;
         expected *= tensor->shape[axis];
     }
-    return long_axes > 1 && expected > 0;
+    return true;
 }
 
-void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
-    bool is_fortran = order == 'F' || (order == 'A' && is_only_fortran(tensor));
+bool is_only_fortran(const Tensor *tensor) {
+    return is_contiguous(tensor, 'F') && !is_contiguous(tensor, 'C');
+}
+
+static void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides) {
+    bool is_fortran = order == 'F' || (order != 'C' && is_only_fortran(tensor));
+    bool is_sorted = order == 'K' && !is_fortran && !is_contiguous(tensor, 'C');
     for (int axis = 0; axis < tensor->rank; axis++) {
-        strides[axis] = order == 'K' ? 1 : is_fortran ? axis + 1 : tensor->rank - axis;
-        for (int other = 0; order == 'K' && other < tensor->rank; other++) {
+        strides[axis] = is_sorted ? 1 : is_fortran ? axis + 1 : tensor->rank - axis;
+        for (int other = 0; is_sorted && other < tensor->rank; other++) {
             ptrdiff_t lead =
                 magnitude(stride_of(tensor, axis)) - magnitude(stride_of(tensor, other));
             strides[axis] += lead > 0 || (lead == 0 && other > axis);

@@ -126,7 +126,7 @@ const Value *lower_pad(const Call *call) {
         (!as_pairs(call, "constant_values", x->rank) && graph->error->kind)) {
         return NULL;
     }
-    for (int axis = 0; x && axis < x->rank; axis++) {
+    for (int axis = 0; x && axis < greater(x->rank, 1); axis++) {
         const Tensor *margins[2];
         for (int side = 0; side < 2; side++) {
             int64_t width = 0;
@@ -135,9 +135,11 @@ const Value *lower_pad(const Call *call) {
                 width < 0) {
                 return FAILURE(graph, ERROR_VALUE, "pad_width cannot hold negative values");
             }
-            margins[side] = margin(call, x, axis, (PadMode)mode, side, width);
+            margins[side] = x->rank ? margin(call, x, axis, (PadMode)mode, side, width) : NULL;
         }
-        x = graph_concatenate(graph, 3, (const Tensor *[]){margins[0], x, margins[1]}, axis);
+        x = x->rank
+                ? graph_concatenate(graph, 3, (const Tensor *[]){margins[0], x, margins[1]}, axis)
+                : x;
     }
     return give(call, laid_out_like(graph, x, array, 'A'));
 }

@@ -98,10 +98,7 @@ BuiltinLowering lower_copy, lower_c_copy, lower_contiguous;
 /* NumPy's `flags.fnc`: contiguous in Fortran order, and not in C order. */
 bool is_only_fortran(const Tensor *tensor);
 
-/* Positive numbers in the order of the strides that NumPy would give the tensor, or in C or F. */
-void rank_strides(const Tensor *tensor, char order, ptrdiff_t *strides);
-
-/* The same for the array that np.concatenate makes of these. */
+/* Positive numbers in the order of the strides that np.concatenate gives its result. */
 void rank_joint_strides(int32_t count, const Tensor *const *tensors, ptrdiff_t *strides);
 
 /* The tensor, laid out as np.empty_like(model, order=order) is. The two have one rank. */

@@ -25,7 +25,7 @@ const Value *lower_roll(const Call *call) {
     bool flattens = value_is_none(given[1]);
     given[1] = flattens ? value_of_integer(graph, 0) : given[1];
     const Tensor *x = flattens ? flattened(graph, a) : a;
-    if (!x || !given[1]) {
+    if (!check_rank(call, x, 1) || !given[1]) {
         return NULL;
     }
     int32_t counts[2];

@@ -116,7 +116,7 @@ static const Tensor *is_among(Graph *graph, const Tensor *x, const Tensor *membe
     }
     /* Sorting takes bits*bits/2 rounds, each as slow as comparing with several more elements. */
     ptrdiff_t bits = 64 - __builtin_clzll((unsigned long long)count);
-    if (tensor_size(x) <= 2 * bits * bits && !x->region && x->rank < MAX_RANK) {
+    if (tensor_size(x) <= 6 * bits * bits && !x->region && x->rank < MAX_RANK) {
         uint64_t last = (uint64_t)1 << x->rank;
         return graph_squeeze(
             graph,
