@@ -19,7 +19,12 @@ bool flag_argument(const Call *call, const char *name, bool *flag) {
 
 bool type_argument(const Call *call, Type *type) {
     const Value *value = call_argument(call, "dtype");
-    return value_is_none(value) || value_type(call->scope.graph, value, type);
+    Graph *graph = call->scope.graph;
+    if (value_is_none(value) || !value_type(graph, value, type)) {
+        return value_is_none(value);
+    }
+    return !type_lacks_unit(graph, *type) ||
+           error_set(graph->error, ERROR_EXPRESSION, "the dtype of %s needs a unit, as in '%s[s]'", call->name, type_name(*type));
 }
 
 bool axis_argument(const Call *call, const char *name, int rank, int *axis) {

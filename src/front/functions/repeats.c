@@ -70,6 +70,13 @@ static const Tensor *multiplied(Graph *graph, const Tensor *x, int axis, ptrdiff
         }
         return graph_concatenate(graph, (int32_t)times, pieces, axis);
     }
+    if (x->rank < MAX_RANK) {
+        ptrdiff_t shape[MAX_RANK];
+        memcpy(shape, x->shape, x->rank * sizeof *shape);
+        shape[axis] = total;
+        int added = axis + !as_whole;
+        return graph_reshape(graph, stretched(graph, with_new_axes(graph, x, (uint64_t)1 << added), added, times), x->rank, shape);
+    }
     const Tensor *position = count_along(graph, x->rank, axis, total);
     return gather_along(graph, x, axis,
                         as_whole ? by_constant(graph, OPERATOR_REMAINDER, position, length)

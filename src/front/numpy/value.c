@@ -153,6 +153,11 @@ const Tensor *value_truth(Graph *graph, const Value *value) {
     return value_as(graph, value, type_of(KIND_BOOL));
 }
 
+bool type_lacks_unit(Graph *graph, Type type) {
+    Type unitless;
+    return type_is_time(type) && graph->host->find_type(graph->host, type_name(type), &unitless) && type_equal(type, unitless);
+}
+
 const Value *value_astype(Scope scope, const Value *value, const Value *dtype) {
     Graph *graph = scope.graph;
     const Tensor *tensor = value_tensor(graph, value);
@@ -160,10 +165,7 @@ const Value *value_astype(Scope scope, const Value *value, const Value *dtype) {
     if (!tensor || !value_type(graph, dtype, &type)) {
         return NULL;
     }
-    Type unitless;
-    bool keeps_unit = type_is_time(type) && type.kind == tensor->type.kind &&
-                      graph->host->find_type(graph->host, type_name(type), &unitless) &&
-                      type_equal(type, unitless);
+    bool keeps_unit = type.kind == tensor->type.kind && type_lacks_unit(graph, type);
     return value_of_tensor(graph, keeps_unit ? tensor : apply_cast(scope, tensor, type));
 }
 

@@ -72,6 +72,7 @@ const Tensor *value_tensor(Graph *graph, const Value *value);
 /* A number is converted and checked against the type's range; a tensor is cast. */
 const Tensor *value_as(Graph *graph, const Value *value, Type type);
 const Tensor *value_truth(Graph *graph, const Value *value);
+bool type_lacks_unit(Graph *graph, Type type); /* as the dtype 'datetime64' does */
 const Value *value_astype(Scope scope, const Value *value, const Value *dtype);
 
 /* Whether it is a tuple of that many items; if not, an error. */

@@ -43,6 +43,11 @@ FUSED = [
     lambda x: x[0, 0].reshape(-1, 1) + np.reshape(x[:1, :1], (5,)),
     lambda x: np.flip(x) + np.flip(x, 1) + np.flip(x, axis=(0, -1)),
     lambda x: np.broadcast_to(x[0, :, :1], (2, 4, 3)),
+    lambda x: np.concatenate([x, x * 2], axis=1)[:, [0, 7]],
+    lambda x: x.reshape(6, 10).ravel() + x.flatten(),
+    lambda x: abs(x) @ abs(ROW) + np.matmul(abs(ROW), abs(x).mT),
+    lambda x: x[INDEX, :, INDEX[:, None]],
+    lambda x: np.roll(x, np.array([1, 2]), range(2)) + np.tile(x[0], np.array([3, 1, 1])),
     lambda x: np.multiply.outer(x[0], ROW),
     lambda x: np.maximum.reduce(x) + np.add.reduce(x > 0, axis=(0, 1), keepdims=True),
     lambda x: x.sum(1, "f4", None, True) * 0 + x.prod(axis=1, keepdims=True),
@@ -68,13 +73,15 @@ def test_what_is_fused_stays_lazy_and_agrees_with_numpy(function):
     "function",
     [
         np.sort,
-        lambda x: np.concatenate([x, x * 2], axis=1),
         lambda x: np.cumsum(a=x, axis=1),
-        lambda x: x @ ROW,
-        lambda x: x.reshape(6, 10),
-        lambda x: x.ravel(),
         lambda x: x[x > 1],
-        lambda x: x[:, [0, 2]],
+        lambda x: np.pad(x, 1, "mean"),
+        lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
+        lambda x: x.T.ravel("K"),
+        lambda x: np.linalg.norm(x[0], 2),
+        lambda x: np.tile(x, 2).repeat(np.arange(120) % 3),
+        lambda x: np.einsum(x, [0, 1, 2], [1]),
+        lambda x: np.matmul(x, ROW, out=np.empty((3, 4))),
         lambda x: x.astype(">f4").astype("f4"),
         lambda x: np.where(x > 1)[0],
         lambda x: np.add(x, 1, dtype="f4"),
@@ -164,7 +171,7 @@ def test_layout_and_repr_need_no_data():
     assert (np.shape(y), np.ndim(y), np.size(x, 1)) == ((500_000,), 1, 10**6)
     assert np.result_type(x, 1.0) == np.float32
     assert repr(y) == (
-        "LazyArray(sum(exp((-(x1 - 2)) * transpose(x1, (1, 0)))[1:, ::2], axis=0).astype(float64), "
+        "LazyArray(sum(exp((-(x1 - 2)) * transpose(x1))[1:, ::2], axis=0).astype(float64), "
         "shape=(500000,), dtype=float64)"
     )
 

@@ -116,4 +116,4 @@ def test_plain_operands_stay_in_the_graph():
 
 def test_lazy_arrays_in_any_sequence_are_computed():
     assert_same(np.concatenate(collections.deque([ax.lazy(X) + 1, X])), np.concatenate([X + 1, X]))
-    assert_same(np.zeros(2, like=ax.lazy(X)), np.zeros(2))
+    assert_same(np.identity(2, like=ax.lazy(X)), np.identity(2))
