@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tests.support import LAYOUTS
+from support import LAYOUTS
 
 DTYPES = ("?", "i1", "u1", "i4", "i8", "i8", "u8", "f2", "f4", "f8", "f8", "f8", "c8", "c16")
 EXTENTS = (0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 6)

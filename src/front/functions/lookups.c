@@ -1,21 +1,10 @@
 /* The functions that choose elements by index or by condition. */
 #include "front/functions/parts.h"
 
-#include "graph/lookups.h"
-
 const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count) {
     ptrdiff_t shape[MAX_RANK];
     shape[axis] = count;
     return graph_position(graph, rank, shape, (uint64_t)1 << axis);
-}
-
-const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions) {
-    const Tensor *all[MAX_RANK];
-    for (int each = 0; each < tensor->rank; each++) {
-        all[each] =
-            each == axis ? positions : count_along(graph, tensor->rank, each, tensor->shape[each]);
-    }
-    return graph_elements(graph, tensor, all, "the array");
 }
 
 const Tensor *by_constant(Graph *graph, Operator operator, const Tensor *positions,

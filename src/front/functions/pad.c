@@ -1,6 +1,8 @@
 /* np.pad, one axis after another, so that a later axis fills the corners. */
 #include "front/functions/parts.h"
 
+#include "graph/lookups.h"
+
 #define MODES "constant edge reflect symmetric wrap"
 
 typedef enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_SYMMETRIC, PAD_WRAP } PadMode;
@@ -54,6 +56,16 @@ static const Tensor *constant_for(const Call *call, Type type, int axis, int sid
     return own && check_cast(graph, "constant_values", own->type, type, casting)
                ? graph_cast(graph, own, type)
                : NULL;
+}
+
+/* The tensor at other positions along one axis. */
+static const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions) {
+    const Tensor *all[MAX_RANK];
+    for (int each = 0; each < tensor->rank; each++) {
+        all[each] =
+            each == axis ? positions : count_along(graph, tensor->rank, each, tensor->shape[each]);
+    }
+    return graph_elements(graph, tensor, all, "the array");
 }
 
 /* A margin that is wider than the array goes round it, with the period of the mode. */

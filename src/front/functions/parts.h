@@ -125,19 +125,12 @@ const Value *sequence_argument(const Call *call, const char *name);
 
 BuiltinLowering lower_roll, lower_repeat, lower_tile, lower_pad;
 
-/* An axis that would be cut into more pieces than this is looked up instead. */
-enum { FEW_PIECES = 4 };
-
 /* lookups.c */
 
 BuiltinLowering lower_take, lower_take_along_axis, lower_select;
 
 /* 0, 1, ... along one axis of `rank`, whose others have extent 1. */
 const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count);
-
-/* The tensor at other positions along one axis, which are within it and shaped as by count_along.
- */
-const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions);
 
 /* Python's operator between int64 positions and a constant. */
 const Tensor *by_constant(Graph *graph, Operator operator, const Tensor * positions,

@@ -1,6 +1,8 @@
 /* roll, repeat and tile. */
 #include "front/functions/parts.h"
 
+enum { FEW_PIECES = 4 }; /* so many tiles are pieces, which are not stored */
+
 /* Python reduces the shift, so any integer will do, and equal turns share a plan. */
 static const Tensor *rolled(Graph *graph, const Tensor *x, const Value *shift, int axis) {
     ptrdiff_t length = x->shape[axis];
@@ -70,17 +72,13 @@ static const Tensor *multiplied(Graph *graph, const Tensor *x, int axis, ptrdiff
         }
         return graph_concatenate(graph, (int32_t)times, pieces, axis);
     }
-    if (x->rank < MAX_RANK) {
-        ptrdiff_t shape[MAX_RANK];
-        memcpy(shape, x->shape, x->rank * sizeof *shape);
-        shape[axis] = total;
-        int added = axis + !as_whole;
-        return graph_reshape(graph, stretched(graph, with_new_axes(graph, x, (uint64_t)1 << added), added, times), x->rank, shape);
-    }
-    const Tensor *position = count_along(graph, x->rank, axis, total);
-    return gather_along(graph, x, axis,
-                        as_whole ? by_constant(graph, OPERATOR_REMAINDER, position, length)
-                                 : by_constant(graph, OPERATOR_FLOOR_DIVIDE, position, times));
+    /* Storing a broadcast is faster than looking each element up by a quotient or a remainder. */
+    ptrdiff_t shape[MAX_RANK];
+    memcpy(shape, x->shape, x->rank * sizeof *shape);
+    shape[axis] = total;
+    int added = axis + !as_whole;
+    const Tensor *spread = with_new_axes(graph, x, (uint64_t)1 << (added % MAX_RANK));
+    return graph_reshape(graph, stretched(graph, spread, added, times), x->rank, shape);
 }
 
 static const Tensor *repeated_unevenly(Graph *graph, const Tensor *x, int axis,

@@ -9,11 +9,12 @@ import warnings
 
 import numpy as np
 import pytest
+from random_calls import EXACT, MISTAKES, ROUNDED, Writer, in_numpy
 
 import arrexpr as ax
 from arrexpr._lazy.functions import REGISTRY
-from tests.random_calls import EXACT, MISTAKES, ROUNDED, Writer, in_numpy
-from tests.support import assert_close, assert_same, configured
+
+from support import assert_close, assert_same, configured
 
 SEEDS = int(os.environ.get("ARREXPR_CALL_SEEDS", "40"))
 WRITERS = {**EXACT, **ROUNDED}
