@@ -48,6 +48,7 @@ class Placeholder(np.ndarray[Any, Any]):
     """Has a container's shape and dtype, but no elements. A call on one returns a Schedule."""
 
     source: Any
+    has_labels = False
 
     def __new__(cls, source: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
         placeholder = stand_in(shape, dtype).view(cls)

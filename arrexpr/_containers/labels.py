@@ -130,6 +130,8 @@ def run_labelled(
     }
     if not stand_ins:
         return _wrap_unlabelled(unlabelled.run(), wrap)
+    for stand_in in stand_ins.values():
+        stand_in.has_labels = True
     schedule = unlabelled.replacing(stand_ins).schedule()
     _refuse_widened_tables(schedule, sizes, plain)
     axes = [_axes(schedule, result, sizes, plain) for result in schedule.results]

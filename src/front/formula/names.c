@@ -235,12 +235,13 @@ static const Value *call_extreme(const Walker *walker, const Call *call) {
     return call_ufunc(call, graph->host->find_function(graph->host, elementwise));
 }
 
-/* The s.std() of pandas and xarray skips NaN, and in pandas divides by n - 1. Their operands cannot
- * be told from chunked ones here. */
-static bool check_reducing_method(const Walker *walker, const Call *call) {
-    return !walker->has_containers || error_set(call->scope.graph->error, ERROR_EXPRESSION,
-                             "beside a labelled or chunked operand, the method %s could be its library's; write %s(x), which is NumPy's",
-                             call->name, call->name);
+/* The s.std() of pandas and xarray skips NaN, and in pandas divides by n - 1. */
+static bool check_reducing_method(const Call *call) {
+    return !call->scope.graph->has_labels ||
+           error_set(call->scope.graph->error, ERROR_EXPRESSION,
+                     "beside a labelled operand, the method %s could be its library's; write "
+                     "%s(x), which is NumPy's",
+                     call->name, call->name);
 }
 
 static const Value *call_builtin(const Walker *walker, const Node *node, const Call *call) {
@@ -255,7 +256,8 @@ static const Value *call_builtin(const Walker *walker, const Node *node, const C
         return NULL;
     }
     if (node->children[0]->kind == NODE_METHOD) {
-        return !is_reduction(call->name) || check_reducing_method(walker, call) ? apply_method(*call) : NULL;
+        return !is_reduction(call->name) || check_reducing_method(call) ? apply_method(*call)
+                                                                        : NULL;
     }
     const Builtin *builtin = find_builtin(call->name);
     if (builtin) {

@@ -38,11 +38,6 @@ bool walker_start(Walker *walker, Graph *graph, const Formula *formula, const Ar
                  formula,
                  arguments,
                  .bound = ARENA_NEW(graph->arena, const Value *, formula->syntax.symbols.count)};
-    for (int32_t symbol = 0; symbol < formula->syntax.symbols.count; symbol++) {
-        const Argument *argument = walker_argument(walker, symbol);
-        const Tensor *tensor = argument ? argument->value->tensor : NULL;
-        walker->has_containers |= tensor && tensor->flags & TENSOR_OPAQUE;
-    }
     return walker->bound != NULL;
 }
 

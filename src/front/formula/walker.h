@@ -24,7 +24,6 @@ struct Walker {
     const Formula *formula;
     const Argument *arguments;
     const Value **bound; /* by symbol: temporaries, and the names that the front end defines */
-    bool has_containers; /* some operand is labelled or chunked */
     bool refuses_reductions;
     bool has_binary_extremes; /* max(x, y) is maximum(x, y) */
     bool extremes_take_axis;  /* max(x, 0) is np.max(x, 0) */

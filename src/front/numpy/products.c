@@ -17,18 +17,28 @@ static const Tensor *place_factor(Graph *graph, const Tensor *factor, const Pair
     return graph_cast(graph, graph_cast(graph, factor, type), working_type(type));
 }
 
+bool check_no_labels(Graph *graph, const char *name) {
+    return !graph->has_labels ||
+           error_set(
+               graph->error, ERROR_TYPE,
+               "%s pairs axes by position, which ignores labels; pass each operand's plain array",
+               name);
+}
+
 const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, const Tensor *b,
                             const Pairing *pairing) {
     Graph *graph = scope.graph;
     Type type;
     if (!type_is_number(a->type) || !type_is_number(b->type)) {
-        return FAILURE(graph, ERROR_TYPE, "%s takes numbers, not %s and %s", name, type_name(a->type),
-                    type_name(b->type));
+        return FAILURE(graph, ERROR_TYPE, "%s takes numbers, not %s and %s", name,
+                       type_name(a->type), type_name(b->type));
     }
     if (pairing->rank > MAX_RANK) {
         return FAILURE(graph, ERROR_EXPRESSION, "%s would have more than %d axes", name, MAX_RANK);
     }
-    if (!graph->host->promote(graph->host, 2, (Promotable[]){{.type = a->type}, {.type = b->type}}, &type)) {
+    if (!check_no_labels(graph, name) ||
+        !graph->host->promote(graph->host, 2, (Promotable[]){{.type = a->type}, {.type = b->type}},
+                              &type)) {
         return NULL;
     }
     const Tensor *left = place_factor(graph, a, pairing, 0, type);
@@ -42,9 +52,9 @@ const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, cons
         ptrdiff_t own = left->shape[axis], other = right->shape[axis];
         if (own != other && (axis >= pairing->kept || (own != 1 && other != 1))) {
             return FAILURE(graph, ERROR_VALUE,
-                        "%s: shapes %s and %s are not aligned, since %td is not %td", name,
-                        shape_string(graph->arena, a->rank, a->shape),
-                        shape_string(graph->arena, b->rank, b->shape), own, other);
+                           "%s: shapes %s and %s are not aligned, since %td is not %td", name,
+                           shape_string(graph->arena, a->rank, a->shape),
+                           shape_string(graph->arena, b->rank, b->shape), own, other);
         }
         shape[axis] = own == 1 ? other : own;
         summed |= (uint64_t)(axis >= pairing->kept && own != 1) << axis;
@@ -86,7 +96,8 @@ const Tensor *apply_matmul(Scope scope, const Tensor *a, const Tensor *b) {
         return NULL;
     }
     if (!a->rank || !b->rank) {
-        return FAILURE(scope.graph, ERROR_VALUE, "matmul needs operands with axes; to scale, write *");
+        return FAILURE(scope.graph, ERROR_VALUE,
+                       "matmul needs operands with axes; to scale, write *");
     }
     int stacked = (int)greater(greater(a->rank, b->rank) - 2, 0);
     int kept = stacked + (a->rank > 1) + (b->rank > 1);

@@ -317,6 +317,10 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
     Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name),
                    .is_array = is_ndarray(given), .was_tuple = is_tuple(given)};
     if (given_is_placeholder(given)) {
+        PyObject *has_labels = PyObject_GetAttrString((PyObject *)array, "has_labels");
+        host->graph->has_labels |=
+            has_labels ? has_labels == Py_True : error_from_python(host->graph->error);
+        Py_XDECREF(has_labels);
         return value_of_tensor(host->graph, graph_opaque_array(host->graph, value.tensor));
     }
     if (given->has_marks) {

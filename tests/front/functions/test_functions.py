@@ -19,7 +19,6 @@ OPERANDS = {
     "d": np.array(["2020-01-01", "2020-03-01", "NaT"], "M8[D]"),
     "s": np.array(["a", "b", "cc"]),
     "z": np.sort([1 + 1j, 1 - 1j, complex(np.nan, 1), complex(1, np.nan), complex(np.nan, np.nan)]),
-    "w": np.array([2**63 + 1, 2**62 + 1, *range(40)], "u8"),
 }
 
 
@@ -37,7 +36,7 @@ def in_numpy(text, operands=OPERANDS):
         *("pad(d, 1)", "full_like(d, d[1])", "ones_like(s)", "concatenate([s, ['abcd']])"),
         *("searchsorted(s, 'b')", "isin(s, ['a'])", "pad(s, 1)", "triu(s)", "full(2, 'ab')"),
         *("select([v > 1], ['a'], 'bc')", "searchsorted(z, z)", "searchsorted(z, z, 'right')"),
-        *("isin(arange(300) + 2**62, w)", "isin(arange(300) - 2**63, w)", "roll(v, 2**70 + 1)"),
+        "roll(v, 2**70 + 1)",
         *("linspace(0, 1, 3, retstep=True)", "linspace(0, 5e-324, 4)", "arange(0, 1e-320, 1e300)"),
         *("linspace(0, -10, 4, dtype=int8)", "full(2, 2**63)", "A.dot([1, 2, 3, 4])", "dot(2, 3)"),
         *("pad(uint8(v), 1, constant_values=2.7)", "pad(A, 1, constant_values=A[:2, :2])"),
@@ -109,6 +108,12 @@ def test_long_tables_are_searched_and_sorted(length, jit):
             assert_close(ax.evaluate(text, operands), in_numpy(text, operands), scale=40)
 
 
+def test_integers_of_either_sign_are_compared_exactly():
+    members = np.array([2**64 - 1, 2**62 + 1, *range(40)], "u8")
+    x = np.array([-1, 2**62, 2**62 + 1, *range(300)])
+    assert ax.evaluate("isin(x, members)").tolist() == [n in members.tolist() for n in x.tolist()]
+
+
 def test_a_search_grows_with_the_logarithm_of_its_table():
     def tensors(length):
         log = []
@@ -178,7 +183,15 @@ def test_the_registry_says_which_functions_give_views():
 
 @pytest.mark.parametrize(
     "text",
-    ["x @ v", "trace(x)", "diff(x)", "triu(x)", "interp(x, v, v*v)", "isin(x, arange(40)*2)"],
+    [
+        "x @ v",
+        "x.sum(0)",
+        "trace(x)",
+        "diff(x)",
+        "triu(x)",
+        "interp(x, v, v*v)",
+        "isin(x, arange(40)*2)",
+    ],
 )
 def test_dask_arrays_stay_chunked(text):
     operands = {"x": OPERANDS["A"], "v": OPERANDS["v"]}
@@ -191,5 +204,5 @@ def test_dask_arrays_stay_chunked(text):
 @pytest.mark.parametrize("kind", [pd.DataFrame, xr.DataArray])
 def test_products_of_labelled_arrays_are_refused(text, kind):
     """Their own products match axes by label."""
-    with pytest.raises((TypeError, ValueError), match="label"):
+    with pytest.raises(TypeError, match="ignores labels"):
         ax.evaluate(text, {"x": kind(np.arange(16.0).reshape(4, 4)), "v": OPERANDS["v"]})
