@@ -126,7 +126,7 @@ _READERS: dict[str, Callable[[Any], Node]] = {
     **_readers("order mode side casting kind subscripts reflect_type optimize", _word),
     **_readers("arrays tup condlist choicelist", _sequence),
 }
-_WHOLE_READERS = {**_READERS, "axis": _counts}
+_WHOLE_READERS: dict[str, Callable[[Any], Node]] = {**_READERS, "axis": _counts}
 
 
 def _is_fused_dtype(dtype: Any) -> bool:

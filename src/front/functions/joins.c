@@ -10,7 +10,7 @@ const Value *sequence_argument(const Call *call, const char *name) {
         return value;
     }
     const Tensor *array = value_tensor(graph, value);
-    if (!array || !array->rank) {
+    if (!array || !array->rank || call->scope.per_element) {
         return FAILURE(graph, ERROR_TYPE, "%s takes a sequence of arrays", call->name);
     }
     if (array->shape[0] > MOST_ROWS) {

@@ -59,7 +59,8 @@ static const Tensor *constant_for(const Call *call, Type type, int axis, int sid
 }
 
 /* The tensor at other positions along one axis. */
-static const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis, const Tensor *positions) {
+static const Tensor *gather_along(Graph *graph, const Tensor *tensor, int axis,
+                                  const Tensor *positions) {
     const Tensor *all[MAX_RANK];
     for (int each = 0; each < tensor->rank; each++) {
         all[each] =
@@ -143,7 +144,7 @@ const Value *lower_pad(const Call *call) {
         for (int side = 0; side < 2; side++) {
             int64_t width = 0;
             if (!value_integer(graph, for_side(call, "pad_width", axis, side),
-                               "each width, written out or in a flat tuple,", &width) ||
+                               "each width, written out or in a tuple,", &width) ||
                 width < 0) {
                 return FAILURE(graph, ERROR_VALUE, "pad_width cannot hold negative values");
             }

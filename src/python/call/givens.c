@@ -131,6 +131,17 @@ static bool could_be_axes(const Given *given) {
            (type_is_integer(given->type) || PyArray_SIZE(given->array) == 0);
 }
 
+/* Likewise for tuples of two integers, as np.pad's widths are. */
+static bool could_be_pairs(const Given *given) {
+    bool could = is_tuple(given) && PyArray_NDIM(given->array) == 2 && given->use == USE_OPERAND &&
+                 PyArray_DIM(given->array, 0) <= MAX_RANK && PyArray_DIM(given->array, 1) == 2 &&
+                 type_is_integer(given->type);
+    for (Py_ssize_t index = 0; could && index < item_count(given->object); index++) {
+        could = PyTuple_Check(item_of(given->object, index));
+    }
+    return could;
+}
+
 static bool is_ndarray(const Given *given) {
     return given->object == (PyObject *)given->array;
 }
@@ -230,12 +241,18 @@ static bool key_add_given(Key *key, const Given *given) {
     }
     PyArrayObject *array = given->array;
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
-                     could_be_axes(given) << 8 | is_ndarray(given) << 9 | is_tuple(given) << 10 |
-                     given->has_marks << 11 | PyArray_NDIM(array) << 12);
+                     (could_be_axes(given) || could_be_pairs(given)) << 8 | is_ndarray(given) << 9 |
+                     is_tuple(given) << 10 | given->has_marks << 11 | PyArray_NDIM(array) << 12);
     key_add_type(key, given->type);
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
         key_add(key, PyArray_STRIDE(array, axis));
+    }
+    for (Py_ssize_t index = 0, count = could_be_pairs(given) ? item_count(given->object) : 0;
+         index < count; index++) {
+        if (!key_add_constant(key, item_of(given->object, index), given->name)) {
+            return false;
+        }
     }
     return !could_be_axes(given) || key_add_constant(key, given->object, given->name);
 }
@@ -301,6 +318,17 @@ static const Value *constant_value(PythonHost *host, PyObject *object, const cha
                                           .count = count, .items = items});
 }
 
+/* Each pair is a list, so that as a subscript it is an array. */
+static const Value *pairs_value(PythonHost *host, const Given *given) {
+    const Value *pairs[MAX_RANK];
+    int32_t count = (int32_t)item_count(given->object);
+    for (int32_t index = 0; index < count; index++) {
+        const Value *pair = constant_value(host, item_of(given->object, index), given->name);
+        pairs[index] = pair ? value_of_list(host->graph, pair->count, pair->items) : NULL;
+    }
+    return value_of_tuple(host->graph, count, pairs);
+}
+
 static const Value *array_value(PythonHost *host, const Givens *givens, int32_t index) {
     const Given *given = &givens->items[index];
     PyArrayObject *array = given->array;
@@ -330,9 +358,10 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
         given->use == USE_OPERAND) {
         value.number = book_add(host->book, givens_number(givens, index), index);
     }
-    const Value *axes = value.tensor && could_be_axes(given)
-                            ? constant_value(host, given->object, given->name)
-                            : NULL;
+    const Value *axes = !value.tensor           ? NULL
+                        : could_be_axes(given)  ? constant_value(host, given->object, given->name)
+                        : could_be_pairs(given) ? pairs_value(host, given)
+                                                : NULL;
     value.count = axes ? axes->count : 0;
     value.items = axes ? axes->items : NULL;
     return value_new(host->graph, value);

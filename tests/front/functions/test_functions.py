@@ -141,6 +141,40 @@ def test_settings_may_change_from_call_to_call():
         assert_same(ax.evaluate(text, operands), in_numpy(text, operands))
 
 
+def test_a_tuple_of_pairs_may_be_widths_axes_or_indices():
+    for w in (((1, 0), (0, 1)), ((0, 1), (0, 1)), ((0, 1), [0, 1])):
+        operands = {"A": OPERANDS["A"], "w": w}
+        texts = ["pad(A, w)", "tensordot(A[:, 1:], A[:, :3], w)"] * (type(w[1]) is tuple)
+        for text in (*texts, "A[w]", "A[:2, :2] * w"):
+            assert_same(ax.evaluate(text, operands), in_numpy(text, operands))
+
+
+@pytest.mark.parametrize(
+    ("element", "whole"),
+    [
+        ("interp(A[i, j], v, v*v)", "interp(A, v, v*v)"),
+        ("isin(A[i, j], arange(2, 90))", "A >= 2"),
+        ("take(v, int64(A[i, j]), mode='wrap')", "take(v, int64(A), mode='wrap')"),
+        ("select([A[i, j] < 3, v[j] < 2], [v[j], 5], 7)", "select([A < 3, v < 2], [v, 5], 7)"),
+        ("A[i, j] + full_like(A[i, 0], v[j])", "A + v"),
+        ("timedelta64(int64(A[i, j]), 's')", "A.astype('m8[s]')"),
+        ("roll(A, 1)[i, j] + (A.T @ A)[j, j]", "roll(A, 1) + diagonal(A.T @ A)"),
+    ],
+)
+def test_a_loop_applies_functions_to_elements(element, whole):
+    A, v = OPERANDS["A"], OPERANDS["v"]
+    assert_same(ax.loop(f"y[i, j] = {element}"), in_numpy(whole, {"A": A, "v": v}))
+
+
+@pytest.mark.parametrize(
+    "element", ["take(A, n[i], 0)", "zeros_like(n[i], shape=3)", "select(n[i] > 0, n[i])"]
+)
+def test_a_loop_refuses_to_give_an_element_axes(element):
+    A, n = OPERANDS["A"], np.arange(3)
+    with pytest.raises((TypeError, ax.ExpressionError), match=r"of an element|takes a sequence"):
+        ax.loop(f"y[i] = {element}")
+
+
 def test_a_node_reads_its_variables_at_each_call():
     x, n = (Deferred(variable(operand(v), k)) for k, v in enumerate((np.ones(6), np.int64(2))))
     node = FUSED[np.reshape](Deferred(FUSED[np.roll](x, n)), (n, -1))
