@@ -52,7 +52,7 @@ static bool find_array(Loop *loop, LoopSite *site) {
                          "%s is not an array, so it takes no subscript",
                          walker_quote(&loop->walker, base->node));
     }
-    site->array = value_tensor(loop->graph, value);
+    site->array = value_array(loop->graph, value);
     error_locate(loop->graph->error, loop->syntax->text, base->node->position);
     return site->array != NULL;
 }

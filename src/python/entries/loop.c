@@ -127,8 +127,7 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
     for (int32_t index = 0; ready && index < request.source->names.count; index++) {
         Given *given = &request.givens.items[index];
         const FreeName *name = &request.source->names.items[index];
-        bool is_updated = name->is_updated && given->is_keyword && PyArray_Check(given->object) &&
-                          PyArray_NDIM((PyArrayObject *)given->object);
+        bool is_updated = name->is_updated && given->is_keyword && PyArray_Check(given->object);
         given->use = (name->is_target || is_updated) && !given->is_extra ? USE_OUT : given->use;
         ready =
             given->object || !name->needs_keyword || name->is_target || check_index(&request, name);

@@ -144,6 +144,7 @@ def test_what_has_no_index_has_numpys_meaning(text, expected):
         ("y[i] = (2*x[i]).reshape(4)", "one element"),
         ("y[i] = x[i] + [1, 2, 3, 4]", "several values"),
         ("y[i] = [x[i], 1] if i else 0", "several values"),
+        ("y[i] = ones_like(x[i], shape=4)", "one element"),
         ("y[i] = x[i].T", "one element"),
         ("y[i] = y[i] / sum(y)", "recurrence"),
         ("y[i] = y[::-1][i]", "recurrence"),

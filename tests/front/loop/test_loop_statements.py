@@ -130,6 +130,12 @@ def test_a_conditional_works_under_a_mask():
     assert compare(ours, operands, "x[m] = where((0 <= n) & (n < 4), w[n % 4], -x)[m]")
 
 
+def test_an_array_without_axes_is_updated_too():
+    text = "t = k[...]; s = k + 0; k += 1; x[k] = t + s; n[:] = k; k *= 2"
+    assert compare(text, lambda: operands() | {"k": np.array(1)})
+    assert not compare("k += 0.5", lambda: {"k": np.array(1)})
+
+
 def test_two_names_for_one_array_see_each_others_writes():
     def make():
         arrays = operands()

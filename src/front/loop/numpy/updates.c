@@ -6,7 +6,7 @@ static bool names_array(const Formula *formula, const Argument *arguments, int32
     int32_t position = formula->positions[symbol];
     const Value *value =
         position >= 0 && arguments[position].is_keyword ? arguments[position].value : NULL;
-    bool is_given = value && value->is_array && value->tensor->rank;
+    bool is_given = value && value->is_array;
     return flags & SYMBOL_ASSIGNED &&
            (flags & SYMBOL_TARGET || (is_given && !(flags & SYMBOL_REBOUND)));
 }
@@ -103,7 +103,7 @@ const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value
     value = select_like(graph, apply_operator(scope, operator, both[0], both[1]), model);
     /* An array keeps its type and its shape, while a scalar is replaced. */
     if (!value || left->is_indexed || !old->tensor ||
-        !(old->tensor->rank || (left->is_target && loop_origin(loop, left->node).has_ellipsis))) {
+        !(old->tensor->rank || (left->is_target && (is_whole_target(left->node) || loop_origin(loop, left->node).has_ellipsis)))) {
         return value;
     }
     if (operator == OPERATOR_MATMUL && value->tensor->shape != old->tensor->shape) {
