@@ -24,7 +24,8 @@ bool type_argument(const Call *call, Type *type) {
         return value_is_none(value);
     }
     return !type_lacks_unit(graph, *type) ||
-           error_set(graph->error, ERROR_EXPRESSION, "the dtype of %s needs a unit, as in '%s[s]'", call->name, type_name(*type));
+           error_set(graph->error, ERROR_EXPRESSION, "the dtype of %s needs a unit, as in '%s[s]'",
+                     call->name, type_name(*type));
 }
 
 bool axis_argument(const Call *call, const char *name, int rank, int *axis) {

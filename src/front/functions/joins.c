@@ -33,7 +33,8 @@ typedef struct {
 static bool read_arrays(const Call *call, const Value *sequence, Arrays *arrays) {
     Graph *graph = call->scope.graph;
     if (!sequence || !sequence->count) {
-        return error_set(graph->error, ERROR_VALUE, "%s needs at least one array", call->name);
+        error_set(graph->error, ERROR_VALUE, "%s needs at least one array", call->name);
+        return false;
     }
     *arrays = (Arrays){sequence->count, ARENA_NEW(graph->arena, const Tensor *, sequence->count)};
     for (int32_t index = 0; arrays->items && index < arrays->count; index++) {

@@ -115,7 +115,7 @@ static bool read_paired_axes(Graph *graph, const Value *given, const int ranks[2
 
 const Value *lower_tensordot(const Call *call) {
     const Tensor *a = array_argument(call, "a"), *b = array_argument(call, "b");
-    Integers axes[2];
+    Integers axes[2] = {0};
     return a && b &&
                    read_paired_axes(call->scope.graph, call_argument(call, "axes"),
                                     (int[]){a->rank, b->rank}, axes)

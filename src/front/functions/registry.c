@@ -9,12 +9,14 @@
 #define SPREAD "a axis dtype out ddof keepdims * where correction"
 #define TRUTH "a axis out keepdims * where"
 #define POSITION "a axis out * keepdims"
+#define MEMBERS "element test_elements assume_unique invert * kind"
 #define NEW "shape dtype order"
 #define LIKE "a dtype order subok shape"
 
 enum {
     REDUCTION = IN_NUMPY | REDUCES,
     ARRAYS = IN_NUMPY | WHOLE,
+    ARRAYS_METHOD = ARRAYS | IS_METHOD,
     VIEW = IN_NUMPY | WHOLE | GIVES_VIEW,
 };
 
@@ -65,12 +67,12 @@ static const Builtin builtins[] = {
     {"count_nonzero", "a axis * keepdims", 1, lower_count, REDUCTION},
 
     {"matmul",      "x1 x2 / out",                    2, lower_matmul,    ARRAYS},
-    {"dot",         "a b out",                        2, lower_dot,       ARRAYS | IS_METHOD},
+    {"dot",         "a b out",                        2, lower_dot,       ARRAYS_METHOD},
     {"vdot",        "a b /",                          2, lower_vdot,      ARRAYS},
     {"inner",       "a b /",                          2, lower_inner,     ARRAYS},
     {"outer",       "a b out",                        2, lower_outer,     ARRAYS},
     {"tensordot",   "a b axes",                       2, lower_tensordot, ARRAYS},
-    {"trace",       "a offset axis1 axis2 dtype out", 1, lower_trace,     ARRAYS | IS_METHOD},
+    {"trace",       "a offset axis1 axis2 dtype out", 1, lower_trace,     ARRAYS_METHOD},
     {"linalg.norm", "x ord axis keepdims",            1, lower_norm,      ARRAYS},
     {"einsum",      "subscripts / ... * dtype casting optimize", 1, lower_einsum_call, VIEW},
 
@@ -96,7 +98,7 @@ static const Builtin builtins[] = {
     {"append",       "arr values axis",                   2, lower_append,       ARRAYS},
     {"diff",         "a n axis prepend append",           1, lower_diff,         VIEW},
     {"roll",         "a shift axis",                      2, lower_roll,         ARRAYS},
-    {"repeat",       "a repeats axis",                    2, lower_repeat,       ARRAYS | IS_METHOD},
+    {"repeat",       "a repeats axis",                    2, lower_repeat,       ARRAYS_METHOD},
     {"tile",         "A reps",                            2, lower_tile,         ARRAYS},
     {"triu",         "m k",                               1, lower_triangle,     ARRAYS},
     {"tril",         "m k",                               1, lower_triangle,     ARRAYS},
@@ -104,11 +106,12 @@ static const Builtin builtins[] = {
 
     {"select",          "condlist choicelist default", 2, lower_select,          IN_NUMPY},
     {"take_along_axis", "arr indices axis",            2, lower_take_along_axis, ARRAYS},
-    {"take",         "a indices axis out mode",   2, lower_take,     ARRAYS | IS_METHOD, NULL, "indices"},
-    {"searchsorted", "a v side sorter",           2, lower_searchsorted, ARRAYS | IS_METHOD, NULL, "v"},
-    {"digitize",     "x bins right",              2, lower_digitize, ARRAYS, NULL, "x"},
-    {"interp",       "x xp fp left right period", 3, lower_interp,   ARRAYS, NULL, "x"},
-    {"isin", "element test_elements assume_unique invert * kind", 2, lower_isin, ARRAYS, NULL, "element"},
+
+    {"take",         "a indices axis out mode",   2, lower_take, ARRAYS_METHOD, NULL, "indices"},
+    {"searchsorted", "a v side sorter",           2, lower_searchsorted, ARRAYS_METHOD, NULL, "v"},
+    {"digitize",     "x bins right",              2, lower_digitize,     ARRAYS,        NULL, "x"},
+    {"interp",       "x xp fp left right period", 3, lower_interp,       ARRAYS,        NULL, "x"},
+    {"isin",         MEMBERS,                     2, lower_isin, ARRAYS, NULL, "element"},
 
     {"datetime64",  "value unit /",                               1, lower_time},
     {"timedelta64", "value unit /",                               1, lower_time},

@@ -50,7 +50,7 @@ bool check_arguments(const Call *call, const char *parameters, int required) {
                          call->name, most, most == 1 ? "" : "s", call->count);
     }
     const char *slash = strchr(parameters, '/');
-    uint64_t given = ((uint64_t)1 << lesser(call->count, most)) - 1;
+    uint64_t given = ((uint64_t)1 << greater(lesser(call->count, most), 0)) - 1;
     for (int keyword = 0; keyword < call->keyword_count; keyword++) {
         const char *name = call->keywords[keyword];
         bool is_known =

@@ -60,9 +60,9 @@ static const Tensor *read_nested(Graph *graph, const Value *value, int depth) {
         }
         if (rows[index]->shape != rows[0]->shape) {
             return FAILURE(graph, ERROR_VALUE, "%s with items of shapes %s and %s makes no array",
-                        value_describe(value),
-                        shape_string(graph->arena, rows[0]->rank, rows[0]->shape),
-                        shape_string(graph->arena, rows[index]->rank, rows[index]->shape));
+                           value_describe(value),
+                           shape_string(graph->arena, rows[0]->rank, rows[0]->shape),
+                           shape_string(graph->arena, rows[index]->rank, rows[index]->shape));
         }
         typed[index] = value_of_tensor(graph, rows[index]);
     }

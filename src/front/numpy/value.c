@@ -155,7 +155,8 @@ const Tensor *value_truth(Graph *graph, const Value *value) {
 
 bool type_lacks_unit(Graph *graph, Type type) {
     Type unitless;
-    return type_is_time(type) && graph->host->find_type(graph->host, type_name(type), &unitless) && type_equal(type, unitless);
+    return type_is_time(type) && graph->host->find_type(graph->host, type_name(type), &unitless) &&
+           type_equal(type, unitless);
 }
 
 const Value *value_astype(Scope scope, const Value *value, const Value *dtype) {

@@ -24,7 +24,8 @@ static bool is_sequence(const Core *core, const LazyNode *node) {
 /* Whether a number may be a setting of the function, as an extent is, though its kind lacks its
  * value. */
 static bool value_matters(PyObject *function, const LazyNode *node) {
-    if (!node->value || !(PyFloat_CheckExact(node->value) || PyArray_IsScalar(node->value, Integer)) ||
+    if (!node->value ||
+        !(PyFloat_CheckExact(node->value) || PyArray_IsScalar(node->value, Integer)) ||
         !Py_UNICODE_ISALPHA(PyUnicode_READ_CHAR(function, 0))) {
         return false;
     }
@@ -55,7 +56,8 @@ static LazyNode *stand_in(const Core *core, PyObject *function, LazyNode *node) 
 
 // NOLINTNEXTLINE(misc-no-recursion)
 static LazyNode *with_stand_ins(const Core *core, PyObject *function, const LazyNode *node) {
-    LazyNode *copy = lazy_node_new(core, node->name, Py_SIZE(node), node->arguments, node->keywords);
+    LazyNode *copy =
+        lazy_node_new(core, node->name, Py_SIZE(node), node->arguments, node->keywords);
     for (Py_ssize_t index = 0; copy && index < Py_SIZE(node); index++) {
         LazyNode *replacement = stand_in(core, function, node->arguments[index]);
         if (replacement) {
@@ -86,7 +88,8 @@ static PyObject *layout_key(const Core *core, PyObject *function, const LazyNode
         const LazyNode *argument = made->arguments[index];
         tuple_fill(&key, 2 + index,
                    is_scalar_bool(argument) ? Py_NewRef(&PyBoolArrType_Type)
-                   : value_matters(function, argument) ? PyTuple_Pack(2, argument->kind, argument->value)
+                   : value_matters(function, argument)
+                       ? PyTuple_Pack(2, argument->kind, argument->value)
                    : argument->kind ? Py_NewRef(argument->kind)
                    : is_sequence(core, argument) && depth < DEEPEST_SEQUENCE
                        ? layout_key(core, function, argument, depth + 1)

@@ -228,7 +228,7 @@ static PyObject *make_node_names(void) {
     static const char *const names[LAZY_NAME_COUNT] = {
         [OPERATOR_NONE] = "",    [LAZY_OPERAND] = "operand", [LAZY_SETTING] = "setting",
         [LAZY_ELLIPSIS] = "...", [LAZY_UFUNC] = "ufunc",     [LAZY_SUBSCRIPT] = "subscript",
-        [LAZY_TUPLE] = "tuple",  [LAZY_LIST] = "list", [LAZY_FIRST] = "first",
+        [LAZY_TUPLE] = "tuple",  [LAZY_LIST] = "list",       [LAZY_FIRST] = "first",
     };
     PyObject *tuple = PyTuple_New(LAZY_NAME_COUNT);
     for (int number = 0; tuple && number < LAZY_NAME_COUNT; number++) {

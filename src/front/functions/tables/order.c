@@ -19,7 +19,7 @@ static const Tensor *is_nan(Graph *graph, const Tensor *x) {
 
 static const Tensor *part_precedes(Graph *graph, const Tensor *a, const Tensor *b) {
     const Tensor *less = apply_ufunc(graph, "less", a, b);
-    if (!less || !(type_is_float(a->type) || type_is_time(a->type))) {
+    if (!a || !(type_is_float(a->type) || type_is_time(a->type))) {
         return less;
     }
     return graph_binary(graph, OP_OR, less,
