@@ -177,7 +177,9 @@ static bool plan_stage(const Planning *planning, const JobGroup *group, Stage *s
         for (int32_t index = group->first; index < group->end; index++) {
             halo = greater(halo, planning->schedule->jobs.items[index]->halo);
         }
-        text_append(planner->explanation, halo ? " and a halo of up to %td" : "", halo);
+        if (halo) {
+            text_append(planner->explanation, " and a halo of up to %td", halo);
+        }
         text_append(planner->explanation, "; threads: %d\n", stage->workers);
     }
     return true;
