@@ -58,6 +58,7 @@ enum {
     TENSOR_HAS_IDENTITY = 128, /* a fold whose combiner has */
     TENSOR_NEW = 256,          /* an array that the host allocates for results */
     TENSOR_GATHERS = 512,      /* a short reduction written out, whose terms cost packing to read */
+    TENSOR_NEVER_FAILS = 16384, /* a lookup whose mask is false, since its indices were checked */
 };
 
 struct Tensor {

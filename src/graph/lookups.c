@@ -71,6 +71,16 @@ const Tensor *graph_checked_position(Graph *graph, const Tensor *index, IndexedA
                  : index;
 }
 
+/* Only AVX-512 multiplies int64 in one instruction. */
+static const Tensor *scaled(Graph *graph, const Tensor *position, ptrdiff_t stride) {
+    if (stride <= 0 || stride & (stride - 1)) {
+        return graph_binary(graph, OP_MULTIPLY, position, whole_number(graph, stride));
+    }
+    int shift = __builtin_ctzll((unsigned long long)stride);
+    return shift ? graph_binary(graph, OP_SHIFT_LEFT, position, whole_number(graph, shift))
+                 : position;
+}
+
 /* Affine positions and the start become one index, which is added last. Along a row of the table
  * the offset is then a uniform value plus a count. */
 const Tensor *graph_offsets(Graph *graph, int count, const Tensor *const *positions,
@@ -86,9 +96,7 @@ const Tensor *graph_offsets(Graph *graph, int count, const Tensor *const *positi
             affine[affine_count++] = term;
             continue;
         }
-        if (strides[axis] != 1) {
-            term = graph_binary(graph, OP_MULTIPLY, term, whole_number(graph, strides[axis]));
-        }
+        term = scaled(graph, term, strides[axis]);
         sum = sum ? graph_binary(graph, OP_ADD, sum, term) : term;
         if (!sum) {
             return NULL;

@@ -167,7 +167,8 @@ const Tensor *graph_lookup(Graph *graph, const Tensor *table, const Tensor *inde
     Tensor lookup = {TENSOR_OPERATION,
                      OP_LOOKUP,
                      source->type,
-                     .flags = wraps ? TENSOR_WRAPS : 0,
+                     .flags = (wraps ? TENSOR_WRAPS : 0) |
+                              (mask == graph_truth(graph, false) ? TENSOR_NEVER_FAILS : 0),
                      .count = 3,
                      .arguments = arguments,
                      .attachment = graph_intern(graph, name, strlen(name) + 1)};

@@ -30,6 +30,8 @@ enum {
 #define OPERATIONS(X)                                                                              \
     /* the element of the contiguous stream at slots[slot] */                                      \
     X(LOAD,          "load",          0, KINDS_ANY,     3,   IS_SOURCE)                            \
+    /* likewise, where the elements are arguments[STRIDE] bytes apart */                           \
+    X(STRIDED,       "strided",       0, KINDS_ANY,     6,   IS_SOURCE)                            \
     /* the one element at slots[slot], for every position */                                       \
     X(UNIFORM,       "uniform",       0, KINDS_ANY,     0,   IS_SOURCE)                            \
     /* the one element at slots[SLOT_SCALARS] + slot */                                            \

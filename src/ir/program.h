@@ -35,6 +35,13 @@ enum { FOLD_COLUMNS = 4 };
  * the address in the anchor's slot plus so many bytes. Without a hint both are 0. */
 enum { ANCHOR_SLOT = MAX_ARGUMENTS - 2, ANCHOR_OFFSET, FARTHEST_FROM_ANCHOR = 512 };
 
+/* A STRIDED has its stride here. It is a multiple of the element's size, up to WIDEST_STRIDE. */
+enum { STRIDE = 0, WIDEST_STRIDE = 48 };
+
+/* A LOOKUP may promise these in its last argument, which it does not use otherwise. */
+enum { LOOKUP_HINTS = MAX_ARGUMENTS - 1 };
+enum { NEVER_WRAPS = 1, NEVER_FAILS = 2 };
+
 /* Without padding, and unused fields are zero, so it can be hashed as bytes. */
 typedef struct {
     uint16_t opcode;
@@ -43,6 +50,11 @@ typedef struct {
     int32_t slot;
     int32_t arguments[MAX_ARGUMENTS];
 } Instruction;
+
+static inline bool instruction_can_fail(const Instruction *instruction) {
+    return instruction->opcode == OP_LOOKUP ? !(instruction->arguments[LOOKUP_HINTS] & NEVER_FAILS)
+                                            : operation_has(instruction->opcode, CAN_FAIL);
+}
 
 typedef struct {
     const Instruction *instructions;

@@ -33,10 +33,12 @@ struct Step {
     StepFunction *run;
     int32_t result;                   /* slot */
     int32_t second_result;            /* slot of the cosine, where one step gives sine and cosine */
-    int32_t detail;                   /* the instruction's slot; for a splat, a byte offset */
+    int32_t detail;                   /* the instruction's slot; a splat's byte offset; a stride */
     int32_t size;                     /* of a result element */
     int32_t arguments[MAX_ARGUMENTS]; /* slots */
     StepFunction *hasty, *careful;    /* a fold's code without and with its tests for NaN */
+    StepFunction *hopeful;            /* code to try first, for indices that are all in bounds */
+    const Program *checks;            /* what can fail in emitted code; see cpu/kernel/failure.c */
     /* Vector math leaves memory idle, so it asks for these, as many bytes of each as it writes. Any
      * address will do; slot 0 means that there is none. */
     Upcoming upcoming[UPCOMING_PER_STEP];
@@ -48,6 +50,7 @@ typedef struct {
     int64_t length;
     bool wraps; /* a negative index counts from the end */
     const char *name;
+    int64_t zeros[2]; /* what emitted code reads in place of an element that is out of bounds */
 } Table;
 
 typedef struct {

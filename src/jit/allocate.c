@@ -1,5 +1,7 @@
 #include "jit/allocate.h"
 
+#include "base/numbers.h"
+
 /* The instruction being written, for one copy. */
 typedef struct {
     const FlowNode *node;
@@ -57,15 +59,35 @@ static void slot_to_scratch(Allocator *allocator, int32_t slot) {
     }
 }
 
+void allocator_add_multiple(Allocator *allocator, int to, int from, int factor) {
+    if (factor < 0) {
+        scalar(allocator, SCALAR_NEGATE, to, 0, 0);
+    }
+    for (unsigned bits = (unsigned)magnitude(factor); bits; bits &= bits - 1) {
+        scalar(allocator, SCALAR_ADD_SHIFTED, to, from, __builtin_ctz(bits));
+    }
+    if (factor < 0) {
+        scalar(allocator, SCALAR_NEGATE, to, 0, 0);
+    }
+    allocator_forget(allocator);
+}
+
+const TableRegisters *allocator_table(const Allocator *allocator, int32_t slot) {
+    for (int at = 0; at < allocator->table_count; at++) {
+        if (allocator->tables[at].slot == slot) {
+            return &allocator->tables[at];
+        }
+    }
+    return NULL;
+}
+
 Address allocator_locate(Allocator *allocator, const StreamRegisters *stream) {
     if (stream->pointer != NO_REGISTER) {
         return (Address){stream->pointer, 0};
     }
     if (allocator->stream_in_scratch != stream) {
         slot_to_scratch(allocator, stream->slot);
-        scalar(allocator, SCALAR_ADD_SHIFTED, GENERAL_SCRATCH, stream->counter,
-               __builtin_ctz((unsigned)stream->size));
-        allocator_forget(allocator);
+        allocator_add_multiple(allocator, GENERAL_SCRATCH, stream->counter, stream->size);
         allocator->stream_in_scratch = stream;
     }
     return (Address){GENERAL_SCRATCH, 0};
@@ -98,7 +120,9 @@ static Move frame_access(const Allocator *allocator, MoveKind direction, FlowVal
 static void fetch(Allocator *allocator, FlowValue value, int into) {
     const FlowNode *node = &allocator->flow->nodes[value];
     Move access = frame_access(allocator, MOVE_LOAD, value);
-    if (node->role == ROLE_BROADCAST) {
+    if (node->role == ROLE_BROADCAST && node->slot == SLOTS_THEMSELVES) {
+        access.address = (Address){GENERAL_SLOTS, node->immediate};
+    } else if (node->role == ROLE_BROADCAST) {
         slot_to_scratch(allocator, node->slot);
         access.address = (Address){GENERAL_SCRATCH, node->immediate};
     } else if (node->role != ROLE_OPERATION) {
@@ -237,6 +261,65 @@ static void store(Allocator *allocator, const Site *site, Interleaving interleav
     release_operands(allocator, site);
 }
 
+/* Writes what it takes to find one lane's element. `spare` is kept from lane to lane. */
+static Address find_lane(Allocator *allocator, const Site *site, Interleaving interleaving,
+                         int lane, int spare) {
+    const Encoder *encoder = allocator->flow->encoder;
+    const FlowNode *node = site->node;
+    if (node->count) {
+        encoder->take_lane(&allocator->writer, site->operands[0], lane, spare);
+    } else {
+        FlowValue read = node->role == ROLE_STRIDED ? site->item.value : (FlowValue)node->form;
+        const StreamRegisters *stream = &allocator->streams[allocator->stream_of[read]];
+        Address address = allocator_locate(allocator, stream);
+        address.offset =
+            (int64_t)((interleaving.first + site->copy) * allocator->flow->lanes + lane) *
+                stream->size +
+            allocator->flow->nodes[read].form;
+        if (node->role == ROLE_STRIDED) {
+            return address;
+        }
+        encoder->load_general(&allocator->writer, GENERAL_SCRATCH, address, stream->size,
+                              node->flags & SIGNED_INDICES);
+    }
+    allocator_forget(allocator);
+    if (node->role == ROLE_LOOKUP) {
+        const TableRegisters *table = allocator_table(allocator, node->slot);
+        scalar(allocator, SCALAR_COMPARE_TWO, GENERAL_SCRATCH, table->length, 0);
+        encoder->branch(&allocator->writer, IF_NOT_BELOW, allocator->failure);
+        scalar(allocator, SCALAR_ELEMENT, GENERAL_SCRATCH, table->data, __builtin_ctz(node->bytes));
+    }
+    return (Address){GENERAL_SCRATCH, node->immediate};
+}
+
+static int read_lanes(Allocator *allocator, const Site *site, Interleaving interleaving) {
+    int result = fixed_result(allocator, site, interleaving);
+    result = result == NO_REGISTER ? take(allocator, BANK_VECTOR) : result;
+    int spare = take(allocator, BANK_VECTOR);
+    LaneLoad load = {result, take(allocator, BANK_VECTOR), .lanes = interleaving.elements,
+                     .width = site->node->width};
+    for (; load.lane < load.lanes; load.lane++) {
+        load.address = find_lane(allocator, site, interleaving, load.lane, spare);
+        allocator->flow->encoder->load_lane(&allocator->writer, load);
+    }
+    release(allocator, BANK_VECTOR, spare);
+    release(allocator, BANK_VECTOR, load.spare);
+    release_operands(allocator, site);
+    if (site->item.is_unused) {
+        release(allocator, BANK_VECTOR, result);
+    }
+    return result;
+}
+
+static void test_for_failure(Allocator *allocator, const Site *site, Interleaving interleaving) {
+    int width = bank_of_operand(allocator, site, 0) == BANK_MASK ? 1 : site->node->width;
+    scalar(allocator, SCALAR_TEST_TRUTH, site->operands[0], 0,
+           (int64_t)interleaving.elements * width);
+    allocator->flow->encoder->branch(&allocator->writer, IF_NOT_ZERO, allocator->failure);
+    allocator_forget(allocator);
+    release_operands(allocator, site);
+}
+
 /* All copies share the first one's register. */
 static int read_column(Allocator *allocator, const Site *site) {
     if (site->copy > 0) {
@@ -257,7 +340,11 @@ static int write_site(Allocator *allocator, Site *site, Interleaving interleavin
     int result = 0;
     switch (node->role) {
     case ROLE_OPERATION:
-        return operate(allocator, site, interleaving);
+        return node->flags & GATHERS ? read_lanes(allocator, site, interleaving)
+                                     : operate(allocator, site, interleaving);
+    case ROLE_STRIDED:
+    case ROLE_LOOKUP:
+        return read_lanes(allocator, site, interleaving);
     case ROLE_INDEX:
         return count_up(allocator, site, interleaving);
     case ROLE_COLUMN:
@@ -269,6 +356,9 @@ static int write_site(Allocator *allocator, Site *site, Interleaving interleavin
         return result;
     case ROLE_STORE:
         store(allocator, site, interleaving);
+        return 0;
+    case ROLE_FAIL:
+        test_for_failure(allocator, site, interleaving);
         return 0;
     case ROLE_SEED:
     case ROLE_UPDATE:

@@ -11,10 +11,19 @@ enum { MAX_COPIES = 8, MAX_STREAMS = 256, MAX_ROW_VECTORS = FOLD_LANES / 2 };
  * a register that counts elements. */
 typedef struct {
     int32_t slot;
-    int size; /* of an element */
+    int size; /* bytes from one element to the next */
     int pointer, counter;
     bool is_written;
 } StreamRegisters;
+
+/* What a ROLE_LOOKUP needs of its table stays in general registers, of which a fold can spare six.
+ */
+enum { MAX_TABLES = 3 };
+
+typedef struct {
+    int32_t slot;
+    int data, length;
+} TableRegisters;
 
 /* Where an invariant stays. With neither, it is read again from where it came from or, if it was
  * computed, is needed only to compute others. */
@@ -26,7 +35,8 @@ typedef struct {
 typedef struct {
     const Flow *flow;
     Writer writer;
-    size_t pool; /* where the flow's pool is in the assembly */
+    size_t pool;    /* where the flow's pool is in the assembly */
+    size_t failure; /* and the code that returns false */
     uint32_t free[BANK_COUNT];
     uint32_t reserved[BANK_COUNT]; /* for pinned invariants and accumulators */
     bool exhausted[BANK_COUNT];    /* the code written since is worthless */
@@ -36,6 +46,8 @@ typedef struct {
     const StreamRegisters *stream_in_scratch;
     int stream_count;
     StreamRegisters streams[MAX_STREAMS];
+    int table_count;
+    TableRegisters tables[MAX_TABLES];
     uint8_t states[MAX_ACCUMULATORS][MAX_ROW_VECTORS];
     uint8_t stream_of[MAX_NODES];
     Home homes[MAX_NODES];
@@ -55,6 +67,11 @@ void allocator_run(Allocator *allocator, const Listing *listing, Interleaving in
 
 /* Where a stream's present element is. Valid until the next call that writes code. */
 Address allocator_locate(Allocator *allocator, const StreamRegisters *stream);
+
+/* Adds a multiple of one general register to another. */
+void allocator_add_multiple(Allocator *allocator, int to, int from, int factor);
+
+const TableRegisters *allocator_table(const Allocator *allocator, int32_t slot); /* or NULL */
 
 /* For when control joins, or the scratch register or a counter was changed. */
 void allocator_forget(Allocator *allocator);

@@ -48,11 +48,12 @@ static bool find_streams(Emission *emission) {
     allocator->stream_count = 0;
     for (int value = 0; value < emission->flow.length; value++) {
         const FlowNode *node = &emission->flow.nodes[value];
-        if (node->role != ROLE_LOAD && node->role != ROLE_STORE) {
+        if (node->role != ROLE_LOAD && node->role != ROLE_STORE && node->role != ROLE_STRIDED) {
             continue;
         }
         StreamRegisters wanted = {.slot = node->slot,
                                   .size = node->width * (node->flags & OF_PAIRS ? 2 : 1)};
+        wanted.size = node->role == ROLE_STRIDED ? node->immediate : wanted.size;
         bool of_states = emission->flow.accumulators && node->role == ROLE_STORE;
         int at = of_states ? allocator->stream_count : 0;
         while (at < allocator->stream_count && (allocator->streams[at].slot != wanted.slot ||
@@ -67,6 +68,21 @@ static bool find_streams(Emission *emission) {
         }
         allocator->streams[at].is_written |= node->role == ROLE_STORE;
         allocator->stream_of[value] = (uint8_t)at;
+    }
+    return true;
+}
+
+static bool find_tables(Emission *emission) {
+    Allocator *allocator = &emission->allocator;
+    allocator->table_count = 0;
+    for (int value = 0; value < emission->flow.length; value++) {
+        const FlowNode *node = &emission->flow.nodes[value];
+        if (node->role == ROLE_LOOKUP && !allocator_table(allocator, node->slot)) {
+            if (allocator->table_count == MAX_TABLES) {
+                return false;
+            }
+            allocator->tables[allocator->table_count++].slot = node->slot;
+        }
     }
     return true;
 }
@@ -100,11 +116,12 @@ static void make_listings(Emission *emission) {
 
 /* What one bank must hold. */
 typedef struct {
-    int states, varying, invariants;
+    int states, varying, invariants, spares;
 } Needs;
 
 static Needs needs_of(const Emission *emission, Bank bank) {
     Needs needs = {.varying = emission->body.pressure[bank]};
+    needs.spares = bank == BANK_VECTOR && emission->flow.reads_lanes ? LANE_SPARES : 0;
     if (emission->flow.accumulators) {
         needs.varying = (int)greater(needs.varying, emission->seed.pressure[bank]);
         needs.varying = (int)greater(needs.varying, emission->flush.pressure[bank]);
@@ -120,7 +137,8 @@ static Needs needs_of(const Emission *emission, Bank bank) {
 /* Invariants get what is left, less a register to fetch them into if some must stay in memory. */
 static bool estimate(const Encoder *encoder, const Needs *needs, Budget *budget) {
     for (Bank bank = 0; bank < BANK_COUNT; bank++) {
-        int taken = budget->strip * needs[bank].states + budget->copies * needs[bank].varying;
+        int taken = budget->strip * needs[bank].states + budget->copies * needs[bank].varying +
+                    needs[bank].spares;
         int left = encoder->registers[bank] - taken;
         budget->pinned[bank] = left >= needs[bank].invariants ? needs[bank].invariants : left - 1;
         if (budget->pinned[bank] < 0) {
@@ -205,8 +223,10 @@ static void write_pool(Emission *emission) {
 static JitStatus emit_program(Emission *emission, Assembly *assembly, const Program *program,
                               size_t *offset) {
     const Encoder *encoder = encoder_for(assembly->isa);
-    if (!encoder || !flow_translate(&emission->flow, encoder, program, assembly->hasty) ||
-        emission->flow.accumulators > MAX_ACCUMULATORS || !find_streams(emission)) {
+    if (!encoder ||
+        !flow_translate(&emission->flow, encoder, program, assembly->hasty, assembly->hopeful) ||
+        emission->flow.accumulators > MAX_ACCUMULATORS || !find_streams(emission) ||
+        !find_tables(emission)) {
         return JIT_TOO_LARGE;
     }
     emission->allocator.flow = &emission->flow;

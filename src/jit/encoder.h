@@ -42,6 +42,13 @@ typedef struct {
     bool masked; /* only the lanes chosen by SCALAR_MASK_LANES */
 } Move;
 
+/* Lanes are loaded in order, from 0 to `lanes` - 1, with the same spare vector. */
+typedef struct {
+    int vector, spare;
+    int lane, lanes, width;
+    Address address;
+} LaneLoad;
+
 /* On general registers `to` and `from`, and a number. */
 typedef enum {
     SCALAR_SET,         /* to = number, which is under 4096 */
@@ -49,10 +56,15 @@ typedef enum {
     SCALAR_LOAD_SLOT,   /* to = slots[number] */
     SCALAR_ADD,         /* to += number */
     SCALAR_ADD_SHIFTED, /* to += from << number */
+    SCALAR_ELEMENT,     /* to = from + (to << number) */
+    SCALAR_NEGATE,      /* to = -to */
     SCALAR_SUBTRACT,    /* to -= from */
     SCALAR_COUNT_DOWN,  /* to -= number, and a branch may compare the result with 0 */
     SCALAR_COMPARE,     /* a branch may compare to - number with 0 */
+    SCALAR_COMPARE_TWO, /* a branch may ask if to is below from, without their signs */
     SCALAR_TEST,        /* a branch may ask if to & number is 0; only where `streams` */
+    SCALAR_TEST_TRUTH,  /* a branch may ask if truth `to` is 0 in its first `number` bytes, or bits
+                           of a mask */
     SCALAR_MASK_LANES,  /* chooses the first `from` lanes; only with mask registers */
     SCALAR_SPLAT,       /* every lane of vector `to`, of `number` bytes, = from */
     SCALAR_PREFETCH,    /* asks for the line at to + number, a multiple of 8 under 2^15 */
@@ -61,6 +73,7 @@ typedef enum {
 
 typedef enum {
     IF_NOT_ZERO,
+    IF_NOT_BELOW,
     IF_NEGATIVE,
     IF_NOT_NEGATIVE,
     IF_POSITIVE,
@@ -78,7 +91,8 @@ struct Encoder {
     int unsaved_vectors; /* those that a function may use without saving them */
     int generals;
     bool streams;
-    bool adds_apart; /* on many CPUs, floats are added and multiplied in different pipes */
+    bool lacks_long_casts; /* from floats to int64 */
+    bool adds_apart;       /* on many CPUs, floats are added and multiplied in different pipes */
 
     /* Selection. These give NO_VALUE for what the instruction set lacks. */
     FlowValue (*compute)(Flow *flow, FormRequest request);
@@ -89,6 +103,11 @@ struct Encoder {
                     const Address *memory);
     void (*copy)(Writer *writer, Bank bank, int to, int from);
     void (*move)(Writer *writer, int vector, Move move);
+    void (*load_lane)(Writer *writer, LaneLoad load);
+    /* Copies a lane of 8 bytes to GENERAL_SCRATCH. Lanes are taken in order, with the same spare.
+     */
+    void (*take_lane)(Writer *writer, int vector, int lane, int spare);
+    void (*load_general)(Writer *writer, int to, Address address, int width, bool is_signed);
     void (*scalar)(Writer *writer, ScalarOperation operation, int to, int from, int64_t number);
 
     /* A branch to a position. Given AHEAD, it is finished by `land` on the position after it. */
@@ -96,7 +115,7 @@ struct Encoder {
     void (*land)(Writer *writer, size_t after_branch);
 
     void (*enter)(Writer *writer, StackFrame frame);
-    void (*leave)(Writer *writer, StackFrame frame); /* returns true */
+    void (*leave)(Writer *writer, StackFrame frame, bool returned);
 };
 
 #define AHEAD SIZE_MAX

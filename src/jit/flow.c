@@ -43,6 +43,10 @@ FlowValue flow_add(Flow *flow, FlowNode node) {
         return flow_fail(flow);
     }
     node.invariant = is_invariant(flow, &node);
+    node.reads_state = node.role == ROLE_STATE;
+    for (int index = 0; index < node.count; index++) {
+        node.reads_state |= flow->nodes[node.arguments[index]].reads_state;
+    }
     node.complement = node.first_user = NO_VALUE;
     node.next_sibling = *chain;
     flow->nodes[flow->length] = node;

@@ -12,6 +12,8 @@
 typedef struct Encoder Encoder;
 typedef int16_t FlowValue;
 
+enum { SLOTS_THEMSELVES = -1 }; /* as a ROLE_BROADCAST's slot, stands for the array of slots */
+enum { LANE_SPARES = 3 };
 enum { MAX_NODES = 2048, MAX_POOL = 1024, MAX_OPERANDS = 3, WIDEST_VECTOR = 64 };
 
 typedef enum { BANK_VECTOR, BANK_MASK, BANK_COUNT } Bank;
@@ -24,8 +26,13 @@ typedef enum {
     ROLE_TABLE,     /* the vector at `immediate` in the pool */
     ROLE_LOAD,      /* vector number `immediate` of the elements, which only pairs have two of */
     ROLE_STORE,     /* likewise */
-    ROLE_COLUMN,    /* element `immediate` of the fold's row, in every lane of every copy */
+    ROLE_STRIDED,   /* elements that are `immediate` bytes apart */
+    /* Reads `immediate` bytes into elements of `bytes` in the slot's Table, or returns false. The
+     * indices are its argument or, without one, in the stream of the LOAD whose value is `form`. */
+    ROLE_LOOKUP,
+    ROLE_COLUMN, /* element `immediate` of the fold's row, in every lane of every copy */
     ROLE_INDEX,  /* from the lane numbers and the lane count; the form adds integers of `width` */
+    ROLE_FAIL,   /* returns false if the truth, in lanes of `width`, holds for any element */
     ROLE_STATE,  /* accumulator number `immediate` */
     ROLE_SEED,   /* sets that accumulator in a leaf's first row */
     ROLE_UPDATE, /* and in later rows */
@@ -35,6 +42,8 @@ enum {
     OVERWRITES_FIRST = 1, /* the result takes the first argument's register */
     SWAPS_LAST = 2,       /* the last two arguments commute */
     OF_PAIRS = 4,         /* a LOAD or STORE whose elements are twice `width` */
+    GATHERS = 8, /* an OPERATION that reads `immediate` bytes past the address in each lane */
+    SIGNED_INDICES = 16, /* in a LOOKUP's stream */
 };
 
 typedef struct {
@@ -49,7 +58,7 @@ typedef struct {
     uint8_t reach; /* bytes read if the last argument is in memory, or 0 where it cannot be */
 
     /* Set by the flow, and no part of a node's identity. */
-    bool invariant;
+    bool invariant, reads_state;
     FlowValue complement; /* a value known to be this one's bitwise inverse */
     FlowValue first_user, next_sibling;
 } FlowNode;
@@ -60,7 +69,9 @@ typedef struct {
     int accumulators;
     int column_width; /* 0 without a ROLE_COLUMN */
     bool hasty;       /* see Assembly */
-    bool has_pairs;
+    bool can_fail;
+    bool reads_lanes;   /* one by one, which takes LANE_SPARES more vector registers */
+    bool shortens_tail; /* its last elements cannot be taken as one masked vector */
     bool only_pairs; /* lanes may hold the elements in any order that loads and stores agree on */
     bool failed; /* out of room or asked for the unknown; values are then valid but meaningless */
     int length, pool_length;
@@ -104,8 +115,20 @@ FlowValue flow_compute(Flow *flow, FormRequest request);
 /* convert.c: between integers and floats */
 FlowValue flow_convert(Flow *flow, Kind to, Kind from, FlowValue value);
 
+/* lookup.c */
+
+typedef struct {
+    FlowValue
+        addresses;    /* of the elements, or of zeros; every lane can be read, whatever it held */
+    FlowValue inside; /* a truth in lanes of 8 bytes */
+} Located;
+
+/* Finds elements of `size` bytes in the Table at the slot. */
+Located flow_locate(Flow *flow, int32_t slot, int size, bool may_wrap, FlowValue indices);
+
 /* translate.c: false when the program does not fit or is not supported */
-bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty);
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty,
+                    bool hopeful);
 
 // NOLINTBEGIN(misc-no-recursion): emulations call these, to a fixed depth
 static inline FlowValue flow_unary(Flow *flow, int operation, Kind kind, FlowValue a) {

@@ -9,7 +9,7 @@
 /* Whether the emitter knows the operation on these types. `argument` is the type of the first
  * argument, or the result's where there is none. Asked of every instruction but those on complex
  * and KIND_PAIR elements, which never enter a register: a program given to jit_emit reaches them
- * only as FIRST or SECOND of a LOAD, and as a PAIR that only a STORE uses. */
+ * only as FIRST or SECOND of a LOAD or LOOKUP, and as a PAIR or LOOKUP that a STORE uses. */
 bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument);
 
 typedef struct {
@@ -19,6 +19,10 @@ typedef struct {
     /* Leaves out tests for NaN. Wherever one would have mattered, the code raises the CPU's invalid
      * flag instead, and its results are worthless. */
     bool hasty;
+    /* Takes every index of a LOOKUP to lie in [0, length). It may also take the floats that are
+     * cast to int64 to fit int32. Otherwise the code returns false, having read nothing out of
+     * bounds, and its results are worthless. It cannot run in place. */
+    bool hopeful;
     unsigned char *bytes;
     size_t length, capacity;
 } Assembly;
@@ -26,10 +30,14 @@ typedef struct {
 /* Whether hasty code for the program would be any shorter. */
 bool jit_gains_by_haste(const Program *program);
 
+bool jit_gains_by_hope(const Program *program);
+
 typedef enum { JIT_EMITTED, JIT_TOO_LARGE, JIT_NO_MEMORY } JitStatus;
 
 /* Appends a StepFunction that runs the program, which may be a fold, and gives its offset. It
- * never spills: where registers run out it says so and leaves the assembly as it was. */
+ * never spills: where registers run out it says so and leaves the assembly as it was. Where a
+ * LOOKUP or CHECK fails, the step returns false before it stores that element, and records no
+ * error. A fold in which failing depends on a state is JIT_TOO_LARGE. */
 JitStatus jit_emit(Assembly *assembly, const Program *program, size_t *offset);
 void jit_discard(Assembly *assembly);
 

@@ -66,6 +66,7 @@ static void aim_at_accumulators(const Flow *flow, Usage *usages) {
         const FlowNode *maker = &flow->nodes[next];
         bool clobbers = maker->flags & OVERWRITES_FIRST &&
                         (maker->arguments[1] == state || maker->arguments[2] == state);
+        clobbers |= maker->flags & GATHERS && maker->arguments[0] == state;
         if (usages[state].last_user <= next && !clobbers && maker->role != ROLE_COLUMN) {
             usages[next].accumulator = (int8_t)(node->immediate + 1);
         }
@@ -80,7 +81,8 @@ static bool takes_register(const FlowNode *node, const Usage *usage) {
 static void add_task(Listing *listing, const Flow *flow, Usage *usages, FlowValue value,
                      int *alive) {
     const FlowNode *node = &flow->nodes[value];
-    ListedValue item = {value, NOT_FOLDED, (int8_t)(usages[value].accumulator - 1), 0};
+    ListedValue item = {value, NOT_FOLDED, (int8_t)(usages[value].accumulator - 1), 0,
+                        !node->invariant && !usages[value].last_user};
     for (int index = 0; index < node->count; index++) {
         const FlowNode *argument = &flow->nodes[node->arguments[index]];
         Usage *usage = &usages[node->arguments[index]];
@@ -112,8 +114,11 @@ static void list_tasks(Listing *listing, const Flow *flow, Usage *usages, bool i
 
 void list_varying(Listing *listing, const Flow *flow, FlowRole role, int weight, int32_t *demand) {
     Usage usages[MAX_NODES];
+    bool reads_elements = role != ROLE_STORE || !flow->accumulators;
     for (int value = 0; value < flow->length; value++) {
-        usages[value] = (Usage){.wanted = flow->nodes[value].role == role};
+        FlowRole own = flow->nodes[value].role;
+        usages[value] = (Usage){
+            .wanted = own == role || ((own == ROLE_FAIL || own == ROLE_LOOKUP) && reads_elements)};
     }
     find_users(flow, usages, false);
     fold_loads(flow, usages);

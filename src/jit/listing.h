@@ -11,6 +11,7 @@ typedef struct {
     int16_t folded;     /* the argument that is read straight from its stream, or NOT_FOLDED */
     int8_t accumulator; /* whose register the result can go straight to, or NO_ACCUMULATOR */
     uint8_t dying;      /* a bit for each argument that no later item reads */
+    bool is_unused;     /* it is here only because it may fail */
 } ListedValue;
 
 typedef struct {

@@ -100,6 +100,10 @@ static void share_generals(Loops *loops) {
         allocator->columns = next++;
         loops->leaf_columns = next++;
     }
+    for (int at = 0; at < allocator->table_count; at++) {
+        allocator->tables[at].data = next++;
+        allocator->tables[at].length = next++;
+    }
     int walked = allocator->stream_count - flow->accumulators;
     bool crowded = next + walked > loops->encoder->generals;
     allocator->position = crowded || counts_up(flow) ? next++ : NO_REGISTER;
@@ -112,14 +116,34 @@ static void share_generals(Loops *loops) {
     loops->frame.generals = next;
 }
 
+/* It comes first so that branches to it need no patching, and is jumped over on the way in. */
+static void write_failure(Loops *loops) {
+    scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
+    size_t always = branch(loops, IF_NOT_NEGATIVE, AHEAD);
+    loops->allocator->failure = label(loops);
+    loops->encoder->leave(&loops->allocator->writer, loops->frame, false);
+    land(loops, always);
+}
+
 static void write_prologue(Loops *loops) {
     Allocator *allocator = loops->allocator;
     loops->encoder->enter(&allocator->writer, loops->frame);
+    if (loops->emission->flow.can_fail) {
+        write_failure(loops);
+    }
     for (int at = 0; at < allocator->stream_count; at++) {
         const StreamRegisters *stream = &allocator->streams[at];
         if (stream->pointer != NO_REGISTER) {
             scalar(loops, SCALAR_LOAD_SLOT, stream->pointer, 0, stream->slot);
         }
+    }
+    for (int at = 0; at < allocator->table_count; at++) {
+        const TableRegisters *table = &allocator->tables[at];
+        scalar(loops, SCALAR_LOAD_SLOT, table->data, 0, table->slot);
+        loops->encoder->load_general(&allocator->writer, table->length,
+                                     (Address){table->data, offsetof(Table, length)}, 8, false);
+        loops->encoder->load_general(&allocator->writer, table->data,
+                                     (Address){table->data, offsetof(Table, data)}, 8, false);
     }
     if (allocator->position != NO_REGISTER) {
         scalar(loops, SCALAR_SET, allocator->position, 0, 0);
@@ -138,8 +162,7 @@ static void advance(Loops *loops, int elements, int general) {
         const StreamRegisters *stream =
             at < allocator->stream_count ? &allocator->streams[at] : &position;
         if (stream->pointer != NO_REGISTER && general != NO_REGISTER) {
-            scalar(loops, SCALAR_ADD_SHIFTED, stream->pointer, general,
-                   __builtin_ctz((unsigned)stream->size));
+            allocator_add_multiple(allocator, stream->pointer, general, stream->size);
         } else if (stream->pointer != NO_REGISTER) {
             scalar(loops, SCALAR_ADD, stream->pointer, 0, (int64_t)elements * stream->size);
         }
@@ -201,7 +224,7 @@ static void write_tail(Loops *loops, int debt) {
     Interleaving interleaving = {.copies = 1, .elements = loops->lanes};
     scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, -debt);
     size_t done = branch(loops, IF_NOT_POSITIVE, AHEAD);
-    if (loops->encoder->registers[BANK_MASK] && !loops->emission->flow.has_pairs) {
+    if (loops->encoder->registers[BANK_MASK] && !loops->emission->flow.shortens_tail) {
         interleaving.masked = true;
         scalar(loops, SCALAR_MASK_LANES, 0, GENERAL_COUNT, 0);
         allocator_run(loops->allocator, &loops->emission->body, interleaving);
@@ -348,5 +371,5 @@ void loops_write(Emission *emission, Budget budget) {
     } else {
         write_map(&loops);
     }
-    encoder->leave(&allocator->writer, loops.frame);
+    encoder->leave(&allocator->writer, loops.frame, true);
 }

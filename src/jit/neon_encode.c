@@ -23,6 +23,8 @@ enum {
 #define SET_NUMBER 0xd2800000U
 #define ADDRESS_OF 0x10000000U
 #define LOAD_GENERAL 0xf9400000U
+#define LOAD_UNSIGNED 0x39400000U
+#define LOAD_SIGNED 0x39800000U
 #define PREFETCH 0xf9800000U
 #define STORE_VECTOR 0x3d000000U
 #define STORE_DOUBLES 0x6d000000U
@@ -30,6 +32,9 @@ enum {
 #define SCALES_OFFSET (1U << 24)
 #define WHOLE_REGISTER (1U << 23)
 #define LOAD_REPEATED 0x4d40c000U
+#define LOAD_LANE 0x0d400000U
+#define LANE_TO_GENERAL 0x0e003c00U
+#define OR_REGISTER 0xaa000000U
 #define COPY_VECTOR 0x4ea01c00U
 #define REPEAT_GENERAL 0x4e000c00U
 #define BRANCH_IF 0x54000000U
@@ -49,6 +54,16 @@ static int vector_named(int number) {
     return number < FIRST_SAVED       ? number
            : number < VECTORS - SAVED ? number + SAVED
                                       : number - (VECTORS - SAVED) + FIRST_SAVED;
+}
+
+static void lane_to_general(Writer *writer, int general, int vector, int lane, int width) {
+    put(writer, LANE_TO_GENERAL | (width == 8 ? FULL_VECTOR : 0) |
+                    fields(general, vector_named(vector), (2 * lane + 1) * width));
+}
+
+static void take_lane(Writer *writer, int vector, int lane, int spare) {
+    (void)spare;
+    lane_to_general(writer, GENERAL_SCRATCH, vector, lane, 8);
 }
 
 static void operate(Writer *writer, const FlowNode *node, int result, const int *operands,
@@ -88,7 +103,7 @@ static uint32_t addressing(Writer *writer, Address address, int size, int reach)
         put(writer, ADDRESS_OF | (distance & 3) << 29 | (distance >> 2 & 0x7ffff) << 5 | TEMPORARY);
         return fields(0, TEMPORARY, 0);
     }
-    if (address.offset % size || address.offset / size > reach) {
+    if (address.offset < 0 || address.offset % size || address.offset / size > reach) {
         add(writer, TEMPORARY, base, address.offset);
         return fields(0, TEMPORARY, 0);
     }
@@ -116,6 +131,32 @@ static void move(Writer *writer, int vector, Move move) {
     put(writer, word | addressing(writer, address, move.bytes, reach));
 }
 
+/* The first lane fills the vector, so that it does not wait for what that held. */
+static void load_lane(Writer *writer, LaneLoad load) {
+    uint32_t size = (uint32_t)__builtin_ctz((unsigned)load.width);
+    uint32_t place = (uint32_t)(load.lane * load.width) | (load.width == 8);
+    uint32_t word =
+        LOAD_LANE | (uint32_t)lesser(size, 2) << 14 | (place & 7) << 10 | place >> 3 << 30;
+    word = load.lane ? word : LOAD_REPEATED | size << 10;
+    put(writer, word | addressing(writer, load.address, load.width, 0) |
+                    (uint32_t)vector_named(load.vector));
+}
+
+static void load_general(Writer *writer, int to, Address address, int width, bool is_signed) {
+    uint32_t word = (is_signed && width < 8 ? LOAD_SIGNED : LOAD_UNSIGNED) |
+                    (uint32_t)__builtin_ctz((unsigned)width) << 30;
+    put(writer, word | addressing(writer, address, width, LARGEST_NUMBER) | (uint32_t)to);
+}
+
+static void test_truth(Writer *writer, int truth, int bytes) {
+    lane_to_general(writer, TEMPORARY, truth, 0, (int)lesser(bytes, 8));
+    if (bytes > 8) {
+        lane_to_general(writer, GENERAL_SCRATCH, truth, 1, 8);
+        put(writer, OR_REGISTER | fields(TEMPORARY, TEMPORARY, GENERAL_SCRATCH));
+    }
+    put(writer, with_number(STACK, TEMPORARY, 0) | SUBTRACTS | SETS_FLAGS);
+}
+
 static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
     const Address slot = {GENERAL_SLOTS, number * 8};
     switch (operation) {
@@ -134,6 +175,15 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
     case SCALAR_ADD_SHIFTED:
         put(writer, ADD_REGISTER | fields(to, to, from) | (uint32_t)number << 10);
         break;
+    case SCALAR_ELEMENT:
+        put(writer, ADD_REGISTER | fields(to, from, to) | (uint32_t)number << 10);
+        break;
+    case SCALAR_NEGATE:
+        put(writer, ADD_REGISTER | SUBTRACTS | fields(to, STACK, to));
+        break;
+    case SCALAR_COMPARE_TWO:
+        put(writer, ADD_REGISTER | SUBTRACTS | SETS_FLAGS | fields(STACK, to, from));
+        break;
     case SCALAR_SUBTRACT:
         put(writer, ADD_REGISTER | SUBTRACTS | fields(to, to, from));
         break;
@@ -142,6 +192,9 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         break;
     case SCALAR_COMPARE:
         put(writer, with_number(STACK, to, -number) | SETS_FLAGS);
+        break;
+    case SCALAR_TEST_TRUTH:
+        test_truth(writer, to, (int)number);
         break;
     case SCALAR_PREFETCH:
         put(writer, PREFETCH | addressing(writer, (Address){to, number}, 8, LARGEST_NUMBER));
@@ -159,11 +212,9 @@ static uint32_t distance_field(size_t from, size_t to) {
 }
 
 static void branch(Writer *writer, JumpCondition condition, size_t target) {
-    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x1,
-                                    [IF_NOT_NEGATIVE] = 0xa,
-                                    [IF_NEGATIVE] = 0xb,
-                                    [IF_POSITIVE] = 0xc,
-                                    [IF_NOT_POSITIVE] = 0xd};
+    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x1,     [IF_NOT_BELOW] = 0x2,
+                                    [IF_NOT_NEGATIVE] = 0xa, [IF_NEGATIVE] = 0xb,
+                                    [IF_POSITIVE] = 0xc,     [IF_NOT_POSITIVE] = 0xd};
     uint32_t distance = target == AHEAD ? 0 : distance_field(writer_position(writer), target);
     put(writer, BRANCH_IF | distance | codes[condition]);
 }
@@ -200,11 +251,11 @@ static void enter(Writer *writer, StackFrame frame) {
     }
 }
 
-static void leave(Writer *writer, StackFrame frame) {
+static void leave(Writer *writer, StackFrame frame, bool returned) {
     add(writer, STACK, STACK, frame.bytes);
     move_saved(writer, frame, LOADS);
     add(writer, STACK, STACK, saved_bytes(frame));
-    scalar(writer, SCALAR_SET, 0, 0, true);
+    scalar(writer, SCALAR_SET, 0, 0, returned);
     put(writer, RETURN);
 }
 
@@ -215,6 +266,9 @@ const Encoder neon_encoder = {
     .generals = GENERALS,
     .compute = neon_compute,
     .convert = neon_convert,
+    .load_lane = load_lane,
+    .take_lane = take_lane,
+    .load_general = load_general,
     .operate = operate,
     .copy = copy,
     .move = move,

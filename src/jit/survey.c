@@ -29,6 +29,10 @@ static bool supports(Opcode opcode, Type result, Type argument) {
         return is_part(argument);
     case OP_CAST:
         return supports_cast(result, argument);
+    case OP_CHECK:
+        return is_held(result);
+    case OP_LOOKUP:
+        return is_held(result) || result.kind == KIND_COMPLEX64 || result.kind == KIND_COMPLEX128;
     default:
         return opcode <= OP_LESS_EQUAL && is_held(result) &&
                operation_accepts(opcode, operation_has(opcode, COMPARES) ? argument : result);
@@ -64,6 +68,15 @@ bool jit_gains_by_haste(const Program *program) {
     return false;
 }
 
+bool jit_gains_by_hope(const Program *program) {
+    for (int32_t at = 0; at < program->length; at++) {
+        if (program->instructions[at].opcode == OP_LOOKUP) {
+            return true;
+        }
+    }
+    return false;
+}
+
 int adder_surplus(const Program *program) {
     int surplus = 0;
     for (int32_t at = 0; at < program->length; at++) {
@@ -91,7 +104,8 @@ bool is_supported(const Program *program, const Instruction *instruction) {
     }
     if (is_pair(instruction->type) &&
         (instruction->opcode == OP_STORE || operation_has(instruction->opcode, IS_SOURCE))) {
-        return instruction->type.size == 8 || instruction->type.size == 16;
+        return instruction->opcode != OP_STRIDED &&
+               (instruction->type.size == 8 || instruction->type.size == 16);
     }
     return supports(instruction->opcode, instruction->type, first->type);
 }
@@ -100,6 +114,9 @@ int lane_width(const Program *program, const Instruction *instruction) {
     Type type = instruction->type;
     if (instruction->opcode == OP_INDEX || narrows_index(program->instructions, instruction)) {
         return 4;
+    }
+    if (instruction->opcode == OP_LOOKUP) {
+        return 8;
     }
     for (int index = 0; index < instruction->count; index++) {
         if (program->instructions[instruction->arguments[index]].opcode == OP_INDEX) {

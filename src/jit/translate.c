@@ -1,5 +1,5 @@
 /* From a program to a flow. A source is placed at its first use, and stores wait for the last
- * load, since an output may be the memory of an input. */
+ * load and the test for failure, since an output may be the memory of an input. */
 #include "base/numbers.h"
 #include "jit/encoder.h"
 #include "jit/survey.h"
@@ -14,9 +14,10 @@ typedef struct {
 typedef struct {
     Flow *flow;
     const Instruction *instructions;
-    int loads_left;
+    int loads_left, checks_left;
+    LaneValue failed;  /* where the checks so far fail; its width is 0 before the first */
     int adder_surplus; /* how many more operations the adding pipes have than the multiplying */
-    bool is_fold;
+    bool is_fold, hopeful;
     LaneValue made[MAX_INSTRUCTIONS];
 } Translation;
 
@@ -76,6 +77,10 @@ static FlowValue read_source(Flow *flow, const Instruction *source, int width, i
         node.immediate = part;
         node.form = (uint32_t)source->arguments[ANCHOR_OFFSET];
         node.flags = is_pair(source->type) ? OF_PAIRS : 0;
+    } else if (source->opcode == OP_STRIDED) {
+        node.role = ROLE_STRIDED;
+        node.immediate = source->arguments[STRIDE];
+        flow->reads_lanes = true;
     } else if (source->opcode == OP_SCALAR) {
         node.slot = SLOT_SCALARS;
         node.immediate += source->slot;
@@ -93,7 +98,7 @@ static LaneValue argument(Translation *translation, const Instruction *user, int
     const Instruction *source = &translation->instructions[user->arguments[index]];
     LaneValue *lanes = &translation->made[user->arguments[index]];
     if (lanes->value == NO_VALUE) {
-        translation->loads_left -= source->opcode == OP_LOAD;
+        translation->loads_left -= source->opcode == OP_LOAD || source->opcode == OP_STRIDED;
         int width = is_pair(source->type) ? source->type.size / 2 : source->type.size;
         *lanes = (LaneValue){read_source(flow, source, width, 0), (uint8_t)width};
         if (source->type.kind == KIND_BOOL) {
@@ -103,9 +108,51 @@ static LaneValue argument(Translation *translation, const Instruction *user, int
     return *lanes;
 }
 
+/* Rather than before the loop, or only after a leaf's first row. */
+static bool is_made_for_each_row(const Flow *flow, FlowValue value) {
+    return !flow->nodes[value].invariant && !flow->nodes[value].reads_state;
+}
+
+static bool is_hopeful(const Translation *translation, const Instruction *lookup) {
+    return translation->hopeful &&
+           is_made_for_each_row(translation->flow, translation->made[lookup->arguments[0]].value);
+}
+
+/* A lookup's element, or that `part` of it, from its addresses or, in hopeful code, its indices.
+ * Those are read straight from memory if they are there, which is much cheaper than from lanes. */
+static FlowValue read_found(Translation *translation, const Instruction *lookup, LaneValue where,
+                            int part) {
+    Flow *flow = translation->flow;
+    FlowNode node = {.immediate = part * where.width,
+                     .arguments = {where.value},
+                     .count = 1,
+                     .width = where.width};
+    flow->reads_lanes = true;
+    if (!is_hopeful(translation, lookup)) {
+        node.flags = GATHERS;
+        return flow_add(flow, node);
+    }
+    flow->can_fail = true;
+    node.role = ROLE_LOOKUP;
+    node.slot = lookup->slot;
+    node.bytes = (uint8_t)lookup->type.size;
+    const Instruction *index = &translation->instructions[lookup->arguments[0]];
+    int32_t origin = index->opcode == OP_CAST ? index->arguments[0] : lookup->arguments[0];
+    index = &translation->instructions[origin];
+    if (index->opcode == OP_LOAD && type_is_integer(index->type)) {
+        node.count = 0;
+        node.form = (uint32_t)translation->made[origin].value;
+        node.flags = type_is_signed(index->type) ? SIGNED_INDICES : 0;
+    }
+    return flow_add(flow, node);
+}
+
 static FlowValue half(Translation *translation, const Instruction *instruction, LaneValue first) {
     Flow *flow = translation->flow;
     const Instruction *whole = &translation->instructions[instruction->arguments[0]];
+    if (whole->opcode == OP_LOOKUP) {
+        return read_found(translation, whole, first, instruction->opcode == OP_SECOND);
+    }
     FlowValue second = read_source(flow, whole, first.width, 1);
     if (whole->opcode != OP_LOAD) {
         return instruction->opcode == OP_FIRST ? first.value : second;
@@ -228,6 +275,65 @@ static FlowValue add_by_multiplying(Translation *translation, Opcode opcode, Kin
         flow, (FormRequest){OP_FMA, kind, given[!addend].value, unit, given[addend].value, 0});
 }
 
+static void fail_where(Translation *translation, LaneValue truth) {
+    translation->failed =
+        translation->failed.width
+            ? arithmetic(translation->flow, &(Instruction){.opcode = OP_OR, .count = 2}, KIND_BOOL,
+                         (LaneValue[]){translation->failed, truth})
+            : truth;
+}
+
+/* No lane reads astray, so one test serves for all the checks before it. */
+static void test_for_failure(Translation *translation) {
+    Flow *flow = translation->flow;
+    LaneValue truth = translation->failed;
+    /* A leaf's first row has no states, and the caller could not repeat what led to them. */
+    flow->failed |= flow->nodes[truth.value].reads_state;
+    flow->can_fail = true;
+    flow_add(flow,
+             (FlowNode){
+                 .role = ROLE_FAIL, .width = truth.width, .count = 1, .arguments = {truth.value}});
+    translation->failed.width = 0;
+}
+
+/* Where floats cannot go straight to int64, hopeful code takes them through int32, whose least
+ * value stands for all that are out of its range. */
+static LaneValue cast_hopefully(Translation *translation, Kind to, Kind from, LaneValue a) {
+    Flow *flow = translation->flow;
+    if (!translation->hopeful || !flow->encoder->lacks_long_casts || to != KIND_INT64 ||
+        !kind_is_float(from) || !is_made_for_each_row(flow, a.value)) {
+        return cast(flow, to, from, a);
+    }
+    FlowValue narrow = flow_convert(flow, KIND_INT32, from, a.value);
+    fail_where(translation,
+               (LaneValue){flow_with(flow, OP_EQUAL, KIND_INT32, narrow, sign_bit(KIND_INT32)), 4});
+    return cast(flow, to, KIND_INT32, (LaneValue){narrow, 4});
+}
+
+/* A complex number is read only when its parts are wanted. */
+static LaneValue look_up(Translation *translation, const Instruction *lookup,
+                         const LaneValue *given) {
+    Flow *flow = translation->flow;
+    Type type = lookup->type;
+    LaneValue where = {given[0].value, (uint8_t)type_part(type).size};
+    if (!is_hopeful(translation, lookup)) {
+        bool may_wrap = !(lookup->arguments[LOOKUP_HINTS] & NEVER_WRAPS);
+        Located found = flow_locate(flow, lookup->slot, type.size, may_wrap, given[0].value);
+        where.value = found.addresses;
+        if (instruction_can_fail(lookup)) {
+            FlowValue needed = resized(flow, given[1], 8);
+            fail_where(
+                translation,
+                (LaneValue){flow_binary(flow, DO_AND_NOT, KIND_UINT64, found.inside, needed), 8});
+        }
+    }
+    if (is_pair(type)) {
+        return where;
+    }
+    where.value = read_found(translation, lookup, where, 0);
+    return type.kind == KIND_BOOL ? truth_of(flow, KIND_UINT8, where.value) : where;
+}
+
 static LaneValue translate_one(Translation *translation, const Instruction *instruction) {
     Flow *flow = translation->flow;
     if (narrows_index(translation->instructions, instruction)) {
@@ -256,13 +362,18 @@ static LaneValue translate_one(Translation *translation, const Instruction *inst
     case OP_STORE:
     case OP_PAIR:
         return given[0];
+    case OP_CHECK:
+        fail_where(translation, given[1]);
+        return given[0];
+    case OP_LOOKUP:
+        return look_up(translation, instruction, given);
     case OP_ACCUMULATOR:
         return accumulator(flow, instruction->type, given[0]);
     case OP_FIRST:
     case OP_SECOND:
         return (LaneValue){half(translation, instruction, given[0]), given[0].width};
     case OP_CAST:
-        return cast(flow, to, from, given[0]);
+        return cast_hopefully(translation, to, from, given[0]);
     default:
         return arithmetic(flow, instruction, instruction->opcode == OP_SELECT ? to : from, given);
     }
@@ -289,11 +400,13 @@ static void store_element(Translation *translation, const Instruction *store) {
         store_lanes(flow, store, first, 0);
         return;
     }
-    if (whole->opcode != OP_PAIR) {
-        flow_fail(flow);
-        return;
+    FlowValue second = NO_VALUE;
+    if (whole->opcode == OP_LOOKUP) {
+        second = read_found(translation, whole, first, 1);
+        first.value = read_found(translation, whole, first, 0);
+    } else {
+        second = whole->opcode == OP_PAIR ? argument(translation, whole, 1).value : flow_fail(flow);
     }
-    FlowValue second = argument(translation, whole, 1).value;
     for (int part = 0; part < 2; part++) {
         FlowValue zipped = flow_binary(flow, part ? DO_ZIP_HIGH : DO_ZIP_LOW,
                                        unsigned_kind(first.width), first.value, second);
@@ -342,6 +455,7 @@ static bool start(Translation *translation, const Encoder *encoder, const Progra
     bool is_fold = false;
     bool has_pairs = false;
     bool has_singles = false;
+    bool counts_lanes = false; /* the elements of a tail must be its first lanes, and known */
     for (int32_t at = 0; at < program->length; at++) {
         const Instruction *instruction = &program->instructions[at];
         Opcode opcode = instruction->opcode;
@@ -354,22 +468,27 @@ static bool start(Translation *translation, const Encoder *encoder, const Progra
             narrowest_stream = (int)lesser(narrowest_stream, instruction->type.size);
         }
         is_fold |= opcode == OP_ACCUMULATOR;
-        translation->loads_left += opcode == OP_LOAD;
+        translation->loads_left += opcode == OP_LOAD || opcode == OP_STRIDED;
+        counts_lanes |= opcode == OP_STRIDED || operation_has(opcode, CAN_FAIL);
+        translation->checks_left += instruction_can_fail(instruction);
         translation->made[at].value = NO_VALUE;
     }
     int lanes = encoder->vector_bytes / widest;
     flow_start(translation->flow, encoder, is_fold ? (int)lesser(lanes, FOLD_LANES) : lanes);
     translation->is_fold = is_fold;
-    translation->flow->has_pairs = has_pairs;
-    translation->flow->only_pairs = !has_singles && narrowest_stream == 2 * widest;
+    translation->flow->shortens_tail = has_pairs || counts_lanes;
+    translation->flow->only_pairs = !has_singles && !counts_lanes && narrowest_stream == 2 * widest;
     return true;
 }
 
-bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty) {
+bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, bool hasty,
+                    bool hopeful) {
     Translation translation;
     translation.flow = flow;
+    translation.hopeful = hopeful;
     translation.instructions = program->instructions;
-    translation.loads_left = 0;
+    translation.loads_left = translation.checks_left = 0;
+    translation.failed = (LaneValue){0};
     translation.adder_surplus = encoder->adds_apart ? adder_surplus(program) : 0;
     if (program->length > MAX_INSTRUCTIONS || !start(&translation, encoder, program)) {
         return false;
@@ -380,7 +499,12 @@ bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, 
         if (!operation_has(program->instructions[at].opcode, IS_SOURCE)) {
             translation.made[at] = translate_one(&translation, &program->instructions[at]);
         }
-        bool may_store = translation.loads_left == 0 || at == program->length - 1;
+        translation.checks_left -= instruction_can_fail(&program->instructions[at]);
+        if (translation.checks_left == 0 && translation.failed.width) {
+            test_for_failure(&translation);
+        }
+        bool may_store =
+            translation.loads_left + translation.checks_left == 0 || at == program->length - 1;
         for (; may_store && !translation.is_fold && stored <= at; stored++) {
             if (program->instructions[stored].opcode == OP_STORE) {
                 store_element(&translation, &program->instructions[stored]);
@@ -390,5 +514,5 @@ bool flow_translate(Flow *flow, const Encoder *encoder, const Program *program, 
     if (translation.is_fold && !flow->failed) {
         finish_fold(&translation, program);
     }
-    return !flow->failed && (translation.is_fold || !flow->column_width);
+    return !flow->failed && (!flow->column_width || (translation.is_fold && !flow->can_fail));
 }

@@ -29,6 +29,8 @@ enum {
     SSE = MAP_0F | PREFIX_66,
     SSE_38 = MAP_38 | PREFIX_66,
     SSE_3A = MAP_3A | PREFIX_66 | IMMEDIATE,
+
+    VEXTRACTI128 = SSE_3A | TO_RM | 0x39, /* under EVEX, any quarter */
 };
 
 enum { XMM = 16, YMM = 32, ZMM = 64 };

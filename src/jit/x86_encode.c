@@ -24,6 +24,11 @@ enum {
     VMOVAPS = MAP_0F | 0x28,
     VMOVNTPS = MAP_0F | 0x2b,
     VMOVQ_FROM_GENERAL = SSE | WIDE | 0x6e,
+    VMOVQ_TO_GENERAL = SSE | WIDE | 0x7e,
+    VPEXTRQ = SSE_3A | WIDE | 0x16,
+    VINSERTI128 = SSE_3A | 0x38,
+    VPMOVMSKB = SSE | 0xd7,
+    KMOVQ_TO_GENERAL = MAP_0F | PREFIX_F2 | WIDE | ON_MASKS | 0x93,
     KMOVQ = MAP_0F | WIDE | ON_MASKS | 0x90, /* and the next opcode stores */
     KMOVQ_FROM_GENERAL = MAP_0F | PREFIX_F2 | WIDE | ON_MASKS | 0x92,
     VMOVDQU_LOAD = 0x6f,
@@ -37,12 +42,17 @@ static const uint32_t short_loads[] = {SSE_38 | 0x78, SSE_38 | 0x79, SSE | 0x6e,
                                        MAP_0F | PREFIX_F3 | EVEX_WIDE | 0x7e};
 static const uint32_t short_stores[] = {SSE_3A | 0x14, SSE_3A | 0x15, SSE | 0x7e,
                                         SSE | EVEX_WIDE | 0xd6};
+/* vpinsrb, vpinsrw, vinsertps and vmovhps */
+static const uint32_t insertions[] = {SSE_3A | 0x20, SSE | IMMEDIATE | 0xc4, SSE_3A | 0x21,
+                                      MAP_0F | 0x16};
 static const uint32_t masked_moves[] = {MAP_0F | PREFIX_F2, MAP_0F | PREFIX_F2 | WIDE,
                                         MAP_0F | PREFIX_F3, MAP_0F | PREFIX_F3 | WIDE};
 
 /* Opcodes on general registers, then the extensions of those that take a number. */
 enum {
     SUBTRACT = 0x2b,
+    COMPARE = 0x3b,
+    MOVE_SIGNED_32 = 0x63,
     MOVE = 0x8b,
     ADDRESS_OF = 0x8d,
     BIT_SET = 0xab, /* after 0F */
@@ -179,6 +189,32 @@ static void put_vector(Writer *writer, const VectorInstruction *vector) {
     put(writer, &code);
 }
 
+/* Lanes go into 16 bytes at a time, and each later 16 are then moved up from the spare. */
+static void load_lane(Writer *writer, LaneLoad load) {
+    int piece = load.lane * load.width / XMM;
+    int lane = load.lane % (XMM / load.width);
+    int into = piece ? load.spare : load.vector;
+    uint32_t form = (lane ? insertions : short_loads)[__builtin_ctz((unsigned)load.width)];
+    put_vector(writer, &(VectorInstruction){form, XMM, load.width, into, lane ? into : 0,
+                                            at_address(load.address),
+                                            .immediate = load.width == 4 ? lane << 4 : lane});
+    if (piece && (lane + 1) * load.width == XMM) {
+        put_vector(writer, &(VectorInstruction){VINSERTI128, load.lanes * load.width,
+                                                .reg = load.vector, .vvvv = load.vector,
+                                                .rm = direct(load.spare), .immediate = piece});
+    }
+}
+
+static void take_lane(Writer *writer, int vector, int lane, int spare) {
+    if (lane && lane % 2 == 0) {
+        put_vector(writer, &(VectorInstruction){VEXTRACTI128, full_size(writer), .reg = vector,
+                                                .rm = direct(spare), .immediate = lane / 2});
+    }
+    put_vector(writer, &(VectorInstruction){lane % 2 ? VPEXTRQ : VMOVQ_TO_GENERAL, XMM,
+                                            .reg = lane < 2 ? vector : spare, .rm = direct(RAX),
+                                            .immediate = 1});
+}
+
 static void operate(Writer *writer, const FlowNode *node, int result, const int *operands,
                     const Address *memory) {
     int first = node->form & ON_MASKS ? FIRST_MASK : 0;
@@ -231,6 +267,20 @@ static void put_general(Writer *writer, int opcode, int reg, ModRmOperand rm) {
     put(writer, &code);
 }
 
+static void load_general(Writer *writer, int to, Address address, int width, bool is_signed) {
+    ModRmOperand memory = at_address(address);
+    Encoding code = {0};
+    add_rex(&code, is_signed || width == 8, generals[to], memory.number);
+    if (width < 4) { /* movsx or movzx */
+        add_byte(&code, 0x0f);
+        add_byte(&code, (is_signed ? 0xbe : 0xb6) + (width == 2));
+    } else {
+        add_byte(&code, width == 4 && is_signed ? MOVE_SIGNED_32 : MOVE);
+    }
+    add_operands(writer, &code, generals[to], memory, 1);
+    put(writer, &code);
+}
+
 static void move(Writer *writer, int number, Move move) {
     bool stores = move.direction == MOVE_STORE || move.direction == MOVE_STREAM;
     VectorInstruction vector = {VMOVUPS + stores, (int)greater(move.bytes, XMM), move.bytes,
@@ -280,23 +330,46 @@ static void set(Writer *writer, int to, int64_t number) {
     put(writer, &code);
 }
 
-/* An address scales its index by at most 8, so 16 takes two. */
-static void add_shifted(Writer *writer, int to, int from, int shift) {
-    int scale = (int)lesser(shift, 3);
+/* to = base + (index << scale), for a scale of at most 3 */
+static void scaled_sum(Writer *writer, int to, int base, int index, int scale) {
     Encoding code = {0};
-    add_byte(&code, 0x48 | (to >> 3) << 2 | (from >> 3) << 1 | to >> 3);
+    add_byte(&code, 0x48 | (to >> 3) << 2 | (index >> 3) << 1 | base >> 3);
     add_byte(&code, ADDRESS_OF);
     add_byte(&code, 0x40 | (to & 7) << 3 | RSP);
-    add_byte(&code, scale << 6 | (from & 7) << 3 | (to & 7));
+    add_byte(&code, scale << 6 | (index & 7) << 3 | (base & 7));
     add_byte(&code, 0);
+    put(writer, &code);
+}
+
+static void add_shifted(Writer *writer, int to, int from, int shift) {
+    int scale = (int)lesser(shift, 3);
     for (int times = 1 << (shift - scale); times > 0; times--) {
-        put(writer, &code);
+        scaled_sum(writer, to, to, from, scale);
     }
+}
+
+static void find_element(Writer *writer, int index, int base, int shift) {
+    for (; shift > 3; shift--) {
+        scaled_sum(writer, index, index, index, 0);
+    }
+    scaled_sum(writer, index, base, index, shift);
 }
 
 static void test_bits(Writer *writer, int number, int64_t bits) {
     Encoding code = general(writer, 0xf7, 0, direct(number));
     add_word(&code, bits);
+    put(writer, &code);
+}
+
+static void test_truth(Writer *writer, int truth, int bits) {
+    put_vector(writer, is_avx512(writer)
+                           ? &(VectorInstruction){KMOVQ_TO_GENERAL, XMM, .reg = RAX,
+                                                  .rm = direct(truth + FIRST_MASK)}
+                           : &(VectorInstruction){VPMOVMSKB, YMM, .reg = RAX, .rm = direct(truth)});
+    Encoding code = {0};
+    add_rex(&code, bits > 32, 0, RAX);
+    add_byte(&code, 0xa9); /* test eax, or rax with the number's sign extended */
+    add_word(&code, bits < 32 ? (1LL << bits) - 1 : -1);
     put(writer, &code);
 }
 
@@ -346,7 +419,7 @@ static void align_loop(Writer *writer) {
 }
 
 static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
-    int target = operation == SCALAR_SPLAT ? to : generals[to];
+    int target = operation == SCALAR_SPLAT || operation == SCALAR_TEST_TRUTH ? to : generals[to];
     int source = generals[from];
     switch (operation) {
     case SCALAR_SET:
@@ -366,6 +439,15 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
     case SCALAR_ADD_SHIFTED:
         add_shifted(writer, target, source, (int)number);
         break;
+    case SCALAR_ELEMENT:
+        find_element(writer, target, source, (int)number);
+        break;
+    case SCALAR_NEGATE:
+        put_general(writer, 0xf7, 3, direct(target));
+        break;
+    case SCALAR_COMPARE_TWO:
+        put_general(writer, COMPARE, target, direct(source));
+        break;
     case SCALAR_SUBTRACT:
         put_general(writer, SUBTRACT, target, direct(source));
         break;
@@ -377,6 +459,9 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         break;
     case SCALAR_TEST:
         test_bits(writer, target, number);
+        break;
+    case SCALAR_TEST_TRUTH:
+        test_truth(writer, target, (int)number);
         break;
     case SCALAR_MASK_LANES:
         mask_lanes(writer, source);
@@ -394,11 +479,9 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
 }
 
 static void branch(Writer *writer, JumpCondition condition, size_t target) {
-    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x5,
-                                    [IF_NEGATIVE] = 0xc,
-                                    [IF_NOT_NEGATIVE] = 0xd,
-                                    [IF_NOT_POSITIVE] = 0xe,
-                                    [IF_POSITIVE] = 0xf};
+    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x5,     [IF_NOT_BELOW] = 0x3,
+                                    [IF_NEGATIVE] = 0xc,     [IF_NOT_NEGATIVE] = 0xd,
+                                    [IF_NOT_POSITIVE] = 0xe, [IF_POSITIVE] = 0xf};
     int64_t distance = target == AHEAD ? INT32_MAX : (int64_t)(target - writer_position(writer));
     Encoding code = {0};
     if (fits_byte(distance - 2)) {
@@ -438,14 +521,14 @@ static void enter(Writer *writer, StackFrame frame) {
     }
 }
 
-static void leave(Writer *writer, StackFrame frame) {
+static void leave(Writer *writer, StackFrame frame, bool returned) {
     if (frame.bytes) {
         writer_put(writer, "\xc9", 1); /* leave */
     }
     for (int number = frame.generals - 1; number >= UNSAVED_GENERALS; number--) {
         put_short_form(writer, POP, generals[number]);
     }
-    set(writer, RAX, true);
+    set(writer, RAX, returned);
     writer_put(writer, "\xc5\xf8\x77\xc3", 4); /* vzeroupper, ret */
 }
 
@@ -455,9 +538,13 @@ static void leave(Writer *writer, StackFrame frame) {
      .unsaved_vectors = (vectors),                                                                 \
      .generals = COUNT_OF(generals),                                                               \
      .adds_apart = true,                                                                           \
+     .lacks_long_casts = (size) == YMM,                                                            \
      .streams = true,                                                                              \
      .compute = x86_compute,                                                                       \
      .convert = x86_convert,                                                                       \
+     .load_lane = load_lane,                                                                       \
+     .take_lane = take_lane,                                                                       \
+     .load_general = load_general,                                                                 \
      .operate = operate,                                                                           \
      .copy = copy,                                                                                 \
      .move = move,                                                                                 \

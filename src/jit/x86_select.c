@@ -164,7 +164,6 @@ enum {
     VSHUFPS = MAP_0F | IMMEDIATE | 0xc6,
     VUNPCKLPS = MAP_0F | 0x14, /* and the next opcode takes the high halves */
     VUNPCKLPD = SSE | 0x14,
-    VEXTRACTI128 = SSE_3A | TO_RM | 0x39,
     VPERM2F128 = SSE_3A | 0x06,
     VPERMT2D = SSE_38 | 0x7e,
     VFMADD213PS = SSE_38 | 0xa8,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/cpu.h"
+#include "ir/step.h"
 
 typedef struct PackTable PackTable;
 
@@ -27,6 +28,24 @@ void pack_copy(const PackTable *table, const BoxCopy *copy);
  * contiguous along the last axis. */
 void pack_copy_where(const PackTable *table, const BoxCopy *copy, const char *mask,
                      const ptrdiff_t *mask_strides);
+
+/* Each element of the box is the table's at `start + pitch * pick`, or zeros if that is out of
+ * bounds. It is fast where the picks stay the same along the last axis and the start counts up. */
+typedef struct {
+    int rank; /* at least 1 */
+    const ptrdiff_t *extents;
+    ptrdiff_t size;
+    char *target;
+    const ptrdiff_t *target_strides;
+    const Table *table;
+    int64_t start;
+    const ptrdiff_t *start_strides; /* in elements */
+    const char *picks;              /* uint8, uint16 or int64 */
+    const ptrdiff_t *pick_strides;
+    ptrdiff_t pick_size, pitch;
+} RowLookup;
+
+void pack_rows(const RowLookup *lookup);
 
 /* Reverses the bytes of each of `count` contiguous words. Target and source may be the same. */
 void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff_t count,

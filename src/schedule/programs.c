@@ -99,6 +99,11 @@ static int32_t meet(JobBuilder *builder, const Demand *demand, int count,
     for (int index = 0; index < count; index++) {
         instruction.arguments[index] = arguments[index]->value;
     }
+    if (tensor->opcode == OP_LOOKUP) {
+        instruction.arguments[LOOKUP_HINTS] =
+            (tensor->flags & TENSOR_WRAPS ? 0 : NEVER_WRAPS) |
+            (tensor->flags & TENSOR_NEVER_FAILS ? NEVER_FAILS : 0);
+    }
     instruction.slot = tensor->attachment ? attachment_slot(builder, demand) : 0;
     return instruction.slot < 0 ? NO_VALUE : program_add(&builder->program, instruction);
 }

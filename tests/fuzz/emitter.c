@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     random_sample(&sample, &chooser);
     Program program = sample_program(&sample);
     for (Isa isa = ISA_AVX2; isa < ISA_COUNT; isa++) {
-        Assembly assembly = {.isa = isa, .streaming = sample.streaming};
+        Assembly assembly = {.isa = isa, .streaming = sample.streaming, .hopeful = size % 2};
         size_t offset = 0;
         if (jit_available(isa) ? check_sample(&sample, isa) == VERDICT_WRONG
                                : jit_emit(&assembly, &program, &offset) == JIT_NO_MEMORY) {

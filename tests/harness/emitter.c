@@ -4,7 +4,7 @@
  *   emitter each ISA             every operation and cast on every type, alone
  *   emitter random ISA FROM TO   the random programs with those seeds
  *   emitter starve ISA           emission with each allocation failing in turn
- *   emitter print ISA            machine code for the programs on standard input
+ *   emitter print ISA [hopeful]  machine code for the programs on standard input
  *   emitter dump ISA FROM TO     machine code for random programs
  */
 #include "base/memory.h"
@@ -104,28 +104,69 @@ static void check_far_invariants(Isa isa) {
     check(isa);
 }
 
+/* Indices of each width and sign, and of floats, which come from lanes rather than from memory. */
+static void check_lookups(Isa isa, Type type) {
+    static const Kind kinds[] = {KIND_INT8,  KIND_UINT8,  KIND_INT16, KIND_UINT16,
+                                 KIND_INT32, KIND_UINT32, KIND_INT64, KIND_FLOAT64};
+    for (int at = 0; at < 2 * COUNT_OF(kinds); at++) {
+        Chooser chooser = {.state = (uint64_t)verdicts[VERDICT_AGREES]};
+        sample_start(&sample, &chooser);
+        int32_t indices =
+            add_indices(&sample, type_of(kinds[at / 2]), at % 2 ? LONGEST_TABLE : 100);
+        int32_t needed = add_source(&sample, OP_LOAD, type_of(KIND_BOOL));
+        add_store(&sample,
+                  add_lookup(&sample, type, at % 2 ? LONGEST_TABLE : 100, 0, indices, needed));
+        check(isa);
+    }
+}
+
+/* Alone, so that each has as many lanes as its width allows. */
+static void check_strides_and_checks(Isa isa, Type type) {
+    static const int32_t steps[] = {-3, -1, 2, 3};
+    for (int at = 0; at < COUNT_OF(steps); at++) {
+        Chooser chooser = {.state = (uint64_t)verdicts[VERDICT_AGREES]};
+        sample_start(&sample, &chooser);
+        add_store(&sample, add_strided(&sample, type, steps[at] * type.size));
+        check(isa);
+        sample_start(&sample, &chooser);
+        int32_t value = add_source(&sample, OP_LOAD, type);
+        int32_t other = add_source(&sample, OP_LOAD, type);
+        sample.slots[SLOT_FIRST_FREE].bound = sample.slots[SLOT_FIRST_FREE + 1].bound = 100;
+        if (type_is_integer(type)) {
+            add_store(&sample,
+                      add_check(&sample, value,
+                                apply(&sample, OP_EQUAL, type_of(KIND_BOOL), value, other, 0)));
+            check(isa);
+        }
+    }
+}
+
 static void check_each(Isa isa) {
     for (Kind kind = KIND_BOOL; kind <= KIND_FLOAT64; kind++) {
         Type type = type_of(kind);
         for (Kind result = KIND_BOOL; result <= KIND_FLOAT64; result++) {
             check_variants(isa, OP_CAST, type_of(result), type);
         }
-        for (Opcode opcode = OP_SELECT; opcode < OP_COUNT; opcode++) {
+        for (Opcode opcode = OP_SELECT; opcode <= OP_LESS_EQUAL; opcode++) {
             Type result = operation_has(opcode, COMPARES) ? type_of(KIND_BOOL) : type;
             check_variants(isa, opcode, result, type);
         }
+        check_lookups(isa, type);
+        check_strides_and_checks(isa, type);
         if (type.size >= 4) {
             check_pairs(isa, type, true);
             check_pairs(isa, type, false);
         }
     }
     check_variants(isa, OP_SELECT, type_of(KIND_DATETIME), type_of(KIND_DATETIME));
+    check_lookups(isa, type_of(KIND_COMPLEX64));
+    check_lookups(isa, type_of(KIND_COMPLEX128));
     check_far_invariants(isa);
 }
 
 /* A line with the offset of the entry and the bytes, or an empty one if it is too large. */
-static void print_code(Isa isa) {
-    Assembly assembly = {.isa = isa, .streaming = sample.streaming};
+static void print_code(Isa isa, bool hopeful) {
+    Assembly assembly = {.isa = isa, .streaming = sample.streaming, .hopeful = hopeful};
     Program program = sample_program(&sample);
     size_t offset = 0;
     if (jit_emit(&assembly, &program, &offset) == JIT_EMITTED) {
@@ -197,7 +238,7 @@ static void each_seed(Isa isa, char **range, bool only_print) {
         Chooser chooser = {.state = (uint64_t)seed << 32};
         random_sample(&sample, &chooser);
         if (only_print) {
-            print_code(isa);
+            print_code(isa, seed % 2);
             continue;
         }
         check(isa);
@@ -219,7 +260,7 @@ int main(int count, char **words) {
     }
     if (strcmp(mode, "print") == 0) {
         while (read_sample()) {
-            print_code(isa);
+            print_code(isa, count > 3);
         }
     } else if (strcmp(mode, "dump") == 0 && count == 5) {
         each_seed(isa, words + 3, true);

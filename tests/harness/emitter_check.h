@@ -25,6 +25,10 @@ enum {
 static _Alignas(SCALAR_SIZE) char contents[MAX_SLOTS][ARRAY_BYTES]; /* inputs and right answers */
 static _Alignas(SCALAR_SIZE) char values[MAX_LENGTH][SCALAR_SIZE * FOLD_LANES];
 
+static Table tables[MAX_SLOTS];
+static ptrdiff_t first_failure, first_unusual; /* elements, among those evaluated */
+static bool runs_hopeful_code;
+
 static inline char *guarded_region(int32_t slot) {
     static char *regions[MAX_SLOTS];
     if (!regions[slot]) {
@@ -130,6 +134,27 @@ static inline void run_plain(StepFunction *kernel, Type type, int32_t detail, ch
     kernel(slots, FOLD_LANES, &step);
 }
 
+/* An element at a time, to learn which fail. What a hopeful step may refuse is noted too. */
+static inline void run_failing(const Instruction *instruction, ptrdiff_t first, char *result,
+                               char *const *arguments) {
+    Type type = instruction->type;
+    bool looks_up = instruction->opcode == OP_LOOKUP;
+    const Table *table = &tables[instruction->slot];
+    for (ptrdiff_t at = 0; at < FOLD_LANES; at++) {
+        Error error = {0};
+        char *given = arguments[0] + at * (looks_up ? 8 : type.size);
+        char *slots[] = {result + at * type.size, (char *)&error, given, arguments[1] + at,
+                         looks_up ? (char *)table : (char *)&(Check){ERROR_VALUE, "failed"}};
+        if (!plain_step(instruction->opcode, type, type)(
+                slots, 1, &(Step){.detail = 4, .size = type.size, .arguments = {2, 3}})) {
+            first_failure = lesser(first_failure, first + at);
+        }
+        if (looks_up && *(uint64_t *)given >= (uint64_t)table->length) {
+            first_unusual = lesser(first_unusual, first + at);
+        }
+    }
+}
+
 static inline char *states_of(const Instruction *instruction, ptrdiff_t first) {
     return contents[instruction->slot] + first / FOLD_LEAF * FOLD_LANES * instruction->type.size;
 }
@@ -144,7 +169,12 @@ static inline void evaluate_instruction(const Sample *sample, int32_t at, ptrdif
     StepFunction *kernel = plain_copy(type);
     int32_t detail = 0;
     switch (instruction->opcode) {
+    case OP_LOOKUP:
+    case OP_CHECK:
+        run_failing(instruction, first, values[at], arguments);
+        return;
     case OP_LOAD:
+    case OP_STRIDED:
         arguments[0] = contents[instruction->slot] + first * type.size;
         break;
     case OP_UNIFORM:
@@ -173,10 +203,22 @@ static inline void evaluate_instruction(const Sample *sample, int32_t at, ptrdif
                             sample->instructions[instruction->arguments[0]].type);
     }
     run_plain(kernel, type, detail, values[at], arguments);
+    for (ptrdiff_t lane = 0;
+         instruction->opcode == OP_CAST && type.kind == KIND_INT64 &&
+         type_is_float(sample->instructions[instruction->arguments[0]].type) && lane < FOLD_LANES;
+         lane++) {
+        int64_t whole = ((int64_t *)values[at])[lane];
+        first_unusual = whole > INT32_MIN && whole <= INT32_MAX
+                            ? first_unusual
+                            : lesser(first_unusual, first + lane);
+    }
 }
 
 /* Leaves the right answers in `contents`, a row of elements at a time. */
 static inline void evaluate_plainly(const Sample *sample, ptrdiff_t from, ptrdiff_t to) {
+    if (from == 0) {
+        first_failure = first_unusual = PTRDIFF_MAX;
+    }
     for (ptrdiff_t first = from; first < to; first += FOLD_LANES) {
         Opcode writer = sample->is_fold && first % FOLD_LEAF == 0 ? OP_ACCUMULATOR : OP_STORE;
         for (int32_t at = 0; at < sample->length; at++) {
@@ -214,7 +256,8 @@ static inline bool output_agrees(Type part, const char *given, const char *right
 }
 
 static inline bool is_input(const SlotUse *use) {
-    return use->opcode == OP_LOAD || use->opcode == OP_UNIFORM || use->opcode == OP_COLUMN;
+    return use->opcode == OP_LOAD || use->opcode == OP_STRIDED || use->opcode == OP_UNIFORM ||
+           use->opcode == OP_COLUMN;
 }
 
 static inline size_t bytes_in(const SlotUse *use, ptrdiff_t count) {
@@ -223,6 +266,26 @@ static inline size_t bytes_in(const SlotUse *use, ptrdiff_t count) {
             : use->opcode == OP_ACCUMULATOR ? divide_up(count, FOLD_LEAF) * FOLD_LANES
                                             : count;
     return (size_t)count * (size_t)use->type.size;
+}
+
+/* The elements with their gaps, and nothing after the last. Gives the first one's address. */
+static inline char *place_strided(const SlotUse *use, int32_t slot, ptrdiff_t count, bool at_end) {
+    ptrdiff_t reach = greater(count - 1, 0) * magnitude(use->stride);
+    char *first = guarded_region(slot) + (at_end ? REGION - reach - use->type.size : 0) +
+                  (use->stride < 0 ? reach : 0);
+    for (ptrdiff_t at = 0; at < count; at++) {
+        memcpy(first + at * use->stride, contents[slot] + at * use->type.size,
+               (size_t)use->type.size);
+    }
+    return first;
+}
+
+static inline char *place_table(const SlotUse *use, int32_t slot, bool at_end) {
+    size_t bytes = (size_t)use->length * (size_t)use->type.size;
+    char *data =
+        memcpy(guarded_region(slot) + (at_end ? REGION - bytes : 0), contents[slot], bytes);
+    tables[slot] = (Table){bytes ? data : NULL, use->length, use->wraps, .name = "table"};
+    return (char *)&tables[slot];
 }
 
 /* Arrays end at a protected page or else start at one, with a canary on the other side. */
@@ -234,14 +297,19 @@ static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_
     memset(intact, CANARY, sizeof intact);
     for (int32_t slot = SLOT_FIRST_FREE; slot < sample->slot_count; slot++) {
         const SlotUse *use = &sample->slots[slot];
+        if (use->opcode == OP_LOOKUP || use->opcode == OP_STRIDED) {
+            slots[slot] = use->stride ? place_strided(use, slot, count, at_end)
+                                      : place_table(use, slot, at_end);
+            continue;
+        }
         size_t bytes = bytes_in(use, count);
-        char *start =
-            guarded_region(use->shares ? use->shares : slot) + (at_end ? REGION - bytes : 0);
+        int32_t shares = runs_hopeful_code ? 0 : use->shares;
+        char *start = guarded_region(shares ? shares : slot) + (at_end ? REGION - bytes : 0);
         canaries[slot] =
             memset(at_end ? start - CANARY_BYTES : start + bytes, CANARY, CANARY_BYTES);
         if (is_input(use)) {
             memcpy(start, contents[slot], bytes);
-        } else if (!use->shares) {
+        } else if (!shares) {
             memset(start, CANARY, bytes);
         }
         // NOLINTNEXTLINE(performance-no-int-to-ptr): such a slot holds a number
@@ -251,6 +319,14 @@ static inline bool run_agrees(const Sample *sample, StepFunction *step, ptrdiff_
         }
     }
     bool agrees = step(slots, count, NULL);
+    if (!agrees || count > first_failure) {
+        bool is_right =
+            !agrees && (count > first_failure || (runs_hopeful_code && count > first_unusual));
+        if (!is_right) {
+            printf("it returned %d after %td elements\n", agrees, count);
+        }
+        return is_right;
+    }
     for (int32_t slot = SLOT_FIRST_FREE; agrees && slot < sample->slot_count; slot++) {
         const SlotUse *use = &sample->slots[slot];
         if (canaries[slot] && (use->opcode == OP_STORE || use->opcode == OP_ACCUMULATOR)) {
@@ -284,6 +360,22 @@ static inline bool fold_agrees(const Sample *sample, StepFunction *step) {
     return run_agrees(sample, step, LONGEST_FOLD, false);
 }
 
+/* Some inputs have a few indices that are negative or just out of bounds. */
+static inline void fill_indices(Chooser *chooser, const SlotUse *use, char *at) {
+    uint64_t rarity = random_bits(chooser) % 2 ? 200 : UINT64_MAX;
+    for (ptrdiff_t count = LONGEST_FOLD; count > 0; count--, at += use->type.size) {
+        int64_t index = (int64_t)(random_bits(chooser) % (uint64_t)use->bound);
+        const int64_t strays[] = {-1 - index, -use->bound, -use->bound - 1, use->bound,
+                                  index + (1LL << 32)};
+        index =
+            random_bits(chooser) % rarity ? index : strays[random_bits(chooser) % COUNT_OF(strays)];
+        memcpy(at, &index, (size_t)use->type.size);
+        if (type_is_float(use->type)) {
+            *(double *)at = (double)index + 0.5;
+        }
+    }
+}
+
 static inline void fill_inputs(const Sample *sample) {
     for (int32_t at = 0; at < sample->scalar_count; at++) {
         Type type = sample->scalars[at];
@@ -291,7 +383,12 @@ static inline void fill_inputs(const Sample *sample) {
     }
     for (int32_t slot = SLOT_FIRST_FREE; slot < sample->slot_count; slot++) {
         const SlotUse *use = &sample->slots[slot];
-        if (is_input(use)) {
+        if (use->bound) {
+            fill_indices(sample->chooser, use, contents[slot]);
+        } else if (use->opcode == OP_LOOKUP) {
+            fill(sample->chooser, use->part, contents[slot], (ptrdiff_t)bytes_in(use, use->length));
+            place_table(use, slot, true);
+        } else if (is_input(use)) {
             fill(sample->chooser, use->part, contents[slot],
                  (ptrdiff_t)bytes_in(use, LONGEST_FOLD));
         }
@@ -314,8 +411,8 @@ static StepFunction *hasty_code, *careful_code;
 
 static inline bool run_hastily(char *const *slots, ptrdiff_t count, const Step *step) {
     feclearexcept(FE_INVALID);
-    return hasty_code(slots, count, step) &&
-           (!fetestexcept(FE_INVALID) || careful_code(slots, count, step));
+    return (hasty_code(slots, count, step) && !fetestexcept(FE_INVALID)) ||
+           careful_code(slots, count, step);
 }
 
 /* Hasty code must be right whenever it leaves the invalid flag clear. */
@@ -330,6 +427,24 @@ static inline bool hasty_fold_agrees(const Sample *sample, Isa isa, StepFunction
         hasty_code = agrees ? jit_step(&code, offset) : NULL;
         careful_code = careful;
         agrees = agrees && fold_agrees(sample, run_hastily);
+    }
+    jit_release(&code);
+    jit_discard(&assembly);
+    return agrees;
+}
+
+/* Hopeful code may give up at an unusual element, and must be right where it does not. */
+static inline bool hopeful_code_agrees(const Sample *sample, Isa isa) {
+    Assembly assembly = {.isa = isa, .streaming = sample->streaming, .hopeful = true};
+    Program program = sample_program(sample);
+    size_t offset = 0;
+    Code code = {0};
+    bool agrees = true;
+    if (jit_gains_by_hope(&program) && jit_emit(&assembly, &program, &offset) == JIT_EMITTED) {
+        runs_hopeful_code = true;
+        agrees = jit_install(&assembly, &code) &&
+                 (sample->is_fold ? fold_agrees : map_agrees)(sample, jit_step(&code, offset));
+        runs_hopeful_code = false;
     }
     jit_release(&code);
     jit_discard(&assembly);
@@ -351,6 +466,7 @@ static inline Verdict check_sample(const Sample *sample, Isa isa) {
         StepFunction *step = jit_step(&code, offset);
         agrees = sample->is_fold ? fold_agrees(sample, step) && hasty_fold_agrees(sample, isa, step)
                                  : map_agrees(sample, step);
+        agrees = agrees && hopeful_code_agrees(sample, isa);
     }
     jit_release(&code);
     jit_discard(&assembly);

@@ -7,7 +7,13 @@
 
 #include <string.h>
 
-enum { MAX_LENGTH = 800, RANDOM_LENGTH = 200, MAX_SLOTS = 96, SCALAR_SIZE = 16 };
+enum {
+    MAX_LENGTH = 800,
+    RANDOM_LENGTH = 200,
+    MAX_SLOTS = 96,
+    SCALAR_SIZE = 16,
+    LONGEST_TABLE = 300
+};
 
 typedef struct {
     uint64_t state;
@@ -31,17 +37,21 @@ static inline int choose(Chooser *chooser, int count) {
 }
 
 typedef struct {
-    Opcode opcode; /* LOAD, UNIFORM, COLUMN, INDEX, STORE or ACCUMULATOR; OP_COUNT for an anchor */
+    Opcode opcode; /* of the instruction that names the slot; OP_COUNT for an anchor */
     Type type;
     Type part;      /* the type itself, unless that is a pair */
     int32_t shares; /* the slot of the input whose memory an output has, or 0 */
     int32_t offset; /* of an input, from the anchor in the slot before */
+    int32_t stride; /* of a STRIDED */
+    int32_t length; /* of a table */
+    bool wraps;
+    int32_t bound; /* if not 0, an input holds indices that are nearly all below it */
 } SlotUse;
 
 typedef struct {
     Chooser *chooser;
     unsigned kinds; /* a bit for each kind that may be used */
-    bool is_fold, streaming;
+    bool is_fold, streaming, may_fail;
     int32_t length, slot_count, scalar_count;
     Instruction instructions[MAX_LENGTH];
     SlotUse slots[MAX_SLOTS];
@@ -51,7 +61,7 @@ typedef struct {
 static inline void sample_start(Sample *sample, Chooser *chooser) {
     sample->chooser = chooser;
     sample->kinds = 0;
-    sample->is_fold = sample->streaming = false;
+    sample->is_fold = sample->streaming = sample->may_fail = false;
     sample->length = sample->scalar_count = 0;
     sample->slot_count = SLOT_FIRST_FREE;
 }
@@ -76,7 +86,7 @@ static inline int32_t apply(Sample *sample, Opcode opcode, Type type, int32_t a,
 }
 
 static inline int32_t add_slot(Sample *sample, Opcode opcode, Type type, Type part) {
-    sample->slots[sample->slot_count] = (SlotUse){opcode, type, part, 0, 0};
+    sample->slots[sample->slot_count] = (SlotUse){opcode, type, .part = part};
     return sample->slot_count++;
 }
 
@@ -101,8 +111,8 @@ static inline int32_t add_anchored(Sample *sample, Opcode opcode, Type type) {
 
 static inline int32_t add_store(Sample *sample, int32_t value) {
     const Instruction *made = &sample->instructions[value];
-    Type part =
-        made->opcode == OP_PAIR ? sample->instructions[made->arguments[0]].type : made->type;
+    Type part = made->opcode == OP_PAIR ? sample->instructions[made->arguments[0]].type
+                                        : type_part(made->type);
     int32_t slot = add_slot(sample, OP_STORE, made->type, part);
     add_instruction(sample, OP_STORE, made->type, slot, (int32_t[3]){value});
     return slot;
@@ -119,6 +129,46 @@ static inline int32_t add_halves(Sample *sample, Opcode source, Type part) {
     int32_t whole = add_instruction(sample, source, pair_of(part), slot, NULL);
     apply(sample, OP_FIRST, part, whole, 0, 0);
     return apply(sample, OP_SECOND, part, whole, 0, 0) - 1;
+}
+
+static inline int32_t add_strided(Sample *sample, Type type, int32_t stride) {
+    int32_t value = add_source(sample, OP_STRIDED, type);
+    sample->instructions[value].arguments[STRIDE] = sample->slots[sample->slot_count - 1].stride =
+        stride;
+    return value;
+}
+
+/* A stream of indices of any type, as int64. */
+static inline int32_t add_indices(Sample *sample, Type type, int32_t bound) {
+    int32_t value = add_source(sample, OP_LOAD, type);
+    sample->slots[sample->slot_count - 1].bound = bound;
+    return type.kind == KIND_INT64 ? value
+                                   : apply(sample, OP_CAST, type_of(KIND_INT64), value, 0, 0);
+}
+
+static inline int32_t add_lookup(Sample *sample, Type type, int32_t length, int hints,
+                                 int32_t indices, int32_t needed) {
+    int32_t slot = add_slot(sample, OP_LOOKUP, type, type_part(type));
+    sample->slots[slot].length = length;
+    sample->slots[slot].wraps = !(hints & NEVER_WRAPS) && choose(sample->chooser, 4);
+    int32_t value = add_instruction(sample, OP_LOOKUP, type, slot, (int32_t[3]){indices, needed});
+    sample->instructions[value].arguments[LOOKUP_HINTS] = hints;
+    return value;
+}
+
+/* True for about one element in 256. */
+static inline int32_t add_rare_truth(Sample *sample) {
+    const Type word = type_of(KIND_UINT32);
+    int32_t bits = add_source(sample, OP_LOAD, word);
+    sample->slots[sample->slot_count - 1].bound = 256;
+    return apply(sample, OP_EQUAL, type_of(KIND_BOOL), bits,
+                 apply(sample, OP_XOR, word, bits, bits, 0), 0);
+}
+
+static inline int32_t add_check(Sample *sample, int32_t value, int32_t failed) {
+    Type type = sample->instructions[value].type;
+    return add_instruction(sample, OP_CHECK, type, add_slot(sample, OP_CHECK, type, type),
+                           (int32_t[3]){value, failed});
 }
 
 static inline bool is_emitted(Opcode opcode, Type result, Type argument) {
@@ -156,6 +206,10 @@ static inline int32_t any_source(Sample *sample, Type type, bool invariant) {
     if (choice == 3 && type.kind == KIND_INT32) {
         return apply(sample, OP_CAST, type, add_source(sample, OP_INDEX, type_of(KIND_INT64)), 0,
                      0);
+    }
+    if (choice == 5 && choose(sample->chooser, 2)) {
+        int32_t steps = 1 + choose(sample->chooser, WIDEST_STRIDE / type.size);
+        return add_strided(sample, type, (choose(sample->chooser, 2) ? steps : -steps) * type.size);
     }
     if (choice == 4) {
         return add_anchored(sample, choose(sample->chooser, 4) ? OP_LOAD : OP_UNIFORM, type);
@@ -207,6 +261,26 @@ static inline int32_t any_operation(Sample *sample, Type type, int32_t a) {
     return apply(sample, opcode, result, a, opcode == OP_COPYSIGN ? without_nan(sample, b) : b, c);
 }
 
+/* Indices are nearly all in bounds, or else any value at all, where it seldom or never matters. */
+static inline void any_lookup(Sample *sample, Type type) {
+    Chooser *chooser = sample->chooser;
+    const Type truth = type_of(KIND_BOOL);
+    int32_t length = choose(chooser, 16) ? 1 + choose(chooser, LONGEST_TABLE) : 0;
+    bool is_wild = choose(chooser, 3) == 0;
+    int32_t indices = is_wild
+                          ? any_value(sample, type_of(KIND_INT64), 8)
+                          : add_indices(sample, type_of(KIND_INT8 + choose(chooser, 8)), length);
+    int hints = choose(chooser, 4);
+    int32_t needed = is_wild ? add_rare_truth(sample) : any_value(sample, truth, 2);
+    needed = hints & NEVER_FAILS ? apply(sample, OP_XOR, truth, needed, needed, 0) : needed;
+    bool in_parts = type_is_float(type) && type.size >= 4 && choose(chooser, 4) == 0;
+    int32_t found =
+        add_lookup(sample, in_parts ? pair_of(type) : type, length, hints, indices, needed);
+    if (in_parts) {
+        apply(sample, OP_FIRST + choose(chooser, 2), type, found, 0, 0);
+    }
+}
+
 static inline void add_operations(Sample *sample, int count) {
     for (; count > 0 && sample->length < RANDOM_LENGTH; count--) {
         Type type = any_type(sample);
@@ -214,7 +288,17 @@ static inline void add_operations(Sample *sample, int count) {
         if (sample->length && last->opcode != OP_STORE && choose(sample->chooser, 4)) {
             type = last->type;
         }
-        any_operation(sample, type, any_value(sample, type, 16));
+        int choice = sample->may_fail && sample->slot_count < MAX_SLOTS - 24
+                         ? choose(sample->chooser, 8)
+                         : 8;
+        if (choice < 2) {
+            any_lookup(sample, type);
+        } else if (choice == 2) {
+            int32_t value = any_value(sample, type, 16);
+            add_check(sample, value, add_rare_truth(sample));
+        } else {
+            any_operation(sample, type, any_value(sample, type, 16));
+        }
     }
 }
 
@@ -311,6 +395,7 @@ static inline void random_sample(Sample *sample, Chooser *chooser) {
     int shape = choose(chooser, 8);
     int size = 1 + choose(chooser, choose(chooser, 4) ? 12 : 60);
     sample->streaming = choose(chooser, 4) == 0;
+    sample->may_fail = choose(chooser, 4) == 0;
     if (shape == 0) {
         add_crowd(sample);
     } else if (shape < 3) {

@@ -255,7 +255,7 @@ def assert_keeps_x86_convention(listing):
     pushed = [name for name in named_by("push") if name != "rbp"]
     written = {re.sub(r"^e|(?<=\d)d$", "", name).lstrip("r") for name in named_by("mov", "lea")}
     assert {f"r{name}" for name in written & {"bx", "12", "13", "14", "15"}} <= set(pushed)
-    assert named_by("pop") == pushed[::-1]
+    assert named_by("pop") == pushed[::-1] * listing.mnemonics.count("ret")
     assert ("bp" in written) == ("rbp" in named_by("push")) == ("leave" in listing.mnemonics)
     assert listing.mnemonics[-2:] == ["vzeroupper", "ret"]
     evex = any(listing.bytes[row.address] == 0x62 for row in listing.instructions)
@@ -266,7 +266,8 @@ def assert_keeps_arm_convention(listing):
     results = " ".join(row.operands[0] for row in listing.instructions if row.mnemonic != "stp")
     assert not re.search(r"\b[xw](1[89]|2\d|30)\b", results)
     saved = [row.operands for row in listing.instructions if row.mnemonic == "stp"]
-    assert saved == [row.operands for row in listing.instructions if row.mnemonic == "ldp"]
+    restored = [row.operands for row in listing.instructions if row.mnemonic == "ldp"]
+    assert restored == saved * listing.mnemonics.count("ret")
     used = {f"d{number}" for number in re.findall(r"\b[vqdshb](8|9|1[0-5])\b", results)}
     assert used <= {name for pair in saved for name in pair}
     assert listing.mnemonics[-1] == "ret"
@@ -297,3 +298,24 @@ def test_a_tile_reads_each_column_once_for_all_the_vectors_of_a_row(emit, isa):
     broadcast, add = ("ld1r", "fadd") if isa == "neon" else ("vpbroadcastq", "vaddpd")
     assert loop.count(broadcast) == 4
     assert loop.count(add) == (8 if isa == "avx2" else 16)
+
+
+@pytest.mark.parametrize(
+    ("isa", "name", "loads"),
+    [
+        ("avx2", "uint8", "vpbroadcastb vpinsrb vpinsrb vpinsrb"),
+        ("avx2", "float64", "vmovq vmovhps vmovq vmovhps vinserti128"),
+        ("avx512", "int16", "vpbroadcastw" + " vpinsrw" * 7),
+        ("avx512", "float32", ("vmovd" + " vinsertps" * 3 + " ") * 2 + "vinserti32x4"),
+        ("neon", "float32", "ld1r ld1"),
+    ],
+)
+def test_hopeful_code_compares_each_index_before_it_reads(run_harness, isa, name, loads):
+    text = f"0 4 load int64 2 scalar bool 0 lookup {name} 3 0 1 store {name} 4 2"
+    listing = Listing(isa, run_harness("emitter", "print", isa, "hopeful", input=text))
+    branch = "b.hs" if isa == "neon" else "jae"
+    names = listing.mnemonics
+    guarded = [names[at + 2] for at, each in enumerate(names) if each == branch]
+    lanes = [each for each in loads.split() if not each.startswith("vinserti")]
+    assert guarded[: len(lanes)] == lanes
+    assert set(loads.split()) <= set(names)

@@ -37,6 +37,9 @@ bool compiler_retire(Compiler *compiler, int32_t first, int32_t end) {
     for (int32_t position = first; position < end; position++) {
         int32_t value = compiler->order.items[position];
         const Instruction *instruction = instruction_at(compiler, value);
+        if (compiler->has_stored && instruction->opcode == OP_STRIDED) {
+            compiler->kernel->runs_in_place = false;
+        }
         stores |= instruction->opcode == OP_STORE || compiler->values[value].next_store != NO_VALUE;
         for (int index = 0; index < instruction->count; index++) {
             int32_t argument = instruction->arguments[index];
@@ -139,6 +142,10 @@ bool compiler_add_block_step(Compiler *compiler, int32_t position) {
         if (step.arguments[index] == NO_SLOT) {
             return false;
         }
+    }
+    if (instruction->opcode == OP_STRIDED) {
+        step.arguments[0] = instruction->slot;
+        step.detail = instruction->arguments[STRIDE];
     }
     step.result = place_result(compiler, value);
     int32_t partner = find_partner(compiler, position);

@@ -108,6 +108,8 @@ static bool list_streams(Compiler *compiler) {
         ptrdiff_t advance = kernel->block * instruction->type.size;
         if (instruction->opcode == OP_INDEX) {
             advance = kernel->block;
+        } else if (instruction->opcode == OP_STRIDED) {
+            advance = kernel->block * instruction->arguments[STRIDE];
         } else if (instruction->opcode == OP_STORE) {
             advance /= compiler->is_fold ? FOLD_DEPTH : 1;
         } else if (instruction->opcode != OP_LOAD) {
@@ -152,6 +154,13 @@ static bool install(Compiler *compiler) {
         if (entry.hasty_offset) {
             step->hasty = jit_step(&kernel->code, entry.hasty_offset);
             step->run = nan_watch_step;
+        }
+        if (entry.checks || entry.hopeful_offset) {
+            step->hopeful =
+                entry.hopeful_offset ? jit_step(&kernel->code, entry.hopeful_offset) : NULL;
+            step->checks = entry.checks;
+            step->run = checked_step;
+            kernel->runs_in_place = false; /* since the step may read its inputs again */
         }
     }
     kernel->emitted_steps = compiler->entries.count;

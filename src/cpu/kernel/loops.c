@@ -57,19 +57,27 @@ static bool add_stores(Compiler *compiler, ProgramBuilder *builder, int32_t valu
     return true;
 }
 
-/* Only a fold can be run twice, since it never overwrites what it reads. */
-static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, CodeEntry *entry) {
-    JitStatus status = jit_emit(&compiler->assembly, run, &entry->offset);
-    if (status != JIT_EMITTED || !compiler->is_fold || !is_last || !jit_gains_by_haste(run) ||
-        !nan_watch_works()) {
-        return status;
-    }
-    size_t offset = 0;
-    compiler->assembly.hasty = true;
-    status = jit_emit(&compiler->assembly, run, &offset);
-    compiler->assembly.hasty = false;
-    entry->hasty_offset = status == JIT_EMITTED ? offset : 0;
+/* Writes the run again with one of the assembly's flags set. It can do without that code. */
+static JitStatus emit_variant(Compiler *compiler, const Program *run, bool *flag, size_t *offset) {
+    *flag = true;
+    JitStatus status = jit_emit(&compiler->assembly, run, offset);
+    *flag = false;
+    *offset = status == JIT_EMITTED ? *offset : 0;
     return status == JIT_NO_MEMORY ? status : JIT_EMITTED;
+}
+
+/* Only a fold is hasty, since it can be run twice at no cost: it never overwrites what it reads. */
+static JitStatus emit_run(Compiler *compiler, const Program *run, bool is_last, CodeEntry *entry) {
+    Assembly *assembly = &compiler->assembly;
+    JitStatus status = jit_emit(assembly, run, &entry->offset);
+    if (status == JIT_EMITTED && jit_gains_by_hope(run)) {
+        return emit_variant(compiler, run, &assembly->hopeful, &entry->hopeful_offset);
+    }
+    if (status == JIT_EMITTED && compiler->is_fold && is_last && jit_gains_by_haste(run) &&
+        nan_watch_works()) {
+        return emit_variant(compiler, run, &assembly->hasty, &entry->hasty_offset);
+    }
+    return status;
 }
 
 JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, CodeEntry *entry) {
@@ -87,6 +95,9 @@ JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, C
     compiler->assembly.streaming = compiler->target.streaming && end == compiler->order.count;
     JitStatus status =
         built ? emit_run(compiler, &run, end == compiler->order.count, entry) : JIT_NO_MEMORY;
+    if (status == JIT_EMITTED && !compiler_keep_checks(compiler, &run, entry)) {
+        status = JIT_NO_MEMORY;
+    }
     arena_free(&arena);
     for (int32_t position = first; status == JIT_TOO_LARGE && position < end; position++) {
         if (!compiler_free_temporary(compiler,

@@ -17,8 +17,7 @@ bool nan_watch_works(void) {
 bool nan_watch_step(char *const *slots, ptrdiff_t count, const Step *step) {
     if (count >= FOLD_LEAF / 2) { /* a shorter fold does not repay reading the flag */
         nan_watch_start();
-        step->hasty(slots, count, step);
-        if (!nan_watch_fired()) {
+        if (step->hasty(slots, count, step) && !nan_watch_fired()) {
             return true;
         }
     }

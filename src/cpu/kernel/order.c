@@ -35,7 +35,10 @@ static int32_t assign_levels(Compiler *compiler, int32_t first, int32_t end) {
         if (!is_work(compiler, value)) {
             continue;
         }
-        own->emitted = can_emit(compiler, instruction);
+        /* Emitted code would take complex numbers apart, only to put them together again. */
+        bool copies_whole = instruction->opcode == OP_LOOKUP &&
+                            type_is_complex(instruction->type) && own->next_store != NO_VALUE;
+        own->emitted = can_emit(compiler, instruction) && !copies_whole;
         own->level += (own->level % 2 == 0) != own->emitted;
         highest = (int32_t)greater(highest, own->level);
         for (int index = 0; index < instruction->count; index++) {

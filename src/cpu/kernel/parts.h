@@ -24,7 +24,9 @@ typedef struct {
 typedef struct {
     int32_t step;
     size_t offset;
-    size_t hasty_offset; /* 0 if the step has no such code */
+    size_t hasty_offset;   /* 0 if the step has no such code */
+    size_t hopeful_offset; /* likewise */
+    const Program *checks; /* NULL if it cannot fail */
 } CodeEntry;
 
 typedef struct {
@@ -52,8 +54,10 @@ static inline Type argument_type(const Compiler *compiler, const Instruction *in
                               : instruction->type;
 }
 
+/* A strided load costs too much to repeat, so here it is work like any operation. */
 static inline bool is_source(const Compiler *compiler, int32_t value) {
-    return operation_has(instruction_at(compiler, value)->opcode, IS_SOURCE);
+    Opcode opcode = instruction_at(compiler, value)->opcode;
+    return operation_has(opcode, IS_SOURCE) && opcode != OP_STRIDED;
 }
 
 static inline bool add_step(Compiler *compiler, Step step) {
@@ -73,6 +77,13 @@ bool compiler_retire(Compiler *compiler, int32_t first, int32_t end);
 /* The slot with a block of the value; a source that has none is spread over a temporary. */
 int32_t compiler_block_of(Compiler *compiler, int32_t value);
 bool compiler_add_block_step(Compiler *compiler, int32_t position);
+
+/* failure.c */
+
+/* Gives the entry the part of its run that can fail. False when memory is short. */
+bool compiler_keep_checks(Compiler *compiler, const Program *run, CodeEntry *entry);
+/* Runs an emitted step that has `hopeful` code or `checks`, and records the cause if it fails. */
+StepFunction checked_step;
 
 /* loops.c: writes one loop for the positions [first, end) of the order. */
 JitStatus compiler_try_to_emit(Compiler *compiler, int32_t first, int32_t end, CodeEntry *entry);

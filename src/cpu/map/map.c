@@ -126,6 +126,11 @@ static bool copy_tile(const MapPlan *plan, const Cursor *cursor) {
     const Nest *nest = &plan->sweep.work.nest;
     const Operand *input = nest->operands;
     const Operand *output = first_output(nest);
+    if (input->table) {
+        cursor_look_up(cursor, input, cursor->extents, cursor_address(cursor, output),
+                       output->strides);
+        return true;
+    }
     pack_copy(plan->sweep.packers, &(BoxCopy){nest->rank, cursor->extents, input->type.size,
                                               cursor_address(cursor, output), output->strides,
                                               cursor_address(cursor, input), input->strides});
@@ -233,13 +238,14 @@ static bool compile_kernels(MapPlan *plan, Planner *planner, const MapWork *map)
 static bool is_packing(const MapWork *map, const Nest *nest) {
     const Instruction *load = map->program.instructions;
     if (map->in_place || map->program.length != 2 || load->opcode != OP_LOAD ||
-        nest->input_count != 1 || nest->operand_count != 2) {
+        nest->input_count != (nest->operands->table ? 2 : 1) || output_count(nest) != 1) {
         return false;
     }
     const Operand *input = nest->operands;
     const Operand *output = first_output(nest);
-    return input->buffer != INDEX_BUFFER && load->type.kind != KIND_BOOL &&
-           input->swapped == output->swapped && (input->packed || output->packed);
+    return (input->buffer != INDEX_BUFFER || input->table) && load->type.kind != KIND_BOOL &&
+           input->swapped == output->swapped &&
+           (input->packed || output->packed || nest_is_strided(nest, input));
 }
 
 static void plan_streaming(MapPlan *plan) {

@@ -160,8 +160,8 @@ static ptrdiff_t leaf_element_size(const Choice *choice) {
     ptrdiff_t all = 0;
     for (const Operand *operand = nest->operands; operand < nest->operands + nest->input_count;
          operand++) {
-        bool is_direct =
-            !operand->swapped && (operand->uniform || nest_is_contiguous(nest, operand, run_start));
+        bool is_direct = !operand->swapped && !operand->table &&
+                         (operand->uniform || nest_is_contiguous(nest, operand, run_start));
         packed += is_direct ? 0 : operand->type.size;
         all += operand->type.size;
     }
@@ -174,7 +174,7 @@ static ptrdiff_t packed_per_row(const Choice *choice) {
     int batch_axis = choice->plan->first_reduced - 1;
     for (int32_t index = 0; index < choice->nest->input_count; index++) {
         const Operand *operand = &choice->nest->operands[index];
-        bool is_shared = batch_axis >= 0 && operand->strides[batch_axis] == 0;
+        bool is_shared = batch_axis >= 0 && !sweep_spans(&choice->plan->sweep, operand, batch_axis);
         size += operand->packed && !is_shared ? operand->type.size : 0;
     }
     return size;

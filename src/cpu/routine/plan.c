@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "cpu/routine/overlap.h"
+#include "cpu/sweep/rows.h"
 
 #include <string.h>
 
@@ -54,7 +55,7 @@ static bool add_table(const Planning *planning, const JobAttachment *given,
     Routine *routine = planning->routine;
     const Place *place = given->table;
     Table table = {NULL, product_of(place->layout.rank, place->layout.shape), given->wraps,
-                   arena_string(&routine->arena, given->object, strlen(given->object))};
+                   .name = arena_string(&routine->arena, given->object, strlen(given->object))};
     *attachment = (Attachment){given->slot, NULL, (int32_t)routine->scalars_size};
     memcpy(planning->scalars + routine->scalars_size, &table, sizeof table);
     routine->scalars_size += sizeof table;
@@ -79,7 +80,8 @@ static const Attachment *make_attachments(const Planning *planning, const Job *j
  * which is its own total. */
 static const Pass *plan_rows(Planner *planner, Assignment assignment, ptrdiff_t rows) {
     Nest *nest = &assignment.work.nest;
-    if (!make_nest(planner->arena, assignment.job, rows, nest)) {
+    if (!make_nest(planner->arena, assignment.job, rows, nest) ||
+        !rows_become_operands(planner->arena, &assignment)) {
         return NULL;
     }
     bool is_map = assignment.job->kind == JOB_REDUCE;

@@ -54,7 +54,7 @@ void cursor_start(Cursor *cursor, const Sweep *sweep, const Bindings *bindings, 
     cursor->packed_scratch = cursor->kernel_scratch + sweep->kernel_scratch;
     for (int32_t index = 0; index < sweep->streamed; index++) {
         const Operand *operand = &sweep->work.nest.operands[index];
-        ptrdiff_t run_stride = operand->packed ? operand->type.size : operand_stride(operand);
+        ptrdiff_t run_stride = operand->packed ? operand->type.size : operand->strides[rank - 1];
         ptrdiff_t *dense = cursor->row + (index + 1) * rank;
         cursor->tracks[index] = (Track){.strides = operand->packed ? dense : operand->strides,
                                         .dense = dense,
@@ -152,6 +152,16 @@ static void copy_in(const Cursor *cursor, const Operand *operand, const Track *t
     pack_copy(cursor->sweep->packers, &copy);
 }
 
+void cursor_look_up(const Cursor *cursor, const Operand *operand, const ptrdiff_t *extents,
+                    char *target, const ptrdiff_t *strides) {
+    const Operand *picks = operand + 1;
+    pack_rows(&(RowLookup){cursor->sweep->work.nest.rank, extents, operand->type.size, target,
+                           strides, (const Table *)cursor->slots[operand->table],
+                           (intptr_t)cursor_address(cursor, operand), operand->strides,
+                           cursor_address(cursor, picks), picks->strides, picks->type.size,
+                           operand->pitch});
+}
+
 static void pack(const Cursor *cursor, const Operand *operand, Track *track, bool is_input) {
     int rank = cursor->sweep->work.nest.rank;
     ptrdiff_t extents[MAX_RANK + 2];
@@ -164,6 +174,10 @@ static void pack(const Cursor *cursor, const Operand *operand, Track *track, boo
     track->packed_size = size;
     track->packed_run = cursor->run_length;
     track->is_packed = true;
+    if (operand->table) {
+        cursor_look_up(cursor, operand, extents, track->row, track->dense);
+        return;
+    }
     if (!is_input || !changed || !operand->channels) {
         return;
     }

@@ -37,6 +37,10 @@ bool cursor_next_row(Cursor *cursor);
 /* Points the slots of a program's later row at the current one. */
 void cursor_aim_later_row(const Cursor *cursor, int32_t slot_count, int row);
 
+/* Writes what an operand with a table stands for, from the box's origin on. */
+void cursor_look_up(const Cursor *cursor, const Operand *operand, const ptrdiff_t *extents,
+                    char *target, const ptrdiff_t *strides);
+
 /* Unpacks the box's outputs. */
 void cursor_leave(const Cursor *cursor);
 

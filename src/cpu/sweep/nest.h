@@ -16,6 +16,11 @@ typedef struct {
     ptrdiff_t offset;
     ptrdiff_t row_stride; /* where a pass runs slab by slab: along the axis that is cut */
     ptrdiff_t *strides;   /* in bytes, for each axis */
+    /* An index with the slot of a Table here stands for the table's elements, and has their type.
+     * To its value, the next operand adds `pitch` times its own; see rows.h. */
+    int32_t table;
+    bool picks_rows; /* it is that next operand, which no kernel reads */
+    ptrdiff_t pitch;
     /* Set by the sweep. */
     bool uniform; /* the same along a run */
     bool packed;  /* goes through scratch */
@@ -40,6 +45,12 @@ bool nest_copy(Arena *arena, const Nest *nest, Nest *copy);
 /* Bytes from one element to the next of a contiguous operand; an index counts in ones. */
 static inline ptrdiff_t operand_stride(const Operand *operand) {
     return operand->buffer == INDEX_BUFFER ? 1 : operand->type.size;
+}
+
+/* Whether the sweep has kernels read the operand where it lies, although it is not contiguous. */
+static inline bool nest_is_strided(const Nest *nest, const Operand *operand) {
+    return !operand->packed && !operand->uniform &&
+           operand->strides[nest->rank - 1] != operand_stride(operand);
 }
 
 static inline bool nest_is_masked(const Nest *nest, const Operand *operand) {

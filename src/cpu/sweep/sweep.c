@@ -6,15 +6,32 @@
 enum { FEWEST_ANCHORED = 9, MOST_ANCHORED = 256, MOST_CHANNELLED = 64 };
 enum { PACKING_COST = 8, SHORTEST_PADDED_ROW = 8 * CACHE_LINE };
 
-static void classify(const Sweep *sweep, Operand *operand, bool is_output) {
+/* Emitted code loads such an input lane by lane, which overlaps with its arithmetic and needs no
+ * scratch. Packers' shuffles are faster for narrower elements, and for transposes. */
+static bool is_read_with_stride(const Sweep *sweep, const Operand *operand) {
+    const Nest *nest = &sweep->work.nest;
+    Type type = operand->type;
+    return sweep->run_start == nest->rank - 1 && operand->buffer != INDEX_BUFFER &&
+           type.size >= 4 && (type.kind <= KIND_FLOAT64 || type_is_time(type)) &&
+           magnitude(operand->strides[nest->rank - 1]) <= WIDEST_STRIDE &&
+           nest_fastest_axis(nest, operand) == nest->rank - 1;
+}
+
+static void classify(const Sweep *sweep, Operand *operand, bool is_output, bool emits) {
     const Nest *nest = &sweep->work.nest;
     operand->channel_pitch = operand->channels = 0;
+    if (operand->table || operand->picks_rows) {
+        operand->packed = operand->table != 0;
+        operand->uniform = operand->picks_rows;
+        return;
+    }
     operand->uniform = !is_output && nest_is_uniform(nest, operand, sweep->run_start);
-    bool is_index = operand->buffer == INDEX_BUFFER;
-    operand->packed =
-        operand->swapped || operand->unaligned || operand->is_mask ||
-        nest_is_masked(nest, operand) ||
-        (operand->uniform ? is_index : !nest_is_contiguous(nest, operand, sweep->run_start));
+    bool is_direct = operand->uniform
+                         ? operand->buffer != INDEX_BUFFER
+                         : nest_is_contiguous(nest, operand, sweep->run_start) ||
+                               (emits && !is_output && is_read_with_stride(sweep, operand));
+    operand->packed = operand->swapped || operand->unaligned || operand->is_mask ||
+                      nest_is_masked(nest, operand) || !is_direct;
 }
 
 bool sweep_start(Sweep *sweep, Planner *planner, const Work *work, int run_start,
@@ -32,16 +49,20 @@ bool sweep_start(Sweep *sweep, Planner *planner, const Work *work, int run_start
         sweep->tile[axis] = 1;
     }
     for (int32_t index = 0; index < sweep->streamed; index++) {
-        classify(sweep, &nest->operands[index], index >= nest->input_count);
+        classify(sweep, &nest->operands[index], index >= nest->input_count, planner->target.emit);
     }
     return true;
 }
 
-static Opcode reading(const Operand *operand) {
+static void adapt_read(const Nest *nest, const Operand *operand, Instruction *load) {
     if (operand->uniform) {
-        return OP_UNIFORM;
+        load->opcode = OP_UNIFORM;
+    } else if (!operand->packed && operand->buffer == INDEX_BUFFER) {
+        load->opcode = OP_INDEX;
+    } else if (nest_is_strided(nest, operand)) {
+        load->opcode = OP_STRIDED;
+        load->arguments[STRIDE] = (int32_t)operand->strides[nest->rank - 1];
     }
-    return operand->buffer == INDEX_BUFFER && !operand->packed ? OP_INDEX : OP_LOAD;
 }
 
 static bool trails(const Nest *nest, const Operand *first, const Operand *later) {
@@ -78,10 +99,11 @@ static void adapt_reads(const Nest *nest, const Operand **inputs, Instruction *i
     for (Instruction *each = instructions; each < instructions + length; each++) {
         const Operand *operand = each->opcode == OP_LOAD ? inputs[each->slot] : NULL;
         if (operand) {
-            each->opcode = (uint16_t)reading(operand);
+            adapt_read(nest, operand, each);
         }
         if (operand && operand->slot == each->slot && !operand->packed &&
-            operand->buffer != INDEX_BUFFER && count < MOST_ANCHORED) {
+            each->opcode != OP_STRIDED && operand->buffer != INDEX_BUFFER &&
+            count < MOST_ANCHORED) {
             direct[count++] = each;
         }
     }

@@ -1,7 +1,8 @@
 /* The plan for walking a nest in boxes, which the drivers share. The innermost axes of a box form
  * its run, and the others its rows. An operand that is neither contiguous nor uniform along the
  * run, or is byte-swapped or unaligned, is packed: its part of the box is copied to or from
- * scratch. A Sweep lives in its routine's arena. */
+ * scratch. Only an input with a short stride may be read where it lies instead. A Sweep lives in
+ * its routine's arena. */
 #pragma once
 
 #include "cpu/sweep/pass.h"
@@ -46,7 +47,9 @@ void sweep_describe(const Sweep *sweep, const Kernel *kernel, Text *text);
 
 /* In scratch, an operand is repeated only along the run, where kernels need it contiguous. */
 static inline bool sweep_spans(const Sweep *sweep, const Operand *operand, int axis) {
-    return axis >= sweep->run_start ? !operand->uniform : operand->strides[axis] != 0;
+    return axis >= sweep->run_start
+               ? !operand->uniform
+               : operand->strides[axis] || (operand->table && operand[1].strides[axis]);
 }
 
 /* Bytes to add to a row of scratch. Transposing walks down the rows, which at a round pitch would

@@ -26,7 +26,8 @@ int tile_run_start(const Nest *nest, int first) {
 
 int tile_crossing_axis(const Nest *nest, const Operand *operand) {
     int last = nest->rank - 1;
-    if (operand->buffer == INDEX_BUFFER || operand->is_mask || operand->strides[last] == 0) {
+    if (operand->buffer == INDEX_BUFFER || operand->is_mask || operand->picks_rows ||
+        operand->strides[last] == 0) {
         return -1;
     }
     int fastest = nest_fastest_axis(nest, operand);
@@ -34,7 +35,8 @@ int tile_crossing_axis(const Nest *nest, const Operand *operand) {
 }
 
 static bool needs_no_packing(const Nest *nest, const Operand *operand, int first) {
-    return nest_is_contiguous(nest, operand, first) || nest_is_uniform(nest, operand, first);
+    return !operand->table && (operand->picks_rows || nest_is_contiguous(nest, operand, first) ||
+                               nest_is_uniform(nest, operand, first));
 }
 
 /* Whether a run that starts after `axis` would gain by taking it in. */

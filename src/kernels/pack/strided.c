@@ -1,29 +1,12 @@
 /* The packers that need no vectors, for whatever the tables do not cover. */
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "kernels/pack/move.h"
 #include "kernels/pack/table.h"
 
 #include <string.h>
 
-#define INLINE static inline __attribute__((always_inline))
-
-enum {
-    MAX_PIECE = 32,
-    MAX_INLINE_SIZE = 256,   /* beyond this, memcpy repays its call */
-    MAX_REPEAT_BYTES = 4096, /* a pattern this long is still read from the first-level cache */
-};
-
-/* Moves `size` bytes in pieces of a constant size, the last overlapping its neighbour. */
-INLINE void move(char *target, const char *source, ptrdiff_t size, ptrdiff_t piece) {
-    if (piece == MAX_PIECE) {
-        for (ptrdiff_t at = 0; at < size - piece; at += piece) {
-            memcpy(target + at, source + at, (size_t)piece);
-        }
-    } else if (size != piece) {
-        memcpy(target, source, (size_t)piece);
-    }
-    memcpy(target + size - piece, source + size - piece, (size_t)piece);
-}
+enum { MAX_REPEAT_BYTES = 4096 }; /* a pattern this long is still read from the first-level cache */
 
 INLINE void move_plane(const Plane *plane, ptrdiff_t size, ptrdiff_t piece) {
     const Plane p = *plane;

@@ -17,9 +17,11 @@
     SIZED(body, 2, 2)                                                                              \
     SIZED(body, 4, 4)                                                                              \
     SIZED(body, 8, 8)                                                                              \
+    SIZED(body, 16, 16)                                                                            \
     SIZED(body, any, step->size)                                                                   \
     static StepFunction *body##_for(Type type) {                                                   \
-        return type.size == 8   ? body##_8                                                         \
+        return type.size == 16  ? body##_16                                                        \
+               : type.size == 8 ? body##_8                                                         \
                : type.size == 4 ? body##_4                                                         \
                : type.size == 2 ? body##_2                                                         \
                : type.size == 1 ? body##_1                                                         \
@@ -35,6 +37,16 @@ BODY(splat) {
     }
     EACH_ELEMENT {
         memcpy(result + at * size, element, size);
+    }
+    return true;
+}
+
+BODY(strided) {
+    const char *elements = ARGUMENT(char, 0);
+    ptrdiff_t stride = step->detail;
+    char *result = RESULT(char);
+    for (ptrdiff_t at = 0; at < count; at++) {
+        memcpy(result + at * size, elements + at * stride, size);
     }
     return true;
 }
@@ -105,6 +117,7 @@ BODY(look_up) {
 }
 
 FOR_EACH_SIZE(splat)
+FOR_EACH_SIZE(strided)
 FOR_EACH_SIZE(choose)
 FOR_EACH_SIZE(first)
 FOR_EACH_SIZE(second)
@@ -163,6 +176,8 @@ StepFunction *plain_splat(Type type) {
 
 StepFunction *plain_step(Opcode opcode, Type result, Type argument) {
     switch (opcode) {
+    case OP_STRIDED:
+        return strided_for(result);
     case OP_FIRST:
         return first_for(result);
     case OP_SECOND:

@@ -5,7 +5,8 @@
 #include "ir/step.h"
 
 /* The kernel for an instruction that is no source, STORE, ACCUMULATOR or IS_MATH operation.
- * `argument` is the type of its first argument. */
+ * `argument` is the type of its first argument. There is one for STRIDED too, which reads from
+ * slots[arguments[0]] and has its stride in `detail`. */
 StepFunction *plain_step(Opcode opcode, Type result, Type argument);
 
 StepFunction *plain_copy(Type type);

@@ -1,0 +1,32 @@
+/* NumPy's indexing: basic subscripts give a view, and integer arrays a lookup in that view. All
+ * memory is the graph's. */
+#pragma once
+
+#include "front/numpy/value.h"
+
+/* Makes the view that the basic subscripts give. An axis with an array of indices stays whole. */
+typedef struct {
+    Scope scope;
+    const Tensor *tensor;
+    const char *name;
+    int rank;
+    ptrdiff_t shape[MAX_RANK];
+    ptrdiff_t *map;
+    int from, to; /* the next axis of the tensor, and of the view */
+
+    int index_count;
+    const Tensor *indices[MAX_RANK]; /* by axis of the view; NULL where it has none */
+    int origins[MAX_RANK];           /* the tensor's axis that such an axis is */
+    /* Beside arrays, integers count as indices too. This is how many of the view's axes come before
+     * the indices' own in the result: none, unless the indices are all next to each other. */
+    int leading;
+    int runs; /* of neighbouring indices */
+} Slicer;
+
+/* slices.c: these record an IndexError where they are false. */
+bool holds_integers(Graph *graph, const Tensor *index, const char *name);
+bool slicer_rank_fits(const Slicer *slicer, int rank);
+
+/* arrays.c: the elements that the indices select from the view, or their offsets in bytes. */
+const Tensor *slicer_look_up(const Slicer *slicer, const Tensor *view);
+const Tensor *slicer_offsets(const Slicer *slicer, const Tensor *view);
