@@ -115,13 +115,11 @@ def test_a_tuple_of_arrays_holds_an_index_for_each_axis():
     rows, cells = np.nonzero([1, 0]), np.nonzero(m)
     assert_same(ax.evaluate("m[k]", k=rows), m[rows])
     assert_same(ax.evaluate("m[k]", k=list(rows)), m[list(rows)])
-    with pytest.raises(IndexError, match="only the first takes an array"):
-        ax.evaluate("m[k]", k=cells)
+    assert_same(ax.evaluate("m[k]", k=cells), m[cells])
 
 
 def test_a_tuple_inside_a_subscript_is_not_taken_for_the_subscript():
-    with pytest.raises(IndexError, match="only integers"):
-        ax.evaluate("m[(1, 0),]")
+    assert_same(ax.evaluate("m[(1, 0),]"), m[(1, 0),])
 
 
 @pytest.mark.parametrize(

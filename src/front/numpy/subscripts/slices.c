@@ -116,7 +116,7 @@ static bool take_indices(Slicer *slicer, const Value *subscript) {
         subscript->kind == VALUE_TYPE || subscript->kind == VALUE_FUNCTION) {
         return refuse_subscript(slicer);
     }
-    const Tensor *index = value_tensor(graph, subscript);
+    const Tensor *index = value_array(graph, subscript);
     if (index && !subscript->is_array && index->type.kind == KIND_FLOAT64 && !tensor_size(index)) {
         index = graph_cast(graph, index, type_of(KIND_INT64)); /* an empty list has no type */
     }
