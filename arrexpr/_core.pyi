@@ -168,9 +168,7 @@ def run_graph(
     casting: Casting = "same_kind",
     /,
 ) -> Any: ...
-def run_recipe(
-    recipe: object, operands: tuple[Any, ...], explains: bool, out: Any, casting: int, /
-) -> Any: ...
+def run_recipe(recipe: object, operands: tuple[Any, ...], explains: bool, /) -> Any: ...
 
 class Site:
     """A fused region, a call or a loop in rewritten code; see src/python/fuse/fuse.h."""

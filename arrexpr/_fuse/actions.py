@@ -10,7 +10,6 @@ from arrexpr._core import Site
 from arrexpr._fuse.values import REAL, Call, Value
 
 TYPE, ARRAY, IDENTITY, VALUE, CALL, PACK, RELEASE, QUIET, WRITE = range(9)
-SAME_KIND, UNSAFE = 3, 4
 
 
 class Verdict(enum.IntEnum):
@@ -31,8 +30,7 @@ class Fusion(NamedTuple):
     operands: bytes
     spanning: bytes  # the operands that decide how much work there is, and which plan it needs
     results: bytes
-    targets: bytes  # for each result, None or the array to write; empty if none is written
-    casting: int
+    writes: bool
     least_size: int  # below which NumPy is faster
     planned_size: int  # from which even a single use repays a plan
     free_layouts: int  # how many smaller ones are planned in the hope that they repeat
@@ -47,7 +45,8 @@ class Variant(NamedTuple):
     constants: tuple[Any, ...]
     checks: bytes  # with the cheap actions between them
     fusion: Fusion | None = None
-    unfused: bytes = b""  # what runs without a fusion, or if that would not repay
+    # What runs without a fusion, or if that would not repay; None for the user's statements.
+    unfused: bytes | None = None
     outputs: bytes = b""
     rest: Site | None = None  # the next part, which takes the outputs
     notes: tuple[tuple[int, str], ...] = ()  # for `explain`, each with its line
@@ -70,18 +69,23 @@ def call_action(result: Value, call: Call) -> Action:
     )
 
 
-def without_unused(actions: list[Action]) -> list[Action]:
-    """For a variant that only declines: the tests, and the actions that they need."""
-    needed: set[Value] = set()
+def without_unused(actions: list[Action], wanted: Iterable[Value] | None = None) -> list[Action]:
+    """For a variant that only declines: the tests, and the actions that they need.
+
+    One that runs, and uses the `wanted` values, must also make every call that could raise. It
+    drops only the views that the engine takes in their place.
+    """
+    needed = set(wanted or ())
     kept: list[Action] = []
     for action in reversed(actions):
         subject = action.subject
-        is_test = action.kind < CALL and subject and not subject.is_implied
-        if (
-            is_test
-            or subject in needed
-            or (action.kind == QUIET and any(it.kind == CALL for it in kept))
-        ):
+        if wanted is not None:
+            is_needed = not (subject and subject.slicing and subject.node) or subject in needed
+        else:
+            is_test = action.kind < CALL and subject and not subject.is_implied
+            silences = action.kind == QUIET and any(it.kind == CALL for it in kept)
+            is_needed = bool(is_test or silences or subject in needed)
+        if is_needed:
             needed.update(it for it in (subject, *action.words) if isinstance(it, Value))
             kept.append(action)
     return kept[::-1]

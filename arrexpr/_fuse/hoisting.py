@@ -8,7 +8,6 @@ import ast
 import itertools
 from typing import Any
 
-from arrexpr._fuse import language
 from arrexpr._fuse.survey import CALL, OPAQUE, WORK, WRITE, Survey
 from arrexpr._fuse.trees import (
     LOAD,
@@ -140,15 +139,6 @@ class Hoister:
     def _has_work(self, node: ast.expr | None, flag: int = WORK | WRITE) -> bool:
         return bool(node and self.survey.flags(node) & flag)
 
-    def _updates_array(self, node: ast.AugAssign) -> bool:
-        target, value = node.target, node.value
-        if type(node.op) not in language.OPERATORS:
-            return False
-        if type(target) is ast.Name:
-            return not self.survey.is_scalar(target) and not target.id.startswith("__")
-        is_count = type(value) is ast.Constant and type(value.value) is int
-        return not is_count or any(type(each) is ast.Slice for each in walk(target))
-
     def _update(self, node: ast.AugAssign) -> None:
         """`x[k] += v` becomes `.1 = x[k]; .1 += v; x[k] = .1`."""
         target = node.target
@@ -177,7 +167,9 @@ class Hoister:
         if type(node) is ast.AnnAssign and node.value and self._is_idle(node):
             node = at(node, ast.Assign([node.target], node.value))
         kind = type(node)
-        if kind is ast.While and not node.orelse and self._has_work(node.test, CALL):
+        if self.survey.is_store(node):
+            self.statements.append(node)
+        elif kind is ast.While and not node.orelse and self._has_work(node.test, CALL):
             stop = at(node.test, ast.UnaryOp(ast.Not(), node.test))
             leave = at(node.test, ast.If(stop, [at(node.test, ast.Break())], []))
             always = at(node.test, ast.Constant(True))
@@ -187,7 +179,7 @@ class Hoister:
             clear = delete(test, self.unused)
             self.unused = []
             self._use(replaced(node, test=test, body=clear + node.body, orelse=clear + node.orelse))
-        elif kind is ast.AugAssign and self._updates_array(node):
+        elif kind is ast.AugAssign and self.survey.updates_array(node):
             self._update(node)
         elif kind is ast.Assign and self._has_work(node.value):
             binds = all(map(is_variable, node.targets))

@@ -58,6 +58,7 @@ VIEWS = {
 }
 # The functions that a region may hold.
 FUNCTIONS = {*PARAMETERS, *VIEWS, np.astype} - {np.select, np.empty_like, np.full_like}
+MAY_COPY = {np.reshape}
 # For the engine these would tie a variant to one shape, so their argument is stored instead.
 READS_SHAPE = {np.squeeze, np.expand_dims, np.reshape, np.broadcast_to}
 # These are no faster in the engine, unless they join other work.
@@ -109,7 +110,7 @@ def makes_new_array(callee: Any) -> bool:
     """Whether, without an `out`, it is sure to keep no view of its arguments."""
     if is_ufunc(callee):
         return bool(callee.nout == 1)
-    return is_numpy_function(callee) and (callee is np.where or reduces(callee))
+    return is_numpy_function(callee) and (callee is np.where or callee in COPIES or reduces(callee))
 
 
 def is_size_function(callee: Any) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 from arrexpr._fuse import language
 from arrexpr._fuse.hoisting import is_variable
 from arrexpr._fuse.source import NoSourceError, recover
-from arrexpr._fuse.survey import CALL, DOUBT, OPAQUE, WORK, WRITE, Survey
-from arrexpr._fuse.trees import is_temporary, operands, walk
+from arrexpr._fuse.survey import DOUBT, OPAQUE, WORK, WRITE, Level, Survey
+from arrexpr._fuse.trees import is_temporary, operands
 
 _VARYING_CALLS = (
     inspect.CO_VARARGS
@@ -21,6 +21,9 @@ _VARYING_CALLS = (
     | inspect.CO_COROUTINE
     | inspect.CO_ASYNC_GENERATOR
 )
+
+
+_MOST_WRITES = 32
 
 
 class Item(NamedTuple):
@@ -46,6 +49,17 @@ class Listing(NamedTuple):
     outputs: tuple[int, ...]
 
 
+def _targets(node: Any) -> list[Any]:
+    return getattr(node, "targets", None) or [node.target]
+
+
+def may_write(kind: str, detail: Any) -> bool:
+    """Whether an item may write an array that the region has not made."""
+    if kind in ("store", "update_item"):
+        return not (detail if kind == "store" else detail[1])
+    return bool(detail[2] if kind == "update" else kind == "call" and detail.may_write)
+
+
 class ListingBuilder:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
@@ -54,11 +68,14 @@ class ListingBuilder:
         self.values: dict[str, int] = {}
         self.assigned: dict[str, bool] = {}  # whether each variable is still bound
         self.flags = 0
-        self.writes = False  # whether it may write an array
+        self.writes = 0  # how many of its statements may write an array
+        self.has_stores = False  # assignments to subscripts
+        self.goes_past_write = False
         self._line = 0
         self._shared: dict[Any, int] = {}
         # New arrays that one variable alone can reach, so that updating one writes nothing.
         self._fresh: set[int] = set()
+        self._selections: set[ast.AST] = set()
 
     def _add(self, kind: str, arguments: Any = (), detail: Any = None, shares: bool = False) -> int:
         item = Item(kind, tuple(arguments), detail, self._line)
@@ -70,6 +87,15 @@ class ListingBuilder:
             self.items.append(item)
         return number
 
+    def _escape(self, *numbers: int) -> None:
+        """Something else may now reach these values, and so the arrays that they are views of."""
+        for number in numbers:
+            item = self.items[number]
+            self._fresh.discard(number)
+            is_size = item.kind == "attribute" and item.detail in language.SIZE_ATTRIBUTES
+            if item.kind in ("subscript", "attribute") and not is_size:
+                self._escape(item.arguments[0])
+
     def _constant(self, value: Any) -> int:
         return self._add("constant", (), value, shares=type(value) is not int or abs(value) < 2**64)
 
@@ -79,12 +105,16 @@ class ListingBuilder:
             self.values[node.id] = self._add("input", (), node.id)
         return self.values[node.id]
 
+    def _callee(self, node: Any) -> Any:
+        is_method = self.survey.is_method_call(node)
+        return language.METHODS.get(node.func.attr) if is_method else self.survey.resolve(node.func)
+
     def _call(self, node: ast.Call) -> int:
         role = self.survey.role(node)
         parts = operands(node)
         names = tuple(each.arg for each in node.keywords)
         method: Any = node.func if self.survey.is_method_call(node) else None
-        callee = language.METHODS.get(method.attr) if method else self.survey.resolve(node.func)
+        callee = self._callee(node)
         may_be_itself = method and callee is np.conjugate  # as for a real array
         only_reads = not (role & WRITE or may_be_itself) and language.makes_new_array(callee)
         first = self.expression(method.value if method else node.func, only_reads or not method)
@@ -94,7 +124,7 @@ class ListingBuilder:
         if only_reads:
             self._fresh.add(number)
         else:
-            self._fresh.difference_update(arguments)
+            self._escape(*arguments)
         return number
 
     def expression(self, node: Any, shares: bool = False) -> int:
@@ -122,15 +152,18 @@ class ListingBuilder:
             arguments = [self.expression(node.value, shares), self.expression(node.slice, True)]
         else:
             arguments = [self.expression(part, shares) for part in operands(node)]
-        detail = getattr(node, "attr", None)
-        if detail not in language.SIZE_ATTRIBUTES:
-            self._fresh.difference_update(arguments)
-        return self._add(kind.__name__.lower(), arguments, detail, shares)
+        if kind not in (ast.Subscript, ast.Attribute):
+            self._escape(*arguments)
+        if node in self._selections:
+            return self._add("selection", arguments)
+        return self._add(kind.__name__.lower(), arguments, getattr(node, "attr", None), shares)
 
     def accepts(self, node: Any) -> bool:
         survey = self.survey
         if type(node) is ast.Delete:
             return all(type(it) is ast.Name and self.is_private(it.id) for it in node.targets)
+        if survey.is_store(node):
+            return True
         if type(node) is ast.AugAssign:
             is_known = type(node.op) in language.OPERATORS and is_variable(node.target)
             return is_known and not survey.flags(node.value) & OPAQUE
@@ -146,8 +179,18 @@ class ListingBuilder:
         if type(node) is ast.Delete:
             return 0
         flags = self.survey.flags(node.value)
-        updates = type(node) is ast.AugAssign and not self.survey.is_scalar(node.target)
+        if self.survey.is_store(node):
+            flags |= self.survey.flags(_targets(node)[0])
+        updates = type(node) is ast.AugAssign and self.survey.updates_array(node)
         return flags | WORK if updates or flags & WRITE else flags
+
+    def starts(self, node: Any) -> bool:
+        """A region starts with work, or with what it may change, as in `total = 0`."""
+        if not self.accepts(node):
+            return False
+        value = None if self.survey.is_store(node) else getattr(node, "value", None)
+        is_new = type(value) is ast.Call and language.makes_new_array(self._callee(value))
+        return bool(self.flags_of(node) & WORK) or is_new or type(value) is ast.Constant
 
     def is_private(self, name: str) -> bool:
         return name in self.survey.private or is_temporary(name)
@@ -155,40 +198,81 @@ class ListingBuilder:
     def _bind(self, target: Any, number: int) -> None:
         if type(target) is ast.Name:
             self.values[target.id], self.assigned[target.id] = number, True
+            if number not in self._fresh:
+                self._escape(number)
             return
-        self._fresh.discard(number)
+        self._escape(number)
         for place, part in enumerate(target.elts):
             self._bind(part, self._add("unpack", [number], (place, len(target.elts))))
 
-    def add(self, node: Any) -> bool:
-        """Adds a statement that it accepts. False if that must be the region's last, because it may
-        write an array, or sets a variable that a helper could read."""
-        self._line = node.lineno
-        self.flags |= self.flags_of(node)
-        targets: Any = getattr(node, "targets", None) or [node.target]
-        if type(node) is ast.Delete:
-            for target in targets:
-                self.variable(target)
-                self.assigned[target.id] = False
-            return True
+    def _find_selections(self, node: Any, key: str) -> None:
+        """The subscripts with that key, from which only elementwise work leads to the value."""
+        kind = type(node)
+        if kind is ast.Subscript and ast.dump(node.slice) == key:
+            self._selections.add(node)
+        callee = self._callee(node) if kind is ast.Call else None
+        is_elementwise = callee is abs or language.is_ufunc(callee)
+        if is_elementwise or kind in (ast.BinOp, ast.UnaryOp, ast.Compare):
+            for part in operands(node):
+                self._find_selections(part, key)
+
+    def _store(self, node: Any, target: Any) -> int:
+        self.has_stores = True
+        self._find_selections(node.value, ast.dump(target.slice))
+        parts = [self.expression(it, True) for it in (target.value, target.slice, node.value)]
+        self._selections.clear()
+        is_fresh = parts[0] in self._fresh and type(target.value) is ast.Name
+        if type(node) is ast.Assign:
+            number = self._add("store", parts, is_fresh)
+        else:
+            number = self._add("update_item", parts, (language.OPERATORS[type(node.op)], is_fresh))
+        if is_fresh:
+            self._fresh.add(number)
+            self._bind(target.value, number)
+        else:
+            self._escape(parts[0])
+        return number
+
+    def _assignment(self, node: Any, targets: list[Any]) -> int:
         if type(node) is ast.AugAssign:
             old = self.variable(targets[0])
             value = self.expression(node.value, shares=True)
             is_fresh = old in self._fresh or self.items[old].kind == "constant"
-            self.writes = not (is_fresh or self.survey.is_scalar(node.target))
-            detail = (language.OPERATORS[type(node.op)], is_fresh, self.writes)
+            writes = not (is_fresh or self.survey.is_scalar(node.target))
+            detail = (language.OPERATORS[type(node.op)], is_fresh, writes)
             number = self._add("update", [old, value], detail)
             if is_fresh:
                 self._fresh.add(number)
         else:
-            self.writes = bool(self.survey.flags(node.value) & WRITE)
             number = self.expression(node.value)
             if type(node.value) is ast.Name or len(targets) > 1:
                 self._fresh.discard(number)
         for target in targets:
             self._bind(target, number)
-        names = [part.id for it in targets for part in getattr(it, "elts", [it])]
-        return not self.writes and all(map(self.is_private, names))
+        return number
+
+    def add(self, node: Any) -> bool:
+        """Adds a statement that it accepts. False if that must be the region's last, as when it
+        sets a variable that a helper could read."""
+        self._line = node.lineno
+        self.flags |= self.flags_of(node)
+        self.goes_past_write = self.writes > 0
+        targets, first = _targets(node), len(self.items)
+        if type(node) is ast.Delete:
+            for target in targets:
+                self.variable(target)
+                self.assigned[target.id] = False
+            return True
+        is_store = self.survey.is_store(node)
+        number = self._store(node, targets[0]) if is_store else self._assignment(node, targets)
+        if number >= first and may_write(self.items[number].kind, self.items[number].detail):
+            self.writes += 1
+            self._shared.clear()  # equal expressions may now differ
+        names = (
+            [] if is_store else [part.id for it in targets for part in getattr(it, "elts", [it])]
+        )
+        most = _MOST_WRITES if self.survey.level is Level.FULL else 1
+        return self.writes < most and all(map(self.is_private, names))
 
     def holders(self) -> set[str]:
         """The variables that keep something of the caller's alive, such as an open file."""
@@ -200,28 +284,6 @@ class ListingBuilder:
 
     def reads_deleted(self, names: frozenset[str]) -> bool:
         return any(self.assigned.get(name) is False for name in names)
-
-    def add_destination(self, name: str, target: Any) -> None:
-        """Lets the engine write a variable's value where the next statement will put it. That
-        statement then copies the slice onto itself, which NumPy skips."""
-        for node in walk(target.slice) + walk(target.value):
-            # It evaluates the subscript again, so that must not depend on what is written.
-            looks = type(node) is ast.Call or (
-                type(node) is ast.Subscript and node is not target.value
-            )
-            if (looks and not self._measures(node)) or getattr(node, "id", None) == name:
-                return
-        flags = self.survey.flags(target.value) | self.survey.flags(target.slice)
-        if not flags & (OPAQUE | CALL):
-            self.flags |= flags & DOUBT
-            self.writes = True
-            place = self.expression(target.value, True), self.expression(target.slice, True)
-            self.values[name] = self._add("destination", [self.values[name], *place])
-
-    def _measures(self, node: Any) -> bool:
-        if type(node) is ast.Call:
-            return self.survey.resolve(node.func) is len
-        return getattr(node.value, "attr", None) == "shape"
 
 
 class Helper(NamedTuple):
@@ -248,11 +310,10 @@ def _read_helper(function: FunctionType) -> Helper | None:
     survey = Survey(function, definition, helper_flags)
     builder = ListingBuilder(survey)
     for statement in statements:
-        if type(statement) is ast.Delete or not (
-            builder.accepts(statement) and builder.add(statement)
-        ):
+        is_taken = type(statement) is not ast.Delete and builder.accepts(statement)
+        if not (is_taken and builder.add(statement)) or builder.writes:
             return None
-    flags = builder.flags | survey.flags(last.value)
+    flags = builder.flags | survey.flags(last.value) | DOUBT * builder.has_stores
     if flags & OPAQUE:
         return None
     result = builder.expression(last.value)

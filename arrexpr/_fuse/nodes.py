@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from arrexpr._core import Deferred, Node, operand, setting, variable
+from arrexpr._core import Deferred, Node, apply, operand, setting, variable
 from arrexpr._fuse.reader import ARRAY, SCALAR, TEXT, Reader
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, Value
 from arrexpr._lazy.functions import attempt
@@ -46,12 +46,16 @@ class Nodes:
         self.variables: list[Value] = []  # by the numbers in their leaves
         self.tables: set[Value] = set()  # that are looked up, and so not read whole
         self.settings: set[Value] = set()
+        self._constants: dict[
+            str, Node
+        ] = {}  # one leaf for equal settings, since each costs a call
+        self._versions: dict[tuple[Value, int], Node] = {}
 
     def _variable(self, leaf: Node, value: Value) -> Node:
         self.variables.append(value)
         return variable(leaf, len(self.variables) - 1)
 
-    def operand(self, value: Value) -> Node:
+    def _leaf(self, value: Value) -> Node:
         if value.node is None:
             data = value.object
             data = stand_in(data.shape, data.dtype) if value.is_chunked else data
@@ -60,10 +64,32 @@ class Nodes:
             )
         return value.node
 
+    def operand(self, value: Value) -> Node:
+        """A real array is read as the writes so far have left it."""
+        count = self.reader.write_count
+        if value.state is DEFERRED or not (count or value.slicing) or not self._is_ndarray(value):
+            return self._leaf(value)
+        if (value, count) not in self._versions:
+            if value.slicing:
+                node = value.node = self.subscripted("subscript", *value.slicing)
+            else:
+                node = apply("after", self._leaf(value), setting(count))
+            self._versions[value, count] = node
+        return self._versions[value, count]
+
+    def _is_ndarray(self, value: Value) -> bool:
+        return value.state is REAL and self.reader.category(value) == ARRAY
+
+    def subscripts(self, keys: Sequence[Value]) -> list[Node]:
+        return [self.operand(it) if self.is_array(it) else self.setting(it) for it in keys]
+
+    def subscripted(self, name: str, array: Value, keys: Sequence[Value]) -> Node:
+        return apply(name, self.operand(array), *self.subscripts(keys))
+
     def setting(self, value: Value) -> Node:
         """The engine plans for each value of it, so the variant need not."""
         if value.is_constant or value.object is None or value.object is ...:
-            return setting(value.object)
+            return self._constants.setdefault(repr(value.object), setting(value.object))
         self.settings.add(value)
         return self._variable(setting(value.object), value)
 
@@ -124,7 +150,7 @@ class Nodes:
         sources: dict[Value, None] = {}
         for each in filter(self.is_array, call.arguments):
             own = [each] if each.state is REAL else each.sources if rank_of(each) else ()
-            if own is None or each.is_chunked:
+            if own is None or each.is_chunked or each.is_selected:
                 return value
             sources.update(dict.fromkeys(own))
         value.sources = list(sources) if len(sources) <= _MOST_SOURCES else None
@@ -136,7 +162,12 @@ class Nodes:
             value.is_chunked |= each.is_chunked
             value.has_fill |= each.has_fill
             value.is_costly |= each.is_costly
-            value.nesting = max(value.nesting, each.nesting)
+            value.is_selected |= each.is_selected
+            value.is_late |= each.is_late or bool(
+                self.reader.write_count and self._is_ndarray(each)
+            )
+            if each.parts is not None:
+                self.inherit(value, each.parts)
 
 
 def rank_of(value: Value) -> int:

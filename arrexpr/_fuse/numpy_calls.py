@@ -9,9 +9,10 @@ from arrexpr._core import apply, setting
 from arrexpr._fuse import differences, language
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.listing import Usage
-from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of, waiting
+from arrexpr._fuse.nodes import dtype_of, rank_of, waiting
 from arrexpr._fuse.reader import ARRAY, OTHER, SCALAR, SLICE, TUPLE, describe
 from arrexpr._fuse.values import DEFERRED, REAL, Call, RefusalError, Value
+from arrexpr._fuse.writes import Writes
 from arrexpr._lazy.functions import FUSED, REDUCERS
 
 Keywords = dict[str, Value]
@@ -36,9 +37,10 @@ def _split(arguments: Sequence[Value], names: tuple[str, ...]) -> tuple[list[Val
 
 class NumpyCalls:
     def __init__(
-        self, nodes: Nodes, plan: Callable[..., Value], unlisted: Callable[..., Value]
+        self, writes: Writes, plan: Callable[..., Value], unlisted: Callable[..., Value]
     ) -> None:
-        self.nodes, self.reader, self.plan, self.unlisted = nodes, nodes.reader, plan, unlisted
+        self.writes, self.nodes, self.reader = writes, writes.nodes, writes.reader
+        self.plan, self.unlisted = plan, unlisted
 
     def require_plain(self, values: Sequence[Value], depth: int = 3) -> None:
         for value in values:
@@ -47,16 +49,6 @@ class NumpyCalls:
                 raise RefusalError(f"an operand is {describe(value.object)}")
             if category in (TUPLE, SLICE):
                 self.require_plain(self.reader.parts(value), depth - 1)
-
-    def write(self, value: Value, target: Value, call: Call) -> Value:
-        """The value, written into a real array by the engine or by that call."""
-        if value.state is not DEFERRED or value.is_view or hasattr(value, "origin"):
-            raise RefusalError(value.reason or "NumPy must make this write")
-        is_plain = self.reader.kind(target) is np.ndarray and not target.is_broadcast
-        if not is_plain or dtype_of(target).kind not in "biufc":
-            raise RefusalError(f"it writes into {describe(target.object)}")
-        value.target, value.call = target, call
-        return value
 
     def _on_scalars(self, call: Call) -> Value:
         converts = call.function is not complex and language.is_scalar_function(call.function)
@@ -71,7 +63,14 @@ class NumpyCalls:
             return waiting(None, "its out must be stored")
         if not self.nodes.is_array(out):
             raise RefusalError("its out is no array")
-        return self.write(self.unlisted(kind, *rest), out, call)
+        value = self.unlisted(kind, *rest)
+        if value.node and call.function is not np.clip and not language.is_ufunc(call.function):
+            # NumPy computes a reduction in its out's type, and does not broadcast it.
+            self.nodes.pin()
+            shape = self.reader.exactly(self.reader.attribute(out, "shape"))
+            if (value.node.shape, value.node.dtype) != (shape, out.object.dtype):
+                raise RefusalError("a function's out has another shape or dtype than its result")
+        return self.writes.into(out, value, call)
 
     def _ufunc(self, callee: Value, call: Call, usage: Usage) -> Value:
         ufunc, nodes = call.function, self.nodes
@@ -124,6 +123,8 @@ class NumpyCalls:
         is_view = function in language.VIEWS
         rest = everything[1:] if is_view and given and given[0].state is REAL else everything
         if all(map(self.reader.is_passive, rest)):
+            if is_view and function in language.MAY_COPY and self.reader.write_count:
+                return waiting(call)
             return self.reader.compute(call, is_noisy=not is_view)
         if reason := differences.before_planning(nodes, function, given, keywords):
             return waiting(call, f"{function.__name__} is left to NumPy, since {reason}")
@@ -160,14 +161,7 @@ class NumpyCalls:
         rest = [callee, *given, *keywords.values()], Usage(tuple(keywords))
         if out.state is REAL and out.object is None:
             return self.plan("call", *rest)
-        value = self._with_out(call, out, "call", *rest)
-        if value.node and call.function is not np.clip:
-            # NumPy computes a reduction in its out's type, and does not broadcast it.
-            self.nodes.operand(out)
-            self.nodes.pin()
-            if (value.node.shape, value.node.dtype) != (out.object.shape, out.object.dtype):
-                raise RefusalError("a function's out has another shape or dtype than its result")
-        return value
+        return self._with_out(call, out, "call", *rest)
 
     def _size(self, function: Any, call: Call) -> Value | None:
         (array,) = call.arguments
@@ -240,10 +234,9 @@ class NumpyCalls:
         ):
             return self.reader.compute(call, is_noisy=True)
         if function is np.conjugate:
-            if owner.state is REAL and (
-                not self.nodes.is_array(owner) or dtype_of(owner).kind != "c"
-            ):
-                return self.reader.compute(call)
+            is_real = not self.nodes.is_array(owner) or dtype_of(owner).kind != "c"
+            if owner.state is REAL and is_real:
+                return waiting(call) if self.reader.write_count else self.reader.compute(call)
             is_complex = dtype_of(owner).kind == "c"
             return (
                 self.plan("call", [constant(function), owner], Usage(()))

@@ -14,33 +14,30 @@ import numpy as np
 from arrexpr._core import apply, global_of, peek
 from arrexpr._fuse import helpers, language
 from arrexpr._fuse.actions import constant
-from arrexpr._fuse.differences import is_ordinary
 from arrexpr._fuse.language import Operator
-from arrexpr._fuse.listing import Listing, Usage, helper_of
+from arrexpr._fuse.listing import Listing, Usage, helper_of, may_write
 from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of, waiting
 from arrexpr._fuse.numpy_calls import NumpyCalls
-from arrexpr._fuse.reader import ARRAY, OTHER, SCALAR, SLICE, TEXT, TUPLE, Reader, describe
+from arrexpr._fuse.reader import ARRAY, SCALAR, SLICE, TEXT, TUPLE, Reader, describe
+from arrexpr._fuse.subscripts import Subscripts
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, Origin, RefusalError, Value
+from arrexpr._fuse.writes import Writes
 
 _MOST_VALUES = 20_000  # with helpers inlined, which can multiply them
 _DEEPEST_HELPER = 16
-# The engine computes a value again for each slice of it. Past these limits it is stored.
-_MOST_NESTED_SLICES, _MOST_COSTLY_SLICES = 2, 2
 
 
-def _updated(in_place: Any, old: Any, value: Any) -> Any:
-    return in_place(old.copy("K"), value)
-
-
-def _first(value: Any, *others: Any) -> Any:
-    return value
+def _is_awaited(value: Value) -> bool:
+    return value.state is WAITING and (value.parts is None or any(map(_is_awaited, value.parts)))
 
 
 class Operations:
     def __init__(self) -> None:
         self.reader = Reader()
         self.nodes = Nodes(self.reader)
-        self.numpy = NumpyCalls(self.nodes, self.plan, self.unlisted)
+        self.subscripts = Subscripts(self.nodes)
+        self.writes = Writes(self.nodes, self.subscripts)
+        self.numpy = NumpyCalls(self.writes, self.plan, self.unlisted)
         self.values: list[Value] = []  # those that are not real, in order
         self.line = 0
         self._depth = 0
@@ -59,24 +56,43 @@ class Operations:
                 values.append(self.plan(kind, [values[each] for each in arguments], detail))
         return [values[each] for each in listing.outputs]
 
+    def _waits(self, kind: str, arguments: Sequence[Value]) -> bool:
+        """Whether it can be planned only once NumPy has computed an argument."""
+        waits = kind not in ("tuple", "slice") and any(map(_is_awaited, arguments))
+        if waits and kind in ("store", "update_item"):
+            # A later part that refuses has wasted the earlier ones.
+            array, key = arguments[:2]
+            if array.state is REAL:
+                self.writes.require_target(array)
+            if _is_awaited(key) or self.subscripts.kinds(self.reader.keys(key)):
+                raise RefusalError("NumPy computes what it assigns, or where")
+        return waits
+
+    def _check_waiting(self, value: Value, kind: str, arguments: Sequence[Value]) -> None:
+        # Dask would run the user's tasks for it, and so again if the region then declined.
+        is_lazy = kind == "subscript" and arguments[0].is_chunked
+        if value.call and not is_lazy and any(each.is_chunked for each in arguments):
+            raise RefusalError("Dask must make this call")
+        if value.parts is None and self.reader.write_count:
+            raise RefusalError(f"after a write, {value.reason or 'NumPy must compute something'}")
+        if value.is_selected or any(each.is_selected for each in arguments):
+            raise RefusalError("NumPy must work on what a mask selects")
+
     def plan(self, kind: str, arguments: Sequence[Value], detail: Any = None) -> Value:
-        for each in arguments:
-            if each.state is WAITING and each.parts is None and kind not in ("tuple", "slice"):
-                value = waiting(None)
-                break
-        else:
-            value = self.unlisted(kind, arguments, detail)
+        """For a write, gives the array that is written."""
+        waits = self._waits(kind, arguments)
+        value = waiting(None) if waits else self.unlisted(kind, arguments, detail)
         if value.state is not REAL and not hasattr(value, "origin"):
-            # Dask would run the user's tasks for it, and so again if the region then declined.
-            is_lazy = kind == "subscript" and arguments[0].is_chunked
-            computes = value.state is WAITING and value.call and not is_lazy
-            if computes and any(each.is_chunked for each in arguments):
-                raise RefusalError("Dask must make this call")
+            if value.state is WAITING:
+                self._check_waiting(value, kind, arguments)
             value.origin = Origin(kind, arguments, detail, self.line)
             self.values.append(value)
             if len(self.values) > _MOST_VALUES:
                 raise RefusalError("it is too long")
-        return value
+            self.reader.write_count += bool(
+                value.target or (value.state is WAITING and may_write(kind, detail))
+            )
+        return value.target or value
 
     def unlisted(self, kind: str, arguments: Sequence[Value], detail: Any) -> Value:
         """As `plan`, for an operation whose value the caller makes into its own."""
@@ -162,7 +178,7 @@ class Operations:
         return value
 
     def _update(self, detail: tuple[Operator, bool, bool], old: Value, change: Value) -> Value:
-        sign, is_fresh, may_write = detail
+        sign, is_fresh, writes = detail
         is_immutable = old.is_chunked or (
             not rank_of(old)
             if old.state is DEFERRED
@@ -171,19 +187,43 @@ class Operations:
         if is_immutable:
             return self.plan("operator", [old, change], sign)
         self.numpy.require_plain([old, change])
-        if not (is_fresh or may_write) or not self.nodes.is_array(old) or change.is_chunked:
+        if not (is_fresh or writes) or not self.nodes.is_array(old) or change.is_chunked:
             raise RefusalError(f"it cannot take this {sign.symbol}=")
         if old.state is DEFERRED and not is_fresh:
             return waiting(None, "the array that it updates must be stored")
-        new = self._operator(sign, old, change)
-        if not is_fresh:
-            return self.numpy.write(new, old, Call(sign.in_place, [old, change]))
-        call = Call(_updated, [constant(sign.in_place), old, change])
-        if new.state is not DEFERRED or not (new.is_in_c_order or rank_of(old) == 1):
-            return waiting(call, "the array that it updates is not in C order")
-        return self.nodes.elementwise(
-            call, lambda: apply("update", *map(self.nodes.operand, (old, new)))
-        )
+        combined = self._operator(sign, old, change)
+        if is_fresh:
+            return self.writes.fitted(sign, old, change, combined)
+        return self.writes.into(old, combined, Call(sign.in_place, [old, change]))
+
+    def _store(self, is_fresh: bool, array: Value, key: Value, value: Value) -> Value:
+        self.numpy.require_plain([array, key, value])
+        if array.state is DEFERRED and not is_fresh:
+            return waiting(None, "the array that it assigns to must be stored")
+        return (self.writes.changed_copy if is_fresh else self.writes.store)(array, key, value)
+
+    def _update_item(
+        self, detail: tuple[Operator, bool], array: Value, key: Value, change: Value
+    ) -> Value:
+        """Only a view of the caller's array is updated in place. Anything else is assigned."""
+        sign, is_fresh = detail
+        self.numpy.require_plain([array, key, change])
+        self.writes.require_target(array)
+        if array.state is DEFERRED and not is_fresh:
+            return waiting(None, "the array that it updates must be stored")
+        keys = self.reader.keys(key)
+        is_element = self.subscripts.picks_element(array, keys)
+        if not (is_fresh or is_element or self.subscripts.kinds(keys)):
+            return self._update((sign, False, True), self.subscripts.view(array, key, keys), change)
+        old = self.plan("selection", [array, key])
+        if is_element:
+            return self.plan(
+                "store", [array, key, self.plan("operator", [old, change], sign)], is_fresh
+            )
+        return self.plan("store", [array, key, self.plan("revised", [old, change], sign)], is_fresh)
+
+    def _revised(self, sign: Operator, old: Value, change: Value) -> Value:
+        return self.writes.fitted(sign, old, change, self._operator(sign, old, change))
 
     def _measure(self, name: str, array: Value) -> Value:
         """A deferred array's attribute, without tying the variant to one shape."""
@@ -211,30 +251,8 @@ class Operations:
             return self.reader.compute(Call(getattr, [owner, constant(name)]))
         return self.reader.compute(Call(peek, [owner, constant(name)]), shares=True)
 
-    def _view(self, array: Value, key: Value, keys: list[Value]) -> Value:
-        call = Call(operator.getitem, [array, key])
-        if array.state is REAL:
-            value = self.reader.compute(call)
-            value.is_implied = True
-            return value
-        slices = any(each.category == SLICE and each.object != slice(None) for each in keys)
-        array.slice_count += slices
-        is_dear = array.is_costly and array.slice_count > _MOST_COSTLY_SLICES
-        if slices and (is_dear or array.nesting >= _MOST_NESTED_SLICES) and not array.is_chunked:
-            return waiting(call, "the array is stored, rather than computed again for each slice")
-        nodes = self.nodes
-        value = nodes.defer(
-            call, lambda: apply("subscript", nodes.operand(array), *map(nodes.setting, keys)), 0
-        )
-        if value.state is DEFERRED and not rank_of(value) and any(it.object is ... for it in keys):
-            return waiting(call, "the engine gives no arrays without axes")
-        value.is_view, value.nesting = True, value.nesting + slices
-        value.is_broadcast = array.is_broadcast
-        return value
-
     def _subscript(self, _: None, whole: Value, key: Value) -> Value:
-        reader, nodes = self.reader, self.nodes
-        call = Call(operator.getitem, [whole, key])
+        reader, call = self.reader, Call(operator.getitem, [whole, key])
         parts = whole.parts if whole.category == TUPLE and key.is_constant else None
         if parts and type(key.object) is int and -len(parts) <= key.object < len(parts):
             return parts[key.object]
@@ -249,30 +267,16 @@ class Operations:
         self.numpy.require_plain([whole, key])
         keys = reader.keys(key)
         if all(map(reader.is_basic_key, keys)):
-            return self._view(whole, key, keys)
-        is_lookup = keys == [key] and nodes.is_array(key) and dtype_of(key).kind in "iu"
-        if not (is_lookup and rank_of(key) and nodes.is_array(whole) and rank_of(whole) == 1):
-            return waiting(call, "the engine looks up only by integers, in one axis")
-        if not (key.is_in_c_order and is_ordinary(whole)) or key.is_chunked > whole.is_chunked:
-            return waiting(call, "NumPy gives this lookup another layout or class")
-        nodes.tables.add(whole)
-        return nodes.defer(call, lambda: apply("subscript", *map(nodes.operand, (whole, key))))
+            return self.subscripts.view(whole, key, keys)
+        return self.subscripts.lookup(whole, key, keys)
 
-    def _destination(self, _: None, value: Value, whole: Value, key: Value) -> Value:
-        reader = self.reader
-        fits = value.state is DEFERRED and not value.is_chunked and rank_of(value) > 0
-        if not (fits and whole.state is REAL and reader.kind(whole) is np.ndarray):
-            return value
-        kinds = dtype_of(value).kind + dtype_of(whole).kind
-        is_plain = set(kinds) <= set("biufc") and (kinds[0] != "c" or kinds[1] == "c")
-        if not (is_plain and all(map(reader.is_basic_key, reader.keys(key)))):
-            return value
-        view = self._view(whole, key, [])
-        if reader.category(view) == OTHER or view.is_broadcast or rank_of(view) < rank_of(value):
-            return value
-        written = self.nodes.defer(Call(_first, [value, view]), lambda: value.node)
-        written.target = view
-        return written
+    def _selection(self, _: None, whole: Value, key: Value) -> Value:
+        """A subscript that is also that of its statement's target, and so may be a mask."""
+        if self.nodes.is_array(whole) and not whole.is_chunked:
+            self.numpy.require_plain([whole, key])
+            if self.subscripts.kinds(keys := self.reader.keys(key)) == "b":
+                return self.subscripts.selection(whole, key, keys)
+        return self._subscript(None, whole, key)
 
     def _bind(self, function: Value, arguments: Sequence[Value], usage: Usage) -> dict[str, Value]:
         """A helper's parameters. A call that does not fit is left to raise in Python."""

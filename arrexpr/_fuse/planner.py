@@ -41,7 +41,7 @@ def over_chunks(recipe: object, *operands: Any, explains: bool = False) -> Any:
     from arrexpr._operands import library_of
 
     plain = tuple(placeholder(it, it, "an operand") if library_of(it) else it for it in operands)
-    return distribute(run_recipe(recipe, plain, False, None, actions.SAME_KIND), explains=explains)
+    return distribute(run_recipe(recipe, plain, False), explains=explains)
 
 
 def _needs(values: Iterable[Value]) -> set[Value]:
@@ -66,9 +66,11 @@ def _copy_into(target: Any, source: Any) -> Any:
 
 
 def _numpy_actions(value: Value, call: Call) -> list[Action]:
-    """A write goes to a copy first, so that if it fails the user's statement can still raise."""
-    if not value.target or value.origin.kind == "destination":
+    """An update goes to a copy first, so that if it fails the user's statement can still raise."""
+    if not value.target:
         return [call_action(value, call)]
+    if call.function is operator.setitem:
+        return [call_action(value, call), Action(actions.WRITE, None)]
     copy, result = Value(REAL), Value(REAL)
     arguments = [copy if each is value.target else each for each in call.arguments]
     return [
@@ -115,7 +117,10 @@ class _Plan:
         # Nothing that can fail may follow a write, so NumPy first takes the views that are outputs.
         views = [it for it in later if it.state is DEFERRED]
         if views and any(it.target for it in stored):
-            return {it for it in _needs(views) if it.state is DEFERRED}
+            now = {it for it in _needs(views) if it.state is DEFERRED}
+            if any(it.is_late for it in now):
+                raise RefusalError("after a write, NumPy must make a view")
+            return now
         # Dask would make a chunked array of every result.
         plain = [it for it in stored if not it.is_chunked]
         if plain and any(it.is_chunked for it in now):
@@ -161,29 +166,29 @@ class _Plan:
     def _recipe(self, now: list[Value], stored: list[Value]) -> tuple[object, list[Value]]:
         """Values that nothing uses are lowered too, since their statements may raise."""
         used = {each for value in now for each in value.origin.arguments}.union(stored)
-        results: Any = [it.node for it in stored]
-        unused: Any = [it.node for it in now if it not in used]
+        results: Any = [it.node for it in stored if not it.target]
+        unused: Any = [it.node for it in now if it.target or it not in used]
         recipe, leaves = recipe_of(first_of(bundle(*results), *unused))
         variables = self.operations.nodes.variables
         return recipe, [
             constant(it.value) if it.variable is None else variables[it.variable] for it in leaves
         ]
 
-    def _fusion(self, now: list[Value], stored: list[Value]) -> Fusion:
+    def _fusion(self, now: list[Value], stored: list[Value], is_optional: bool) -> Fusion:
         nodes, encode = self.operations.nodes, self.encoder.operands
         recipe, operands = self._recipe(now, stored)
-        written = [it for it in stored if it.target]
         spanning = [it for it in operands if it.category == ARRAY or it in nodes.settings]
         spanning = [it for it in spanning if it not in nodes.tables] or spanning
-        is_store = any(it.origin.kind == "destination" for it in written)
+        least, planned, *rest = thresholds(now, spanning, is_quiet=self.operations.reader.is_quiet)
         return Fusion(
             recipe,
             encode(operands),
-            encode(spanning + [it.target for it in written]),
-            encode(stored),
-            encode(it.target or constant(None) for it in stored) if written else b"",
-            actions.UNSAFE if is_store else actions.SAME_KIND,
-            *thresholds(now, spanning, is_quiet=self.operations.reader.is_quiet),
+            encode(spanning),
+            encode(it for it in stored if not it.target),
+            any(it.target for it in stored),
+            least * is_optional,
+            planned * is_optional,
+            *rest,
         )
 
     def _over_chunks(self, now: list[Value], stored: list[Value]) -> tuple[list[Action], Any]:
@@ -207,16 +212,22 @@ class _Plan:
         if later and not now:
             raise RefusalError("it can compute nothing further")
         fusion, chunks = None, None
+        unfused: list[Action] | None
         is_engines = bool(stored) and stored[0].state is DEFERRED
         if is_engines and any(it.is_chunked for it in now):
             unfused, chunks = self._over_chunks(now, stored)
         else:
-            fusion = self._fusion(now, stored) if is_engines else None
-            # A region of one part leaves small work to the user's statements.
-            is_alone = fusion and self.part.is_first and not later
-            unfused = [] if is_alone else self._by_numpy(now, stored)
+            # A region of one part leaves small work to the user's statements. In any other, NumPy
+            # can take the engine's place only if nothing could fail after a write.
+            is_alone = is_engines and self.part.is_first and not later
+            is_replaceable = not any(it.target for it in now[:-1])
+            if is_engines:
+                fusion = self._fusion(now, stored, is_alone or is_replaceable)
+            unfused = self._by_numpy(now, stored) if is_replaceable and not is_alone else None
         outputs, rest = self._rest(later)
-        fields = fusion, encoder.actions(unfused), encoder.operands(outputs), rest
+        calls = None if unfused is None else encoder.actions(unfused)
+        fields = fusion, calls, encoder.operands(outputs), rest
+        checks = without_unused(checks, encoder.registers)
         return encoder.variant(Verdict.RUN, checks, *fields, notes=self.notes, chunks=chunks)
 
 

@@ -34,6 +34,9 @@ class Reader:
     def __init__(self) -> None:
         self.checks: list[Action] = []
         self.is_quiet = False
+        # How many writes the region has planned. Actions run before them all, so from the first on
+        # they may not read an array's elements.
+        self.write_count = 0
         self._known: dict[tuple[Any, ...], Value] = {}
         self._tested: set[tuple[int, Value]] = set()
 
@@ -143,7 +146,7 @@ class Reader:
         if category is TUPLE or category is SLICE:
             return depth > 0 and all(self.is_passive(it, depth - 1) for it in self.parts(value))
         return category in (SCALAR, TEXT, SETTING) or (
-            category == ARRAY and not value.is_chunked and not value.object.ndim
+            category == ARRAY and not (value.is_chunked or value.object.ndim or self.write_count)
         )
 
     def is_integer(self, value: Value) -> bool:

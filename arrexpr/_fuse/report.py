@@ -83,8 +83,7 @@ class Observer:
         self.outcomes[part.region]["fused"] += 1
         if (fusion := variant.fusion) and self._is_new(variant):
             operands = decode(variant, registers, fusion.operands)
-            out = decode(variant, registers, fusion.targets) or None
-            plan = run_recipe(fusion.recipe, operands, True, out, fusion.casting)
+            plan = run_recipe(fusion.recipe, operands, True)
             self.plans[part.region].append(plan.partition("\n")[2])
 
     def calls(self, part: Part, variant: Variant, registers: tuple[Any, ...]) -> None:

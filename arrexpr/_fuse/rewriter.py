@@ -20,7 +20,7 @@ from arrexpr._fuse.loops import Loops
 from arrexpr._fuse.planner import Part, Region
 from arrexpr._fuse.sites import Sites
 from arrexpr._fuse.source import Source
-from arrexpr._fuse.survey import CALL, DOUBT, WORK, Survey
+from arrexpr._fuse.survey import CALL, DOUBT, WORK, Level, Survey
 from arrexpr._fuse.trees import (
     BLOCKS,
     SCOPES,
@@ -151,41 +151,42 @@ class Rewriter:
         attempt = self._attempt(builder, run, kept)
         answer, clear = load(place, _ANSWER), delete(place, [_ANSWER])
         unfused = clear + run
-        if builder.flags & DOUBT:
-            # If a doubtful part runs the user's code after all, the work around it may still fuse.
-            count, self.survey.trusts = len(self.sites.tried), False
+        level = self.survey.level
+        if builder.goes_past_write or builder.has_stores or builder.flags & DOUBT:
+            # If one statement is refused after all, the work around it may still fuse.
+            count = len(self.sites.tried)
+            self.survey.level = Level.ONE_WRITE if builder.goes_past_write else Level.CAUTIOUS
             pieces = self._block(run, future)
-            self.survey.trusts = True
+            self.survey.level = level
             del self.sites.tried[count:]  # a loop does not wait for these to be reached
             is_plain = ast.Compare(answer, [ast.Is()], [at(place, ast.Constant(None))])
             unfused = [at(place, ast.If(at(place, is_plain), unfused, clear + pieces))]
         return [attempt, at(place, ast.If(answer, self._results(builder, place, kept), unfused))]
 
-    def _offer_destination(self, builder: ListingBuilder, store: Any, future: Future) -> None:
-        """For the statement after a region, if it is `x[k] = t` and nothing else reads `t`."""
-        if type(store) is not ast.Assign or list(map(type, store.targets)) != [ast.Subscript]:
-            return
-        name = getattr(store.value, "id", "")
-        is_last_use = builder.assigned.get(name) and name not in future.next | future.always
-        if is_last_use and not builder.reads_deleted(self.liveness.effect(store).reads):
-            builder.add_destination(name, store.targets[0])
-
-    def _gather(
-        self, builder: ListingBuilder, statements: list[ast.stmt], start: int
-    ) -> tuple[int, bool]:
-        """Adds a run of statements. Gives its end, and whether a store may follow it."""
+    def _gather(self, builder: ListingBuilder, statements: list[ast.stmt], start: int) -> int:
+        """Adds a run of statements, and gives its end. After a write, only work and assignments
+        to subscripts are worth the risk of a refusal."""
+        useful = start
         for end in range(start, len(statements)):
             statement: Any = statements[end]
-            if not builder.accepts(statement):
-                return end, True
-            deleted = [
-                it.id for it in getattr(statement, "targets", ()) if type(statement) is ast.Delete
-            ]
+            while (
+                builder.writes and useful < len(statements) and builder.accepts(statements[useful])
+            ):
+                ahead = statements[useful]
+                if useful >= end and (
+                    builder.flags_of(ahead) & WORK or self.survey.is_store(ahead)
+                ):
+                    break
+                useful += 1
+            else:
+                if builder.writes or not builder.accepts(statement):
+                    return end
+            deleted = [it.id for it in statement.targets] if type(statement) is ast.Delete else []
             if builder.reads_deleted(self.liveness.effect(statement).reads.union(deleted)):
-                return end, False
+                return end
             if not builder.add(statement):
-                return end + 1, False
-        return len(statements), False
+                return end + 1
+        return len(statements)
 
     def _block(self, statements: list[ast.stmt], future: Future) -> list[ast.stmt]:
         # An exception leaves temporaries behind, which `locals()` would show once it is caught.
@@ -196,20 +197,11 @@ class Rewriter:
         end = 0
         while end < len(statements):
             start, builder = end, ListingBuilder(self.survey)
-            first: Any = statements[start]
-            # A region starts with work, or with a constant that it may add to, as in `total = 0`.
-            starts = builder.accepts(first) and (
-                builder.flags_of(first) & WORK
-                or type(getattr(first, "value", None)) is ast.Constant
-            )
-            end, may_store = (
-                self._gather(builder, statements, start) if starts else (end + 1, False)
-            )
+            starts = builder.starts(statements[start])
+            end = self._gather(builder, statements, start) if starts else end + 1
             if not builder.flags & WORK:
                 for place in range(start, end):
                     made += self._statement(statements[place], futures[place])
                 continue
-            if may_store:
-                self._offer_destination(builder, statements[end], futures[end])
             made += self._region(builder, statements[start:end], futures[end - 1])
         return made

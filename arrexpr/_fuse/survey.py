@@ -4,6 +4,7 @@ A wrong guess costs only speed, since a region checks all that it reads when it 
 """
 
 import ast
+import enum
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -26,6 +27,15 @@ WRITE = 16  # the call itself has an `out`
 BLIND = 32  # a call that may see the function's variables by their frame
 
 UNKNOWN: Any = object()
+
+
+class Level(enum.IntEnum):
+    """How much a region takes on. One that is refused gives way to regions of a lower level."""
+
+    CAUTIOUS = 0  # nothing doubtful, and no assignment to a subscript
+    ONE_WRITE = 1  # it ends at its first write
+    FULL = 2
+
 
 OWN_METHODS = {name for kind in (np.ndarray, list, dict, set, str) for name in dir(kind)}
 _FRAME_READERS = {
@@ -51,7 +61,7 @@ class Survey:
         code = function.__code__
         self.function = function
         self.helper_flags = helper_flags  # those of a simple helper's body, or None
-        self.trusts = True  # whether doubtful things are taken as fusable
+        self.level = Level.FULL
         self.locals = {*code.co_varnames, *code.co_cellvars}
         self.private = set(code.co_varnames) - set(code.co_cellvars)  # no other function sees them
         self.aliases: dict[str, ast.expr] = {}  # what each temporary was set to
@@ -64,6 +74,31 @@ class Survey:
         self.scalars = self._find_scalars()
         self._roles: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
         self._flags: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
+
+    @property
+    def trusts(self) -> bool:
+        """Whether doubtful things are taken as fusable."""
+        return self.level > Level.CAUTIOUS
+
+    def is_store(self, node: Any) -> bool:
+        """Whether it is `x[k] = v` or `x[k] += v`, and may be part of a region as it stands."""
+        if type(node) is ast.AugAssign:
+            targets = [node.target] if type(node.op) in language.OPERATORS else []
+        else:
+            targets = node.targets if type(node) is ast.Assign else []
+        if not self.trusts or list(map(type, targets)) != [ast.Subscript]:
+            return False
+        is_named = type(getattr(targets[0].slice, "value", None)) is str
+        return not is_named and not (self.flags(targets[0]) | self.flags(node.value)) & OPAQUE
+
+    def updates_array(self, node: ast.AugAssign) -> bool:
+        target, value = node.target, node.value
+        if type(node.op) not in language.OPERATORS:
+            return False
+        if type(target) is ast.Name:
+            return not self.is_scalar(target) and not target.id.startswith("__")
+        is_count = type(value) is ast.Constant and type(value.value) is int
+        return not is_count or any(type(each) is ast.Slice for each in walk(target))
 
     def original(self, node: Any) -> Any:
         """The expression that a temporary stands for."""

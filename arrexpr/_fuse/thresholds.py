@@ -16,7 +16,7 @@ _FREE_LAYOUTS = 3
 
 
 def _is_exact(value: Value) -> bool:
-    moves = value.is_view or value.origin.kind in ("subscript", "destination")
+    moves = value.is_view or value.origin.kind in ("subscript", "selection")
     arrays = [value, *(it for it in value.origin.arguments if it.category == ARRAY)]
     return (value.is_exact or moves) and all(dtype_of(it).kind != "c" for it in arrays)
 

@@ -54,9 +54,11 @@ class Value:
     is_costly = False
     is_exact = False  # its own operation gives NumPy's bits
     is_counted = False  # a real value that depends on an integer among the inputs
-    nesting = 0  # the most slices of deferred values on a path to it
-    slice_count = 0  # how often it has been sliced
-    target: "Value | None" = None  # the caller's array that it is written to
+    is_selected = False  # by a mask, so it can only be assigned under that mask
+    is_late = False  # it reads an array after a write
+    # Of a real view that the engine can take by itself: the array and the subscripts.
+    slicing: "tuple[Value, Sequence[Value]] | None" = None
+    target: "Value | None" = None  # of a write: the caller's array
 
     def __init__(self, state: State) -> None:
         self.state = state

@@ -1,6 +1,7 @@
 #include "front/lazy/recipe.h"
 
 #include "base/numbers.h"
+#include "front/statements/statements.h"
 
 #include <string.h>
 
@@ -35,11 +36,46 @@ static const Value *first(const Call *call) {
 }
 
 static const Value *update(const Call *call) {
+    return fit_update(call->scope.graph, call->arguments[0], call->arguments[1]);
+}
+
+static const Value *selection(const Call *call) {
+    return subscript_or_select(call->scope, call->arguments[0], call->count - 1,
+                               call->arguments + 1, "the array");
+}
+
+static const Value *after(const Call *call) {
     Graph *graph = call->scope.graph;
-    const Tensor *old = value_tensor(graph, call->arguments[0]);
-    return old ? value_of_tensor(
-                     graph, fit_to_output(call->scope, call->arguments[1], old, CASTING_SAME_KIND))
+    const Tensor *array = value_tensor(graph, call->arguments[0]);
+    int64_t statement = 0;
+    if (!array || !value_integer(graph, call->arguments[1], "a statement", &statement)) {
+        return NULL;
+    }
+    return array->kind == TENSOR_ARRAY && statement >= 0 && statement < MOST_PHASES
+               ? value_new(graph, (Value){VALUE_TENSOR,
+                                          graph_array_in_phase(graph, array, (int32_t)statement),
+                                          .is_array = call->arguments[0]->is_array})
+               : FAILURE(graph, ERROR_VALUE, "expected an operand and a statement's number");
+}
+
+static Assignee assignee(const Call *call) {
+    return (Assignee){value_tensor(call->scope.graph, call->arguments[0]), call->count - 2,
+                      call->arguments + 2, "the array"};
+}
+
+static const Value *assign(const Call *call) {
+    Assignee target = assignee(call);
+    return target.array && assign_in_place(call->scope.graph, target, call->arguments[1],
+                                           target.array->component)
+               ? call->arguments[0]
                : NULL;
+}
+
+static const Value *assigned(const Call *call) {
+    Graph *graph = call->scope.graph;
+    Assignee target = assignee(call);
+    return target.array ? value_of_tensor(graph, assign_to_copy(graph, target, call->arguments[1]))
+                        : NULL;
 }
 
 static const Value *ellipsis(const Call *call) {
@@ -51,8 +87,10 @@ static const struct {
     BuiltinLowering *apply;
     int fewest_arguments;
 } own_nodes[] = {
-    {"ufunc", ufunc, 1}, {"subscript", subscript, 1}, {"astype", astype, 2}, {"tuple", tuple, 0},
-    {"list", list, 0},   {"...", ellipsis, 0},        {"first", first, 1},   {"update", update, 2},
+    {"ufunc", ufunc, 1}, {"subscript", subscript, 1}, {"astype", astype, 2},
+    {"tuple", tuple, 0}, {"list", list, 0},           {"...", ellipsis, 0},
+    {"first", first, 1}, {"update", update, 2},       {"selection", selection, 2},
+    {"after", after, 2}, {"assign", assign, 2},       {"assigned", assigned, 2},
 };
 
 static Operator find_operator(const Call *call) {
@@ -96,18 +134,24 @@ static const Value *lower_node(Graph *graph, const RecipeNode *node, const Value
     if (!arguments) {
         return NULL;
     }
+    bool has_selection = false;
     for (int32_t index = 0; index < count; index++) {
         arguments[index] = earlier[node->arguments[index]];
+        has_selection |= arguments[index]->kind == VALUE_SELECTED;
     }
-    return apply_node(&(Call){{.graph = graph},
-                              node->name,
-                              node->count,
-                              node->keyword_count,
-                              arguments,
-                              .keywords = node->keywords});
+    Call call = {{.graph = graph},    node->name, node->count,
+                 node->keyword_count, arguments,  .keywords = node->keywords};
+    const Value *model = NULL;
+    bool spreads =
+        has_selection && (strcmp(node->name, "ufunc") == 0 ||
+                          (find_operator(&call) && find_operator(&call) != OPERATOR_MATMUL));
+    return !spreads || spread_selections(&call.scope, count, arguments, &model)
+               ? select_like(graph, apply_node(&call), model)
+               : NULL;
 }
 
-const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments) {
+const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments,
+                          bool takes_empty) {
     const Value **values = ARENA_NEW(graph->arena, const Value *, recipe->count);
     for (int32_t index = 0; values && index < recipe->count; index++) {
         const RecipeNode *node = &recipe->nodes[index];
@@ -115,6 +159,9 @@ const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *ar
             node_takes_argument(node) ? (arguments++)->value : lower_node(graph, node, values);
         if (!values[index]) {
             return NULL;
+        }
+        if (!takes_empty && values[index]->tensor && !tensor_size(values[index]->tensor)) {
+            return FAILURE(graph, ERROR_VALUE, "an array is empty");
         }
     }
     return values ? values[recipe->count - 1] : NULL;

@@ -13,7 +13,14 @@
  *   tuple, list         its items
  *   first               a value, then others that are lowered only for their errors
  *   update              an array and its new value, which must fit it as in `+=`
- *   ...                 the ellipsis */
+ *   ...                 the ellipsis
+ *
+ * A fused region's statements add these:
+ *
+ *   after               an operand, and how many statements have written by now
+ *   selection           as subscript, but with a mask; only operators and ufuncs may follow
+ *   assign              an operand as of its statement, or a view of it; a value; each subscript
+ *   assigned            the same for any array, of which it gives a changed copy */
 typedef struct {
     const char *name;
     int32_t count; /* of the positional arguments; the keyword ones follow them */
@@ -29,5 +36,7 @@ typedef struct {
 
 bool node_takes_argument(const RecipeNode *node);
 
-/* The value of the last node. */
-const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments);
+/* The value of the last node. NumPy warns of some work on empty arrays, so a fused region takes
+ * none. */
+const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments,
+                          bool takes_empty);

@@ -12,7 +12,8 @@ typedef struct {
     int32_t rest;         /* how often it is still to decline without looking */
     uint64_t gains;       /* of a call: the thread's, when it was last made */
     double largest;
-    bool is_growing; /* its last work was its largest, so it may yet repay */
+    bool is_growing;  /* its last work was its largest, so it may yet repay */
+    bool was_refused; /* so its smaller regions are tried, even while it rests */
     Layouts layouts;
 } Record;
 

@@ -1,6 +1,6 @@
 /* The call of a fused region: find the variant that fits its inputs, decide whether the engine
- * would gain, and run it. Until its one write, which comes last, it can leave everything to the
- * user's statements, and does so at any error. */
+ * would gain, and run it. It writes only in its last part, and there nothing if it fails. So at any
+ * error it can leave everything to the user's statements. */
 #include "python/fuse/actions.h"
 #include "python/fuse/progress.h"
 
@@ -15,8 +15,7 @@ enum {
     OPERANDS,
     SPANNING,
     RESULTS,
-    TARGETS,
-    CASTING,
+    WRITES,
     LEAST_SIZE,
     PLANNED_SIZE,
     FREE_LAYOUTS,
@@ -31,7 +30,7 @@ typedef struct {
     Core *core;
     Progress *progress;
     FuseSite *site; /* the part of the region that is running */
-    bool is_first, has_gained, has_written;
+    bool has_gained, has_written;
 } RegionRun;
 
 /* What NumPy's arrays and Python's numbers raise. Anything else may come from a signal handler, so
@@ -171,7 +170,6 @@ static bool expects_reuse(RegionRun *run, PyObject *fusion, uint64_t layouts, do
     return in_call && (over_calls || !field(fusion, IS_EXACT) || run->progress->observer);
 }
 
-/* NumPy warns of some work on empty arrays, so that is left to it. */
 static bool repays(RegionRun *run, const Registers *registers, PyObject *fusion) {
     Words spanning = words_of(PyTuple_GET_ITEM(fusion, SPANNING));
     ptrdiff_t extents[NPY_MAXDIMS]; /* of all the arrays broadcast together, from the last */
@@ -201,31 +199,26 @@ static bool repays(RegionRun *run, const Registers *registers, PyObject *fusion)
 }
 
 static bool run_engine(RegionRun *run, Registers *registers, PyObject *fusion) {
-    Words targets = words_of(PyTuple_GET_ITEM(fusion, TARGETS));
     PyObject *operands = registers_pack(registers, words_of(PyTuple_GET_ITEM(fusion, OPERANDS)));
-    PyObject *out = operands && targets.count ? registers_pack(registers, targets) : NULL;
     PyObject *results = NULL;
-    if (!PyErr_Occurred()) {
+    if (operands) {
         Request request;
-        bool ready =
-            recipe_start(&request, run->core, PyTuple_GET_ITEM(fusion, RECIPE), operands, out);
-        request.mode = RECIPE_AS_STATEMENTS;
-        request.casting = (Casting)field(fusion, CASTING);
+        bool ready = region_start(&request, run->core, PyTuple_GET_ITEM(fusion, RECIPE), operands);
         request.declines_errors = true;
         results = ready ? request_run(&request) : NULL;
-        run->has_written |= request.was_stopped || (results && out);
+        run->has_written |= request.was_stopped || (results && field(fusion, WRITES));
         request_end(&request);
     }
     Words places = words_of(PyTuple_GET_ITEM(fusion, RESULTS));
     for (Py_ssize_t index = 0; results && index < places.count; index++) {
+        Py_ssize_t place = PyTuple_GET_SIZE(results) - places.count + index;
         Py_XSETREF(registers->values[places.items[index]],
-                   Py_NewRef(PyTuple_GET_ITEM(results, index)));
+                   Py_NewRef(PyTuple_GET_ITEM(results, place)));
     }
     run->has_gained |= results != NULL;
     bool succeeded = results != NULL;
     Py_XDECREF(results);
     Py_XDECREF(operands);
-    Py_XDECREF(out);
     return succeeded;
 }
 
@@ -248,8 +241,7 @@ static PyObject *run_variant(RegionRun *run, Registers *registers, PyObject *var
     }
     PyObject *fusion = PyTuple_GET_ITEM(variant, FUSION);
     bool fuses = fusion != Py_None && repays(run, registers, fusion);
-    if (!fuses && fusion != Py_None && run->is_first &&
-        PyTuple_GET_ITEM(variant, REST) == Py_None) {
+    if (!fuses && PyTuple_GET_ITEM(variant, UNFUSED) == Py_None) {
         return decline(run, "declines", variant, Py_None);
     }
     bool succeeded =
@@ -266,7 +258,7 @@ static PyObject *run_variant(RegionRun *run, Registers *registers, PyObject *var
 static PyObject *run_parts(RegionRun *run, PyObject *const *inputs, Py_ssize_t count) {
     PyObject *answer = NULL;
     Py_INCREF(run->site);
-    for (bool goes_on = true; goes_on; run->is_first = false) {
+    for (bool goes_on = true; goes_on;) {
         Registers registers;
         registers.core = run->core;
         registers.has_written = false;
@@ -290,18 +282,19 @@ static PyObject *run_parts(RegionRun *run, PyObject *const *inputs, Py_ssize_t c
 }
 
 PyObject *region_run(PyObject *site, PyObject *const *inputs, Py_ssize_t count) {
-    RegionRun run = {core_of_site((FuseSite *)site), progress_now(), (FuseSite *)site,
-                     .is_first = true};
-    if (progress_rests(run.progress, progress_visit(run.progress, run.site)) || is_being_traced()) {
-        Py_RETURN_NONE;
+    RegionRun run = {core_of_site((FuseSite *)site), progress_now(), .site = (FuseSite *)site};
+    Record *record = progress_visit(run.progress, run.site);
+    if (progress_rests(run.progress, record) || is_being_traced()) {
+        return Py_NewRef(record->was_refused ? Py_False : Py_None);
     }
     int is_strict = wants_floating_errors(run.core);
     PyObject *answer = is_strict < 0 ? NULL
                        : is_strict   ? decline(&run, "is_strict", Py_None, Py_None)
                                      : run_parts(&run, inputs, count);
     /* What it called may have started another fused function, so the record is found again. */
-    Record *record = progress_find(run.progress, (FuseSite *)site);
+    record = progress_find(run.progress, (FuseSite *)site);
     if (record) {
+        record->was_refused = answer == Py_False;
         progress_note(run.progress, record, run.has_gained);
     }
     return answer;

@@ -12,13 +12,9 @@ bool lazy_start(PyObject *module);
 
 /* lazy/recipes.c */
 
-/* A request's mode: as in NumPy, whatever can fail on its data does so, even if it is not needed.
- */
-enum { RECIPE_AS_STATEMENTS = 1 };
-
-/* Starts a request for a recipe. As with request_start, end it either way. */
-bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
-                  PyObject *out);
+/* Starts a request for a fused region's recipe. As with request_start, end it either way. It gives
+ * the arrays that it assigns to, and then its results. */
+bool region_start(Request *request, Core *core, PyObject *source, PyObject *operands);
 
 /* For a front end that takes a recipe's results as its operands. The recipe's own are then the
  * request's first givens. The check fails with an exception, and must come first. */

@@ -6,11 +6,16 @@
 #include "python/call/error_state.h"
 #include "python/call/lowering.h"
 
+/* A request's mode: as in NumPy, whatever can fail on its data does so, even if it is not needed.
+ */
+enum { RECIPE_AS_STATEMENTS = 1 };
+
 enum { NAME_SIZE = 16, BYTES_PER_NODE = 8 /* about what its text would take */ };
 
 typedef struct {
     const char *name;
     Use use;
+    bool is_assigned;
 } Slot;
 
 /* A source's detail, in its arena. */
@@ -18,13 +23,19 @@ typedef struct {
     Recipe recipe;
     LIST(Slot) slots;
     int operand_count; /* of the slots that are no settings */
+    bool reads_after_writing;
 } Structure;
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Structure *structure = request->source->detail;
     Destination destination = request_destination(graph, request, arguments);
-    return deliver(graph, lower_recipe(graph, &structure->recipe, arguments), &destination) &&
-           (request->mode != RECIPE_AS_STATEMENTS || watch_failing_operations(graph)) &&
+    bool is_region = request->mode == RECIPE_AS_STATEMENTS;
+    const Value *value = lower_recipe(graph, &structure->recipe, arguments,
+                                      !is_region || request->givens.has_placeholder);
+    if (graph->results.count && !is_region) {
+        return error_set(graph->error, ERROR_VALUE, "a lazy array cannot assign");
+    }
+    return deliver(graph, value, &destination) && (!is_region || watch_failing_operations(graph)) &&
            keep_watched_calls(graph);
 }
 
@@ -103,11 +114,11 @@ static bool take_node(ByteCursor *cursor, Arena *arena, RecipeNode *entry) {
 
 /* Operands are x1, x2 and so on, as a ufunc's are in NumPy's manual. */
 static bool add_slot(Arena *arena, Structure *structure, const RecipeNode *entry) {
-    Slot slot = {"a setting", USE_SETTING};
+    Slot slot = {"a setting", .use = USE_SETTING};
     if (strcmp(entry->name, "operand") == 0) {
         char name[NAME_SIZE];
         int length = snprintf(name, sizeof name, "x%d", ++structure->operand_count);
-        slot = (Slot){arena_string(arena, name, (size_t)length), USE_OPERAND};
+        slot = (Slot){arena_string(arena, name, (size_t)length), .use = USE_OPERAND};
     }
     return slot.name && LIST_PUSH(arena, structure->slots, slot);
 }
@@ -120,7 +131,9 @@ static bool read_structure(Source *source, PyObject *bytes) {
     Structure *structure = cursor.bytes ? ARENA_NEW(arena, Structure, 1) : NULL;
     int32_t count = structure ? *(const int32_t *)take(&cursor, sizeof count) : 0;
     RecipeNode *nodes = structure ? ARENA_NEW(arena, RecipeNode, count) : NULL;
-    if (!nodes) {
+    /* For each node, the slot that its first arguments lead to. */
+    int32_t *origins = nodes ? ARENA_NEW(arena, int32_t, count) : NULL;
+    if (!origins) {
         return false;
     }
     structure->recipe = (Recipe){count, nodes};
@@ -131,6 +144,12 @@ static bool read_structure(Source *source, PyObject *bytes) {
             (node_takes_argument(entry) && !add_slot(arena, structure, entry))) {
             return false;
         }
+        int32_t origin = origins[entry - nodes] =
+            entry->count ? origins[entry->arguments[0]] : structure->slots.count - 1;
+        if (origin >= 0 && strcmp(entry->name, "assign") == 0) {
+            structure->slots.items[origin].is_assigned = true;
+        }
+        structure->reads_after_writing |= strcmp(entry->name, "after") == 0;
     }
     return true;
 }
@@ -198,11 +217,12 @@ void recipe_supply(Request *request, PyObject *source, PyObject *operands) {
 }
 
 const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments) {
-    return lower_recipe(graph, &((const Structure *)((Source *)source)->detail)->recipe, arguments);
+    return lower_recipe(graph, &((const Structure *)((Source *)source)->detail)->recipe, arguments,
+                        true);
 }
 
-bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
-                  PyObject *out) {
+static bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
+                         PyObject *out) {
     if (!recipe_check(core, source, operands)) {
         (void)request_start(request, core, NULL, 0, NULL);
         return false;
@@ -212,6 +232,20 @@ bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *oper
         return false;
     }
     recipe_supply(request, source, operands);
+    return true;
+}
+
+bool region_start(Request *request, Core *core, PyObject *source, PyObject *operands) {
+    if (!recipe_start(request, core, source, operands, NULL)) {
+        return false;
+    }
+    const Structure *structure = ((Source *)source)->detail;
+    for (int32_t index = 0; index < structure->slots.count; index++) {
+        Given *given = &request->givens.items[index];
+        given->use = structure->slots.items[index].is_assigned ? USE_OUT : given->use;
+    }
+    request->mode = RECIPE_AS_STATEMENTS;
+    request->watches_aliases = structure->reads_after_writing;
     return true;
 }
 
@@ -234,9 +268,13 @@ static bool start_graph(Request *request, Core *core, LazyNode *root, bool is_ca
     return started;
 }
 
+/* What a mask selects is described by one of its rows. */
 static PyObject *describe_value(Graph *graph, const Value *value) {
-    const Tensor *tensor = value_tensor(graph, value);
-    PyObject *shape = tensor ? PyArray_IntTupleFromIntp(tensor->rank, tensor->shape) : NULL;
+    bool is_selected = value->kind == VALUE_SELECTED;
+    const Tensor *tensor = is_selected ? value->tensor : value_tensor(graph, value);
+    int rank = is_selected ? value->row_rank : tensor ? tensor->rank : 0;
+    PyObject *shape =
+        tensor ? PyArray_IntTupleFromIntp(rank, tensor->shape + tensor->rank - rank) : NULL;
     return shape ? Py_BuildValue("(NN)", shape, descriptor_from_type(tensor->type)) : NULL;
 }
 
@@ -310,16 +348,14 @@ static PyObject *run_graph(PyObject *module, PyObject *const *values, Py_ssize_t
 }
 
 static PyObject *run_recipe(PyObject *module, PyObject *arguments) {
-    PyObject *source = NULL, *operands = NULL, *out = NULL;
-    int explains = 0, casting = 0;
-    if (!PyArg_ParseTuple(arguments, "OOpOi", &source, &operands, &explains, &out, &casting)) {
+    PyObject *source = NULL, *operands = NULL;
+    int explains = 0;
+    if (!PyArg_ParseTuple(arguments, "OOp", &source, &operands, &explains)) {
         return NULL;
     }
     Request request;
-    bool ready = recipe_start(&request, core_of(module), source, operands, out);
-    request.mode = RECIPE_AS_STATEMENTS;
+    bool ready = region_start(&request, core_of(module), source, operands);
     request.explains = explains;
-    request.casting = casting == CASTING_UNSAFE ? CASTING_UNSAFE : CASTING_SAME_KIND;
     PyObject *result = ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;
@@ -327,7 +363,7 @@ static PyObject *run_recipe(PyObject *module, PyObject *arguments) {
 
 PyMethodDef recipe_methods[] = {
     {"run_recipe", run_recipe, METH_VARARGS,
-     "run_recipe($module, recipe, operands, explains, out, casting, /)\n--\n\n"
+     "run_recipe($module, recipe, operands, explains, /)\n--\n\n"
      "Runs a fused region's recipe, or says how it would."},
     {"recipe_of", recipe_of, METH_O,
      "recipe_of($module, root, /)\n--\n\n"

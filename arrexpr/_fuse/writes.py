@@ -1,0 +1,129 @@
+"""Plans a region's writes: `x[k] = v`, `x[k] += v`, `x += v` and the `out` of a call.
+
+A write to the caller's array is a value of its own, which the engine makes in order. A new array
+that nothing else can reach is not written at all: the statement gives a changed copy of it.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from arrexpr._core import apply
+from arrexpr._fuse.actions import constant
+from arrexpr._fuse.language import Operator
+from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of
+from arrexpr._fuse.reader import SLICE, describe
+from arrexpr._fuse.subscripts import Subscripts
+from arrexpr._fuse.values import DEFERRED, Call, RefusalError, Value
+
+_NUMBERS = "biufc"
+
+
+def _updated(in_place: Any, old: Any, change: Any) -> Any:
+    return in_place(old.copy("K"), change)
+
+
+def _assigned(old: Any, key: Any, value: Any) -> Any:
+    new = old.copy("K")
+    new[key] = value
+    return new
+
+
+def _kind(value: Value) -> str:
+    return dtype_of(value).kind if value.state is DEFERRED else np.result_type(value.object).kind
+
+
+class Writes:
+    def __init__(self, nodes: Nodes, subscripts: Subscripts) -> None:
+        self.nodes, self.reader, self.subscripts = nodes, nodes.reader, subscripts
+
+    def require_target(self, array: Value) -> None:
+        is_plain = array.state is DEFERRED or self.reader.kind(array) is np.ndarray
+        if not (is_plain and self.nodes.is_array(array) and rank_of(array)):
+            raise RefusalError("it writes into something that is no array with axes")
+        if array.is_broadcast or array.is_chunked or dtype_of(array).kind not in _NUMBERS:
+            raise RefusalError(f"it writes into {describe(array.object)}")
+
+    def _require_value(self, value: Value, array: Value) -> None:
+        is_number = self.nodes.is_operand(value) and type(value.object) is not str
+        if not is_number or value.is_chunked or _kind(value) not in _NUMBERS + "O":
+            raise RefusalError("it assigns something that is no array or number")
+        if _kind(value) == "c" and dtype_of(array).kind != "c":
+            raise RefusalError("NumPy warns that it drops the imaginary part")
+        if value.is_selected and value.is_costly:
+            raise RefusalError("its work is dear enough to repay selecting the elements first")
+
+    def _require_keys(self, array: Value, key: Value, value: Value) -> tuple[list[Value], str]:
+        self.require_target(array)
+        self._require_value(value, array)
+        keys = self.reader.keys(key)
+        kinds = self.subscripts.kinds(keys)
+        if kinds != "b" and set(kinds) - {"i"}:
+            raise RefusalError("the engine assigns under one mask, or at integers")
+        if kinds == "b":
+            rows = self._node(self.subscripts.selection(array, key, keys))
+            if rank_of(value) > rank_of(rows):
+                raise RefusalError("it assigns an array with an element for each selected one")
+        return keys, kinds
+
+    def _node(self, value: Value) -> Value:
+        if value.state is not DEFERRED:
+            raise RefusalError(value.reason or "NumPy must make this write")
+        return value
+
+    def _write(
+        self, call: Call, target: Value, value: Value, keys: Sequence[Value], weight: int
+    ) -> Value:
+        nodes = self.nodes
+
+        def build() -> Any:
+            return apply("assign", *map(nodes.operand, (target, value)), *nodes.subscripts(keys))
+
+        write = self._node(nodes.defer(call, build, weight))
+        write.target, write.is_exact = target, True
+        return write
+
+    def store(self, array: Value, key: Value, value: Value) -> Value:
+        keys, kinds = self._require_keys(array, key, value)
+        call = Call(operator.setitem, [array, key, value])
+        weight = int(kinds == "b" or (value.state is DEFERRED and rank_of(value) > 0))
+        if kinds:
+            return self._write(call, array, value, keys, weight)
+        return self._write(call, self.subscripts.real_view(array, key, keys), value, [], weight)
+
+    def changed_copy(self, array: Value, key: Value, value: Value) -> Value:
+        nodes = self.nodes
+        keys, kinds = self._require_keys(array, key, value)
+        steps = [self.reader.parts(it)[2] for it in keys if it.category == SLICE]
+        if "i" in kinds or any(it.object is not None for it in steps):
+            raise RefusalError("it assigns to a new array at indices, or with a step")
+
+        def build() -> Any:
+            return apply("assigned", *map(nodes.operand, (array, value)), *nodes.subscripts(keys))
+
+        copy = self._node(nodes.defer(Call(_assigned, [array, key, value]), build, 2))
+        copy.is_exact, copy.is_selected, copy.sources = True, False, array.sources
+        copy.is_in_c_order, copy.has_fill = array.is_in_c_order, False
+        return copy
+
+    def fitted(self, sign: Operator, old: Value, change: Value, combined: Value) -> Value:
+        """What `old` holds after `old += change`, given `old + change`."""
+        nodes, call = self.nodes, Call(_updated, [constant(sign.in_place), old, change])
+        self._node(combined)
+        value = nodes.elementwise(call, lambda: apply("update", nodes.operand(old), combined.node))
+        value.is_exact, value.is_costly = combined.is_exact, combined.is_costly
+        value.is_in_c_order = old.is_in_c_order
+        return value
+
+    def into(self, out: Value, value: Value, call: Call) -> Value:
+        """The value, which is not listed, written to a real array as that call would write it."""
+        nodes = self.nodes
+        self.require_target(out)
+        if value.is_view or hasattr(self._node(value), "origin"):
+            raise RefusalError("NumPy must make this write")
+        fit = self._node(nodes.defer(call, lambda: apply("update", nodes.operand(out), value.node)))
+        write = self._write(call, out, fit, [], value.weight)
+        write.is_exact = value.is_exact
+        return write
