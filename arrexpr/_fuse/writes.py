@@ -12,11 +12,12 @@ import numpy as np
 
 from arrexpr._core import apply
 from arrexpr._fuse.actions import constant
+from arrexpr._fuse.differences import is_ordinary
 from arrexpr._fuse.language import Operator
 from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of
 from arrexpr._fuse.reader import SLICE, describe
 from arrexpr._fuse.subscripts import Subscripts
-from arrexpr._fuse.values import DEFERRED, Call, RefusalError, Value
+from arrexpr._fuse.values import DEFERRED, REAL, Call, RefusalError, Value
 
 _NUMBERS = "biufc"
 
@@ -33,6 +34,15 @@ def _assigned(old: Any, key: Any, value: Any) -> Any:
 
 def _kind(value: Value) -> str:
     return dtype_of(value).kind if value.state is DEFERRED else np.result_type(value.object).kind
+
+
+def _may_cross(target: Any, source: Any) -> bool:
+    return target.strides[0] != source.strides[-1] and np.may_share_memory(target, source)
+
+
+def _is_view_of(value: Value, array: Value) -> bool:
+    bases = value.call.arguments if value.is_view and value.call else ()
+    return value is array or any(_is_view_of(base, array) for base in bases)
 
 
 class Writes:
@@ -66,7 +76,44 @@ class Writes:
             rows = self._node(self.subscripts.selection(array, key, keys))
             if rank_of(value) > rank_of(rows):
                 raise RefusalError("it assigns an array with an element for each selected one")
+        if not kinds and self._may_copy_across(array, key, keys, value):
+            raise RefusalError("it copies between crossing views of one array")
         return keys, kinds
+
+    def _direction(self, keys: Sequence[Value]) -> list[Any]:
+        """Views of an array that have the same of this have the same strides."""
+        steps = [self.reader.parts(it)[2] if it.category == SLICE else it for it in keys]
+        return [
+            it.category if self.reader.is_integer(key) else it.object if it.is_constant else it
+            for key, it in zip(keys, steps)
+        ]
+
+    def _may_copy_across(
+        self, array: Value, key: Value, keys: Sequence[Value], value: Value
+    ) -> bool:
+        """Into one axis, NumPy copies without a temporary even if the source overlaps it with
+        another stride, and so may read what it has just written."""
+        reader = self.reader
+        rank = rank_of(array) + sum((it.object is None) - reader.is_integer(it) for it in keys)
+        if rank != 1 or not (self.nodes.is_array(value) and rank_of(value)):
+            return False
+        source = value.slicing
+        if (
+            value.state is DEFERRED
+            and value.is_view
+            and value.origin.kind in ("subscript", "selection")
+        ):
+            source = value.origin.arguments[0], reader.keys(value.origin.arguments[1])
+        if source and source[0] is array and self._direction(source[1]) == self._direction(keys):
+            return False
+        if array.state is REAL and value.state is REAL:
+            view = self.subscripts.real_view(array, key, keys)
+            return bool(reader.exactly(reader.compute(Call(_may_cross, [view, value]))))
+        return _is_view_of(value, array)
+
+    def _require_copyable(self, array: Value) -> None:
+        if not is_ordinary(array):
+            raise RefusalError("the engine's copy would have another class or byte order")
 
     def _node(self, value: Value) -> Value:
         if value.state is not DEFERRED:
@@ -99,6 +146,7 @@ class Writes:
         steps = [self.reader.parts(it)[2] for it in keys if it.category == SLICE]
         if "i" in kinds or any(it.object is not None for it in steps):
             raise RefusalError("it assigns to a new array at indices, or with a step")
+        self._require_copyable(array)
 
         def build() -> Any:
             return apply("assigned", *map(nodes.operand, (array, value)), *nodes.subscripts(keys))
@@ -112,6 +160,7 @@ class Writes:
         """What `old` holds after `old += change`, given `old + change`."""
         nodes, call = self.nodes, Call(_updated, [constant(sign.in_place), old, change])
         self._node(combined)
+        self._require_copyable(old)
         value = nodes.elementwise(call, lambda: apply("update", nodes.operand(old), combined.node))
         value.is_exact, value.is_costly = combined.is_exact, combined.is_costly
         value.is_in_c_order = old.is_in_c_order

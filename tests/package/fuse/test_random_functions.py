@@ -196,6 +196,43 @@ class Writer:
         return "\n".join([PRELUDE, head, *self.lines, ""])
 
 
+KEYS = [
+    *(["[1:]", "[:-1]", "[:0:-1]", "[k:k+3]"], ["[0]", "[-1]", "[:, 0]", "[k]", "[:, -1]"]),
+    *(
+        ["[1:-1, 1:-1]", "[2:, 1:-1]", "[:2, :2]", "[::2, 1::2]"],
+        ["[:]", "[...]", "[::-1]", ".T[:]"],
+    ),
+    *(["[0, 1]", "[k, -1]"], ["[rows]", "[:, rows]", "[:]"], ["[rows, rows[::-1]]", "[k, rows]"]),
+]
+MASKS = ["[a > 0]", "[rows > 1]", "[:, rows > 1]", "[{0} < 1]", "[rows > 0, 1:]", "[..., rows < 2]"]
+NEW = ["{}.copy()", "np.zeros_like({})", "{} + 1", "np.copy({})", "{}[:]", "{} * {} % 7", "{}.T"]
+
+
+class StoreWriter(Writer):
+    """Runs of assignments to slices, masks and index arrays, with little between them."""
+
+    def formula(self, keys):
+        pick = self.random.choice
+        x, y = (self.array() + pick(keys).format(self.array()) for _ in range(2))
+        total = f"({self.array()} % 5).sum()"
+        return pick([x, "s", "1", f"({x} + {y}) % 9", f"{x} - {total}", f"abs({x}) * k - {y}"])
+
+    def simple(self):
+        pick, chance, target = self.random.choice, self.random.random(), self.array()
+        if chance < 0.25:
+            value = pick(NEW).format(self.array(), self.array())
+            return f"{self.fresh()} = {value}"
+        if chance < 0.35:
+            return f"{target} {pick('+-')}= {self.formula(KEYS[3])}"
+        if chance < 0.4:
+            return super().simple()
+        keys = [pick(MASKS).format(target)] if chance < 0.55 else pick(KEYS)
+        return f"{target}{pick(keys)} {pick(['', '', '+', '-'])}= {self.formula(keys)}"
+
+    def block(self, indent, count, is_in_loop=False):
+        self.lines += ["    " + self.simple() for _ in range(count + 2)]
+
+
 def make_arguments(seed):
     pick = random.Random(seed).choice
     rng = np.random.default_rng(seed)
@@ -213,8 +250,8 @@ def make_arguments(seed):
     return *arrays[:3], scalar, pick([0, 1]), N, rows, Box(log, arrays[3]), {"gain": 2.0}, log
 
 
-def check(seed, has_source=True):
-    text = Writer(seed).function()
+def check(seed, has_source=True, writer=Writer):
+    text = writer(seed).function()
     plain, fused = (define(text, has_source=has_source) for _ in range(2))
     fused = ax.fuse(fused)
     for data in (seed, seed + 1, seed + 2, seed):
@@ -232,6 +269,12 @@ def test_at_every_size(batch, every_size):
 def test_with_the_usual_thresholds(batch, fusing):
     for seed in range(batch * 150, (batch + 1) * 150):
         check(seed)
+
+
+@pytest.mark.parametrize("batch", range(2))
+def test_runs_of_assignments(batch, every_size):
+    for seed in range(batch * 150, (batch + 1) * 150):
+        check(seed, writer=StoreWriter)
 
 
 @pytest.mark.filterwarnings("ignore:.* runs unfused")
