@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from arrexpr._fuse import language
-from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of
-from arrexpr._fuse.reader import ARRAY
+from arrexpr._fuse.nodes import Nodes, dtype_of, leaves, rank_of
+from arrexpr._fuse.reader import ARRAY, LIST, TUPLE
 from arrexpr._fuse.values import REAL, Value
 
 _POSITIONS = {np.argmin, np.argmax, np.nanargmin, np.nanargmax}
 _ROUNDINGS = {np.round, np.around}
 _TOTALS = {np.sum, np.prod, np.nansum, np.nanprod}
+_GIVE_SCALARS = language.PRODUCTS - {np.tensordot} | {np.trace, np.linalg.norm}
 _COUNTS_IN_PYTHON = not isinstance(np.count_nonzero(()), np.generic)  # as in NumPy 2.0
 _DASKS_OPTIONS = {"axis", "keepdims", "dtype", "ddof", "a_min", "a_max", "x", "y", "decimals"}
 
@@ -31,6 +32,15 @@ def _holds_bool(object: Any) -> bool:
     return any(map(_holds_bool, object)) if type(object) is tuple else type(object) is bool
 
 
+def _is_complex(value: Value) -> bool:
+    has_dtype = value.state is not REAL or value.category == ARRAY
+    return (
+        dtype_of(value).kind == "c"
+        if has_dtype
+        else isinstance(value.object, complex | np.complexfloating)
+    )
+
+
 def _is_none(value: Value) -> bool:
     return value.state is REAL and value.object is None
 
@@ -41,8 +51,6 @@ def _long_extents(array: Value) -> list[int]:
 
 
 def _of_options(options: dict[str, Value], kind: str) -> str:
-    if options.keys() & {"order", "subok", "shape"}:
-        return "it asks for a layout"
     if "keepdims" in options and type(options["keepdims"].object) is not bool:
         return "its keepdims is no bool"
     starts = (bool, int, float) if kind in "fc" else (bool, int)
@@ -52,11 +60,43 @@ def _of_options(options: dict[str, Value], kind: str) -> str:
 
 
 def _of_layout(function: Any, array: Value) -> str:
-    if function in language.COPIES | _ROUNDINGS and not array.is_in_c_order:
+    if function in _ROUNDINGS and not array.is_in_c_order:
         return "its array is not in C order"
     if function in _POSITIONS and rank_of(array) > 2 and not array.is_in_c_order:
         return "its array is not in C order"
     return "its array is broadcast" if function is np.astype and array.is_broadcast else ""
+
+
+def _of_whole(nodes: Nodes, function: Any, given: list[Value], keywords: dict[str, Value]) -> str:
+    everything = leaves([*given, *keywords.values()])
+    arrays = list(filter(nodes.is_array, everything))
+    if any(it.is_chunked for it in arrays):
+        return "Dask has its own"
+    if not all(map(is_ordinary, everything)):
+        return "an array is a memmap or has the other byte order"
+    if any(dtype_of(it).kind not in "biufc" for it in arrays):
+        return "an array holds no numbers"
+    if function in language.MAKERS and arrays and function is not np.full:
+        return "an argument is an array"
+    options = dict(zip(language.PARAMETERS.get(function, ()), given), **keywords)
+    if function is np.diff and "n" in options and not nodes.reader.is_passive(options["n"]):
+        return "its n is computed"
+    if function is np.diff and "n" in options and not nodes.reader.exactly(options["n"]):
+        return "it gives the array itself"
+    if function is np.einsum and len(arrays) < 2:
+        return "it may give a view"
+    if function is np.isin and given[-1].category not in (TUPLE, LIST):
+        return "it is faster for many members"
+    return ""
+
+
+def _is_einsum_in_c_order(given: list[Value], keywords: dict[str, Value]) -> bool:
+    """NumPy lays the result out like the operands, unless it has optimised the path."""
+    subscripts, *operands = given
+    if "optimize" in keywords or not all(it.is_in_c_order for it in operands):
+        return False
+    probes = [np.zeros((2,) * rank_of(it)) for it in operands]
+    return bool(np.einsum(subscripts.object, *probes).flags.c_contiguous)
 
 
 def before_planning(
@@ -66,10 +106,10 @@ def before_planning(
     if function is np.where or not given:
         return "" if given else "its array is a keyword"
     array = given[0]
+    if function in language.WHOLE and not (function is np.reshape and array.is_chunked):
+        return _of_whole(nodes, function, given, keywords)
     if not (nodes.is_array(array) and rank_of(array)):
         return "its first argument has no axes"
-    if function in language.READS_SHAPE and not array.is_chunked:
-        return "it depends on its array's extents"
     kind = dtype_of(array).kind
     options = dict(zip(language.PARAMETERS.get(function, ())[1:], given[1:]), **keywords)
     for value in everything:
@@ -96,12 +136,28 @@ def after_planning(
     function: Any, given: list[Value], keywords: dict[str, Value], result: Value
 ) -> str:
     reduces = language.reduces(function)
-    if not (rank_of(result) or reduces) or (function in language.VIEWS and given[0].state is REAL):
+    if not (rank_of(result) or reduces or function in _GIVE_SCALARS) or (
+        function in language.VIEWS and given[0].state is REAL
+    ):
         return "the engine would give another type"
-    if function is np.reshape and _long_extents(result) != _long_extents(given[0]):
+    if (
+        function is np.reshape
+        and result.is_chunked
+        and _long_extents(result) != _long_extents(given[0])
+    ):
         return "Dask's chunks would not line up"
     if function is np.count_nonzero and not rank_of(result) and _COUNTS_IN_PYTHON:
         return "this NumPy gives a Python integer"
+    if function is np.einsum and rank_of(result) > 1 and not _is_einsum_in_c_order(given, keywords):
+        return "NumPy gives it another layout"
+    if function in language.WHOLE:
+        inputs = leaves([*given, *keywords.values()])
+        drops = dtype_of(result).kind != "c" and function is not np.linalg.norm
+        return (
+            "NumPy may warn that it drops an imaginary part"
+            if drops and any(map(_is_complex, inputs))
+            else ""
+        )
     if (
         "dtype" in keywords
         or "dtype" in language.PARAMETERS.get(function, ())[: len(given)]

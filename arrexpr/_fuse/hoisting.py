@@ -87,7 +87,7 @@ class Hoister:
         return node if is_done else self._set(node, since)
 
     def _without_work(self, node: ast.expr) -> ast.expr:
-        if type(node) is ast.Tuple and self.survey.flags(node) & WORK:
+        if type(node) in (ast.Tuple, ast.List) and self.survey.flags(node) & WORK:
             return self._around_opaque(node)
         since = len(self.unused)
         node = self._simplify(node)

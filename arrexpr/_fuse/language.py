@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrexpr._lazy.functions import REGISTRY
+from arrexpr._lazy.functions import FUSED, REGISTRY
 
 
 class Operator(NamedTuple):
@@ -31,6 +31,7 @@ OPERATORS: dict[type, Operator] = {
     ast.FloorDiv: Operator("//", operator.floordiv, operator.ifloordiv),
     ast.Mod: Operator("%", operator.mod, operator.imod),
     ast.Pow: Operator("**", operator.pow, operator.ipow),
+    ast.MatMult: Operator("@", operator.matmul),
     ast.LShift: Operator("<<", operator.lshift, operator.ilshift),
     ast.RShift: Operator(">>", operator.rshift, operator.irshift),
     ast.BitAnd: Operator("&", operator.and_, operator.iand),
@@ -47,25 +48,39 @@ OPERATORS: dict[type, Operator] = {
     ast.NotEq: Operator("!=", operator.ne),
 }
 
+
+def _named(names: str) -> set[Any]:
+    return {operator.attrgetter(name)(np) for name in names.split()}
+
+
+def _flattened(a: Any, order: Any = "C") -> Any:
+    return FUSED[np.ravel](a, order)
+
+
+BUILDERS = {**FUSED, np.ndarray.flatten: _flattened}
 PARAMETERS = {
-    function: row.parameters.split() for function, row in REGISTRY.items() if not row.is_whole
+    function: row.parameters.replace("/", "").split() for function, row in REGISTRY.items()
 }
 
 # These give a view of their first argument, or may.
-VIEWS = {
-    *(np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.rollaxis, np.flip),
-    *(np.squeeze, np.expand_dims, np.reshape, np.broadcast_to, np.real, np.imag),
-}
-# The functions that a region may hold.
-FUNCTIONS = {*PARAMETERS, *VIEWS, np.astype} - {np.select, np.empty_like, np.full_like}
-MAY_COPY = {np.reshape}
-# For the engine these would tie a variant to one shape, so their argument is stored instead.
-READS_SHAPE = {np.squeeze, np.expand_dims, np.reshape, np.broadcast_to}
+VIEWS = {function for function, row in REGISTRY.items() if row.gives_view} ^ _named(
+    "rollaxis diff einsum"
+)
+MAY_COPY = _named("reshape ravel ascontiguousarray")
+MAKERS = _named("zeros ones empty full arange linspace eye")  # from no array
+FILLS = MAKERS | _named("zeros_like ones_like empty_like full_like")
 # These are no faster in the engine, unless they join other work.
-COPIES = {np.copy, np.zeros_like, np.ones_like}
+COPIES = FILLS | _named("copy ndarray.flatten")
+PRODUCTS = _named("matmul dot vdot inner tensordot einsum")
+# The engine takes only some of their arguments, and none with Dask's arrays.
+WHOLE = {function for function, row in REGISTRY.items() if row.is_whole} - (VIEWS - MAY_COPY)
+WHOLE |= _named("select empty_like full_like ndarray.flatten")
 
 # On real numbers the engine gives NumPy's bits for these, as for the operators but `**`.
-EXACT = {np.where, np.sqrt, np.absolute, np.square, np.add, np.subtract, np.multiply, np.divide}
+EXACT = (COPIES - {np.linspace, np.arange}) | _named(
+    "where sqrt absolute square add subtract multiply divide select concatenate stack hstack "
+    "vstack column_stack append diff roll repeat tile triu tril pad take take_along_axis"
+)
 
 VIEW_ATTRIBUTES = {"T": np.transpose, "mT": np.matrix_transpose, "real": np.real, "imag": np.imag}
 SIZE_ATTRIBUTES = {"shape", "ndim", "size", "dtype", "itemsize", "nbytes"}
@@ -75,7 +90,7 @@ SIZE_FUNCTIONS = {np.shape: "shape", np.ndim: "ndim", np.size: "size"}
 METHODS: dict[str, Any] = {
     **{
         function.__name__: function
-        for function in FUNCTIONS
+        for function in BUILDERS
         if callable(getattr(np.ndarray, function.__name__, None))
     },
     "conj": np.conjugate,
@@ -85,7 +100,7 @@ UFUNC_METHODS = {"outer", "reduce"}
 
 NUMBERS = (bool, int, float, complex)
 _SCALAR_FUNCTIONS = {len, min, max, round, pow}
-_NUMPY_CALLABLES = (type(np.sum), type(lambda: None), BuiltinFunctionType)
+_NUMPY_CALLABLES = (type(np.sum), type(lambda: None), BuiltinFunctionType, np.ufunc)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -94,23 +109,30 @@ def _is_elementwise(ufunc: np.ufunc) -> bool:
     return not ufunc.signature and any("O" not in types for types in ufunc.types)
 
 
+def is_update(statement: ast.AugAssign) -> bool:
+    sign = OPERATORS.get(type(statement.op))
+    return bool(sign and sign.in_place)
+
+
 def is_ufunc(callee: Any) -> bool:
     return type(callee) is np.ufunc and _is_elementwise(callee)
 
 
 def is_numpy_function(callee: Any) -> bool:
-    return type(callee) in _NUMPY_CALLABLES and callee in FUNCTIONS
+    return type(callee) in _NUMPY_CALLABLES and callee in FUSED
 
 
 def reduces(function: Any) -> bool:
-    return "keepdims" in PARAMETERS.get(function, ())
+    return function in REGISTRY and REGISTRY[function].reduces
 
 
 def makes_new_array(callee: Any) -> bool:
     """Whether, without an `out`, it is sure to keep no view of its arguments."""
     if is_ufunc(callee):
         return bool(callee.nout == 1)
-    return is_numpy_function(callee) and (callee is np.where or callee in COPIES or reduces(callee))
+    may_give_itself = (np.astype, np.round, np.around, np.diff, np.einsum)
+    is_known = is_numpy_function(callee) or callee is np.ndarray.flatten
+    return is_known and callee not in VIEWS and callee not in may_give_itself
 
 
 def is_size_function(callee: Any) -> bool:

@@ -165,7 +165,7 @@ class ListingBuilder:
         if survey.is_store(node):
             return True
         if type(node) is ast.AugAssign:
-            is_known = type(node.op) in language.OPERATORS and is_variable(node.target)
+            is_known = language.is_update(node) and is_variable(node.target)
             return is_known and not survey.flags(node.value) & OPAQUE
         if type(node) is not ast.Assign or not all(map(is_variable, node.targets)):
             return False
@@ -273,6 +273,11 @@ class ListingBuilder:
         )
         most = _MOST_WRITES if self.survey.level is Level.FULL else 1
         return self.writes < most and all(map(self.is_private, names))
+
+    @property
+    def has_pieces(self) -> bool:
+        """Whether it takes on more than a region of a lower level would."""
+        return self.goes_past_write or self.has_stores or bool(self.flags & DOUBT)
 
     def holders(self) -> set[str]:
         """The variables that keep something of the caller's alive, such as an open file."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._core import Deferred, Node, apply, operand, setting, variable
-from arrexpr._fuse.reader import ARRAY, SCALAR, TEXT, Reader
+from arrexpr._fuse.reader import ARRAY, LIST, SCALAR, TEXT, TUPLE, Reader
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, Value
 from arrexpr._lazy.functions import attempt
 from arrexpr._operands import stand_in
@@ -46,6 +46,7 @@ class Nodes:
         self.variables: list[Value] = []  # by the numbers in their leaves
         self.tables: set[Value] = set()  # that are looked up, and so not read whole
         self.settings: set[Value] = set()
+        self.spans: dict[Value, Value] = {}  # for an array made from none, a real one of its shape
         self._constants: dict[
             str, Node
         ] = {}  # one leaf for equal settings, since each costs a call
@@ -114,6 +115,11 @@ class Nodes:
 
         if value.is_constant:
             return value.object
+        category = self.reader.category(value) if value.state is REAL else value.category
+        if category in (TUPLE, LIST):
+            return (tuple if category == TUPLE else list)(
+                map(self.argument, self.reader.parts(value))
+            )
         if not self.is_operand(value) or type(value.object) in (bool, np.bool, str):
             return read()
         argument = _Argument(self.operand(value))
@@ -140,8 +146,6 @@ class Nodes:
         value = Value(DEFERRED)
         value.node, value.call, value.weight = node, call, weight
         self.inherit(value, call.arguments)
-        if value.has_fill and not value.is_in_c_order and len(node.shape) > 1:
-            return waiting(call, "the engine would give it another layout")
         return value
 
     def elementwise(self, call: Call, build: Callable[[], Any]) -> Value:
@@ -160,7 +164,6 @@ class Nodes:
         for each in arguments:
             value.is_in_c_order &= each.is_in_c_order
             value.is_chunked |= each.is_chunked
-            value.has_fill |= each.has_fill
             value.is_costly |= each.is_costly
             value.is_selected |= each.is_selected
             value.is_late |= each.is_late or bool(
@@ -168,6 +171,18 @@ class Nodes:
             )
             if each.parts is not None:
                 self.inherit(value, each.parts)
+
+
+def leaves(values: Sequence[Value]) -> list[Value]:
+    """With each tuple or list replaced by what it holds."""
+    groups = (TUPLE, LIST)
+    return [
+        leaf
+        for value in values
+        for leaf in (
+            leaves(value.parts) if value.parts is not None and value.category in groups else [value]
+        )
+    ]
 
 
 def rank_of(value: Value) -> int:

@@ -10,15 +10,14 @@ from arrexpr._fuse import differences, language
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.listing import Usage
 from arrexpr._fuse.nodes import dtype_of, rank_of, waiting
-from arrexpr._fuse.reader import ARRAY, OTHER, SCALAR, SLICE, TUPLE, describe
+from arrexpr._fuse.numpy_functions import plan_function
+from arrexpr._fuse.reader import ARRAY, LIST, OTHER, SCALAR, SLICE, TUPLE, describe
 from arrexpr._fuse.values import DEFERRED, REAL, Call, RefusalError, Value
 from arrexpr._fuse.writes import Writes
-from arrexpr._lazy.functions import FUSED, REDUCERS
+from arrexpr._lazy.functions import REDUCERS
 
 Keywords = dict[str, Value]
 
-# NumPy's reductions and Python-level functions cost as much to call as several ufuncs.
-_REDUCTION_WEIGHT, _FUNCTION_WEIGHT = 4, 2
 _CHEAP_UFUNCS = {np.absolute, np.minimum, np.maximum, np.square, np.negative, np.conjugate}
 
 
@@ -47,7 +46,7 @@ class NumpyCalls:
             category = self.reader.category(value) if value.state is REAL else value.category
             if category == OTHER or not depth:
                 raise RefusalError(f"an operand is {describe(value.object)}")
-            if category in (TUPLE, SLICE):
+            if category in (TUPLE, LIST, SLICE):
                 self.require_plain(self.reader.parts(value), depth - 1)
 
     def _on_scalars(self, call: Call) -> Value:
@@ -119,44 +118,23 @@ class NumpyCalls:
 
     def function(self, function: Any, call: Call, given: list[Value], keywords: Keywords) -> Value:
         """`call` is what the user wrote, which means `function(*given, **keywords)`."""
-        nodes, everything = self.nodes, [*given, *keywords.values()]
-        is_view = function in language.VIEWS
-        rest = everything[1:] if is_view and given and given[0].state is REAL else everything
-        if all(map(self.reader.is_passive, rest)):
-            if is_view and function in language.MAY_COPY and self.reader.write_count:
-                return waiting(call)
-            return self.reader.compute(call, is_noisy=not is_view)
-        if reason := differences.before_planning(nodes, function, given, keywords):
-            return waiting(call, f"{function.__name__} is left to NumPy, since {reason}")
-        is_copy = function in language.COPIES and given[0].state is REAL
-        reduces = language.reduces(function)
-        value = nodes.defer(
-            call,
-            lambda: FUSED[function](
-                *map(nodes.argument, given),
-                **{name: nodes.argument(each) for name, each in keywords.items()},
-            ),
-            0 if is_view or is_copy else _REDUCTION_WEIGHT if reduces else _FUNCTION_WEIGHT,
-        )
-        if function in language.READS_SHAPE:
-            nodes.pin()  # for Dask arrays, whose tasks take longer to make than a variant
-        if value.state is not DEFERRED:
-            return value
-        if reason := differences.after_planning(function, given, keywords, value):
-            return waiting(call, f"{function.__name__} is left to NumPy, since {reason}")
-        value.is_broadcast = is_view and given[0].is_broadcast
-        value.is_view, value.is_exact = is_view, function in language.EXACT
-        value.has_fill |= function in (np.zeros_like, np.ones_like, np.imag)
-        value.is_in_c_order = rank_of(value) <= 1 or (
-            value.is_in_c_order and function not in language.VIEWS - {np.real}
-        )
-        value.is_costly &= not reduces
-        return value
+        if (
+            function is np.outer
+            and not keywords
+            and len(given) == 2
+            and all(self.nodes.is_array(it) and rank_of(it) == 1 for it in given)
+        ):
+            return self.plan("method", [constant(np.multiply), *given], Usage((), method="outer"))
+        return plan_function(self.nodes, function, call, given, keywords)
 
     def _function_with_out(self, callee: Value, call: Call, usage: Usage) -> Value:
         given, keywords = _split(call.arguments, call.keywords)
         out = keywords.pop("out", None)
-        if not (out and usage.may_write) or self._has_out(call.function, len(given), keywords):
+        if (
+            not (out and usage.may_write)
+            or call.function in language.WHOLE
+            or self._has_out(call.function, len(given), keywords)
+        ):
             raise RefusalError("a function has an out")
         rest = [callee, *given, *keywords.values()], Usage(tuple(keywords))
         if out.state is REAL and out.object is None:
@@ -245,9 +223,10 @@ class NumpyCalls:
             )
         if function in (np.transpose, np.reshape) and len(given) > 2:
             given = [owner, self.plan("tuple", given[1:])]
-        if function is np.copy and arguments:
-            return waiting(call, "it asks for an order")
-        if (function in language.VIEWS and keywords) or "correction" in keywords:
+        if function is np.copy and not arguments:
+            given.append(constant("C"))
+        has_own_names = function in language.VIEWS or function in language.WHOLE | language.COPIES
+        if (has_own_names and keywords) or "correction" in keywords:
             return waiting(call, f"the method {name} has keywords")
         return self.function(function, call, given, keywords)
 

@@ -5,7 +5,7 @@ everything to the user's statements without their effects happening twice.
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -16,15 +16,26 @@ from arrexpr._fuse import helpers, language
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.language import Operator
 from arrexpr._fuse.listing import Listing, Usage, helper_of, may_write
-from arrexpr._fuse.nodes import Nodes, dtype_of, rank_of, waiting
+from arrexpr._fuse.nodes import Nodes, dtype_of, leaves, rank_of, waiting
 from arrexpr._fuse.numpy_calls import NumpyCalls
-from arrexpr._fuse.reader import ARRAY, SCALAR, SLICE, TEXT, TUPLE, Reader, describe
+from arrexpr._fuse.reader import ARRAY, LIST, SCALAR, SLICE, TEXT, TUPLE, Reader, describe
 from arrexpr._fuse.subscripts import Subscripts
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, Origin, RefusalError, Value
 from arrexpr._fuse.writes import Writes
 
 _MOST_VALUES = 20_000  # with helpers inlined, which can multiply them
 _DEEPEST_HELPER = 16
+
+
+def _list_of(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def _tuple_of(*items: Any) -> tuple[Any, ...]:
+    return items
+
+
+_GROUPS: dict[str, Callable[..., Any]] = {TUPLE: _tuple_of, LIST: _list_of, SLICE: slice}
 
 
 def _is_awaited(value: Value) -> bool:
@@ -45,7 +56,7 @@ class Operations:
     def run(self, listing: Listing, inputs: Sequence[Value]) -> list[Value]:
         """The values of the listing's outputs."""
         values: list[Value] = []
-        given = iter(inputs)
+        given, outputs = iter(inputs), set(listing.outputs)
         for kind, arguments, detail, line in listing.items:
             self.line = self.line if self._depth else line
             if kind == "input":
@@ -54,11 +65,17 @@ class Operations:
                 values.append(constant(detail))
             else:
                 values.append(self.plan(kind, [values[each] for each in arguments], detail))
+                if values[-1].is_fill and not self._depth and len(values) - 1 in outputs:
+                    self._leave_to_numpy(values[-1])
         return [values[each] for each in listing.outputs]
+
+    def _leave_to_numpy(self, value: Value) -> None:
+        if not (self.reader.write_count or value.is_chunked):
+            value.state, value.node, value.weight = WAITING, None, 0
 
     def _waits(self, kind: str, arguments: Sequence[Value]) -> bool:
         """Whether it can be planned only once NumPy has computed an argument."""
-        waits = kind not in ("tuple", "slice") and any(map(_is_awaited, arguments))
+        waits = kind not in _GROUPS and any(map(_is_awaited, arguments))
         if waits and kind in ("store", "update_item"):
             # A later part that refuses has wasted the earlier ones.
             array, key = arguments[:2]
@@ -71,7 +88,8 @@ class Operations:
     def _check_waiting(self, value: Value, kind: str, arguments: Sequence[Value]) -> None:
         # Dask would run the user's tasks for it, and so again if the region then declined.
         is_lazy = kind == "subscript" and arguments[0].is_chunked
-        if value.call and not is_lazy and any(each.is_chunked for each in arguments):
+        computes = value.call and value.parts is None and not is_lazy
+        if computes and any(each.is_chunked for each in leaves(arguments)):
             raise RefusalError("Dask must make this call")
         if value.parts is None and self.reader.write_count:
             raise RefusalError(f"after a write, {value.reason or 'NumPy must compute something'}")
@@ -100,20 +118,23 @@ class Operations:
         return value
 
     def _group(self, parts: Sequence[Value], category: str) -> Value:
+        call = Call(_GROUPS[category], parts)
         if all(part.is_constant for part in parts):
-            objects = [part.object for part in parts]
-            value = constant(tuple(objects) if category == TUPLE else slice(*objects))
+            value = constant(call.function(*(part.object for part in parts)))
         elif any(part.state is not REAL for part in parts):
-            value = waiting(None)
-        elif category == TUPLE:
-            value = self.reader.pack(list(parts))
+            value = waiting(call)
         else:
-            value = self.reader.compute(Call(slice, parts))
+            value = (
+                self.reader.pack(list(parts)) if category == TUPLE else self.reader.compute(call)
+            )
         value.parts, value.category = parts, category
         return value
 
     def _tuple(self, _: None, *parts: Value) -> Value:
         return self._group(parts, TUPLE)
+
+    def _list(self, _: None, *parts: Value) -> Value:
+        return self._group(parts, LIST)
 
     def _slice(self, _: None, *parts: Value) -> Value:
         return self._group(parts, SLICE)
@@ -154,6 +175,8 @@ class Operations:
             value.is_implied = True
             return value
         self.numpy.require_plain(arguments)
+        if sign.symbol == "@":
+            return self.numpy.function(np.matmul, call, list(arguments), {})
         if not all(map(nodes.is_operand, arguments)):
             return waiting(call, f"an operand of {sign.symbol} is no array or number")
         first, last = arguments[0], arguments[-1]

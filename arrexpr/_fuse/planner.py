@@ -32,6 +32,7 @@ from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, RefusalError, Va
 class Region(NamedTuple):
     file: str
     lines: tuple[int, ...]  # those with work
+    has_pieces: bool = False  # smaller regions take over if it is refused
 
 
 def over_chunks(recipe: object, *operands: Any, explains: bool = False) -> Any:
@@ -155,7 +156,9 @@ class _Plan:
     def _by_numpy(self, now: list[Value], stored: list[Value]) -> list[Action]:
         made = []
         kept = set(stored)
-        for value in reversed(now):
+        groups = {it for it in _needs(now) if it.parts is not None and it.state is WAITING}
+        steps = groups.union(now)
+        for value in filter(steps.__contains__, reversed(self.values)):
             assert value.call
             ends = [it for it in dict.fromkeys(value.call.arguments) if it.state is not REAL]
             made += [Action(actions.RELEASE, it) for it in ends if it not in kept]
@@ -179,6 +182,7 @@ class _Plan:
         recipe, operands = self._recipe(now, stored)
         spanning = [it for it in operands if it.category == ARRAY or it in nodes.settings]
         spanning = [it for it in spanning if it not in nodes.tables] or spanning
+        spanning += [nodes.spans[it] for it in now if it in nodes.spans]
         least, planned, *rest = thresholds(now, spanning, is_quiet=self.operations.reader.is_quiet)
         return Fusion(
             recipe,

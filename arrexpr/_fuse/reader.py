@@ -12,8 +12,9 @@ from arrexpr._fuse.values import REAL, Call, RefusalError, Value
 from arrexpr._operands import library_of
 
 # Categories. Reading a passive value in any way runs none of the user's code and changes nothing.
-ARRAY, SCALAR, TEXT, SETTING, TUPLE, SLICE, OTHER = (
-    *("array", "scalar", "text", "setting", "tuple", "slice", "other"),
+# A list is one that the region has made as an argument.
+ARRAY, SCALAR, TEXT, SETTING, TUPLE, LIST, SLICE, OTHER = (
+    *("array", "scalar", "text", "setting", "tuple", "list", "slice", "other"),
 )
 
 _LONGEST_TUPLE = 64
@@ -143,7 +144,7 @@ class Reader:
         if value.state is not REAL:
             return False
         category = value.category or self.category(value)
-        if category is TUPLE or category is SLICE:
+        if category in (TUPLE, LIST, SLICE):
             return depth > 0 and all(self.is_passive(it, depth - 1) for it in self.parts(value))
         return category in (SCALAR, TEXT, SETTING) or (
             category == ARRAY and not (value.is_chunked or value.object.ndim or self.write_count)

@@ -102,6 +102,9 @@ class Observer:
         if variant.verdict == Verdict.REFUSE:
             ((line, text),) = variant.notes
             del self.notes[part.region.file, line][text]
+            if part.region.has_pieces:
+                self._split(part.region, line, text)
+                return
             cause = text if part.region.lines == (line,) else f"on line {line} {text}"
         elif variant.verdict == Verdict.NO_GAIN:
             cause = "it holds no work on arrays that the engine could do"
@@ -111,7 +114,13 @@ class Observer:
 
     def fails(self, part: Part, error: object, _: None) -> None:
         cause = str(error).partition("\n")[0]
-        self.outcomes[part.region][f"not fused whole: {cause}"] += 1
+        if part.region.has_pieces:
+            self._split(part.region, part.region.lines[0], cause)
+        else:
+            self.outcomes[part.region][f"not fused whole: {cause}"] += 1
+
+    def _split(self, region: Region, line: int, cause: str) -> None:
+        self.notes[region.file, line][f"not fused whole, since {cause}"] = None
 
     def gives_up(self, loop: Region) -> None:
         text = "its turns kept fusing nothing, so the rest ran as written, but for untried branches"

@@ -20,7 +20,7 @@ from arrexpr._fuse.loops import Loops
 from arrexpr._fuse.planner import Part, Region
 from arrexpr._fuse.sites import Sites
 from arrexpr._fuse.source import Source
-from arrexpr._fuse.survey import CALL, DOUBT, WORK, Level, Survey
+from arrexpr._fuse.survey import CALL, WORK, Level, Survey
 from arrexpr._fuse.trees import (
     BLOCKS,
     SCOPES,
@@ -113,7 +113,7 @@ class Rewriter:
         outputs = [builder.values[name] for name in kept]
         outputs = outputs or [builder.expression(ast.Constant(None))]  # an empty tuple is false
         lines = sorted({each.lineno for each in run if builder.flags_of(each) & WORK})
-        region = Region(self.source.code.co_filename, tuple(lines))
+        region = Region(self.source.code.co_filename, tuple(lines), builder.has_pieces)
         site = self.sites.add(
             Part(region, Listing(builder.items, tuple(outputs)), True),
             is_promising=bool(builder.flags & CALL)
@@ -152,7 +152,7 @@ class Rewriter:
         answer, clear = load(place, _ANSWER), delete(place, [_ANSWER])
         unfused = clear + run
         level = self.survey.level
-        if builder.goes_past_write or builder.has_stores or builder.flags & DOUBT:
+        if builder.has_pieces:
             # If one statement is refused after all, the work around it may still fuse.
             count = len(self.sites.tried)
             self.survey.level = Level.ONE_WRITE if builder.goes_past_write else Level.CAUTIOUS

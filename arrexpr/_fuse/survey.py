@@ -54,6 +54,12 @@ def _reads_frames(callee: Any) -> bool:
     return any(callee is each for each in readers) or type(callee) is Expression
 
 
+def _function_role(function: Any) -> int:
+    is_light = function in language.VIEWS or function in language.COPIES
+    is_doubtful = function in language.WHOLE and function is not np.reshape
+    return (0 if is_light else WORK | CALL) | DOUBT * is_doubtful
+
+
 class Survey:
     def __init__(
         self, function: FunctionType, definition: Definition, helper_flags: HelperTest
@@ -72,6 +78,7 @@ class Survey:
             if type(node) is ast.arg or (type(node) is ast.Name and type(node.ctx) is not ast.Load)
         )
         self.scalars = self._find_scalars()
+        self._argument_lists = self._find_argument_lists()
         self._roles: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
         self._flags: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
 
@@ -83,7 +90,7 @@ class Survey:
     def is_store(self, node: Any) -> bool:
         """Whether it is `x[k] = v` or `x[k] += v`, and may be part of a region as it stands."""
         if type(node) is ast.AugAssign:
-            targets = [node.target] if type(node.op) in language.OPERATORS else []
+            targets = [node.target] if language.is_update(node) else []
         else:
             targets = node.targets if type(node) is ast.Assign else []
         if not self.trusts or list(map(type, targets)) != [ast.Subscript]:
@@ -93,7 +100,7 @@ class Survey:
 
     def updates_array(self, node: ast.AugAssign) -> bool:
         target, value = node.target, node.value
-        if type(node.op) not in language.OPERATORS:
+        if not language.is_update(node):
             return False
         if type(target) is ast.Name:
             return not self.is_scalar(target) and not target.id.startswith("__")
@@ -161,6 +168,20 @@ class Survey:
                     self.scalars.discard(target.id)
         return self.scalars
 
+    def _find_argument_lists(self) -> set[tuple[int, int]]:
+        """Where lists are written as arguments of NumPy's functions, which neither keep nor change
+        them. They are known by position, since hoisting makes new nodes."""
+        calls = [it for it in self.nodes if type(it) is ast.Call]
+        found = [
+            part
+            for call in calls
+            if language.is_numpy_function(self.resolve(call.func))
+            for part in operands(call)
+        ]
+        for node in found:
+            found += operands(node) if type(node) in (ast.List, ast.Tuple) else []
+        return {(it.lineno, it.col_offset) for it in found if type(it) is ast.List}
+
     def is_scalar(self, node: Any) -> bool:
         """Whether it looks like no array."""
         match type(node):
@@ -191,8 +212,7 @@ class Survey:
         if any(self.flags(each) & OPAQUE for each in operands(node)[1:]):
             return OPAQUE  # Python finds the method before it evaluates these
         if method.attr in language.METHODS:
-            is_light = language.METHODS[method.attr] in language.VIEWS | language.COPIES
-            return 0 if is_light else WORK | CALL
+            return _function_role(language.METHODS[method.attr])
         if language.is_ufunc(vars(np).get(method.attr)) or method.attr == "where":
             return WORK | CALL | DOUBT  # as in `xp.exp(x)`
         return OPAQUE if method.attr in OWN_METHODS else DOUBT
@@ -216,8 +236,8 @@ class Survey:
             if not set(names) <= set(language.PARAMETERS.get(callee, names)):
                 return OPAQUE
             if "out" in names:
-                return OPAQUE | WRITE
-            return 0 if callee in language.VIEWS | language.COPIES else WORK | CALL
+                return OPAQUE if callee in language.WHOLE else OPAQUE | WRITE
+            return _function_role(callee)
         if callee is abs or callee is divmod:
             return 0 if all(map(self.is_scalar, node.args)) else WORK
         if language.is_scalar_function(callee) or language.is_size_function(callee):
@@ -241,6 +261,8 @@ class Survey:
                 signs = node.ops if type(node) is ast.Compare else [node.op]
                 if len(signs) > 1 or type(signs[0]) not in language.OPERATORS:
                     return OPAQUE
+                if type(signs[0]) is ast.MatMult:
+                    return WORK | CALL | DOUBT  # as for a sparse matrix
                 return 0 if self.is_scalar(node) else WORK
             case ast.Name:
                 return self.flags(node)
@@ -248,6 +270,9 @@ class Survey:
                 return 0
             case ast.Tuple:
                 return OPAQUE if len(operands(node)) < len(node.elts) else 0
+            case ast.List:
+                is_argument = (node.lineno, node.col_offset) in self._argument_lists
+                return 0 if is_argument and len(operands(node)) == len(node.elts) else OPAQUE
             case ast.Subscript:
                 is_named = type(node.slice) is ast.Constant and type(node.slice.value) is str
                 return DOUBT if is_named else 0

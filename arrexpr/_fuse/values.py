@@ -48,8 +48,7 @@ class Value:
     sources: Sequence["Value"] | None = None  # real arrays that broadcast to its shape, if known
     is_in_c_order = True
     is_broadcast = False  # it has a stride of 0
-    # It is made from a constant array such as `zeros_like`, whose order the engine forgets.
-    has_fill = False
+    is_fill = False  # a new array such as `zeros`, which NumPy makes faster if it is to be stored
     is_chunked = False
     is_costly = False
     is_exact = False  # its own operation gives NumPy's bits

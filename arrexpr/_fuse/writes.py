@@ -153,7 +153,7 @@ class Writes:
 
         copy = self._node(nodes.defer(Call(_assigned, [array, key, value]), build, 2))
         copy.is_exact, copy.is_selected, copy.sources = True, False, array.sources
-        copy.is_in_c_order, copy.has_fill = array.is_in_c_order, False
+        copy.is_in_c_order = array.is_in_c_order
         return copy
 
     def fitted(self, sign: Operator, old: Value, change: Value, combined: Value) -> Value:

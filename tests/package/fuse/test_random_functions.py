@@ -233,6 +233,66 @@ class StoreWriter(Writer):
         self.lines += ["    " + self.simple() for _ in range(count + 2)]
 
 
+# Each keeps the shape of an N by N array.
+WHOLE_UNARY = [
+    *("np.roll({}, k + 1, k)", "np.roll({}, (1, -1), (0, 1))", "np.roll({}, 5)", "np.triu({}, k)"),
+    *("np.pad({}, 1, 'edge')[2:, :-2]", "np.pad(np.diff({}), ((0, 0), (k, 1 - k)))", "np.tril({})"),
+    *(
+        "np.pad({}, (2, 0), mode='wrap')[:n, :n]",
+        "np.diff({}, k, 0)[[0, 1, 2, 2]]",
+        "({}).T.copy()",
+    ),
+    *("({}).ravel()[::-1].reshape(n, -1)", "({}).reshape(2, n, 2).swapaxes(0, 1).reshape((n, n))"),
+    *("({}).flatten().reshape(n, n)", "np.tile(({})[:2], (2, 1))", "({}).repeat(2, 1)[:, 1:-3]"),
+    *("np.take({}, rows, axis=k)", "({})[rows[:, None], (rows + k) % n]", "np.ones_like({}, 'i2')"),
+    *(
+        "np.full((n, n), s) - ({}).trace()",
+        "np.eye(n) * ({}).diagonal()",
+        "np.ascontiguousarray({})",
+    ),
+    *(
+        "np.arange(n) + np.squeeze(({})[None])",
+        "np.linspace(0, 3, n)[:, None] * {}",
+        "np.flipud({})",
+    ),
+    *("np.broadcast_to(({})[1], (n, n))", "np.zeros(a.shape, a.dtype) + {}", "np.full_like({}, 2)"),
+    *("np.searchsorted([-1, 0, 2], {})", "np.isin({}, (1, 2))", "np.interp({}, [-4, 4], [0, 8])"),
+    *("np.take_along_axis({}, rows[:, None], 1) + a", "np.copy({}, order='F')", "np.zeros((n, n))"),
+    *("np.linalg.norm({} % 5, 1, axis=0) + b", "np.moveaxis({}, 0, -1)", "({}).ravel('F')[:n] + c"),
+]
+WHOLE_BINARY = [
+    *("np.concatenate([({})[:1], ({})[1:]])", "np.hstack((({})[:, :3], ({})[:, 3:]))"),
+    *(
+        "np.stack([{}, {}], axis=-1).sum(-1)",
+        "np.vstack([({})[0], ({})[1:]])",
+        "({} % 3) @ ({} % 3)",
+    ),
+    *("np.dot({} % 3, ({} % 3)[0]) + a", "np.outer(({} % 3)[0], ({} % 3)[:, 1])", "({} + {})"),
+    *("np.einsum('ij,kj->ik', {} % 3, {} % 3)", "np.tensordot({} % 3, {} % 3, 1)", "({} - {})"),
+    *(
+        "np.vdot({} % 3, {} % 3) - b",
+        "np.select([a > 1, b > 1], [{}, {}], -1)",
+        "({} % 3).dot({} % 3)",
+    ),
+    *("np.column_stack([({})[0], ({})[:, 1:]])", "np.einsum('ij,jk->ki', {} % 3, {} % 3)"),
+]
+
+
+class WholeWriter(StoreWriter):
+    """The same, with products, pieces, reshapes, lookups and new arrays."""
+
+    def expression(self, depth):
+        pick, chance = self.random.choice, self.random.random()
+        if depth == 0 or chance < 0.2:
+            return super().expression(depth)
+        if chance < 0.7:
+            return pick(WHOLE_UNARY).format(self.expression(depth - 1))
+        return pick(WHOLE_BINARY).format(self.expression(depth - 1), self.expression(depth - 1))
+
+    def simple(self):
+        return self.random.choice([Writer, Writer, StoreWriter]).simple(self)
+
+
 def make_arguments(seed):
     pick = random.Random(seed).choice
     rng = np.random.default_rng(seed)
@@ -271,10 +331,10 @@ def test_with_the_usual_thresholds(batch, fusing):
         check(seed)
 
 
-@pytest.mark.parametrize("batch", range(2))
-def test_runs_of_assignments(batch, every_size):
-    for seed in range(batch * 150, (batch + 1) * 150):
-        check(seed, writer=StoreWriter)
+@pytest.mark.parametrize("writer", [StoreWriter, WholeWriter])
+def test_assignments_and_functions_of_whole_arrays(writer, every_size):
+    for seed in [*range(200), 305, 1365]:
+        check(seed, writer=writer)
 
 
 @pytest.mark.filterwarnings("ignore:.* runs unfused")
