@@ -180,6 +180,10 @@ static inline bool tensor_is_fusable(const Tensor *tensor) {
     return tensor->kind >= TENSOR_OPERATION && tensor->kind <= TENSOR_COPY;
 }
 
+static inline const Tensor *without_copy(const Tensor *tensor) {
+    return tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
+}
+
 /* Parameters have no axes either, but they differ from lane to lane. */
 static inline bool tensor_is_uniform(const Tensor *tensor) {
     return tensor->rank == 0 && !tensor->region;

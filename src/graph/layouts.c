@@ -142,7 +142,7 @@ const Tensor *graph_copy(Graph *graph, const Tensor *tensor, const ptrdiff_t *st
     if (!tensor) {
         return NULL;
     }
-    tensor = tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
+    tensor = without_copy(tensor);
     Tensor copy = {.kind = TENSOR_COPY,
                    .type = tensor->type,
                    .rank = tensor->rank,

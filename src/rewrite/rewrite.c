@@ -14,10 +14,12 @@ bool graph_rewrite(Graph *graph, const RewriteOptions *options) {
         bool precedes_chunking;
     } rewrites[] = {
         {"legalise", legalise, TENSOR_OPERATION, true},
+        {"move reshapes", move_reshapes, TENSOR_RESHAPED, false},
         {"expand small dots", expand_small_dots, TENSOR_CONTRACTION, false},
         {"unroll reductions", unroll_reductions, TENSOR_REDUCTION, true},
         {"find contractions", find_contractions, TENSOR_REDUCTION, false},
         {"order statements", order_statements, ANY, false},
+        {"scale contractions", scale_contractions, TENSOR_CONTRACTION, false},
         {"guard writes", guard_writes, ANY, false},
         {"store tangled results", store_tangled_results, ANY, false},
     };

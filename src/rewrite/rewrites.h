@@ -11,6 +11,9 @@ typedef bool Rewrite(Graph *graph, const RewriteOptions *options);
 /* legalise.c: math that the device lacks goes to the host's loops, and complex math to real. */
 Rewrite legalise;
 
+/* reshapes.c: a reshape of a formula becomes the formula of reshaped arrays. */
+Rewrite move_reshapes;
+
 /* products.c: a dot that would not repay packing becomes a plain sum. */
 Rewrite expand_small_dots;
 
@@ -22,6 +25,9 @@ Rewrite find_contractions;
 
 /* order.c: statements become phases, and what a write would spoil is stored before it. */
 Rewrite order_statements;
+
+/* scaling.c: a result that only scales a product, and adds its target, says so. */
+Rewrite scale_contractions;
 
 /* writes.c: a call that fails on its data leaves the caller's arrays as they were, and one whose
  * outputs overlap its inputs reads all of them first. */

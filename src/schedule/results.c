@@ -1,10 +1,6 @@
 /* Gives each result its place, and a job that fills it unless a fold can. */
 #include "schedule/draft.h"
 
-static const Tensor *without_copy(const Tensor *tensor) {
-    return tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
-}
-
 /* A fold's own result, with or without its unit axes, needs no job to copy it. */
 static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *place) {
     value = without_copy(value);

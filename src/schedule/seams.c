@@ -91,8 +91,7 @@ static bool may_cut(const Job *job, int axis) {
 /* A draft that only joins the pieces has a box for each, however many there are. */
 static ptrdiff_t most_boxes(const Demand *demand) {
     const Draft *draft = demand->key.draft;
-    const Tensor *output = draft->demands.items->by_role[PROGRAM_MAP]->key.tensor;
-    output = output->kind == TENSOR_COPY ? output->arguments[0] : output;
+    const Tensor *output = without_copy(draft->demands.items->by_role[PROGRAM_MAP]->key.tensor);
     return draft->demands.count == 1 && output == demand->key.tensor ? PTRDIFF_MAX
            : draft->size < LARGE_DRAFT                               ? MOST_BOXES
                                                                      : MOST_BOXES_WHEN_LARGE;

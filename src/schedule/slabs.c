@@ -33,6 +33,15 @@ static bool reduces_rows(const Draft *draft) {
     return has_axis(draft->job.axes, draft->job.row_axis);
 }
 
+/* Whether its results are complete only once its partial ones are combined, after the last slab. */
+static bool ends_late(const Draft *draft) {
+    bool is_divided = reduces_rows(draft);
+    for (int axis = 0; axis < draft->job.rank; axis++) {
+        is_divided |= has_axis(draft->job.axes, axis) && parts_along(draft, axis) > 1;
+    }
+    return is_divided;
+}
+
 static bool is_streamed(const Demand *read) {
     return !read->arguments && read->source->buffer != INDEX_BUFFER;
 }
@@ -177,7 +186,7 @@ static bool can_join(const Draft *draft, const Draft *leader, Chain chain) {
     }
     for (const Demand *read = draft->reads; read; read = read->next_read) {
         const Draft *producer = producer_in(read, chain);
-        if (producer && (read->reach.first == read->reach.end || reduces_rows(producer))) {
+        if (producer && (read->reach.first == read->reach.end || ends_late(producer))) {
             return false;
         }
     }
@@ -206,7 +215,7 @@ static bool is_linked(const Scheduler *scheduler, Chain chain) {
 static bool fits_scratch(const Scheduler *scheduler, const Draft *draft, const Place *place,
                          Chain chain) {
     return place->size && scheduler->last_readers[place->buffer] <= chain.end &&
-           !reduces_rows(draft) &&
+           !ends_late(draft) &&
            (size_t)(place->layout.strides[draft->job.row_axis] * row_count(draft)) == place->size;
 }
 

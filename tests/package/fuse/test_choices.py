@@ -197,7 +197,7 @@ def test_a_chain_of_stencils_is_stored_rather_than_recomputed():
 EXPLAINED = """def f(x, y, frame):
     t = x * y
     x[1:] += t[1:] * 2
-    u = np.roll(x, 1) @ y
+    u = np.sort(x) @ y
     v = frame * 2 + u
     return x + y
 """
@@ -209,8 +209,7 @@ def test_explain_reports_by_line_and_leaves_the_arguments_alone():
     lines = {int(part.partition(":")[0]): part for part in text.split("\nline ")[1:]}
     assert "t = x * y\n    fused" in lines[2]
     assert "pass 1: map over (49,)" in lines[3]
-    assert "np.roll is not" in lines[4]
-    assert "@ is not" in lines[4]
+    assert "np.sort is not" in lines[4]
     assert "an operand is a Series" in lines[5]
     assert_same(x, np.ones(50))
     assert "too small" in ax.explain(ax.fuse(lambda x: x + x), x)
