@@ -184,23 +184,13 @@ const Builtin *walker_builtin(const Walker *walker, const Node *call) {
     return call->children[0]->kind == NODE_METHOD ? find_method(name) : find_builtin(name);
 }
 
-/* As in zeros_like(x, shape=3), which is not elementwise. */
-static bool replaces_shape(const Builtin *builtin, const Node *call) {
-    bool replaces = false;
-    for (int32_t child = 2; strstr(builtin->name, "_like") && child < call->count; child++) {
-        const Node *argument = call->children[child];
-        replaces |= argument->kind == NODE_KEYWORD ? strcmp(argument->text, "shape") == 0 : child > 4;
-    }
-    return replaces;
-}
-
 bool walker_takes_whole(const Walker *walker, const Node *node, int32_t child) {
     switch (node->kind) {
     case NODE_CALL: {
         const Builtin *builtin = walker_builtin(walker, node);
         const Node *argument = node->children[child];
         const char *keyword = argument->kind == NODE_KEYWORD ? argument->text : NULL;
-        return builtin && (takes_whole(builtin, child - 1, keyword) || (child == 1 && replaces_shape(builtin, node)));
+        return builtin && takes_whole(builtin, child - 1, keyword);
     }
     case NODE_ATTRIBUTE:
         return !is_among_words(node->text, "real imag");

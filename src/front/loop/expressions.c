@@ -183,7 +183,7 @@ static const Value *leave(Walker *walker, const Node *node, const Value *const *
         return walker_membership((Scope){loop->graph, walker->scope.mask, .per_element = true},
                                  node->operator, children);
     }
-    if (node->kind == NODE_CALL && site->is_indexed && !site->is_reduction) {
+    if (node->kind == NODE_CALL && (site->is_indexed || site->selected) && !site->is_reduction) {
         walker->scope.per_element = true;
         const Value *value = walker_call(walker, node, children);
         walker->scope.per_element = false;

@@ -119,6 +119,7 @@ def test_random_subscripts_equal_pythons_loop_or_fail_as_it_does(jit):
         ("y[i] = sum([1, -2, 1][k] * x[i+k]) / linalg.norm([3, 4])",
          lambda x, a: np.diff(x, 2) / 5),
         ("y[i] = x[i] in (2, 9) or i not in [x[i] - 1, 3]", lambda x, a: np.arange(4) > 0),
+        ("y[i] = roll(x, 1)[i] + interp(x[i], x, 2*x)", lambda x, a: np.roll(x, 1) + 2 * x),
         ("s = sum((a * x)[i,i])", lambda x, a: np.trace(a * x)),
     ],
 )  # fmt: skip
@@ -144,7 +145,7 @@ def test_what_has_no_index_has_numpys_meaning(text, expected):
         ("y[i] = (2*x[i]).reshape(4)", "one element"),
         ("y[i] = x[i] + [1, 2, 3, 4]", "several values"),
         ("y[i] = [x[i], 1] if i else 0", "several values"),
-        ("y[i] = ones_like(x[i], shape=4)", "one element"),
+        ("y[i] = ones_like(x[i], shape=4)", "takes no shape"),
         ("y[i] = x[i].T", "one element"),
         ("y[i] = y[i] / sum(y)", "recurrence"),
         ("y[i] = y[::-1][i]", "recurrence"),

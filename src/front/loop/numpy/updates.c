@@ -103,7 +103,8 @@ const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value
     value = select_like(graph, apply_operator(scope, operator, both[0], both[1]), model);
     /* An array keeps its type and its shape, while a scalar is replaced. */
     if (!value || left->is_indexed || !old->tensor ||
-        !(old->tensor->rank || (left->is_target && (is_whole_target(left->node) || loop_origin(loop, left->node).has_ellipsis)))) {
+        !(old->tensor->rank || (left->is_target && (is_whole_target(left->node) ||
+                                                    loop_origin(loop, left->node).has_ellipsis)))) {
         return value;
     }
     if (operator == OPERATOR_MATMUL && value->tensor->shape != old->tensor->shape) {
