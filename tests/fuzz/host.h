@@ -193,7 +193,11 @@ static Number combine(Host *host, Operator operator, Number a, Number b, const C
     double x = number_of(host, a), y = number_of(host, b);
     NumberKind kind = greater(greater(a.kind, b.kind), NUMBER_INTEGER);
     if (operator>= OPERATOR_LESS && operator<= OPERATOR_NOT) {
-        return new_number(host, NUMBER_BOOL, x < y);
+        bool truth = operator== OPERATOR_EQUAL       ? x == y
+                     : operator== OPERATOR_NOT_EQUAL ? x != y
+                     : operator== OPERATOR_GREATER   ? x > y
+                                                     : x<y;
+        return new_number(host, NUMBER_BOOL, truth);
     }
     if (operator== OPERATOR_DIVIDE && y == 0) {
         if (!deferred) {
@@ -203,11 +207,19 @@ static Number combine(Host *host, Operator operator, Number a, Number b, const C
         *deferred = &by_zero;
         return new_number(host, kind, 0);
     }
-    double value = operator== OPERATOR_NEGATE     ? -x
-                   : operator== OPERATOR_SUBTRACT ? x - y
-                   : operator== OPERATOR_MULTIPLY ? x * y
-                   : operator== OPERATOR_POWER    ? pow(x, y)
-                                                  : x + y;
+    if (operator== OPERATOR_DIVIDE) {
+        return new_number(host, greater(kind, NUMBER_FLOAT), x / y);
+    }
+    if (operator== OPERATOR_REMAINDER) { /* which lowering trusts to be in range */
+        double rest = isfinite(x) && isfinite(y) && y != 0 ? fmod(x, y) : 0;
+        return new_number(host, kind, rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest);
+    }
+    double value = operator== OPERATOR_NEGATE         ? -x
+                   : operator== OPERATOR_SUBTRACT     ? x - y
+                   : operator== OPERATOR_MULTIPLY     ? x * y
+                   : operator== OPERATOR_FLOOR_DIVIDE ? floor(x / y)
+                   : operator== OPERATOR_POWER        ? pow(x, y)
+                                                      : x + y;
     return new_number(host, kind, kind == NUMBER_INTEGER ? trunc(value) : value);
 }
 
