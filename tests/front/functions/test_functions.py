@@ -182,7 +182,7 @@ def test_a_node_reads_its_variables_at_each_call():
     recipe, leaves = recipe_of(node)
     given = np.arange(12.0), np.int64(3)
     operands = tuple(it.value if it.variable is None else given[it.variable] for it in leaves)
-    result = run_recipe(recipe, operands, False, None, 0)
+    result = run_recipe(recipe, operands, False)
     assert_same(result, np.roll(given[0], 3).reshape(3, -1))
 
 

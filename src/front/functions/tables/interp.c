@@ -1,6 +1,8 @@
 /* np.interp, with NumPy's arithmetic and its rules for NaN and infinities. */
 #include "front/functions/parts.h"
 
+enum { SHORT_TABLE = 32 };
+
 typedef struct {
     Graph *graph;
     const Tensor *x, *xp, *fp;  /* in float64, or for fp complex128 */
@@ -36,6 +38,10 @@ static const Tensor *between(Graph *graph, const Tensor *x, const Tensor *slope,
 static const Tensor *inside(const Interpolation *task) {
     Graph *graph = task->graph;
     const Tensor *next = find_place(graph, task->xp, 1, task->xp->shape[0] - 1, task->x, true);
+    /* A search waits on each lookup, so it needs a loop that is short enough for the processor to
+     * overlap several iterations. */
+    next = next && next->rank && task->xp->shape[0] > SHORT_TABLE ? graph_stored(graph, next, false)
+                                                                  : next;
     const Tensor *places[] = {by_constant(graph, OPERATOR_SUBTRACT, next, 1), next};
     const Tensor *xs[2], *ys[2], *parts[2];
     for (int end = 0; end < 2; end++) {
