@@ -134,6 +134,10 @@ typedef struct {
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
     int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */
     int32_t new_count;
+    /* Optional: the size of the call's arrays, as a number that may differ at the next call. */
+    const struct Number *length;
+    ptrdiff_t length_now;
+    bool reads_extents; /* lowering has made a value or a choice of some extent in any other way */
     /* For each of the caller's arrays, the first that it may share memory with; NULL if none does.
      */
     const int32_t *aliases;

@@ -11,7 +11,7 @@ typedef struct Host Host;
 typedef enum { NUMBER_NONE, NUMBER_BOOL, NUMBER_INTEGER, NUMBER_FLOAT, NUMBER_COMPLEX } NumberKind;
 
 /* A Python number, which has no type until it meets an array. Kind NUMBER_NONE means failure. */
-typedef struct {
+typedef struct Number {
     NumberKind kind;
     int32_t id;
     bool varies; /* between calls */

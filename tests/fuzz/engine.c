@@ -293,7 +293,8 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
     if (!outputs_may_overlap(routine, trial->buffers)) {
         Runtime runtime = {planner.threads, isa, .error = &trial->error};
         char *scalars = arena_copy(&trial->arena, routine->scalars, routine->scalars_size, 1);
-        trial->has_run = routine_run(routine, trial->buffers, scalars, false, &runtime);
+        trial->has_run =
+            routine_run(routine, trial->buffers, (Bindings){.scalars = scalars}, &runtime);
         require(trial->has_run == !trial->error.kind);
     }
     return OVERLAP_NONE;

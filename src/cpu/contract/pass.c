@@ -223,7 +223,7 @@ Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {
         }
     }
     pass->pass = (Pass){run, run_alone, pass->factor_scratch + pass->plan.division.workspace_bytes,
-                        pass->plan.cost};
+                        .cost = pass->plan.cost};
     if (work->folding && !folding_compile(planner, work->folding, pass->plan.exchanged)) {
         return NULL;
     }

@@ -300,9 +300,9 @@ Pass *map_plan(Planner *planner, MapWork *map) {
         plan_streaming(plan);
     }
     sweep_finish(sweep);
-    plan->pass =
-        (Pass){run, run_alone, cursor_scratch_size(sweep), (double)cost * (double)elements};
     plan->tile_count = product_of(nest->rank, sweep->tile_counts);
+    plan->pass = (Pass){run, run_alone, cursor_scratch_size(sweep), (double)cost * (double)elements,
+                        nest->rank == 1 && plan->tile_count == 1};
     plan->tile_cost = cost * product_of(nest->rank, sweep->tile);
     plan->tiles_per_task = greater(per_task / product_of(nest->rank, sweep->tile), 1);
     if (planner->explanation) {

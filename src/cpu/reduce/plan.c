@@ -440,9 +440,9 @@ static bool plan_all(Choice *choice) {
         ptrdiff_t results = product_of(choice->nest->rank, choice->nest->extents) / plan->terms;
         choice->cost += CALL_COST / results;
     }
-    plan->pass = (Pass){reduce_run, reduce_run_alone, 0,
-                        (double)choice->cost *
-                            (double)product_of(choice->nest->rank, choice->nest->extents)};
+    plan->pass = (Pass){reduce_run, reduce_run_alone,
+                        .cost = (double)choice->cost *
+                                (double)product_of(choice->nest->rank, choice->nest->extents)};
     plan->workers = planner_workers(choice->planner, &reduce->work, plan->pass.cost);
     plan->commutes = choice->commutes;
     (plan->strategy == REDUCE_ACROSS       ? tile_across
@@ -455,6 +455,8 @@ static bool plan_all(Choice *choice) {
     plan->cursor_scratch = cursor_scratch_size(&plan->sweep);
 
     share_out(choice);
+    plan->pass.is_one_run =
+        choice->nest->rank == 1 && plan->leaves == 1 && plan->strategy != REDUCE_ACROSS;
     find_settling_value(choice);
     size_scratch(choice);
     if (choice->planner->explanation) {

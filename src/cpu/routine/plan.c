@@ -94,6 +94,24 @@ static const Pass *plan_rows(Planner *planner, Assignment assignment, ptrdiff_t 
     return drivers[is_map ? JOB_MAP : assignment.job->kind]->plan(planner, &assignment);
 }
 
+/* Plans the job as one axis of the routine's capacity. Its operands are contiguous or constant. */
+static const Pass *plan_any_length(const Planning *planning, Assignment assignment) {
+    Nest *nest = &assignment.work.nest;
+    if (!make_nest(planning->planner->arena, assignment.job, 0, nest)) {
+        return NULL;
+    }
+    for (Operand *operand = nest->operands; operand < nest->operands + nest->operand_count;
+         operand++) {
+        operand->strides[0] = nest_is_uniform(nest, operand, 0) ? 0 : operand->type.size;
+    }
+    nest->rank = 1;
+    nest->extents[0] = planning->routine->capacity;
+    assignment.work.has_open_length = true;
+    const Pass *pass = drivers[assignment.job->kind]->plan(planning->planner, &assignment);
+    planning->routine->capacity *= pass && pass->is_one_run;
+    return pass;
+}
+
 /* Starts in the middle, so that a full slab is the one that is explained. Returns the job's cost.
  */
 static double plan_slabs(Planner *planner, Assignment assignment, Stage *stage) {
@@ -141,7 +159,9 @@ static double plan_job(const Planning *planning, int32_t index, Stage *stage) {
     if (stage->rows) {
         return plan_slabs(planner, assignment, stage);
     }
-    stage->pass = plan_rows(planner, assignment, 0);
+    bool is_open = planning->routine->capacity && product_of(job->rank, job->shape) > 1;
+    stage->pass =
+        is_open ? plan_any_length(planning, assignment) : plan_rows(planner, assignment, 0);
     return stage->pass ? stage->pass->cost : 0;
 }
 

@@ -145,18 +145,18 @@ static void undo(const Execution *call, const Runtime *failed) {
     }
 }
 
-bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
-                 Runtime *runtime) {
+bool routine_run(const Routine *routine, char **buffers, Bindings bindings, Runtime *runtime) {
     Execution call;
     call.routine = routine;
     call.buffers = buffers;
-    call.bindings = (Bindings){buffers, scalars, 0, pages_are_new};
+    call.bindings = bindings;
+    call.bindings.buffers = buffers;
     call.next_temporary = 0;
     call.small_used = 0;
     const void *wanted[MOST_WANTED] = {
         &call.bindings, (const void *)buffers,
         (const void *)(buffers + lesser(routine->buffer_count, CACHE_LINE / sizeof *buffers)),
-        scalars};
+        bindings.scalars};
     memcpy((void *)runtime->wanted, (const void *)wanted, sizeof wanted);
     runtime->is_brief = routine->cost < BRIEF_COST && !routine->needs_host_threads;
     int32_t end = routine->stages.count - routine->undo_count;

@@ -95,12 +95,14 @@ typedef struct {
     const char *scalars; /* what a call's scalars start as */
     size_t scalars_size;
     double cost;
+    /* If set before planning, jobs of more than one element go straight through contiguous arrays,
+     * for as many elements as each call says, up to this. Planning clears it if a pass cannot. */
+    ptrdiff_t capacity;
     bool runs_in_place; /* as planned, an output may be the very view that an input is */
     bool needs_host_threads;
 } Routine;
 
-/* `buffers` has the caller's arrays and the outputs, and room for the rest. `scalars` is the call's
- * own copy, aligned for any type. */
-bool routine_run(const Routine *routine, char **buffers, char *scalars, bool pages_are_new,
-                 Runtime *runtime);
+/* `buffers` has the caller's arrays and the outputs, and room for the rest; the bindings need none.
+ * Their scalars are the call's own copy, aligned for any type. */
+bool routine_run(const Routine *routine, char **buffers, Bindings bindings, Runtime *runtime);
 void routine_free(Routine *routine);

@@ -115,7 +115,7 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     plan->offsets_at = round_up(cursor_scratch_size(sweep), CACHE_LINE);
     plan->elements_at = plan->offsets_at + round_up(elements * sizeof(int64_t), CACHE_LINE);
     plan->pass = (Pass){run, NULL, plan->elements_at + elements * size,
-                        (double)cost * (double)product_of(rank, work.nest.extents)};
+                        .cost = (double)cost * (double)product_of(rank, work.nest.extents)};
     if (plan->kernel && planner->explanation) {
         sweep_describe(sweep, plan->kernel, planner->explanation);
     }

@@ -71,8 +71,9 @@ void cursor_seek(Cursor *cursor, int first, int end, ptrdiff_t number) {
         ptrdiff_t place = number < count ? number : number % count;
         number = number < count ? 0 : number / count;
         cursor->origin[axis] = place * sweep->tile[axis];
-        cursor->extents[axis] = place + 1 < count
-                                    ? sweep->tile[axis]
+        cursor->extents[axis] = place + 1 < count ? sweep->tile[axis]
+                                : sweep->work.has_open_length
+                                    ? cursor->bindings->length
                                     : sweep->work.nest.extents[axis] - cursor->origin[axis];
     }
 }

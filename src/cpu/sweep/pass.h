@@ -10,6 +10,7 @@ typedef struct {
     char *const *buffers; /* base addresses */
     char *scalars;
     ptrdiff_t row;      /* of the job, at which this slab of it starts */
+    ptrdiff_t length;   /* of the work that leaves it open */
     bool pages_are_new; /* of the results: the system has yet to clear them */
 } Bindings;
 
@@ -21,7 +22,8 @@ struct Pass {
      * pass cannot be part of a slab. */
     bool (*run_alone)(const Pass *pass, const Bindings *bindings, Worker *worker, char *scratch);
     size_t scratch;
-    double cost; /* in tenths of a cycle */
+    double cost;     /* in tenths of a cycle */
+    bool is_one_run; /* so it is also right for fewer elements */
 };
 
 typedef struct Planner Planner;
@@ -55,6 +57,7 @@ typedef struct {
     const Attachment *attachments;
     int32_t attachment_count;
     bool serial;
+    bool has_open_length; /* the nest's one extent is only the most that a call may have */
 } Work;
 
 /* A kernel for the program, held by the planner. NULL as from kernel_compile. */

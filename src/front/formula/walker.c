@@ -195,6 +195,7 @@ static const Value *attribute(FormulaWalk *walk, const char *name, const Value *
     if (!tensor || strcmp(name, "T") == 0) {
         return value_of_tensor(graph, graph_transpose(graph, tensor, NULL));
     }
+    graph->reads_extents = true;
     if (strcmp(name, "shape") != 0) {
         return value_of_integer(graph,
                                 strcmp(name, "size") == 0 ? tensor_size(tensor) : tensor->rank);

@@ -82,6 +82,8 @@ bool takes_whole(const Builtin *builtin, int place, const char *keyword) {
 
 const Value *apply_builtin(const Builtin *builtin, Call call) {
     call.builtin = builtin;
+    call.scope.graph->reads_extents |=
+        builtin->flags & WHOLE || strstr(builtin->parameters, "shape");
     return check_arguments(&call, builtin->parameters, builtin->required) ? builtin->lower(&call)
                                                                           : NULL;
 }

@@ -77,5 +77,6 @@ static const Tensor *read_nested(Graph *graph, const Value *value, int depth) {
 }
 
 const Tensor *value_array(Graph *graph, const Value *value) { // NOLINT(misc-no-recursion)
+    graph->reads_extents |= value && value->kind == VALUE_TUPLE;
     return read_nested(graph, value, 0);
 }

@@ -206,7 +206,9 @@ static const Tensor *count_nonzero(const Statistic *statistic) {
 static const Value *count_terms(const Statistic *statistic) {
     Graph *graph = statistic->graph;
     if (!statistic->where) {
-        return value_of_integer(graph, term_count(statistic->x, statistic->axes));
+        ptrdiff_t count = term_count(statistic->x, statistic->axes);
+        return graph->length && count == graph->length_now ? value_of_number(graph, *graph->length)
+                                                           : value_of_integer(graph, count);
     }
     Statistic every = *statistic;
     every.x = statistic->where;

@@ -19,6 +19,7 @@ bool givens_start(Givens *givens, Py_ssize_t count) {
     givens->items = count <= FEW_GIVENS ? givens->few : memory_allocate(count * sizeof(Given));
     givens->count = givens->items ? (int32_t)count : 0;
     givens->has_placeholder = false;
+    givens->model = NULL;
     for (int32_t index = 0; index < givens->count; index++) {
         givens->items[index] = (Given){.name = ""};
     }
@@ -233,7 +234,7 @@ static bool classify(Given *given) {
                : given->form != FORM_CONSTANT || check_constant_operand(given);
 }
 
-static bool key_add_given(Key *key, const Given *given) {
+static bool key_add_given(Key *key, Given *given) {
     int64_t word = given->form | given->use << 2 | given->is_keyword << 4 | given->is_extra << 5;
     if (given->form != FORM_ARRAY) {
         key_add(key, word | (given->form == FORM_NUMBER ? number_kind(given->object) << 8 : 0));
@@ -244,6 +245,7 @@ static bool key_add_given(Key *key, const Given *given) {
                      (could_be_axes(given) || could_be_pairs(given)) << 8 | is_ndarray(given) << 9 |
                      is_tuple(given) << 10 | given->has_marks << 11 | PyArray_NDIM(array) << 12);
     key_add_type(key, given->type);
+    given->extents_word = (int32_t)key->count;
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
         key_add(key, PyArray_STRIDE(array, axis));
@@ -274,7 +276,13 @@ bool givens_read(Givens *givens, Key *key) {
 }
 
 PyObject *givens_number(const void *context, int32_t operand) {
-    const Given *given = &((const Givens *)context)->items[operand];
+    const Givens *givens = context;
+    for (const Given *each = givens->items; operand == givens->count; each++) {
+        if (each->array && PyArray_NDIM(each->array)) {
+            return PyLong_FromSsize_t(PyArray_SIZE(each->array));
+        }
+    }
+    const Given *given = &givens->items[operand];
     if (given->form == FORM_NUMBER) {
         return Py_NewRef(given->object);
     }

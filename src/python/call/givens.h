@@ -25,6 +25,7 @@ typedef struct {
     bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
     Type type;
     PyArrayObject *array; /* the object as an array */
+    int32_t extents_word; /* where the array's extents and strides are in the key */
     int32_t alias;        /* set by find_aliases: the first given that it may share memory with */
 } Given;
 
@@ -38,6 +39,7 @@ enum { FEW_GIVENS = 16 };
 typedef struct {
     int32_t count;
     bool has_placeholder; /* set by givens_read */
+    PyArrayObject *model; /* set by open_length_key: all arrays with axes have its shape */
     Given *items;
     Given few[FEW_GIVENS];
 } Givens;
@@ -64,4 +66,6 @@ bool givens_read(Givens *givens, Key *key);
 /* One argument for each given; given k is buffer k. */
 const Argument *givens_arguments(const Givens *givens, PythonHost *host);
 
-NumberReader givens_number; /* its context is the Givens */
+/* Its context is the Givens. The operand after the last is the size of the first array
+ * with axes, for calls that have a model. */
+NumberReader givens_number;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cpu/routine/plan.h"
+#include "python/call/lengths.h"
 #include "python/call/lowering.h"
 #include "python/recycling.h"
 #include "python/settings.h"
@@ -40,6 +41,17 @@ static bool describe_outputs(Prepared *prepared, Error *error) {
     return prepared->descriptors != NULL;
 }
 
+/* Plans for any length if it can, and otherwise for this one. */
+static bool plan(Planner *planner, const Schedule *schedule, ptrdiff_t capacity, Routine *routine) {
+    routine->capacity = capacity;
+    bool planned = routine_plan(planner, schedule, routine);
+    if (planned && routine->capacity != capacity) {
+        *routine = (Routine){.arena = routine->arena};
+        planned = routine_plan(planner, schedule, routine);
+    }
+    return planned;
+}
+
 static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap, Arena *arena,
                            Text *explanation) {
     Arena *lasting = &prepared->routine.arena;
@@ -68,19 +80,29 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
         aliases[index] = request->givens.items[index].alias;
     }
     graph.aliases = aliases;
+    PyArrayObject *model = request->givens.model;
+    int32_t count = request->givens.count;
+    Number length = model ? book_add(&prepared->book, givens_number(&request->givens, count), count)
+                          : (Number){0};
+    graph.length = model ? &length : NULL;
+    graph.length_now = model ? PyArray_SIZE(model) : 0;
     const Argument *arguments = givens_arguments(&request->givens, &host);
     Schedule schedule;
     bool made = arguments && request->source->lower(&graph, request, arguments) &&
-                request_schedule(request, &graph, overlap, &schedule) &&
-                routine_plan(&planner, &schedule, &prepared->routine) &&
-                describe_outputs(prepared, arena->error);
+                request_schedule(request, &graph, overlap, &schedule);
+    bool is_open = made && model && holds_for_any_length(request, &graph, &schedule);
+    made = made &&
+           plan(&planner, &schedule, is_open ? length_capacity(graph.length_now) : 0,
+                &prepared->routine) &&
+           describe_outputs(prepared, arena->error);
     prepared->gives_tuple = graph.gives_tuple;
     prepared->cells = host.cells;
     prepared->replays = book_varies(&prepared->book);
     return made && arena->error->kind == ERROR_NONE;
 }
 
-Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObject **explanation) {
+Prepared *prepared_make(Request *request, const Key *key, const Key *any_length, Overlap overlap,
+                        PyObject **explanation) {
     Error error;
     error_clear(&error);
     Prepared *prepared = memory_allocate(sizeof *prepared);
@@ -88,16 +110,18 @@ Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObj
         PyErr_NoMemory();
         return NULL;
     }
-    *prepared =
-        (Prepared){1, {.arena = {.error = &error}}, .key_count = key->count, .kept = PyList_New(0)};
+    *prepared = (Prepared){1, {.arena = {.error = &error}}, .kept = PyList_New(0)};
     prepared->book.arena = &prepared->routine.arena;
-    prepared->key =
-        arena_copy(&prepared->routine.arena, key->words, key->count, sizeof *key->words);
     Arena arena = {.error = &error};
     Text text = {.arena = &arena};
     request->core->lowered++;
-    bool made = prepared->kept && prepared->key &&
+    bool made = prepared->kept &&
                 lower_and_plan(prepared, request, overlap, &arena, explanation ? &text : NULL);
+    key = prepared->routine.capacity ? any_length : key;
+    prepared->key_count = key->count;
+    prepared->key =
+        arena_copy(&prepared->routine.arena, key->words, key->count, sizeof *key->words);
+    made = made && prepared->key;
     if (!made) {
         raise_error(request->core, &error);
     } else if (explanation) {

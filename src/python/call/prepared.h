@@ -25,9 +25,10 @@ struct Prepared {
     size_t footprint;        /* bytes, without its kernels */
 };
 
-/* Lowers and plans the request. With `explanation`, a string is made there too. NULL with an
- * exception. */
-Prepared *prepared_make(Request *request, const Key *key, Overlap overlap, PyObject **explanation);
+/* Lowers and plans the request. If it has a key for `any_length`, the routine may get that one.
+ * With `explanation`, a string is made there too. NULL with an exception. */
+Prepared *prepared_make(Request *request, const Key *key, const Key *any_length, Overlap overlap,
+                        PyObject **explanation);
 void prepared_release(Prepared *prepared);
 
 /* Takes over the reference, and puts the routine first among the request's source's. All sources'

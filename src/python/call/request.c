@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "python/call/error_state.h"
+#include "python/call/lengths.h"
 #include "python/call/sharing.h"
 #include "python/call/unlocked.h"
 #include "python/chunks/chunks.h"
@@ -26,6 +27,7 @@ typedef struct {
     char **buffers;
     PyObject **results;
     bool pages_are_new;
+    ptrdiff_t length; /* for a routine that takes any */
     _Alignas(16) char local[FRAME_BYTES];
 } Frame;
 
@@ -42,7 +44,8 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->heeds_error_state = true;
     request->is_serial = request->watches = request->folds_in_sequence = false;
     request->is_wrapped = request->declines_errors = request->was_stopped = false;
-    request->watches_aliases = request->is_aliased = request->reports_errors = false;
+    request->takes_any_length = request->watches_aliases = request->is_aliased =
+        request->reports_errors = false;
     request->variables = request->globals = NULL;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
@@ -108,6 +111,7 @@ static bool frame_open(Frame *frame, const Request *request, Prepared *prepared)
     }
     frame->prepared = prepared;
     prepared->references++;
+    frame->length = routine->capacity ? PyArray_SIZE(request->givens.model) : 0;
     frame->cells = frame->scalars + scalars;
     frame->buffers = (char **)(frame->cells + cells);
     frame->results = (PyObject **)(frame->buffers + routine->buffer_count);
@@ -150,9 +154,17 @@ static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overl
     if (open_cached(frame, request, key) || PyErr_Occurred()) {
         return frame->prepared != NULL;
     }
-    Prepared *prepared = prepared_make(request, key, overlap, NULL);
+    Key any_length;
+    key_start(&any_length);
+    bool is_open = open_length_key(request, key, &any_length);
+    bool is_found = is_open && open_cached(frame, request, &any_length);
+    Prepared *prepared =
+        is_found || PyErr_Occurred()
+            ? NULL
+            : prepared_make(request, key, is_open ? &any_length : NULL, overlap, NULL);
+    key_clear(&any_length);
     if (!prepared) {
-        return false;
+        return is_found;
     }
     /* Its numbers are this call's, so only a lack of memory can stop it. */
     if (!frame_open(frame, request, prepared)) {
@@ -233,10 +245,13 @@ static bool make_results(const Request *request, Frame *frame, bool allocated) {
         } else if (uses_cell(output)) {
             frame->buffers[output->buffer] = frame->cells + (ptrdiff_t)index * LARGEST_SCALAR;
         } else if (allocated) {
+            const Layout *layout = &output->layout;
+            bool is_long =
+                prepared->routine.capacity && product_of(layout->rank, layout->shape) > 1;
             result = PyArray_NewFromDescr(
                 &PyArray_Type, (PyArray_Descr *)Py_NewRef(prepared->descriptors[index]),
-                output->layout.rank, output->layout.shape,
-                output->layout.rank > 1 ? output->layout.strides : NULL, NULL, 0, NULL);
+                layout->rank, is_long ? PyArray_DIMS(request->givens.model) : layout->shape,
+                layout->rank > 1 && !is_long ? layout->strides : NULL, NULL, 0, NULL);
             allocated = result != NULL;
             frame->buffers[output->buffer] = result ? PyArray_DATA((PyArrayObject *)result) : NULL;
         }
@@ -263,7 +278,10 @@ static bool execute(const Frame *frame, Settings settings, Error *error) {
     if (releases) {
         unlocked_begin(&unlocked, routine->needs_host_threads);
     }
-    bool succeeded = routine_run(routine, frame->buffers, frame->scalars, frame->pages_are_new,
+    bool succeeded = routine_run(routine, frame->buffers,
+                                 (Bindings){.scalars = frame->scalars,
+                                            .length = frame->length,
+                                            .pages_are_new = frame->pages_are_new},
                                  &unlocked.runtime);
     if (releases) {
         unlocked_end(&unlocked);
@@ -405,7 +423,7 @@ PyObject *request_run(Request *request) {
     if (was_read && request->givens.has_placeholder) {
         result = export_schedule(request);
     } else if (was_read && request->explains) {
-        prepared_release(prepared_make(request, &key, OVERLAP_NONE, &result));
+        prepared_release(prepared_make(request, &key, NULL, OVERLAP_NONE, &result));
     } else if (!PyErr_Occurred()) {
         result = run(request, &key, request_settings(request));
     }

@@ -21,9 +21,10 @@ struct Request {
     bool reports_errors;             /* to NumPy; else only SciPy is to report its own */
     bool declines_errors;            /* it raises rather than watch for them, or fold in sequence */
     bool was_stopped;                /* by a Python exception, perhaps half way through writing */
-    bool is_wrapped;      /* by a Python function of ours, which a warning is not to blame */
-    bool watches_aliases; /* it reads after it writes, so lowering must know this: */
-    bool is_aliased;      /* an array that it writes may share memory with another */
+    bool is_wrapped;       /* by a Python function of ours, which a warning is not to blame */
+    bool takes_any_length; /* its lowering says whether it has read an extent; see lengths.h */
+    bool watches_aliases;  /* it reads after it writes, so lowering must know this: */
+    bool is_aliased;       /* an array that it writes may share memory with another */
     /* Borrowed: where names were looked up, for suggestions; or NULL. */
     PyObject *variables, *globals;
 };

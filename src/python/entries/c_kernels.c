@@ -58,7 +58,7 @@ static bool place_arguments(Core *core, Source *source, Detail *detail) {
     Key key;
     key_start(&key);
     if (request_start(&request, core, (Source *)Py_NewRef(source), 0, NULL)) {
-        prepared_release(prepared_make(&request, &key, OVERLAP_NONE, NULL));
+        prepared_release(prepared_make(&request, &key, NULL, OVERLAP_NONE, NULL));
     }
     request_end(&request);
     int32_t next = FIRST_ARGUMENT;

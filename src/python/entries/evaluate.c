@@ -74,6 +74,7 @@ static PyObject *evaluate(Core *core, const Arguments *arguments, int32_t mode) 
                               mode & AS_NUMEXPR) &&
                  evaluate_read_options(&request, values);
     request.mode = mode;
+    request.takes_any_length = true;
     PyObject *result =
         ready ? request_run_or_route(&request, mode ? "evaluate_numexpr" : "evaluate", values)
               : NULL;

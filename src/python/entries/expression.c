@@ -85,6 +85,7 @@ PyObject *expression_call(PyObject *object, const Arguments *arguments) {
                  supply_positional(&request, expression, arguments) &&
                  request_supply_keywords(&request, &call_signature, &keywords) &&
                  check_complete(&request, expression) && evaluate_read_options(&request, values);
+    request.takes_any_length = true;
     PyObject *result = ready ? request_run_or_route(&request, "evaluate", values) : NULL;
     request_end(&request);
     return result;

@@ -232,6 +232,7 @@ static bool recipe_start(Request *request, Core *core, PyObject *source, PyObjec
         return false;
     }
     recipe_supply(request, source, operands);
+    request->takes_any_length = true;
     return true;
 }
 

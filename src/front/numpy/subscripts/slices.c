@@ -298,6 +298,7 @@ const Value *apply_subscript(Scope scope, const Value *base, int count,
     if (base->kind == VALUE_TUPLE && count > 0) {
         return tuple_item(graph, base, count, subscripts[0], name);
     }
+    graph->reads_extents = true;
     if (base->kind == VALUE_MARKED_STRINGS) {
         return value_of_tensor(graph, value_tensor(graph, base)); /* which says why not */
     }
