@@ -35,8 +35,9 @@ enum { FOLD_COLUMNS = 4 };
  * the address in the anchor's slot plus so many bytes. Without a hint both are 0. */
 enum { ANCHOR_SLOT = MAX_ARGUMENTS - 2, ANCHOR_OFFSET, FARTHEST_FROM_ANCHOR = 512 };
 
-/* A STRIDED has its stride here. It is a multiple of the element's size, up to WIDEST_STRIDE. */
-enum { STRIDE = 0, WIDEST_STRIDE = 48 };
+/* A STRIDED has its stride in this argument. It is a multiple of the element's size, up to
+ * WIDEST_STRIDE. */
+enum { STRIDE = ANCHOR_SLOT - 1, WIDEST_STRIDE = 48 };
 
 /* A LOOKUP may promise these in its last argument, which it does not use otherwise. */
 enum { LOOKUP_HINTS = MAX_ARGUMENTS - 1 };

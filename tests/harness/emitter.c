@@ -13,8 +13,9 @@
 static Sample sample;
 static long verdicts[VERDICT_WRONG + 1];
 
-/* Bochs 2.7 gets three instructions wrong: vpsravq by exactly 64, vcvtudq2ps from 2^31 up, and
- * vcvtps2ph at 2^-25. Programs that use them are left out there, and only there. */
+/* Bochs 2.7 gets four instructions wrong: vpsravq by exactly 64, vcvtudq2ps from 2^31 up, vcvtps2ph
+ * at 2^-25, and vpinsrb with a short EVEX offset. Programs that use them are left out there, and
+ * only there. */
 static bool trips_emulator(Isa isa) {
     for (int32_t at = 0; at < sample.length; at++) {
         const Instruction *instruction = &sample.instructions[at];
@@ -22,8 +23,9 @@ static bool trips_emulator(Isa isa) {
         Kind from = sample.instructions[instruction->arguments[0]].type.kind;
         bool shifts = instruction->opcode == OP_SHIFT_RIGHT && to == KIND_INT64;
         bool casts = instruction->opcode == OP_CAST;
+        bool inserts = instruction->opcode == OP_STRIDED && instruction->type.size == 1;
         if ((isa == ISA_AVX512 &&
-             (shifts || (casts && from == KIND_UINT32 && to == KIND_FLOAT32))) ||
+             (shifts || inserts || (casts && from == KIND_UINT32 && to == KIND_FLOAT32))) ||
             (casts && from == KIND_FLOAT32 && to == KIND_FLOAT16)) {
             return getenv("ARREXPR_BOCHS") != NULL;
         }

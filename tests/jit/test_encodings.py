@@ -305,6 +305,7 @@ def test_a_tile_reads_each_column_once_for_all_the_vectors_of_a_row(emit, isa):
     [
         ("avx2", "uint8", "vpbroadcastb vpinsrb vpinsrb vpinsrb"),
         ("avx2", "float64", "vmovq vmovhps vmovq vmovhps vinserti128"),
+        ("avx512", "uint8", "vpbroadcastb" + " vpinsrb" * 7),
         ("avx512", "int16", "vpbroadcastw" + " vpinsrw" * 7),
         ("avx512", "float32", ("vmovd" + " vinsertps" * 3 + " ") * 2 + "vinserti32x4"),
         ("neon", "float32", "ld1r ld1"),
