@@ -5,10 +5,11 @@ turn counts. WORD picks the sections and rows whose titles have it.
 """
 
 import linecache
+import multiprocessing
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -127,21 +128,26 @@ def grids() -> Iterator[Row]:
         yield f"Gray-Scott step, {side}²", gray_scott, tuple(rng.random((2, side, side)))
 
 
+def first_call(steps: int) -> tuple[float, float]:
+    """The time, and by how much the process has grown at its peak."""
+    text = "x = 0.25*(x[:-2] + x[2:]) + 0.5*x[1:-1];" * steps + "x"
+    x = rng.random(10_000)
+    ax.evaluate("x + 1")
+    before, started = resident("VmRSS"), time.perf_counter()
+    ax.evaluate(text, x=x)
+    return time.perf_counter() - started, resident("VmHWM") - before
+
+
+def resident(field: str) -> float:
+    return int(Path("/proc/self/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
 def compile_times() -> None:
     print("\n| Steps of a stencil | first call, ms | peak memory, MiB |\n|---|--:|--:|")
-    for steps in (300, 3000):
-        text = "x = 0.25*(x[:-2] + x[2:]) + 0.5*x[1:-1];" * steps + "x"
-        x = rng.random(10_000)
-        times = []
-        for turn in range(5):
-            started = time.perf_counter()
-            ax.evaluate(text + " " * turn, x=x)
-            times.append(time.perf_counter() - started)
-        tracemalloc.start()
-        ax.evaluate(text + "\n", x=x)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"| {steps:,} | {min(times) * 1e3:.1f} | {peak / 2**20:.1f} |")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for steps in (300, 3000):
+            seconds, memory = min(pool.map(first_call, [steps] * TURNS, chunksize=1))
+            print(f"| {steps:,} | {seconds * 1e3:.1f} | {memory:.1f} |")
 
 
 def new_shapes() -> None:

@@ -142,7 +142,8 @@ def call_function(
         return carry_on(function, arguments, keywords)
     if function in _WRITERS and arguments and isinstance(arguments[0], Deferred):
         refuse_write(f"np.{function.__name__}")
-    builder = FUSED.get(function) if arguments else None
+    # An empty array is only of use if it can be written.
+    builder = FUSED.get(function) if arguments and function is not np.empty_like else None
     node = _record(function, builder, *arguments, **keywords) if builder else None
     if node is not None:
         return _wrap_all(node)
