@@ -41,6 +41,7 @@ typedef struct {
     int32_t depth;  /* of its tensors */
     int32_t height; /* of a store: above that of every job that reads it */
     int32_t commutes, grouping;
+    int64_t fastest_axis; /* of a reduction's terms, so that A @ x and y @ A each read A in order */
 } DraftKey;
 
 typedef struct {

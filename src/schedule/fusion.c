@@ -89,6 +89,17 @@ static bool add_states(Scheduler *scheduler, const Tensor *fold, Draft *draft,
     return true;
 }
 
+static int fastest_axis(const Tensor *tensor) {
+    ptrdiff_t strides[MAX_RANK];
+    tensor_new_strides(tensor, 'K', strides);
+    int found = 0;
+    for (int axis = 1; axis < tensor->rank; axis++) {
+        bool is_faster = tensor->shape[found] == 1 || strides[axis] < strides[found];
+        found = tensor->shape[axis] > 1 && is_faster ? axis : found;
+    }
+    return found;
+}
+
 static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
     Combiner combiner = combiner_of(reduction);
     DraftKey key = {reduction->arguments[0]->shape,
@@ -97,7 +108,8 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
                     reduction->rank,
                     reduction->depth,
                     .commutes = combiner.commutes,
-                    .grouping = (int32_t)combiner.grouping};
+                    .grouping = (int32_t)combiner.grouping,
+.fastest_axis = fastest_axis(reduction->arguments[0])};
     Draft *draft = combiner.commutes ? shared_draft(scheduler, key) : new_draft(scheduler, key);
     return draft &&
            add_states(scheduler, reduction, draft, reduction->arguments, (OutputDemands){0});
