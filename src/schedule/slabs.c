@@ -19,9 +19,9 @@ enum {
     ROW_MULTIPLE = 64,
     /* A slab is made thicker, up to a size, to spread what each one costs: */
     ROWS_PER_HALO_ROW = 4,
-    ROWS_PER_PARTIAL = 16,  /* a row of partial results */
+    ROWS_PER_PARTIAL = 32,  /* a row of partial results */
     ROWS_PER_PACKING = 256, /* packing the factor that has no rows */
-    THICKEST_SLAB = 2 << 20,
+    THICKEST_SLAB = 6 << 20,
     LEAST_SHARED_BYTES = 4 << 20, /* of an array that is worth reading only once */
 };
 
