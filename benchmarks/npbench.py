@@ -4,6 +4,8 @@ CHECKOUT is a copy of NPBench (github.com/spcl/npbench; Ziogas and others). Each
 version runs in a process of its own, plain and fused in turn. Its results and all of its arguments
 must agree, to the suite's own tolerances. A chaotic program, whose own results change by more when
 its inputs move by one unit in the last place, must agree within ten times that change.
+
+With `--numba`, the rival is the fastest of the program's numba versions.
 """
 
 import argparse
@@ -26,7 +28,9 @@ SECONDS = 2.0  # that each program's turns may take, if there have been three of
 MOST_TURNS = 15
 
 
-def load(checkout: Path, name: str, preset: str) -> tuple[Callable[..., Any], list[Any], Any]:
+def load(
+    checkout: Path, name: str, preset: str, version: str = "numpy"
+) -> tuple[Callable[..., Any], list[Any], Any]:
     """The program, its arguments and the suite's description of it."""
     info = json.loads((checkout / "bench_info" / f"{name}.json").read_text())["benchmark"]
     sys.path.insert(0, str(checkout / "npbench" / "benchmarks" / info["relative_path"]))
@@ -35,7 +39,7 @@ def load(checkout: Path, name: str, preset: str) -> tuple[Callable[..., Any], li
         initialise = getattr(importlib.import_module(info["module_name"]), start["func_name"])
         made = initialise(*(data[each] for each in start["input_args"]))
         data.update(zip(start["output_args"], made if len(start["output_args"]) > 1 else [made]))
-    module = importlib.import_module(f"{info['module_name']}_numpy")
+    module = importlib.import_module(f"{info['module_name']}_{version}")
     return getattr(module, info["func_name"]), [data[each] for each in info["input_args"]], info
 
 
@@ -85,22 +89,65 @@ def measure(checkout: Path, name: str, preset: str) -> dict[str, Any]:
     return {"verdict": verdict, "numpy": numpy, "fused": ours, "first": first}
 
 
+def time_version(checkout: Path, name: str, preset: str, version: str) -> float:
+    """With no other library's idle threads beside it, and once it is compiled."""
+    program, arguments, _ = load(checkout, name, preset, "numpy" if version == "fused" else version)
+    program = ax.fuse(program) if version == "fused" else program
+    run(program, arguments)
+    turns: list[float] = []
+    while len(turns) < 3 or (len(turns) < MOST_TURNS and sum(turns) < SECONDS):
+        turns.append(run(program, arguments)[0])
+    return statistics.median(turns)
+
+
+def against_numba(command: list[str], checkout: Path, names: list[str]) -> None:
+    print("| Program | best numba, ms | its version | fused, ms | × numba |\n|---|--:|---|--:|--:|")
+    for name in names:
+        files = sorted(checkout.glob(f"npbench/benchmarks/**/{name}_numba_*.py"))
+        times = {}
+        for version in ("fused", *(it.stem.removeprefix(f"{name}_") for it in files)):
+            done = subprocess.run(
+                [*command, f"--version={version}", name],
+                capture_output=True,
+                check=version == "fused",
+            )
+            if not done.returncode:  # some of the suite's versions do not compile
+                times[version] = 1e3 * json.loads(done.stdout)
+        ours = times.pop("fused")
+        best = min(times, key=times.__getitem__)
+        print(
+            f"| {name} | {times[best]:,.1f} | {best} | {ours:,.1f} | {times[best] / ours:.2f} |",
+            flush=True,
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--preset", default="M")
     parser.add_argument("--alone", action="store_true", help="run one program in this process")
-    options = parser.parse_args()
+    parser.add_argument("--version", help="with --alone: time only this one")
+    parser.add_argument("--numba", action="store_true")
+    options = parser.parse_intermixed_args()
     if options.alone:
-        print(json.dumps(measure(options.checkout, options.names[0], options.preset)))
+        which = options.checkout, options.names[0], options.preset
+        print(
+            json.dumps(
+                time_version(*which, options.version) if options.version else measure(*which)
+            )
+        )
         return
+    command = [sys.executable, "-m", __spec__.name, "--alone", f"--preset={options.preset}"]
+    command.append(str(options.checkout))
     names = options.names or sorted(it.stem for it in options.checkout.glob("bench_info/*.json"))
+    if options.numba:
+        against_numba(command, options.checkout, names)
+        return
     print("| Program | NumPy, ms | fused, ms | first call, ms | × NumPy |\n|---|--:|--:|--:|--:|")
     gains, verdicts = [], {"right": [], "chaotic": [], "wrong": []}
     for name in names:
-        command = [sys.executable, "-m", __spec__.name, "--alone", f"--preset={options.preset}"]
-        row = json.loads(subprocess.check_output([*command, str(options.checkout), name]))
+        row = json.loads(subprocess.check_output([*command, name]))
         gains.append(row["numpy"] / row["fused"])
         verdicts[row["verdict"]].append(name)
         times = " | ".join(f"{1e3 * row[key]:,.1f}" for key in ("numpy", "fused", "first"))

@@ -64,18 +64,23 @@ class Callees:
                 ]
             elif isinstance(value, ast.expr):
                 changes[name] = self.with_sites(value)
-        if type(getattr(node, "op", None)) is ast.MatMult:
-            self._note(node, "@ is not in the engine's language")
-        elif type(node) is ast.Call and self._may_be_users(node.func):
+        if type(node) is ast.Call and self._may_be_users(node.func):
             site = self.sites.add(None, is_promising=True)
             changes["func"] = self.sites.call(node.func, site, "callee", [changes["func"]])
             self._note(node, f"{self._spell(node.func) or 'a callee'} is called, not inlined")
         elif type(node) is ast.Call and self.survey.role(node) & (OPAQUE | DOUBT):
             name = self._spell(node.func)
             callee = self.survey.resolve(node.func)
+            method = getattr(node.func, "attr", None)
             if language.is_ufunc(callee) or language.is_numpy_function(callee):
-                self._note(node, f"the engine does not take {name} with these arguments")
-            elif name and not hasattr(builtins, name) and callee is not np.errstate:
+                if self.survey.role(node) & OPAQUE:
+                    self._note(node, f"the engine does not take {name} with these arguments")
+            elif (
+                method not in language.METHODS
+                and name
+                and not hasattr(builtins, name)
+                and callee is not np.errstate
+            ):
                 self._note(node, f"{name} is not in the engine's language")
         if type(node) is ast.Call:
             changes.update(self._blamed(node), args=list(map(_handed_over, changes["args"])))

@@ -15,6 +15,7 @@ from arrexpr._fuse.values import DEFERRED, REAL, Call, Value
 _REDUCTION_WEIGHT, _FUNCTION_WEIGHT = 4, 2
 _DEAR = {np.roll, np.pad, np.stack, np.select, np.triu, np.tril, np.linalg.norm, np.linspace}
 _IN_C = {np.concatenate, np.take, np.repeat, np.searchsorted, np.interp, np.isin, np.digitize}
+_BLANKS = {np.zeros, np.empty, np.empty_like}
 _BYTE = bytes(1)
 
 
@@ -95,7 +96,7 @@ def plan_function(
         nodes.spans[value] = _span_of(nodes, function, given, keywords)
     value.is_broadcast = function is np.broadcast_to or (is_view and given[0].is_broadcast)
     value.is_view, value.is_exact = is_view, function in language.EXACT
-    value.is_fill = function in language.FILLS
+    value.is_fill, value.is_blank = function in language.FILLS, function in _BLANKS
     is_laid_out = (is_view and function is not np.real) or "order" in keywords
     is_laid_out |= any(it.object == "F" for it in arguments if type(it.object) is str)
     value.is_in_c_order = rank_of(value) <= 1 or (value.is_in_c_order and not is_laid_out)

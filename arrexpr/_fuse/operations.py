@@ -25,6 +25,7 @@ from arrexpr._fuse.writes import Writes
 
 _MOST_VALUES = 20_000  # with helpers inlined, which can multiply them
 _DEEPEST_HELPER = 16
+_STORES = ("store", "update_item")
 
 
 def _list_of(*items: Any) -> list[Any]:
@@ -76,7 +77,7 @@ class Operations:
     def _waits(self, kind: str, arguments: Sequence[Value]) -> bool:
         """Whether it can be planned only once NumPy has computed an argument."""
         waits = kind not in _GROUPS and any(map(_is_awaited, arguments))
-        if waits and kind in ("store", "update_item"):
+        if waits and kind in _STORES:
             # A later part that refuses has wasted the earlier ones.
             array, key = arguments[:2]
             if array.state is REAL:
@@ -110,7 +111,7 @@ class Operations:
             self.reader.write_count += bool(
                 value.target or (value.state is WAITING and may_write(kind, detail))
             )
-        return value.target or value
+        return arguments[0] if value.target and kind in _STORES else value.target or value
 
     def unlisted(self, kind: str, arguments: Sequence[Value], detail: Any) -> Value:
         """As `plan`, for an operation whose value the caller makes into its own."""
@@ -219,11 +220,23 @@ class Operations:
             return self.writes.fitted(sign, old, change, combined)
         return self.writes.into(old, combined, Call(sign.in_place, [old, change]))
 
+    def _must_be_stored(self, array: Value, key: Value, is_fresh: bool) -> bool:
+        """Of a deferred array that is assigned to. Of one that NumPy would not even have filled,
+        only the parts that are assigned may be touched."""
+        if array.state is not DEFERRED:
+            return False
+        keys = self.reader.keys(key)
+        if is_fresh and array.is_blank and not self.writes.covers_most(keys):
+            self._leave_to_numpy(array)
+            return True
+        return not (is_fresh and self.writes.can_copy(keys))
+
     def _store(self, is_fresh: bool, array: Value, key: Value, value: Value) -> Value:
         self.numpy.require_plain([array, key, value])
-        if array.state is DEFERRED and not is_fresh:
+        if self._must_be_stored(array, key, is_fresh):
             return waiting(None, "the array that it assigns to must be stored")
-        return (self.writes.changed_copy if is_fresh else self.writes.store)(array, key, value)
+        write = self.writes.store if array.state is REAL else self.writes.changed_copy
+        return write(array, key, value)
 
     def _update_item(
         self, detail: tuple[Operator, bool], array: Value, key: Value, change: Value
@@ -232,11 +245,11 @@ class Operations:
         sign, is_fresh = detail
         self.numpy.require_plain([array, key, change])
         self.writes.require_target(array)
-        if array.state is DEFERRED and not is_fresh:
+        if self._must_be_stored(array, key, is_fresh):
             return waiting(None, "the array that it updates must be stored")
         keys = self.reader.keys(key)
         is_element = self.subscripts.picks_element(array, keys)
-        if not (is_fresh or is_element or self.subscripts.kinds(keys)):
+        if array.state is REAL and not (is_element or self.subscripts.kinds(keys)):
             return self._update((sign, False, True), self.subscripts.view(array, key, keys), change)
         old = self.plan("selection", [array, key])
         if is_element:

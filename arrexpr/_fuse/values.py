@@ -49,6 +49,7 @@ class Value:
     is_in_c_order = True
     is_broadcast = False  # it has a stride of 0
     is_fill = False  # a new array such as `zeros`, which NumPy makes faster if it is to be stored
+    is_blank = False  # such an array whose pages NumPy does not touch
     is_chunked = False
     is_costly = False
     is_exact = False  # its own operation gives NumPy's bits

@@ -111,10 +111,6 @@ class Writes:
             return bool(reader.exactly(reader.compute(Call(_may_cross, [view, value]))))
         return _is_view_of(value, array)
 
-    def _require_copyable(self, array: Value) -> None:
-        if not is_ordinary(array):
-            raise RefusalError("the engine's copy would have another class or byte order")
-
     def _node(self, value: Value) -> Value:
         if value.state is not DEFERRED:
             raise RefusalError(value.reason or "NumPy must make this write")
@@ -140,13 +136,25 @@ class Writes:
             return self._write(call, array, value, keys, weight)
         return self._write(call, self.subscripts.real_view(array, key, keys), value, [], weight)
 
+    def can_copy(self, keys: Sequence[Value]) -> bool:
+        """Whether `changed_copy` takes these subscripts."""
+        kinds = self.subscripts.kinds(keys)  # which finds their categories
+        steps = [self.reader.parts(it)[2] for it in keys if it.category == SLICE]
+        return "i" not in kinds and all(it.object is None for it in steps)
+
+    def covers_most(self, keys: Sequence[Value]) -> bool:
+        """Whether they leave out only a border, whatever the array's shape."""
+        slices = [it.object for it in keys if it.is_constant and type(it.object) is slice]
+        return len(slices) + sum(it.object is ... for it in keys) == len(keys) and all(
+            type(it.start or 0) is type(it.stop or 0) is int
+            and (it.start or 0) >= 0
+            and (it.stop is None or it.stop < 0)
+            for it in slices
+        )
+
     def changed_copy(self, array: Value, key: Value, value: Value) -> Value:
         nodes = self.nodes
-        keys, kinds = self._require_keys(array, key, value)
-        steps = [self.reader.parts(it)[2] for it in keys if it.category == SLICE]
-        if "i" in kinds or any(it.object is not None for it in steps):
-            raise RefusalError("it assigns to a new array at indices, or with a step")
-        self._require_copyable(array)
+        keys, _ = self._require_keys(array, key, value)
 
         def build() -> Any:
             return apply("assigned", *map(nodes.operand, (array, value)), *nodes.subscripts(keys))
@@ -160,7 +168,8 @@ class Writes:
         """What `old` holds after `old += change`, given `old + change`."""
         nodes, call = self.nodes, Call(_updated, [constant(sign.in_place), old, change])
         self._node(combined)
-        self._require_copyable(old)
+        if not is_ordinary(old):
+            raise RefusalError("the engine's copy would have another class or byte order")
         value = nodes.elementwise(call, lambda: apply("update", nodes.operand(old), combined.node))
         value.is_exact, value.is_costly = combined.is_exact, combined.is_costly
         value.is_in_c_order = old.is_in_c_order
