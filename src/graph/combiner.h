@@ -17,6 +17,7 @@ typedef struct {
     const Tensor *identity;
     Grouping grouping;
     bool commutes;
+    bool is_dot; /* see TENSOR_DOT */
 } Combiner;
 
 /* A combiner with only its region, over states of these types. */
@@ -47,7 +48,6 @@ typedef struct {
     const Tensor *term; /* in a REGION_TERM; NULL for the factors' product */
     uint64_t axes;
     Combiner combiner; /* of one component; it commutes, and its grouping is free */
-    bool is_dot;       /* see TENSOR_DOT */
 } Contracted;
 
 const Tensor *graph_contract(Graph *graph, const Contracted *contracted);

@@ -31,8 +31,9 @@ static const Tensor *add_fold(Graph *graph, Tensor fold, const Combiner *combine
     fold.arguments = arguments;
     fold.attachment = combiner->region;
     fold.component = (int32_t)combiner->grouping;
-    fold.flags |=
-        (combiner->commutes ? TENSOR_COMMUTES : 0) | (combiner->identity ? TENSOR_HAS_IDENTITY : 0);
+    fold.flags |= (combiner->commutes ? TENSOR_COMMUTES : 0) |
+                  (combiner->identity ? TENSOR_HAS_IDENTITY : 0) |
+                  (combiner->is_dot ? TENSOR_DOT : 0);
     return all_present(fold.count, arguments) ? graph_add(graph, fold) : NULL;
 }
 
@@ -50,7 +51,8 @@ Combiner combiner_of(const Tensor *fold) {
                       grouping ? combined + 2 * count : NULL,
                       has_identity ? *end : NULL,
                       grouping,
-                      (fold->flags & TENSOR_COMMUTES) != 0};
+                      (fold->flags & TENSOR_COMMUTES) != 0,
+                      (fold->flags & TENSOR_DOT) != 0};
 }
 
 Contracted contracted_of(const Tensor *contraction) {
@@ -59,8 +61,7 @@ Contracted contracted_of(const Tensor *contraction) {
     return (Contracted){{arguments[0], arguments[1]},
                         combiner.combined > arguments + 2 ? arguments[2] : NULL,
                         contraction->axes,
-                        combiner,
-                        (contraction->flags & TENSOR_DOT) != 0};
+                        combiner};
 }
 
 static const Tensor *component_of(Graph *graph, const Tensor *fold, int32_t part) {
@@ -116,12 +117,8 @@ static const Tensor *add_contraction(Graph *graph, const Contracted *contracted)
     const Tensor *arguments[] = {contracted->factors[0], contracted->factors[1], contracted->term};
     ptrdiff_t shape[MAX_RANK];
     ptrdiff_t strides[MAX_RANK];
-    Tensor fold = {TENSOR_CONTRACTION,
-                   .type = arguments[0]->type,
-                   .count = 2,
-                   .flags = contracted->is_dot ? TENSOR_DOT : 0,
-                   .arguments = arguments,
-                   .axes = contracted->axes};
+    Tensor fold = {TENSOR_CONTRACTION, .type = arguments[0]->type, .count = 2,
+                   .arguments = arguments, .axes = contracted->axes};
     if (!graph_spread(graph, &fold, shape, strides)) {
         return NULL;
     }

@@ -52,6 +52,15 @@ typedef struct {
     char *scalars;       /* the call's, for a kernel that runs a program */
 } ProductTile;
 
+/* A matrix whose rows are contiguous, a vector and a contiguous result. None need be aligned. */
+typedef struct {
+    const char *matrix;
+    ptrdiff_t rows, columns, pitch;
+    const char *vector;
+    ptrdiff_t stride; /* of the vector; used only where it has an element for each row */
+    char *result;
+} MatrixVector;
+
 typedef struct {
     int rows, columns; /* the widths of the two kinds of panel */
     int lanes;         /* elements in a vector; divides `rows` */
@@ -67,6 +76,10 @@ typedef struct {
      * apart, as `multiply` would. Reads no panel. */
     void (*update)(const ProductTile *tile, const char *values, ptrdiff_t stride);
     const void *context;
+    /* Only for real products: matrix @ vector, and vector @ matrix. A result's bits do not depend
+     * on its place among the others. */
+    void (*dot_rows)(const MatrixVector *product);
+    void (*add_rows)(const MatrixVector *product);
 } Microkernel;
 
 /* For panels of FOLD_LANES rows and of FOLD_COLUMNS columns, which a fold reads. */

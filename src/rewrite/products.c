@@ -44,13 +44,38 @@ bool contracts_as_products(const Device *device, const Tensor *reduction) {
            repays_packing(device, product->arguments, reduction);
 }
 
+/* Whether one factor is an array that is read once, and the other is read again and again. */
+static bool is_matrix_by_vector(const Tensor *matrix, const Tensor *vector, const Tensor *product) {
+    return matrix->kind == TENSOR_ARRAY && type_is_float(matrix->type) &&
+           tensor_size(matrix) == tensor_size(product) &&
+           tensor_size(vector) <= tensor_size(matrix) / LONG;
+}
+
+/* A matrix times a vector stays a dot, which has kernels of its own that read both from memory. */
 static const Tensor *expand_if_small(Graph *graph, const Tensor *tensor, void *device) {
     const Tensor *fold = tensor->kind == TENSOR_COMPONENT ? tensor->arguments[0] : NULL;
-    if (!fold || !(fold->flags & TENSOR_DOT) || repays_packing(device, fold->arguments, fold)) {
+    if (!fold || fold->kind != TENSOR_CONTRACTION || !(fold->flags & TENSOR_DOT) ||
+        repays_packing(device, fold->arguments, fold)) {
         return tensor;
     }
-    return graph_sum(graph, apply_ufunc(graph, "multiply", fold->arguments[0], fold->arguments[1]),
-                     fold->axes);
+    const Tensor *const *factors = fold->arguments;
+    const Tensor *product = apply_ufunc(graph, "multiply", factors[0], factors[1]);
+    for (int side = 0; product && side < 2; side++) {
+        const Tensor *vector = factors[!side];
+        if (is_matrix_by_vector(factors[side], vector, product)) {
+            const Tensor *base = vector->kind == TENSOR_VIEW ? vector->arguments[0] : vector;
+            if (base->cost && tensor_size(base) == tensor_size(vector)) {
+                base = graph_stored(graph, base, false);
+                vector = vector->kind == TENSOR_VIEW ? graph_remake(graph, vector, &base) : base;
+            }
+            product = graph_binary(graph, OP_MULTIPLY, factors[side], vector);
+            Combiner combiner = combiner_of(fold);
+            combiner.identity = graph_real(graph, fold->type, 0);
+            const Tensor *total = NULL;
+            return graph_reduce(graph, &product, fold->axes, &combiner, &total) ? total : NULL;
+        }
+    }
+    return graph_sum(graph, product, fold->axes);
 }
 
 bool expand_small_dots(Graph *graph, const RewriteOptions *options) {

@@ -20,6 +20,7 @@ static Multiple as_multiple(const Tensor *tensor) {
 static bool is_product(const Tensor *tensor, const Tensor *value) {
     const Tensor *total = tensor->kind == TENSOR_VIEW ? tensor->arguments[0] : tensor;
     return tensor->shape == value->shape && total->kind == TENSOR_COMPONENT &&
+           total->arguments[0]->kind == TENSOR_CONTRACTION &&
            total->arguments[0]->flags & TENSOR_DOT;
 }
 

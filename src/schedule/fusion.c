@@ -109,8 +109,12 @@ static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
                     reduction->depth,
                     .commutes = combiner.commutes,
                     .grouping = (int32_t)combiner.grouping,
-.fastest_axis = fastest_axis(reduction->arguments[0])};
-    Draft *draft = combiner.commutes ? shared_draft(scheduler, key) : new_draft(scheduler, key);
+                    .fastest_axis = fastest_axis(reduction->arguments[0])};
+    Draft *draft = combiner.commutes && !combiner.is_dot ? shared_draft(scheduler, key)
+                                                         : new_draft(scheduler, key);
+    if (draft) {
+        draft->job.fold.is_dot = combiner.is_dot;
+    }
     return draft &&
            add_states(scheduler, reduction, draft, reduction->arguments, (OutputDemands){0});
 }
@@ -131,7 +135,7 @@ static bool visit_contraction(Scheduler *scheduler, const Tensor *contraction) {
     }
     const Scaled *scaled =
         contraction == scheduler->scaled_fold ? &graph->results.items->scaled : &(Scaled){0};
-    draft->job.fold.is_dot = contracted.is_dot;
+    draft->job.fold.is_dot = contracted.combiner.is_dot;
     draft->job.fold.alpha = scaled->alpha ? scaled->alpha->offset : NO_SCALAR;
     draft->job.fold.beta = scaled->beta ? scaled->beta->offset : NO_SCALAR;
     OutputDemands demands = {0};

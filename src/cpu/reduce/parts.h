@@ -3,6 +3,7 @@
 
 #include "cpu/reduce/reduce.h"
 #include "cpu/sweep/cursor.h"
+#include "kernels/product.h"
 
 typedef enum {
     /* The run lies along kept axes, and rows are accumulated one onto the next. If the kept axes
@@ -49,8 +50,12 @@ typedef struct {
     const Kernel *fold;            /* see Program; NULL where machine code cannot do it */
     const Kernel *combine;         /* earlier state, later state -> state */
     const Kernel *neighbours;      /* neighbouring states -> state */
-    ptrdiff_t lanes;               /* partial results for each result */
-    ptrdiff_t terms;               /* of each result */
+    /* For a matrix times a vector: what does a leaf in place of all but `combine`, which input the
+     * matrix is, and the axis of its rows. */
+    void (*multiply_leaf)(const MatrixVector *product);
+    int matrix, row_axis;
+    ptrdiff_t lanes; /* partial results for each result */
+    ptrdiff_t terms; /* of each result */
     ptrdiff_t result_tiles, leaves;
     ptrdiff_t groups, leaves_per_group; /* how one tile's leaves are shared among tasks */
     ptrdiff_t tiles_per_task;
@@ -63,6 +68,12 @@ typedef struct {
 
 bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime);
 bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker, char *scratch);
+
+/* vectors.c. If the work is a matrix times a vector, chooses a strategy whose run is the last axis.
+ * The nest must be simplified, with so many kept axes. */
+bool plan_matrix_vector(const Planner *planner, ReduceWork *reduce, ReducePlan *plan, int kept);
+void tile_matrix_vector(ReducePlan *plan);
+void multiply_leaf(const ReducePlan *plan, const Cursor *cursor, char *result);
 
 typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_NEIGHBOURS } Derivation;
 

@@ -298,6 +298,10 @@ static bool runs_fill_lanes(const Sweep *sweep) {
 static bool compile_kernels(Choice *choice) {
     ReducePlan *plan = choice->plan;
     Planner *planner = choice->planner;
+    if (plan->multiply_leaf) {
+        plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
+        return plan->combine != NULL;
+    }
     if (plan->grouping != GROUPING_FREE) {
         plan->start = sweep_compile(&plan->sweep, planner, &choice->reduce->start, false);
     }
@@ -405,8 +409,14 @@ static void describe(const ReducePlan *plan, Text *text) {
         text_append(text, "  each result takes its terms one after another\n");
         return;
     }
-    sweep_describe(&plan->sweep, plan->fold ? plan->fold : plan->map, text);
-    text_append(text, "  stage 1: %s%s\n", strategies[plan->strategy],
+    sweep_describe(&plan->sweep,
+                   plan->fold  ? plan->fold
+                   : plan->map ? plan->map
+                               : plan->combine,
+                   text);
+    text_append(text, "  stage 1: %s%s\n",
+                plan->multiply_leaf ? "a kernel multiplies the matrix by the vector"
+                                    : strategies[plan->strategy],
                 plan->fold ? ", accumulators in registers" : "");
     text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n  threads: %d\n",
                 plan->leaves, plan->lanes, plan->workers);
@@ -426,7 +436,9 @@ static bool plan_all(Choice *choice) {
     choice->commutes =
         plan->grouping != GROUPING_IN_SEQUENCE && !plan->multiplies_floats && reduce->commutes;
     choice->order = nest_simplify(choice->nest, choice->commutes);
-    int run_start = choose_strategy(choice);
+    int run_start = plan_matrix_vector(choice->planner, reduce, plan, count_kept(choice->nest))
+                        ? choice->nest->rank - 1
+                        : choose_strategy(choice);
     if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
         return false;
     }
@@ -445,9 +457,13 @@ static bool plan_all(Choice *choice) {
                                 (double)product_of(choice->nest->rank, choice->nest->extents)};
     plan->workers = planner_workers(choice->planner, &reduce->work, plan->pass.cost);
     plan->commutes = choice->commutes;
-    (plan->strategy == REDUCE_ACROSS       ? tile_across
-     : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows
-                                           : tile_along)(choice);
+    if (plan->multiply_leaf) {
+        tile_matrix_vector(plan);
+    } else {
+        (plan->strategy == REDUCE_ACROSS       ? tile_across
+         : plan->strategy == REDUCE_SHORT_ROWS ? tile_short_rows
+                                               : tile_along)(choice);
+    }
     if (!compile_kernels(choice)) {
         return false;
     }
@@ -475,7 +491,8 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
                                        job_slot(job, SLOTS_EARLIER, 0),
                                        job_slot(job, SLOTS_LATER, 0),
                                        job->fold.commutes,
-                                       job->fold.grouping};
+                                       job->fold.grouping,
+                                       job->fold.is_dot};
     ReducePlan *plan = ARENA_NEW(planner->arena, ReducePlan, 1);
     if (!plan) {
         return NULL;

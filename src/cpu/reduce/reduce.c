@@ -208,6 +208,10 @@ static bool leaf_across(Reducer *reducer, States target) {
 static bool reduce_leaf(Reducer *reducer, States target) {
     const ReducePlan *plan = reducer->plan;
     Cursor *cursor = &reducer->cursor;
+    if (plan->multiply_leaf) {
+        multiply_leaf(plan, cursor, target.base + target.at * plan->state_size);
+        return true;
+    }
     if (plan->strategy == REDUCE_ACROSS) {
         return leaf_across(reducer, target);
     }

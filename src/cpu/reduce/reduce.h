@@ -20,4 +20,5 @@ typedef struct {
     int32_t earlier_slot, later_slot;
     bool commutes;
     Grouping grouping;
+    bool is_dot; /* as in Job */
 } ReduceWork;

@@ -191,9 +191,12 @@ const Value *lower_part(const Call *call) {
     if (x && type_is_complex(x->type)) {
         return value_of_tensor(graph, graph_unary(graph, is_real ? OP_FIRST : OP_SECOND, x));
     }
-    return value_of_tensor(
-        graph,
-        !x || is_real ? x : graph_broadcast(graph, zero_of(graph, x->type), x->rank, x->shape));
+    if (!x || is_real) {
+        return value_of_tensor(graph, x);
+    }
+    const Tensor *zeros = graph_broadcast(graph, zero_of(graph, x->type), x->rank, x->shape);
+    return value_of_tensor(graph,
+                           call->scope.per_element ? zeros : laid_out_like(graph, zeros, x, 'A'));
 }
 
 const Value *lower_complex(const Call *call) {

@@ -64,6 +64,8 @@ const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, cons
             graph, graph_broadcast(graph, graph_integer(graph, type, 0), pairing->kept, shape),
             NULL);
     }
+    /* Even a sum of one term starts from +0. */
+    summed = summed ? summed : all_axes(pairing->rank) & ~all_axes(pairing->kept);
     /* Only NumPy's own loops report its floating-point errors. */
     const Tensor *sum = graph->watches && type_is_inexact(type)
                             ? graph_sum(graph, apply_ufunc(graph, "multiply", left, right), summed)

@@ -74,7 +74,8 @@ const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, u
     }
     const Tensor *sum = NULL;
     Combiner combiner = combiner_of_ufunc(graph, "add", left->type, &sum);
-    return graph_contract(graph, &(Contracted){{left, right}, NULL, axes, combiner, true});
+    combiner.is_dot = true;
+    return graph_contract(graph, &(Contracted){{left, right}, NULL, axes, combiner});
 }
 
 /* `identity` stands for what `where` leaves out, and for no terms at all. */

@@ -176,6 +176,10 @@ static void NAMED(multiply)(const ProductTile *tile) {
     }
 }
 
+#if PARTS == 1
+#include "kernels/product/vectors.h"
+#endif
+
 #undef NAMED
 #undef ELEMENT_SIZE
 #undef REAL_LANES

@@ -52,22 +52,21 @@ PACKER(pack_fold_columns_32, 4, FOLD_COLUMNS)
 PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
 
 /* The cost supposes two multiply-adds a cycle. */
-#define PRODUCT_MICROKERNEL(type, size, parts)                                                     \
-    .type = {                                                                                      \
-        .rows = TILE_VECTORS * VECTOR_BYTES / (size),                                              \
-        .columns = TILE_COLUMNS / (parts),                                                         \
-        .lanes = VECTOR_BYTES / (size),                                                            \
-        .depth = BLOCK_DEPTH,                                                                      \
-        .cost = 5 * TILE_VECTORS * TILE_COLUMNS,                                                   \
-        .pack_rows = pack_rows_##type,                                                             \
-        .pack_columns = pack_columns_##type,                                                       \
-        .multiply = multiply_##type,                                                               \
-        .update = update_##type,                                                                   \
-    }
+#define PRODUCT_MICROKERNEL(type, size, parts, ...)                                                \
+    .type = {.rows = TILE_VECTORS * VECTOR_BYTES / (size),                                         \
+             .columns = TILE_COLUMNS / (parts),                                                    \
+             .lanes = VECTOR_BYTES / (size),                                                       \
+             .depth = BLOCK_DEPTH,                                                                 \
+             .cost = 5 * TILE_VECTORS * TILE_COLUMNS,                                              \
+             .pack_rows = pack_rows_##type,                                                        \
+             .pack_columns = pack_columns_##type,                                                  \
+             .multiply = multiply_##type,                                                          \
+             .update = update_##type,                                                              \
+             __VA_ARGS__}
 
 const ProductTable PRODUCT_TABLE = {
-    PRODUCT_MICROKERNEL(float32, 4, 1),
-    PRODUCT_MICROKERNEL(float64, 8, 1),
+    PRODUCT_MICROKERNEL(float32, 4, 1, .dot_rows = dot_rows_float32, .add_rows = add_rows_float32),
+    PRODUCT_MICROKERNEL(float64, 8, 1, .dot_rows = dot_rows_float64, .add_rows = add_rows_float64),
     PRODUCT_MICROKERNEL(complex64, 8, 2),
     PRODUCT_MICROKERNEL(complex128, 16, 2),
     .fold32 = {pack_fold_rows_32, pack_fold_columns_32},

@@ -333,7 +333,7 @@ def test_with_the_usual_thresholds(batch, fusing):
 
 @pytest.mark.parametrize("writer", [StoreWriter, WholeWriter])
 def test_assignments_and_functions_of_whole_arrays(writer, every_size):
-    for seed in [*range(200), 216, 305, 839, 1365]:
+    for seed in [*range(200), 216, 305, 839, 953, 1365]:
         check(seed, writer=writer)
 
 
