@@ -57,7 +57,8 @@ void tile_matrix_vector(ReducePlan *plan) {
     Nest *nest = &sweep->work.nest;
     int last = nest->rank - 1;
     nest->operands[plan->matrix].packed = false;
-    nest->operands[!plan->matrix].packed &= plan->strategy == REDUCE_IN_LANES;
+    Operand *vector = &nest->operands[!plan->matrix];
+    vector->packed = !vector->uniform && !nest_is_contiguous(nest, vector, last);
     sweep->tile[last] = divide_up(nest->extents[last], divide_up(nest->extents[last], LONGEST_RUN));
     sweep->tile[plan->row_axis] =
         greater(lesser(LEAF_ELEMENTS / sweep->tile[last] / LEAST_ROWS * LEAST_ROWS, MOST_ROWS),
