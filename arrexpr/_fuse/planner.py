@@ -183,7 +183,9 @@ class _Plan:
         spanning = [it for it in operands if it.category == ARRAY or it in nodes.settings]
         spanning = [it for it in spanning if it not in nodes.tables] or spanning
         spanning += [nodes.spans[it] for it in now if it in nodes.spans]
-        least, planned, *rest = thresholds(now, spanning, is_quiet=self.operations.reader.is_quiet)
+        least, planned, free, is_exact = thresholds(
+            now, spanning, is_quiet=self.operations.reader.is_quiet
+        )
         return Fusion(
             recipe,
             encode(operands),
@@ -192,7 +194,8 @@ class _Plan:
             any(it.target for it in stored),
             least * is_optional,
             planned * is_optional,
-            *rest,
+            free,
+            is_exact,
         )
 
     def _over_chunks(self, now: list[Value], stored: list[Value]) -> tuple[list[Action], Any]:

@@ -163,26 +163,29 @@ class Rewriter:
             unfused = [at(place, ast.If(at(place, is_plain), unfused, clear + pieces))]
         return [attempt, at(place, ast.If(answer, self._results(builder, place, kept), unfused))]
 
+    def _next_useful(self, builder: ListingBuilder, statements: list[ast.stmt], start: int) -> int:
+        """The next statement with work or an assignment to a subscript, or -1 if the run ends
+        first. After a write, only those are worth the risk of a refusal."""
+        for place in range(start, len(statements)):
+            statement = statements[place]
+            if not builder.accepts(statement):
+                break
+            if builder.flags_of(statement) & WORK or self.survey.is_store(statement):
+                return place
+        return -1
+
     def _gather(self, builder: ListingBuilder, statements: list[ast.stmt], start: int) -> int:
-        """Adds a run of statements, and gives its end. After a write, only work and assignments
-        to subscripts are worth the risk of a refusal."""
-        useful = start
+        """Adds a run of statements, and gives its end."""
+        useful = -1
         for end in range(start, len(statements)):
             statement: Any = statements[end]
-            while (
-                builder.writes and useful < len(statements) and builder.accepts(statements[useful])
-            ):
-                ahead = statements[useful]
-                if useful >= end and (
-                    builder.flags_of(ahead) & WORK or self.survey.is_store(ahead)
-                ):
-                    break
-                useful += 1
-            else:
-                if builder.writes or not builder.accepts(statement):
-                    return end
-            deleted = [it.id for it in statement.targets] if type(statement) is ast.Delete else []
-            if builder.reads_deleted(self.liveness.effect(statement).reads.union(deleted)):
+            if builder.writes and useful < end:
+                useful = self._next_useful(builder, statements, end)
+            if not builder.accepts(statement) or (builder.writes and useful < end):
+                return end
+            targets: Any = statement.targets if type(statement) is ast.Delete else []
+            reads = self.liveness.effect(statement).reads.union(it.id for it in targets)
+            if builder.reads_deleted(reads):
                 return end
             if not builder.add(statement):
                 return end + 1

@@ -89,6 +89,7 @@ class Survey:
 
     def is_store(self, node: Any) -> bool:
         """Whether it is `x[k] = v` or `x[k] += v`, and may be part of a region as it stands."""
+        targets: list[Any]
         if type(node) is ast.AugAssign:
             targets = [node.target] if language.is_update(node) else []
         else:

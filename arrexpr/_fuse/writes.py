@@ -170,7 +170,9 @@ class Writes:
         self._node(combined)
         if not is_ordinary(old):
             raise RefusalError("the engine's copy would have another class or byte order")
-        value = nodes.elementwise(call, lambda: apply("update", nodes.operand(old), combined.node))
+        value = nodes.elementwise(
+            call, lambda: apply("update", *map(nodes.operand, (old, combined)))
+        )
         value.is_exact, value.is_costly = combined.is_exact, combined.is_costly
         value.is_in_c_order = old.is_in_c_order
         return value
@@ -181,7 +183,9 @@ class Writes:
         self.require_target(out)
         if value.is_view or hasattr(self._node(value), "origin"):
             raise RefusalError("NumPy must make this write")
-        fit = self._node(nodes.defer(call, lambda: apply("update", nodes.operand(out), value.node)))
+        fit = self._node(
+            nodes.defer(call, lambda: apply("update", *map(nodes.operand, (out, value))))
+        )
         write = self._write(call, out, fit, [], value.weight)
         write.is_exact = value.is_exact
         return write

@@ -92,8 +92,8 @@ static int32_t meet(JobBuilder *builder, const Demand *demand, int count,
                               job_slot(builder->job, SLOTS_EARLIER + tensor->component / half,
                                        demand->key.first_state + tensor->component % half));
     }
-    if (!count || tensor->kind != TENSOR_OPERATION) {
-        return count ? arguments[0]->value : load(builder, demand);
+    if (count <= 0 || tensor->kind != TENSOR_OPERATION) {
+        return count > 0 ? arguments[0]->value : load(builder, demand);
     }
     Instruction instruction = {tensor->opcode, (uint16_t)count, .type = tensor->type};
     for (int index = 0; index < count; index++) {

@@ -107,7 +107,7 @@ bool cut_at_seams(Scheduler *scheduler, const Demand *demand) {
     Arena *arena = scheduler->graph->arena;
     Draft *draft = demand->key.draft;
     Crossing crossing;
-    if (!find_crossing(scheduler, demand, &crossing) || crossing.axis == NO_AXIS) {
+    if (!find_crossing(scheduler, demand, &crossing) || !crossing.factor) {
         return arena->error->kind == ERROR_NONE;
     }
     draft->seams = draft->seams ? draft->seams : ARENA_NEW(arena, Seams, draft->job.rank);
@@ -161,7 +161,7 @@ bool want_pieces(Scheduler *scheduler, Demand *demand) {
     demand->first_piece = crossing.first;
     demand->arguments = ARENA_NEW(arena, Demand *, crossing.last - crossing.first + 1);
     for (int32_t piece = crossing.first; demand->arguments && piece <= crossing.last; piece++) {
-        bool is_cut = crossing.axis != NO_AXIS;
+        bool is_cut = crossing.factor != 0;
         const Interval *bounds =
             is_cut ? bounds_of_piece(arena, demand, &crossing, piece) : demand->bounds;
         if (bounds || !is_cut) {

@@ -157,8 +157,10 @@ bool measure_rows(Scheduler *scheduler) {
         cost += draft->cost + (double)draft->size * operations[OP_STORE].cost;
     }
     int32_t buffers = scheduler->schedule->buffer_count;
-    if (cost < LEAST_COST || scheduler->options.in_chunks ||
-        !(scheduler->last_readers = ARENA_NEW(scheduler->graph->arena, int32_t, 2 * buffers))) {
+    bool may_pay = cost >= LEAST_COST && !scheduler->options.in_chunks;
+    scheduler->last_readers =
+        may_pay ? ARENA_NEW(scheduler->graph->arena, int32_t, 2 * buffers) : NULL;
+    if (!scheduler->last_readers) {
         return false;
     }
     for (int32_t index = 0; index < scheduler->drafts.count; index++) {

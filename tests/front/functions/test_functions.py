@@ -171,7 +171,9 @@ def test_a_loop_applies_functions_to_elements(element, whole):
 )
 def test_a_loop_refuses_to_give_an_element_axes(element):
     A, n = OPERANDS["A"], np.arange(3)
-    with pytest.raises((TypeError, ax.ExpressionError), match=r"an element|one element|takes a sequence"):
+    with pytest.raises(
+        (TypeError, ax.ExpressionError), match=r"an element|one element|takes a sequence"
+    ):
         ax.loop(f"y[i] = {element}")
 
 
