@@ -96,8 +96,9 @@ class Survey:
             targets = node.targets if type(node) is ast.Assign else []
         if not self.trusts or list(map(type, targets)) != [ast.Subscript]:
             return False
-        is_named = type(getattr(targets[0].slice, "value", None)) is str
-        return not is_named and not (self.flags(targets[0]) | self.flags(node.value)) & OPAQUE
+        target: Any = targets[0]
+        is_named = type(getattr(target.slice, "value", None)) is str
+        return not is_named and not (self.flags(target) | self.flags(node.value)) & OPAQUE
 
     def updates_array(self, node: ast.AugAssign) -> bool:
         target, value = node.target, node.value
