@@ -118,7 +118,7 @@ def before_planning(
         array.is_chunked and options.keys() <= _DASKS_OPTIONS
     ):
         return "Dask has rules of its own for these arguments"
-    keeps_class = function in _POSITIONS or not (function is np.where or language.reduces(function))
+    keeps_class = function in _POSITIONS or not language.reduces(function)
     if keeps_class and not all(map(is_ordinary, given)):
         return "its array is a memmap or has the other byte order"
     if function in _POSITIONS and kind == "b":

@@ -99,6 +99,9 @@ class Operations:
 
     def plan(self, kind: str, arguments: Sequence[Value], detail: Any = None) -> Value:
         """For a write, gives the array that is written."""
+        if self.writes.has_scattered:
+            # Should anything later fail, only a copy of the whole array could undo that write.
+            raise RefusalError("it goes on after an assignment at indices")
         waits = self._waits(kind, arguments)
         value = waiting(None) if waits else self.unlisted(kind, arguments, detail)
         if value.state is not REAL and not hasattr(value, "origin"):

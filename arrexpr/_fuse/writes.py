@@ -48,6 +48,7 @@ def _is_view_of(value: Value, array: Value) -> bool:
 class Writes:
     def __init__(self, nodes: Nodes, subscripts: Subscripts) -> None:
         self.nodes, self.reader, self.subscripts = nodes, nodes.reader, subscripts
+        self.has_scattered = False
 
     def require_target(self, array: Value) -> None:
         is_plain = array.state is DEFERRED or self.reader.kind(array) is np.ndarray
@@ -132,6 +133,7 @@ class Writes:
         keys, kinds = self._require_keys(array, key, value)
         call = Call(operator.setitem, [array, key, value])
         weight = int(kinds == "b" or (value.state is DEFERRED and rank_of(value) > 0))
+        self.has_scattered |= "i" in kinds
         if kinds:
             return self._write(call, array, value, keys, weight)
         return self._write(call, self.subscripts.real_view(array, key, keys), value, [], weight)

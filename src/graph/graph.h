@@ -188,6 +188,12 @@ static inline const Tensor *without_copy(const Tensor *tensor) {
     return tensor->kind == TENSOR_COPY ? tensor->arguments[0] : tensor;
 }
 
+/* The fold that the tensor is a component of, or a view of one; else NULL. */
+static inline const Tensor *fold_under(const Tensor *tensor) {
+    const Tensor *total = tensor->kind == TENSOR_VIEW ? tensor->arguments[0] : tensor;
+    return total->kind == TENSOR_COMPONENT ? total->arguments[0] : NULL;
+}
+
 /* Parameters have no axes either, but they differ from lane to lane. */
 static inline bool tensor_is_uniform(const Tensor *tensor) {
     return tensor->rank == 0 && !tensor->region;

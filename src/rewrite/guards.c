@@ -36,6 +36,8 @@ static bool guard_lookup(Graph *graph, const Tensor *lookup) {
         needed =
             tensor_size(table) ? graph_truth(graph, true) : fold_everything(graph, OP_OR, needed);
     }
+    /* Only its length matters, so the guard need not wait for a write to it. */
+    table = table->kind == TENSOR_ARRAY ? graph_array_in_phase(graph, table, 0) : table;
     const Tensor *greatest[] = {fold_everything(graph, OP_MAXIMUM, index), needed, table};
     const Tensor *least[] = {fold_everything(graph, OP_MINIMUM, index), needed, table};
     return add_guard(graph, graph_with_arguments(graph, lookup, greatest)) &&

@@ -26,7 +26,7 @@ Rewrite find_contractions;
 /* order.c: statements become phases, and what a write would spoil is stored before it. */
 Rewrite order_statements;
 
-/* scaling.c: a result that only scales a product, and adds its target, says so. */
+/* scaling.c: a result that only adds a product to a multiple of its target says so. */
 Rewrite scale_contractions;
 
 /* writes.c: a call that fails on its data leaves the caller's arrays as they were, and one whose

@@ -1,53 +1,41 @@
-/* A contraction can write alpha * sum + beta * target by itself, so C[:] = a*(A @ B) + b*C and
- * C -= A @ B need no array for the product. The scheduler decides whether it may. */
+/* A contraction can add its sum to a multiple of its target by itself, so C[:] = A @ B + b*C and
+ * C -= A @ B need no array for the product. The scheduler decides whether it may. A multiple of the
+ * sum is left alone: each block of it would be scaled apart, and could overflow. */
 #include "rewrite/rewrites.h"
 
-/* A tensor as a scalar, which is NULL for 1, times the rest. */
-typedef struct {
-    const Tensor *scalar, *rest;
-} Multiple;
-
-static Multiple as_multiple(const Tensor *tensor) {
-    tensor = without_copy(tensor);
-    for (int side = 0; tensor->opcode == OP_MULTIPLY && side < 2; side++) {
-        if (tensor->arguments[side]->kind == TENSOR_SCALAR) {
-            return (Multiple){tensor->arguments[side], without_copy(tensor->arguments[!side])};
-        }
-    }
-    return (Multiple){NULL, tensor};
-}
-
 static bool is_product(const Tensor *tensor, const Tensor *value) {
-    const Tensor *total = tensor->kind == TENSOR_VIEW ? tensor->arguments[0] : tensor;
-    return tensor->shape == value->shape && total->kind == TENSOR_COMPONENT &&
-           total->arguments[0]->kind == TENSOR_CONTRACTION &&
-           total->arguments[0]->flags & TENSOR_DOT;
+    const Tensor *fold = fold_under(tensor);
+    return tensor->shape == value->shape && fold && fold->kind == TENSOR_CONTRACTION &&
+           fold->flags & TENSOR_DOT;
 }
 
-static Scaled find_scaling(Graph *graph, const Tensor *value, const Tensor *target) {
-    Multiple alone = as_multiple(value);
-    if (alone.scalar && is_product(alone.rest, value)) {
-        return (Scaled){alone.rest, alone.scalar, NULL};
-    }
-    bool subtracts = value->opcode == OP_SUBTRACT;
-    for (int side = subtracts; (subtracts || value->opcode == OP_ADD) && side < 2; side++) {
-        Multiple product = as_multiple(value->arguments[side]);
-        Multiple kept = as_multiple(value->arguments[!side]);
-        if (kept.rest == target && is_product(product.rest, value) &&
-            !(subtracts && product.scalar)) {
-            return (Scaled){product.rest,
-                            subtracts ? graph_integer(graph, value->type, -1) : product.scalar,
-                            kept.scalar ? kept.scalar : graph_integer(graph, value->type, 1)};
+/* The scalar that the tensor is the target times, or NULL. */
+static const Tensor *multiple_of(Graph *graph, const Tensor *tensor, const Tensor *target) {
+    for (int side = 0; tensor->opcode == OP_MULTIPLY && side < 2; side++) {
+        if (tensor->arguments[side]->kind == TENSOR_SCALAR && tensor->arguments[!side] == target) {
+            return tensor->arguments[side];
         }
     }
-    return (Scaled){0};
+    return tensor == target ? graph_integer(graph, tensor->type, 1) : NULL;
 }
 
 bool scale_contractions(Graph *graph, const RewriteOptions *options) {
     (void)options;
     Result *result = graph->results.items;
-    if (graph->results.count == 1 && !result->scaled.sum && type_is_float(result->value->type)) {
-        result->scaled = find_scaling(graph, without_copy(result->value), result->target);
+    if (graph->results.count != 1 || result->scaled.sum || !type_is_float(result->value->type)) {
+        return true;
+    }
+    const Tensor *value = without_copy(result->value);
+    bool subtracts = value->opcode == OP_SUBTRACT;
+    for (int side = subtracts; (subtracts || value->opcode == OP_ADD) && side < 2; side++) {
+        const Tensor *sum = without_copy(value->arguments[side]);
+        const Tensor *beta = is_product(sum, value)
+                                 ? multiple_of(graph, value->arguments[!side], result->target)
+                                 : NULL;
+        if (beta) {
+            result->scaled =
+                (Scaled){sum, subtracts ? graph_integer(graph, value->type, -1) : NULL, beta};
+        }
     }
     return graph->error->kind == ERROR_NONE;
 }

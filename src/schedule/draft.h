@@ -202,6 +202,16 @@ static inline ptrdiff_t parts_along(const Draft *draft, int axis) {
     return draft->seams ? draft->seams[axis].count + 1 : 1;
 }
 
+/* Whether boxes or slabs divide a reduced axis, so that its results are complete only once a later
+ * job has combined the parts. */
+static inline bool has_partials(const Draft *draft, bool in_slabs) {
+    bool is_divided = in_slabs && has_axis(draft->job.axes, draft->job.row_axis);
+    for (int axis = 0; axis < draft->job.rank; axis++) {
+        is_divided |= has_axis(draft->job.axes, axis) && parts_along(draft, axis) > 1;
+    }
+    return is_divided;
+}
+
 /* order.c: finds what each draft reads, and puts the drafts in order. */
 bool order_drafts(Scheduler *scheduler);
 

@@ -63,15 +63,13 @@ static Place *new_partial(Scheduler *scheduler, const Job *job, const Place *out
 static bool add_partials(Scheduler *scheduler, Draft *draft, JobGroup *slabs) {
     Arena *arena = scheduler->graph->arena;
     const Job *job = &draft->job;
+    if (!has_partials(draft, slabs->rows != 0)) {
+        return true;
+    }
     bool in_slabs = slabs->rows && has_axis(job->axes, job->row_axis);
     ptrdiff_t parts[MAX_RANK];
-    bool is_divided = in_slabs;
     for (int axis = 0; axis < job->rank; axis++) {
         parts[axis] = has_axis(job->axes, axis) ? parts_along(draft, axis) : job->shape[axis];
-        is_divided |= has_axis(job->axes, axis) && parts[axis] > 1;
-    }
-    if (!is_divided) {
-        return true;
     }
     if (in_slabs) {
         parts[job->row_axis] = divide_up(job->shape[job->row_axis], slabs->rows);

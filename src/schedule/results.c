@@ -57,8 +57,7 @@ static bool adopt_stored(Scheduler *scheduler, const Result *result, Place *plac
  * result can be as large as anything that the call touches. */
 static bool adopt_contraction(Scheduler *scheduler, const Result *result, Place *place) {
     const Tensor *sum = without_copy(result->scaled.sum ? result->scaled.sum : result->value);
-    const Tensor *total = sum->kind == TENSOR_VIEW ? sum->arguments[0] : sum;
-    const Tensor *fold = total->kind == TENSOR_COMPONENT ? total->arguments[0] : NULL;
+    const Tensor *fold = fold_under(sum);
     if (scheduler->options.overlap != OVERLAP_NONE || scheduler->graph->results.count != 1 ||
         scheduler->graph->writes_last || result->mask || result->offsets || place->layout.swapped ||
         !fold || fold->kind != TENSOR_CONTRACTION ||

@@ -21,6 +21,7 @@ enum {
     ROWS_PER_HALO_ROW = 4,
     ROWS_PER_PARTIAL = 32,  /* a row of partial results */
     ROWS_PER_PACKING = 256, /* packing the factor that has no rows */
+    ELEMENTS_PER_BOX = 512, /* starting a job for each box */
     THICKEST_SLAB = 6 << 20,
     LEAST_SHARED_BYTES = 4 << 20, /* of an array that is worth reading only once */
 };
@@ -31,15 +32,6 @@ static ptrdiff_t row_count(const Draft *draft) {
 
 static bool reduces_rows(const Draft *draft) {
     return has_axis(draft->job.axes, draft->job.row_axis);
-}
-
-/* Whether its results are complete only once its partial ones are combined, after the last slab. */
-static bool ends_late(const Draft *draft) {
-    bool is_divided = reduces_rows(draft);
-    for (int axis = 0; axis < draft->job.rank; axis++) {
-        is_divided |= has_axis(draft->job.axes, axis) && parts_along(draft, axis) > 1;
-    }
-    return is_divided;
 }
 
 static bool is_streamed(const Demand *read) {
@@ -117,8 +109,8 @@ static void measure_reads(Draft *draft, int32_t *counted) {
         ptrdiff_t pitch = magnitude(strides[job->row_axis]);
         draft->stands_alone |= pitch && pitch < magnitude(strides[outermost_axis(job, strides)]);
         if (counted[read->source->buffer] != draft->position) {
-            draft->row_bytes +=
-                lesser(pitch, draft->size / row_count(draft) * read->source->layout.type.size);
+            double share = demand_evaluations(read) / (double)row_count(draft);
+            draft->row_bytes += lesser(pitch, (ptrdiff_t)(share * read->source->layout.type.size));
         }
         counted[read->source->buffer] = draft->position;
         if (job->kind == JOB_CONTRACT && !pitch && read->key.tensor->rank) {
@@ -148,6 +140,9 @@ static void measure(Draft *draft, int32_t *counted) {
         draft->cost += (double)draft->size * operations[OP_STORE].cost;
     }
     draft->least_rows = reduces_rows(draft) ? ROWS_PER_PARTIAL : draft->least_rows;
+    ptrdiff_t row_size = draft->size / row_count(draft);
+    draft->least_rows =
+        greater(draft->least_rows, (draft->box_count - 1) * ELEMENTS_PER_BOX / row_size);
 }
 
 bool measure_rows(Scheduler *scheduler) {
@@ -158,14 +153,14 @@ bool measure_rows(Scheduler *scheduler) {
     }
     int32_t buffers = scheduler->schedule->buffer_count;
     bool may_pay = cost >= LEAST_COST && !scheduler->options.in_chunks;
-    scheduler->last_readers =
-        may_pay ? ARENA_NEW(scheduler->graph->arena, int32_t, 2 * buffers) : NULL;
+    int32_t *counted = may_pay ? ARENA_NEW(scheduler->graph->arena, int32_t, buffers) : NULL;
+    scheduler->last_readers = counted ? ARENA_NEW(scheduler->graph->arena, int32_t, buffers) : NULL;
     if (!scheduler->last_readers) {
         return false;
     }
     for (int32_t index = 0; index < scheduler->drafts.count; index++) {
         Draft *draft = scheduler->drafts.items[index];
-        measure(draft, scheduler->last_readers + buffers);
+        measure(draft, counted);
         for (const Demand *read = draft->reads; read; read = read->next_read) {
             if (read->source->size) {
                 scheduler->last_readers[read->source->buffer] = draft->position;
@@ -188,7 +183,7 @@ static bool can_join(const Draft *draft, const Draft *leader, Chain chain) {
     }
     for (const Demand *read = draft->reads; read; read = read->next_read) {
         const Draft *producer = producer_in(read, chain);
-        if (producer && (read->reach.first == read->reach.end || ends_late(producer))) {
+        if (producer && (read->reach.first == read->reach.end || has_partials(producer, true))) {
             return false;
         }
     }
@@ -217,7 +212,7 @@ static bool is_linked(const Scheduler *scheduler, Chain chain) {
 static bool fits_scratch(const Scheduler *scheduler, const Draft *draft, const Place *place,
                          Chain chain) {
     return place->size && scheduler->last_readers[place->buffer] <= chain.end &&
-           !ends_late(draft) &&
+           !has_partials(draft, true) &&
            (size_t)(place->layout.strides[draft->job.row_axis] * row_count(draft)) == place->size;
 }
 

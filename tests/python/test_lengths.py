@@ -23,6 +23,7 @@ EXACT = [
         "prod(a + 1j*b)",
         "a.ravel() @ b.ravel()",
     ),
+    *("a - mean(a, axis=0, keepdims=True)", "max(a, axis=-1, keepdims=True)"),
     *("sum(a) + arange(49)", "mean(a) + a[0]"),
 ]
 

@@ -126,7 +126,7 @@ def test_a_tall_product_hands_its_rows_to_the_epilogue():
     assert kinds_of_pass(plan) == ["contract", "map"] and stages(plan) == [2]
 
 
-@pytest.mark.parametrize("statement", ["C[:] = 2*A @ B + 3*C", "C -= A @ B", "C += (A @ B) * 2"])
+@pytest.mark.parametrize("statement", ["C[:] = 2*A @ B + 3*C", "C -= A @ B", "C += A @ B"])
 def test_a_scaled_product_is_written_in_place(statement, every_size):
     function = define(f"def f(A, B, C): {statement}")
     A, B, C = (whole_numbers(60, 60) for _ in range(3))
@@ -136,6 +136,30 @@ def test_a_scaled_product_is_written_in_place(statement, every_size):
         ax.fuse(function)(*arrange(actual))
         function(*arrange(expected))
         assert_same(actual, expected)
+
+
+def test_a_product_is_scaled_only_once_it_is_complete():
+    A, B = np.ones((40, 2000), "f4"), np.ones((2000, 40), "f4")
+    B[1000:] = -1
+    assert_same(ax.evaluate("1e36 * (A @ B)"), 1e36 * (A @ B))
+
+
+@pytest.mark.parametrize("rows", ["1:", "3:-2", ":-1", ":"])
+def test_a_slab_overwrites_no_row_that_another_has_yet_to_read(rows, fusing):
+    text = f"def f(x): s = x[{rows}].sum(axis=1); x -= x.max(axis=1, keepdims=True); return s"
+    function, x = define(text), whole_numbers(4000, 200)
+    expected = function(x.copy())
+    with configured(threads=3):
+        for _ in range(5):
+            assert_same(ax.fuse(function)(x.copy()), expected)
+
+
+def test_many_pieces_do_not_run_in_slabs_and_may_overlap_out():
+    x = whole_numbers(300_000)
+    text = f"concatenate([{', '.join(f'x[{k - 250}:{k}] * 2' for k in range(300_000, 0, -250))}])"
+    assert not stages(check(f"{text} + 1", x=x))
+    expected = x.reshape(-1, 250)[::-1].ravel() * 2
+    assert_same(ax.evaluate(text, out=x), expected)
 
 
 def test_a_reshaped_formula_of_contiguous_arrays_is_not_stored():

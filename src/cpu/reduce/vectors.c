@@ -10,14 +10,15 @@ enum {
     MOST_ROWS = 256, /* that a leaf adds one after another */
 };
 
+/* A dot's term is a product, to which the identity is added. Nothing else may be computed. */
 static bool only_multiplies(const ReduceWork *reduce) {
-    int products = 0;
+    int operations_left = 2;
     for (int32_t value = 0; value < reduce->map.length; value++) {
-        products += reduce->map.instructions[value].opcode == OP_MULTIPLY;
+        const Instruction *instruction = &reduce->map.instructions[value];
+        operations_left -= instruction->count > 0 && instruction->opcode != OP_STORE;
     }
-    /* Two loads, their product, the identity, its sum and the store. */
-    return reduce->is_dot && reduce->work.nest.input_count == 2 && reduce->map.length == 6 &&
-           products == 1 && reduce->work.attachment_count == 0;
+    return reduce->is_dot && reduce->work.nest.input_count == 2 && operations_left >= 0 &&
+           reduce->work.attachment_count == 0;
 }
 
 /* The nest has the kept axes first. The last kept axis and the last reduced one are the matrix's.

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+enum { MOST_PAIRS = 1 << 20 };
+
 void access_measure(Access *access) {
     access->low = access->offset;
     access->high = access->offset + access->size;
@@ -73,6 +75,12 @@ static bool walk_alike(const Access *a, const Access *b) {
     return true;
 }
 
+/* The bytes of its first row. */
+static Interval first_row(const Access *access) {
+    ptrdiff_t reach = (access->extents[access->slab_axis] - 1) * access->strides[access->slab_axis];
+    return (Interval){access->low - lesser(reach, 0), access->high - greater(reach, 0)};
+}
+
 /* Whether each row is read only by the slab that writes it, and before that, as when x / sum(x,
  * axis=1) reads x's columns one by one. It is so if both first rows fit in the step between rows.
  */
@@ -81,11 +89,10 @@ static bool read_ahead_in_slab(const Access *written, const Access *read, ptrdif
         return false;
     }
     ptrdiff_t pitch = written->strides[written->slab_axis];
-    ptrdiff_t to_last_row = (written->extents[written->slab_axis] - 1) * pitch;
-    ptrdiff_t span =
-        greater(written->high, apart + read->high) - lesser(written->low, apart + read->low);
+    Interval own = first_row(written), other = first_row(read);
     return read->strides[read->slab_axis] == pitch &&
-           span - magnitude(to_last_row) <= magnitude(pitch);
+           greater(own.end, apart + other.end) - lesser(own.first, apart + other.first) <=
+               magnitude(pitch);
 }
 
 /* `apart` is how far the read's buffer starts after the written one. */
@@ -112,6 +119,9 @@ static ptrdiff_t bytes_between(char *const *buffers, int32_t first, int32_t seco
 /* Compares each write with the reads, or the writes, of its own phase in other buffers. Without
  * `buffers`, compares it with those in its own. Accesses are listed by phase. */
 static Overlap compare_all(const Routine *routine, char *const *buffers, bool with_writes) {
+    if (routine->has_too_many_accesses) {
+        return ~(Overlap)OVERLAP_IDENTICAL;
+    }
     Overlap found = OVERLAP_NONE;
     const Access *start = routine->accesses.items;
     const Access *end = start + routine->accesses.count;
@@ -136,20 +146,25 @@ bool summarise_accesses(Routine *routine) {
         return true;
     }
     int32_t *places = ARENA_NEW(&routine->arena, int32_t, routine->buffer_count); /* from 1 */
+    int64_t pairs = 0;
+    bool meets_itself = false;
     for (int32_t index = 0; places && index < routine->accesses.count; index++) {
         const Access *access = &routine->accesses.items[index];
-        if (!places[access->buffer] &&
-            !LIST_PUSH(&routine->arena, routine->spans,
-                       (BufferSpan){access->buffer, false, access->low, access->high})) {
+        if (!places[access->buffer] && !LIST_PUSH(&routine->arena, routine->spans,
+                                                  (BufferSpan){access->buffer, access->is_written,
+                                                               access->low, access->high})) {
             return false;
         }
         places[access->buffer] =
             places[access->buffer] ? places[access->buffer] : routine->spans.count;
         BufferSpan *span = &routine->spans.items[places[access->buffer] - 1];
+        pairs += access->is_written ? routine->accesses.count : 0;
+        meets_itself |= span->is_written != access->is_written;
         *span = (BufferSpan){span->buffer, span->is_written || access->is_written,
                              lesser(span->low, access->low), greater(span->high, access->high)};
     }
-    routine->own_overlap = compare_all(routine, NULL, false);
+    routine->has_too_many_accesses = pairs > MOST_PAIRS;
+    routine->own_overlap = meets_itself ? compare_all(routine, NULL, false) : OVERLAP_NONE;
     return places != NULL;
 }
 

@@ -87,6 +87,7 @@ typedef struct {
     LIST(TableSource) tables;
     bool writes_arguments; /* and only then lists its accesses */
     LIST(Access) accesses;
+    bool has_too_many_accesses; /* to compare, so spans that meet are taken to be tangled */
     LIST(BufferSpan) spans;
     Overlap own_overlap; /* between accesses to one buffer, which is the same at every call */
     Kernel **kernels;

@@ -122,7 +122,7 @@ bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t 
     return graph_add_result(graph, result);
 }
 
-/* `view` is made of `whole` by basic subscripts, and the value has its shape. */
+/* The view has the map of some basic subscripts into the array, and the value has its shape. */
 static const Tensor *overlaid(Graph *graph, const Tensor *array, const Tensor *view,
                               const Tensor *value, const char *name) {
     ptrdiff_t origin[MAX_RANK], shape[MAX_RANK];

@@ -37,7 +37,11 @@ bool open_length_key(Request *request, const Key *exact, Key *key) {
                    request->order == 'K';
     PyArrayObject *model = may_try ? find_model(givens) : NULL;
     ptrdiff_t length = model ? PyArray_SIZE(model) : 0;
-    if (length < 2 || length > MOST_CAPACITY) {
+    /* Along an axis of extent 1, a reduction or a transpose leaves no trace in the graph. */
+    for (int axis = 0; model && axis < PyArray_NDIM(model); axis++) {
+        length = PyArray_DIM(model, axis) > 1 ? length : 0;
+    }
+    if (!length || length > MOST_CAPACITY) {
         return false;
     }
     for (size_t word = 0; word < exact->count; word++) {
