@@ -10,7 +10,7 @@ import numpy as np
 
 from arrexpr._fuse import language
 from arrexpr._fuse.nodes import Nodes, dtype_of, leaves, rank_of
-from arrexpr._fuse.reader import ARRAY, LIST, TUPLE
+from arrexpr._fuse.reader import ARRAY
 from arrexpr._fuse.values import REAL, Value
 
 _POSITIONS = {np.argmin, np.argmax, np.nanargmin, np.nanargmax}
@@ -85,8 +85,6 @@ def _of_whole(nodes: Nodes, function: Any, given: list[Value], keywords: dict[st
         return "it gives the array itself"
     if function is np.einsum and len(arrays) < 2:
         return "it may give a view"
-    if function is np.isin and given[-1].category not in (TUPLE, LIST):
-        return "it is faster for many members"
     return ""
 
 

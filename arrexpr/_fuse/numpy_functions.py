@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._core import apply, setting
-from arrexpr._fuse import differences, language
+from arrexpr._fuse import differences, gains, language
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.nodes import Nodes, leaves, rank_of, waiting
 from arrexpr._fuse.values import DEFERRED, REAL, Call, Value
@@ -71,7 +71,8 @@ def plan_function(
     is_view, name = function in language.VIEWS, function.__name__
     if _is_cheap(nodes, function, given, keywords):
         return nodes.reader.compute(call, is_noisy=not is_view)
-    if reason := differences.before_planning(nodes, function, given, keywords):
+    reason = differences.before_planning(nodes, function, given, keywords)
+    if reason := reason or gains.of_function(nodes, function, given):
         return waiting(call, f"{name} is left to NumPy, since {reason}")
     value = nodes.defer(
         call,
@@ -96,6 +97,7 @@ def plan_function(
         nodes.spans[value] = _span_of(nodes, function, given, keywords)
     value.is_broadcast = function is np.broadcast_to or (is_view and given[0].is_broadcast)
     value.is_view, value.is_exact = is_view, function in language.EXACT
+    value.is_product = function in language.PRODUCTS
     value.is_fill, value.is_blank = function in language.FILLS, function in _BLANKS
     is_laid_out = (is_view and function is not np.real) or "order" in keywords
     is_laid_out |= any(it.object == "F" for it in arguments if type(it.object) is str)

@@ -276,6 +276,12 @@ class Operations:
         return self.reader.attribute(joint, name)
 
     def _attribute(self, name: str, owner: Value) -> Value:
+        value = self._read_attribute(name, owner)
+        if name in ("T", "mT"):
+            value.transposes = owner
+        return value
+
+    def _read_attribute(self, name: str, owner: Value) -> Value:
         if owner.state is DEFERRED and name in language.SIZE_ATTRIBUTES:
             return self._measure(name, owner)
         if owner.state is DEFERRED and name in language.VIEW_ATTRIBUTES:

@@ -3,7 +3,7 @@
 A warm call costs about as much as two of NumPy's on small arrays, and a new plan ten times that.
 """
 
-from arrexpr._fuse.nodes import dtype_of
+from arrexpr._fuse.nodes import dtype_of, rank_of
 from arrexpr._fuse.reader import ARRAY
 from arrexpr._fuse.values import DEFERRED, Value
 
@@ -21,11 +21,27 @@ def _is_exact(value: Value) -> bool:
     return (value.is_exact or moves) and all(dtype_of(it).kind != "c" for it in arrays)
 
 
+def _weight(values: list[Value]) -> int:
+    """One product of real arrays is as fast in NumPy, and little more than that gains nothing."""
+    work = [it for it in values if it.weight]
+    products = [it for it in work if it.is_product]
+    if len(products) == 1 and products[0].call:
+        factors = [
+            it for it in products[0].call.arguments if it.state is DEFERRED or it.category == ARRAY
+        ]
+        rank = max(map(rank_of, factors))
+        rest = [it for it in work if not it.is_product and rank_of(it)]
+        is_alone = all(it.state is not DEFERRED for it in factors) and len(rest) <= 1
+        if is_alone and all(rank_of(it) < rank for it in rest):
+            return 0
+    return sum(it.weight for it in work)
+
+
 def thresholds(
     values: list[Value], spanning: list[Value], *, is_quiet: bool
 ) -> tuple[int, int, int, bool]:
     """The last fields of the `Fusion` that computes these values."""
-    weight = sum(value.weight for value in values)
+    weight = _weight(values)
     if weight <= 1:
         dtypes = [
             dtype_of(it)

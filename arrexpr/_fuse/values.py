@@ -50,6 +50,8 @@ class Value:
     is_broadcast = False  # it has a stride of 0
     is_fill = False  # a new array such as `zeros`, which NumPy makes faster if it is to be stored
     is_blank = False  # such an array whose pages NumPy does not touch
+    is_product = False
+    transposes: "Value | None" = None  # the array that it is the `.T` of
     is_chunked = False
     is_costly = False
     is_exact = False  # its own operation gives NumPy's bits

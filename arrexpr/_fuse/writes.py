@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._core import apply
+from arrexpr._fuse import gains
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.differences import is_ordinary
 from arrexpr._fuse.language import Operator
@@ -63,8 +64,6 @@ class Writes:
             raise RefusalError("it assigns something that is no array or number")
         if _kind(value) == "c" and dtype_of(array).kind != "c":
             raise RefusalError("NumPy warns that it drops the imaginary part")
-        if value.is_selected and value.is_costly:
-            raise RefusalError("its work is dear enough to repay selecting the elements first")
 
     def _require_keys(self, array: Value, key: Value, value: Value) -> tuple[list[Value], str]:
         self.require_target(array)
@@ -77,6 +76,10 @@ class Writes:
             rows = self._node(self.subscripts.selection(array, key, keys))
             if rank_of(value) > rank_of(rows):
                 raise RefusalError("it assigns an array with an element for each selected one")
+            if reason := gains.of_mask(self.nodes, array, keys, value):
+                raise RefusalError(reason)
+        elif kinds and (reason := gains.of_indices(self.nodes, array, keys)):
+            raise RefusalError(reason)
         if not kinds and self._may_copy_across(array, key, keys, value):
             raise RefusalError("it copies between crossing views of one array")
         return keys, kinds

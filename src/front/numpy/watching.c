@@ -99,7 +99,12 @@ bool watch_scalar_overflow(Scope scope, Operator operator, const Value *a, const
 /* Marks what is computed at every element for the results' sake. */
 static void mark_needed(const Graph *graph, int32_t count, bool *is_needed) {
     for (int32_t index = 0; index < graph->results.count; index++) {
-        is_needed[graph->results.items[index].value->id] = true;
+        for (int part = 0; part < RESULT_PARTS; part++) {
+            const Tensor *root = *result_part(&graph->results.items[index], part);
+            if (root) {
+                is_needed[root->id] = true;
+            }
+        }
     }
     for (int32_t id = count - 1; id >= 0; id--) {
         const Tensor *tensor = graph->tensors.items[id];

@@ -80,32 +80,31 @@ static const Tensor *fitted(Graph *graph, const Tensor *value, const Tensor *lik
 static Result read_assignment(Graph *graph, Assignee target, const Value *value) {
     Scope scope = {.graph = graph};
     Result result = {.target = target.array, .order = 'K', .whole = target.array};
-    const Value *base = value_of_tensor(graph, target.array);
-    const Value *part = value && base ? subscript_or_select(scope, base, target.count,
-                                                            target.subscripts, target.name)
-                                      : NULL;
-    const Value *both[] = {value, part};
-    const Value *model = NULL;
-    if (!part || (part->kind == VALUE_SELECTED && !spread_selections(&scope, 2, both, &model))) {
+    bool is_basic = subscripts_are_basic(target.count, target.subscripts);
+    const Value *both[] = {value, NULL};
+    const Tensor *like = NULL;
+    if (!value || !target.array) {
         return result;
     }
-    bool is_basic = subscripts_are_basic(target.count, target.subscripts);
-    const Tensor *like = part->tensor;
-    if (model) {
-        result.mask = graph_broadcast(graph, model->selection, like->rank, like->shape);
-    }
-    if (model || is_basic) {
-        result.target = like;
+    if (is_basic || place_of_first_mask(target.count, target.subscripts) < target.count) {
+        const Value *base = value_of_tensor(graph, target.array), *model = NULL;
+        both[1] =
+            base ? subscript_or_select(scope, base, target.count, target.subscripts, target.name)
+                 : NULL;
+        if (!both[1] || (!is_basic && !spread_selections(&scope, 2, both, &model))) {
+            return result;
+        }
+        result.target = like = both[1]->tensor;
+        result.mask =
+            model ? graph_broadcast(graph, model->selection, like->rank, like->shape) : NULL;
     } else if (target.array->kind == TENSOR_ARRAY) {
-        result.offsets = graph_broadcast(
-            graph,
-            subscript_offsets(scope, target.array, target.count, target.subscripts, target.name),
-            like->rank, like->shape);
+        result.offsets = like =
+            subscript_offsets(scope, target.array, target.count, target.subscripts, target.name);
     } else {
         error_set(graph->error, ERROR_TYPE, "%s must be in memory to be assigned at indices",
                   target.name);
     }
-    const Tensor *tensor = converted(scope, both[0], like->type, is_basic);
+    const Tensor *tensor = converted(scope, both[0], target.array->type, is_basic);
     bool drops_axes = !is_basic || value->kind != VALUE_TUPLE;
     result.value =
         graph->error->kind == ERROR_NONE ? fitted(graph, tensor, like, target, drops_axes) : NULL;

@@ -7,6 +7,14 @@ static bool is_mask(const Value *subscript) {
            subscript->tensor->rank > 0 && !subscript->was_tuple;
 }
 
+int place_of_first_mask(int count, const Value *const *subscripts) {
+    int place = 0;
+    while (place < count && !is_mask(subscripts[place])) {
+        place++;
+    }
+    return place;
+}
+
 static int kept_axes(int count, const Value *const *subscripts) {
     int kept = 0;
     for (int index = 0; index < count; index++) {
@@ -48,10 +56,7 @@ static const Tensor *view_around(Scope scope, const Value *base, int count,
 const Value *subscript_or_select(Scope scope, const Value *base, int count,
                                  const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
-    int place = 0;
-    while (place < count && !is_mask(subscripts[place])) {
-        place++;
-    }
+    int place = place_of_first_mask(count, subscripts);
     if (place == count || base->kind != VALUE_TENSOR || scope.mask) {
         return apply_subscript(scope, base, count, subscripts, name);
     }

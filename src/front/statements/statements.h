@@ -29,6 +29,9 @@ const Value *fit_update(Graph *graph, const Value *old, const Value *combined);
 
 /* selections.c */
 
+/* `count` if there is none. */
+int place_of_first_mask(int count, const Value *const *subscripts);
+
 /* As apply_subscript, but where one subscript is a mask it gives a VALUE_SELECTED. */
 const Value *subscript_or_select(Scope scope, const Value *base, int count,
                                  const Value *const *subscripts, const char *name);

@@ -50,6 +50,12 @@ def test_one_operation_is_fused_only_on_large_arrays():
     assert passes_of(lambda x: x * x + x, small) == 1
 
 
+def test_a_product_is_fused_only_with_other_work():
+    x = np.ones(10**6)
+    assert not count(lambda x: x[1:] @ x[:-1] / len(x), x).fused
+    assert count(lambda x: (x - 1) @ x, x).fused
+
+
 def test_small_shapes_are_planned_only_if_they_repeat():
     def growing(x, repeats):
         for n in range(1, 200):

@@ -119,3 +119,42 @@ def test_dask_joins_and_multiplies_its_own_arrays():
     u, v = grids()
     result = ax.fuse(function)(da.from_array(u, 2), da.from_array(v, 2))
     assert_same(result.compute(), function(u, v))
+
+
+def test_writes_at_indices_do_not_go_over_the_whole_array():
+    plan = checked_plan(
+        "u[v] += 1.0",
+        "u[v + 1] -= u[v]",
+        make_arguments=lambda: (np.zeros(1000), np.array([3, 5, 9])),
+    )
+    assert plan.count("scatter over") == 2 and "(1000,)" not in plan
+
+
+@pytest.mark.parametrize(
+    ("statement", "share", "is_fused"),
+    [
+        *(("u[v] = u[v] * 2", 0.1, True), ("u[v] = u[v] * 2", 0.001, False)),
+        *(("u[v] = np.sin(u[v])", 0.5, True), ("u[v] = np.sin(u[v])", 0.1, False)),
+        *(("u[v[0]] *= 2.0", 0.5, True), ("u[v[0]] *= 2.0", 0.1, False)),
+    ],
+)
+def test_a_sparse_mask_is_left_to_numpy(statement, share, is_fused):
+    mask = np.random.default_rng(0).random((200, 200)) < share
+    plan = checked_plan(statement, make_arguments=lambda: (np.zeros((200, 200)), mask))
+    assert ("map over (200, 200)" in spaces(plan)) == is_fused
+
+
+@pytest.mark.parametrize(
+    ("expression", "is_fused"),
+    [
+        *(
+            ("u.T @ u + 1", False),
+            ("u.T @ v + 1", True),
+        ),
+        *(("np.interp(np.sort(u[0]), v[0], v[1])", False), ("np.interp(u[0], v[0], v[1])", True)),
+    ],
+)
+def test_products_and_tables_that_numpy_does_faster_are_left_to_it(expression, is_fused):
+    u = np.random.default_rng(0).random((40, 40))
+    plan = ax.explain(ax.fuse(function_of(f"return {expression}")), u, np.sort(u))
+    assert bool(re.search("contract|reduce|lookup", plan)) == is_fused

@@ -164,8 +164,11 @@ const Tensor *slicer_offsets(const Slicer *slicer, const Tensor *view) {
     const Tensor *positions[MAX_RANK];
     return measure_selection(slicer, view, &selection) &&
                    find_positions(slicer, view, &selection, positions)
-               ? graph_offsets(slicer->scope.graph, view->rank, positions, view->strides,
-                               view->offset - slicer->tensor->offset)
+               ? graph_broadcast(slicer->scope.graph,
+                                 graph_offsets(slicer->scope.graph, view->rank, positions,
+                                               view->strides,
+                                               view->offset - slicer->tensor->offset),
+                                 selection.rank, selection.shape)
                : NULL;
 }
 
