@@ -57,8 +57,11 @@ static void derive(Tensor *tensor) {
         tensor->depth = (int32_t)greater(tensor->depth, argument->depth);
         tensor->can_fail |= argument->can_fail;
         tensor->region = fuses && argument->region ? argument->region : tensor->region;
+        /* What is costly and broadcast is computed once beforehand. */
+        bool is_hoisted = argument->cost >= CHEAP && tensor->kind == TENSOR_OPERATION &&
+                          tensor_size(argument) < tensor_size(tensor);
         cost = tensor->kind == TENSOR_PIECES ? greater(cost, argument->cost)
-                                             : cost + (fuses ? argument->cost : 0);
+                                             : cost + (fuses && !is_hoisted ? argument->cost : 0);
         tensor->reach = greater(tensor->reach, fuses ? argument->reach : 0);
         tensor->name =
             tensor->name || argument->shape != tensor->shape ? tensor->name : argument->name;

@@ -12,6 +12,9 @@
  * could grow without bound. */
 enum { MOST_COPIES = 256 };
 
+/* A broadcast value that costs less than this is hardly dearer to compute again than to load. */
+enum { CHEAP = 10 };
+
 /* A tensor that is read in phase p starts at a depth of p * PHASE_DEPTH. */
 enum { PHASE_DEPTH = 1 << 22 };
 

@@ -8,7 +8,6 @@ enum {
     MEMORY_COST = 50,
     LARGE = 1 << 16, /* elements, from which a temporary leaves the cache */
     JOB_COST = 2000,
-    CHEAP = 10,     /* a broadcast value that costs less than this is hardly dearer than its load */
     MOST_JOBS = 16, /* that compute one tensor; in a chain of reductions, every later one would */
 };
 
