@@ -50,7 +50,7 @@ typedef struct {
     bool is_view;      /* of that, or of another temporary */
     bool is_unsure;    /* a function made it, which may have copied */
     bool has_ellipsis; /* so it is a view even without axes */
-} Origin;
+} LoopOrigin;
 
 typedef struct LoopStatement LoopStatement;
 
@@ -81,7 +81,7 @@ typedef struct {
     bool has_marks;     /* its array is a VALUE_MARKED_STRINGS */
     bool has_computed;  /* among its subscripts */
     bool has_views;     /* of a temporary where it is assigned: later ones may share its memory */
-    Origin origin;      /* of the same */
+    LoopOrigin origin;  /* of the same */
     const Value *selected; /* a VALUE_SELECTED with the mask that selects its value, or NULL */
     const Value *whole;    /* of an expression whose elements are read: its value */
     const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
