@@ -23,7 +23,7 @@ const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value
 
 /* views.c */
 
-Origin loop_origin(const Loop *loop, const Node *node);
+LoopOrigin loop_origin(const Loop *loop, const Node *node);
 
 /* Gives each name that the statement assigns its origin. */
 void loop_note_origins(const Loop *loop, const LoopStatement *statement);
@@ -35,7 +35,7 @@ static inline LoopSite *defining_site(const Loop *loop, const LoopSite *name) {
 
 /* The node's value from phase `then`, as it is in phase `now`: a view shows what has since been
  * written to its array. */
-const Value *loop_current_value(const Loop *loop, const Node *node, Origin origin,
+const Value *loop_current_value(const Loop *loop, const Node *node, LoopOrigin origin,
                                 const Value *value, int32_t then, int32_t now);
 
 /* selections.c */

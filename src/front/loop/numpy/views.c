@@ -18,7 +18,7 @@ static const Node *viewed_child(const Loop *loop, const Node *node) {
 }
 
 /* Goes down to the name or the new value that the node is a view of. */
-static const LoopSite *follow_views(const Loop *loop, const Node *node, Origin *origin) {
+static const LoopSite *follow_views(const Loop *loop, const Node *node, LoopOrigin *origin) {
     for (const Node *inner = viewed_child(loop, node); inner; inner = viewed_child(loop, node)) {
         origin->is_unsure |= node->kind == NODE_CALL || is_among_words(node->text, "real imag");
         for (int32_t child = 1; node->kind == NODE_SUBSCRIPT && child < node->count; child++) {
@@ -30,22 +30,22 @@ static const LoopSite *follow_views(const Loop *loop, const Node *node, Origin *
 }
 
 /* A tuple or a list may hold any array. */
-static void share_items(const Loop *loop, const LoopSite *sequence, Origin *origin) {
+static void share_items(const Loop *loop, const LoopSite *sequence, LoopOrigin *origin) {
     for (int32_t item = 0; item < sequence->node->count; item++) {
-        Origin own = {0};
+        LoopOrigin own = {0};
         const LoopSite *source = follow_views(loop, sequence->node->children[item], &own);
         if (source->definition) {
             defining_site(loop, source)->has_views = true;
         }
         NodeKind kind = source->node->kind;
         if (kind == NODE_NAME || kind == NODE_TUPLE || kind == NODE_LIST) {
-            *origin = (Origin){ANY_ARRAY, .is_view = true, .is_unsure = true};
+            *origin = (LoopOrigin){ANY_ARRAY, .is_view = true, .is_unsure = true};
         }
     }
 }
 
-Origin loop_origin(const Loop *loop, const Node *node) {
-    Origin origin = {.array = ABSENT};
+LoopOrigin loop_origin(const Loop *loop, const Node *node) {
+    LoopOrigin origin = {.array = ABSENT};
     const LoopSite *source = follow_views(loop, node, &origin);
     if (loop_site(loop, node)->is_indexed) {
         return origin;
@@ -70,12 +70,12 @@ void loop_note_origins(const Loop *loop, const LoopStatement *statement) {
         const Node *right = right_item(statement, item);
         loop_site(loop, left_item(statement, item))->origin =
             statement->node->operator
-                ? (Origin){.array = ABSENT}
+                ? (LoopOrigin){.array = ABSENT}
                 : loop_origin(loop, right ? right : statement->node->children[1]);
     }
 }
 
-static bool holds_arrays(const Value *value, Origin origin) {
+static bool holds_arrays(const Value *value, LoopOrigin origin) {
     bool holds = value->kind == VALUE_TENSOR &&
                  (value->tensor->rank || value->is_array || origin.has_ellipsis);
     for (int32_t item = 0; value->kind == VALUE_TUPLE && item < value->count; item++) {
@@ -85,7 +85,7 @@ static bool holds_arrays(const Value *value, Origin origin) {
     return holds;
 }
 
-const Value *loop_current_value(const Loop *loop, const Node *node, Origin origin,
+const Value *loop_current_value(const Loop *loop, const Node *node, LoopOrigin origin,
                                 const Value *value, int32_t then, int32_t now) {
     Graph *graph = loop->graph;
     if (now == then || origin.array == ABSENT || !holds_arrays(value, origin) ||
