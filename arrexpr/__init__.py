@@ -19,6 +19,7 @@ from arrexpr._core import (
     info,
     loop,
     reduce,
+    scan,
     set_num_threads,
     set_tile_size,
 )
@@ -76,6 +77,7 @@ __all__ = [
     "lazy",
     "loop",
     "reduce",
+    "scan",
     "set_num_threads",
     "set_tile_size",
     "tensordot",

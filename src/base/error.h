@@ -19,7 +19,8 @@ typedef enum {
     /* A combiner is not associative, or only on NaN is not. The call may be run again in order. */
     ERROR_GROUPING,
     ERROR_NAN_GROUPING,
-    ERROR_HOST, /* a callback failed, and the host holds the cause */
+    ERROR_UNMEASURED, /* lowering needs a count that only the data can give; see graph_measure */
+    ERROR_HOST,       /* a callback failed, and the host holds the cause */
 } ErrorKind;
 
 enum { ERROR_MESSAGE_SIZE = 512, NO_POSITION = -1 };

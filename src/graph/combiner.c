@@ -1,6 +1,8 @@
 /* What a combiner's form shows about it. A user's is tested unless it is plainly associative. */
 #include "graph/combiner.h"
 
+#include "graph/rebuild.h"
+
 Combiner graph_combiner(Graph *graph, int32_t count, const Type *types) {
     Type *both = ARENA_NEW(graph->arena, Type, 2 * count);
     for (int32_t number = 0; both && number < 2 * count; number++) {
@@ -28,6 +30,77 @@ Opcode combiner_operation(const Combiner *combiner) {
     bool adds = combined->opcode == OP_CALL && ((const Callee *)combined->attachment)->adds &&
                 operation_accepts(OP_ADD, combined->type);
     return adds ? OP_ADD : operation_has(combined->opcode, COMMUTES) ? combined->opcode : OP_COUNT;
+}
+
+/* NULL if the tensor is in the region, and has not been reached. */
+static const Tensor *applied(const Dictionary *done, const Graph *graph, const Tensor *tensor) {
+    int32_t id =
+        tensor->region ? dictionary_find(done, &tensor->id, sizeof tensor->id) : tensor->id;
+    return id == ABSENT ? NULL : graph->tensors.items[id];
+}
+
+bool combiner_apply(Graph *graph, const Combiner *combiner, const Tensor *const *combined,
+                    const Tensor *const *a, const Tensor *const *b, const Tensor **results) {
+    int32_t count = combiner->count;
+    LIST(const Tensor *) waiting = {0};
+    Dictionary done = {0};
+    bool fine = all_present(count, combined) && all_present(count, a) && all_present(count, b);
+    for (int32_t part = 0; fine && part < count; part++) {
+        fine = LIST_PUSH(graph->arena, waiting, combined[part]);
+    }
+    while (fine && waiting.count) {
+        int32_t top = waiting.count;
+        const Tensor *tensor = waiting.items[top - 1];
+        if (applied(&done, graph, tensor)) {
+            waiting.count--;
+            continue;
+        }
+        const Tensor *arguments[MAX_ARGUMENTS];
+        for (int32_t index = 0; fine && index < tensor->count; index++) {
+            arguments[index] = applied(&done, graph, tensor->arguments[index]);
+            fine = arguments[index] || LIST_PUSH(graph->arena, waiting, tensor->arguments[index]);
+        }
+        if (fine && waiting.count == top) {
+            const Tensor *made = tensor->kind != TENSOR_PARAMETER
+                                     ? graph_remake(graph, tensor, arguments)
+                                 : tensor->component < count ? a[tensor->component]
+                                                             : b[tensor->component - count];
+            fine = made && dictionary_intern(&done, graph->arena, &tensor->id, sizeof tensor->id,
+                                             made->id) != ABSENT;
+        }
+    }
+    for (int32_t part = 0; part < count; part++) {
+        results[part] = fine ? applied(&done, graph, combined[part]) : NULL;
+    }
+    return fine;
+}
+
+/* 0 for a component of the earlier state or a half of one, 1 for the later, and otherwise -1. */
+static int side_of(const Tensor *tensor) {
+    tensor =
+        tensor->opcode == OP_FIRST || tensor->opcode == OP_SECOND ? tensor->arguments[0] : tensor;
+    return tensor->kind == TENSOR_PARAMETER ? 2 * tensor->component / tensor->region->count : -1;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
+static bool has_compounding_term(const Tensor *sum, int depth) {
+    if (sum->opcode == OP_MULTIPLY) {
+        int first = side_of(sum->arguments[0]), second = side_of(sum->arguments[1]);
+        return type_is_float(sum->type) && first >= 0 && second == !first;
+    }
+    bool is_sum = sum->opcode == OP_ADD || sum->opcode == OP_SUBTRACT || sum->opcode == OP_PAIR;
+    return is_sum && depth && sum->region &&
+           (has_compounding_term(sum->arguments[0], depth - 1) ||
+            has_compounding_term(sum->arguments[1], depth - 1));
+}
+
+bool combiner_compounds(const Combiner *combiner) {
+    enum { DEEPEST_SUM = 8 };
+    bool compounds = false;
+    for (int32_t part = 0; part < combiner->count; part++) {
+        compounds |= has_compounding_term(combiner->combined[part], DEEPEST_SUM);
+    }
+    return compounds;
 }
 
 static bool is_associative(const Tensor *combined, int32_t part) {
@@ -140,4 +213,19 @@ bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combine
         results[part] = graph_select(graph, graph_truth(graph, true), results[part], totals[part]);
     }
     return graph->error->kind == ERROR_NONE;
+}
+
+bool graph_fold_each(Graph *graph, const Tensor *const *terms, const Parts *parts,
+                     Combiner combiner, const Tensor **results) {
+    if (combiner.count == 1 && is_product(graph, &combiner, 0)) {
+        *results = graph_product_of_parts(graph, *terms, parts, *combiner.start);
+        return *results != NULL;
+    }
+    /* Only a plain product is kept in range, so one among other components has to be watched. */
+    combiner.grouping = choose_grouping(graph, &combiner, PTRDIFF_MAX);
+    if (combiner.grouping == GROUPING_FREE && combiner_compounds(&combiner)) {
+        combiner.grouping = graph->folds_in_sequence ? GROUPING_IN_SEQUENCE : GROUPING_TESTED;
+    }
+    combiner.commutes = is_symmetric(graph, &combiner);
+    return graph_fold_parts(graph, terms, parts, combiner, results);
 }

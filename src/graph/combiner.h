@@ -11,13 +11,16 @@ typedef struct {
     const Tensor *const *combined;
     /* Optional: a cheaper form, which may assume that the later state's terms follow in C order. */
     const Tensor *const *advanced;
-    const Tensor *const *start; /* the user's neutral; needed unless the grouping is free */
+    /* The user's neutral. A reduction needs it unless its grouping is free; for the other folds,
+     * see their JobKind. */
+    const Tensor *const *start;
     /* Optional, where there is an operation: the total is combined with it once. That is how a sum
      * starts from +0, as NumPy's do, and so is never -0. */
     const Tensor *identity;
     Grouping grouping;
     bool commutes;
-    bool is_dot; /* see TENSOR_DOT */
+    bool is_dot;   /* see TENSOR_DOT */
+    bool is_trial; /* see TENSOR_TRIAL */
 } Combiner;
 
 /* A combiner with only its region, over states of these types. */
@@ -34,6 +37,25 @@ static inline const Tensor *later_state(Graph *graph, const Combiner *combiner, 
 /* The one commuting operation that it applies to its two states, or else OP_COUNT. */
 Opcode combiner_operation(const Combiner *combiner);
 
+/* Its two states combined. They may have axes. */
+bool combiner_apply(Graph *graph, const Combiner *combiner, const Tensor *const *combined,
+                    const Tensor *const *a, const Tensor *const *b, const Tensor **results);
+
+/* Whether floats of one state are multiplied by those of the other, and so compound. */
+bool combiner_compounds(const Combiner *combiner);
+
+/* Which terms each result of a fold is made of. */
+typedef struct {
+    TensorKind kind; /* of the fold; any but TENSOR_CONTRACTION */
+    uint64_t axes;   /* one for a scan or a window */
+    TermRange range;
+    const Tensor *labels; /* of groups: int64 below their number, in the shape of the space */
+} Folding;
+
+/* The shape of the results for a space. A reduction keeps its axes at extent 1. Groups lie along
+ * the first of theirs, and the others have extent 1. */
+void folded_shape(const Folding *folding, const Tensor *space, ptrdiff_t *shape);
+
 /* reductions.c */
 
 /* Folds the terms over the axes, none of which is empty. Broadcast together, the terms span the
@@ -41,6 +63,10 @@ Opcode combiner_operation(const Combiner *combiner);
  * in sequence includes the start, and that takes at least two terms. */
 bool graph_reduce(Graph *graph, const Tensor *const *terms, uint64_t axes, const Combiner *combiner,
                   const Tensor **components);
+
+/* The same for any kind of fold, as its JobKind says, over a space that is not empty. */
+bool graph_fold_terms(Graph *graph, const Tensor *const *terms, const Folding *folding,
+                      const Combiner *combiner, const Tensor **components);
 
 /* The fold of a function of two factors, which broadcast together to span the space. */
 typedef struct {
@@ -52,9 +78,10 @@ typedef struct {
 
 const Tensor *graph_contract(Graph *graph, const Contracted *contracted);
 
-/* These take apart a TENSOR_REDUCTION or a TENSOR_CONTRACTION. The first arguments of the one are
- * its terms, each in the shape of the space, and of the other its factors. */
+/* These take a fold apart. The first arguments of a contraction are its factors, and of any other
+ * its terms, each in the shape of the space. */
 Combiner combiner_of(const Tensor *fold);
+Folding folding_of(const Tensor *fold);
 Contracted contracted_of(const Tensor *contraction);
 
 /* The fold or component with other arguments of the same types and shapes. */
@@ -63,11 +90,36 @@ const Tensor *graph_refold(Graph *graph, const Tensor *tensor, const Tensor *con
 /* The total with the combiner's identity, if it has one, combined in. */
 const Tensor *with_identity(Graph *graph, const Combiner *combiner, const Tensor *total);
 
+/* parts.c: scans, windows and groups with any combiner */
+
+/* The least or greatest value of an integer or float type. */
+const Tensor *graph_furthest(Graph *graph, Type type, bool greatest);
+
+const Tensor *graph_zero_bytes(Graph *graph, Type type);
+
+typedef struct {
+    Folding folding;
+    const Tensor *where; /* optional: the terms that count */
+    /* Optional: a state that leaves any other as it is, where the combiner's form does not show
+     * one. It also stands beyond the ends of a window. */
+    const Tensor *const *blank;
+} Parts;
+
+/* For each part, the fold of the combiner's `start`, if it has one, and the part's terms in order.
+ * Without a start, the result for no terms means nothing. The terms span the space, which may be
+ * empty. A combiner whose grouping is GROUPING_TESTED gets its trial here. */
+bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *parts,
+                      Combiner combiner, const Tensor **results);
+
 /* product.c */
 
 /* The product of float32, float64 or complex terms, and of `start` unless that is NULL, in the
  * shape that graph_reduce gives. It leaves the range of floats only if a running product does. */
 const Tensor *graph_product(Graph *graph, const Tensor *terms, uint64_t axes, const Tensor *start);
+
+/* The same for each part. Running products and groups take their terms in sequence. */
+const Tensor *graph_product_of_parts(Graph *graph, const Tensor *terms, const Parts *parts,
+                                     const Tensor *start);
 
 /* combiner.c */
 
@@ -79,3 +131,7 @@ typedef bool CombinerText(void *context, const Tensor *const *a, const Tensor *c
  * out the grouping, and whether the combiner commutes. */
 bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combiner combiner,
                 CombinerText *combine, void *context, const Tensor **results);
+
+/* The same for each part. */
+bool graph_fold_each(Graph *graph, const Tensor *const *terms, const Parts *parts,
+                     Combiner combiner, const Tensor **results);

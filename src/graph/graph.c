@@ -40,7 +40,8 @@ static ptrdiff_t reach_of_array(const Tensor *array) {
 
 static void derive(Tensor *tensor) {
     bool is_dense = tensor->kind == TENSOR_COMPONENT || tensor->kind == TENSOR_STORED ||
-                    tensor->kind == TENSOR_RESHAPED || tensor->flags & TENSOR_OPAQUE;
+                    tensor->kind == TENSOR_RESHAPED || tensor->kind == TENSOR_SELECTION ||
+                    tensor->flags & TENSOR_OPAQUE;
     tensor->reach = is_dense                       ? tensor_size(tensor)
                     : tensor->kind == TENSOR_ARRAY ? reach_of_array(tensor)
                                                    : 0;
@@ -66,7 +67,7 @@ static void derive(Tensor *tensor) {
         tensor->name =
             tensor->name || argument->shape != tensor->shape ? tensor->name : argument->name;
     }
-    tensor->depth += tensor_is_fold(tensor);
+    tensor->depth += tensor_is_fold(tensor) || tensor->kind == TENSOR_SELECTION;
     tensor->cost = (int32_t)lesser(cost, MOST_COST);
 }
 

@@ -47,7 +47,11 @@ typedef enum {
     TENSOR_RESHAPED,    /* the elements of a TENSOR_STORED in C order, in another shape */
     TENSOR_REDUCTION,   /* a fold of terms; see combiner.h */
     TENSOR_CONTRACTION, /* a fold of a function of two factors */
+    TENSOR_SCAN,        /* at each position of one axis, a fold of the terms up to it */
+    TENSOR_WINDOW,      /* likewise, of those near it */
+    TENSOR_GROUPS,      /* a fold for each label, along the first reduced axis */
     TENSOR_COMPONENT,   /* of a fold's result, with the reduced axes kept at extent 1 */
+    TENSOR_SELECTION, /* in C order, the elements of its first argument where the second is true */
 } TensorKind;
 
 enum {
@@ -61,6 +65,10 @@ enum {
     TENSOR_HAS_IDENTITY = 128, /* a fold whose combiner has */
     TENSOR_NEW = 256,          /* an array that the host allocates for results */
     TENSOR_GATHERS = 512,      /* a short reduction written out, whose terms cost packing to read */
+    TENSOR_REVERSED = 1024,    /* these three are a fold's TermRange */
+    TENSOR_EXCLUSIVE = 2048,
+    TENSOR_CENTERED = 4096,
+    TENSOR_TRIAL = 8192,        /* a reduction that is made only to test its combiner */
     TENSOR_NEVER_FAILS = 16384, /* a lookup whose mask is false, since its indices were checked */
 };
 
@@ -79,7 +87,7 @@ struct Tensor {
     /* A view's: for each axis of the argument, a factor for each of its own, then a constant. */
     const ptrdiff_t *map;
     const void *attachment; /* a Callee, a Check, a table's name, or a Region */
-    ptrdiff_t offset;       /* an array's, a scalar's or an index's */
+    ptrdiff_t offset;       /* an array's, a scalar's or an index's; a TermRange's size */
     uint64_t axes;          /* that a fold reduces */
     int32_t buffer;         /* an array's */
     /* Which one a component or a parameter is; an array's phase; a fold's Grouping; the axis along
@@ -109,10 +117,15 @@ typedef struct {
     char order;           /* of a new one: K, C or F */
     Scaled scaled;        /* optional: the value in a form that a contraction can write by itself */
     const Tensor *whole;  /* optional: the array that this and the next results fill in parts */
-    const Tensor *mask;   /* optional: bools in the target's shape; nothing else is written */
+    /* Optional: bools in the value's shape. Nothing else of a target is written. Without a target,
+     * the result is the elements that they select, as many as graph_measure_late was told. */
+    const Tensor *mask;
     /* Optional: int64 in the value's shape, which the target then need not have. Each element goes
      * so many bytes past the target's first, in C order, so the last write wins. */
     const Tensor *offsets;
+    /* Optional, with offsets: what is written, from the parameters of a REGION_COMBINER. They are
+     * the element that is there, and the value's, which may have another type. It cannot fail. */
+    const Tensor *combined;
     int32_t phase;      /* a front end gives its statement's number; see rewrite/order.c */
     bool shares_target; /* a result of another phase writes the same array */
 } Result;
@@ -123,6 +136,14 @@ enum { RESULT_PARTS = 3 };
 static inline const Tensor **result_part(Result *result, int part) {
     return part == 0 ? &result->value : part == 1 ? &result->mask : &result->offsets;
 }
+
+/* The counts that a call's shapes depend on, in the order that lowering asks for them. */
+typedef struct {
+    const int64_t *answers; /* those that are known; NULL where none can be had */
+    int32_t answer_count;
+    LIST(const Tensor *) asked; /* the last has no answer after an ERROR_UNMEASURED */
+    const Tensor *late;         /* one of them, whose answer lowering does not see */
+} Measurements;
 
 typedef struct {
     Arena *arena;   /* freed when the routine has been made */
@@ -140,6 +161,7 @@ typedef struct {
     /* Optional: the size of the call's arrays, as a number that may differ at the next call. */
     const struct Number *length;
     ptrdiff_t length_now;
+    Measurements measurements;
     bool reads_extents; /* lowering has made a value or a choice of some extent in any other way */
     /* For each of the caller's arrays, the first that it may share memory with; NULL if none does.
      */
@@ -179,7 +201,11 @@ static inline bool all_present(int count, const Tensor *const *tensors) {
 }
 
 static inline bool tensor_is_fold(const Tensor *tensor) {
-    return tensor->kind == TENSOR_REDUCTION || tensor->kind == TENSOR_CONTRACTION;
+    return tensor->kind >= TENSOR_REDUCTION && tensor->kind <= TENSOR_GROUPS;
+}
+
+static inline bool fold_keeps_shape(TensorKind kind) {
+    return kind == TENSOR_SCAN || kind == TENSOR_WINDOW;
 }
 
 /* Whether it can be computed in the job that uses it, from its arguments' elements. */
@@ -357,3 +383,23 @@ const Tensor *graph_reshape(Graph *graph, const Tensor *tensor, int rank, const 
 /* The same if it is a view; otherwise NULL, without an error. */
 const Tensor *graph_reshaped_view(Graph *graph, const Tensor *tensor, int rank,
                                   const ptrdiff_t *shape);
+
+/* selections.c */
+
+/* The value of a 0-d int64. If it is not known yet, the error is ERROR_UNMEASURED: the host then
+ * runs graph_become_probe's graph, and lowers again with one more answer. Where it cannot, as for
+ * lazy or chunked arrays, the error says that `what` depends on the data, and then gives `advice`.
+ */
+bool graph_measure(Graph *graph, const Tensor *count, const char *what, const char *advice,
+                   int64_t *answer);
+
+/* The same for the length of a result, which then needs no new plan when it changes. False, without
+ * an error, if that cannot be: a call has one such length. */
+bool graph_measure_late(Graph *graph, const Tensor *count);
+
+/* After an ERROR_UNMEASURED, clears it and makes that count the only result. */
+bool graph_become_probe(Graph *graph);
+
+/* The mask has the value's shape, and is true `count` times. */
+const Tensor *graph_selection(Graph *graph, const Tensor *value, const Tensor *mask,
+                              ptrdiff_t count);

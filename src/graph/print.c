@@ -28,6 +28,12 @@ static void print_fold(const GraphPrinter *printer, const Tensor *fold) {
             text_append(printer->text, listed++ ? " %d" : ", axes %d", axis);
         }
     }
+    TermRange range = folding_of(fold).range;
+    if (range.size) {
+        text_append(printer->text, ", size %td", range.size);
+    }
+    text_append(printer->text, "%s%s%s", range.is_reversed ? ", reversed" : "",
+                range.is_exclusive ? ", exclusive" : "", range.is_centered ? ", centered" : "");
     print_list(printer, ", combined", combiner.count, combiner.combined);
     if (*combiner.advanced != *combiner.combined) {
         print_list(printer, ", advanced", combiner.count, combiner.advanced);
@@ -71,6 +77,8 @@ static void print_tensor(const GraphPrinter *printer, const Tensor *tensor) {
         [TENSOR_REDUCTION] = "reduction", [TENSOR_CONTRACTION] = "contraction",
         [TENSOR_COMPONENT] = "component", [TENSOR_PIECES] = "pieces",
         [TENSOR_COPY] = "copy",           [TENSOR_RESHAPED] = "reshaped",
+        [TENSOR_SCAN] = "scan",           [TENSOR_WINDOW] = "window",
+        [TENSOR_GROUPS] = "groups",       [TENSOR_SELECTION] = "selection",
     };
     text_append(printer->text, "t%d: %s", printer->numbers[tensor->id],
                 tensor_is_fold(tensor) ? "" : type_name(tensor->type));
@@ -106,6 +114,7 @@ bool graph_print(Graph *graph, Text *text) {
         print_list(&printer, result->phase == UNDO_PHASE ? "undo" : "result", 1, &result->value);
         print_list(&printer, " where", 1, &result->mask);
         print_list(&printer, " at", 1, &result->offsets);
+        print_list(&printer, " by", 1, &result->combined);
         text_append(text, result_is_given(result) ? " into %s\n" : "\n",
                     result->target ? result->target->name : NULL);
     }

@@ -83,7 +83,7 @@ static const Tensor *value_of_state(Graph *graph, Type type, const Tensor *const
     return value;
 }
 
-static const Tensor *rescaled_product(Graph *graph, const Tensor *terms, uint64_t axes,
+static const Tensor *rescaled_product(Graph *graph, const Tensor *terms, Parts parts,
                                       const Tensor *start) {
     Type type = terms->type;
     Combiner combiner = graph_combiner(graph, STATE_PARTS, (Type[]){type, type_part(type)});
@@ -97,7 +97,11 @@ static const Tensor *rescaled_product(Graph *graph, const Tensor *terms, uint64_
     combiner.commutes = true;
     make_state(graph, type, terms, mapped);
     const Tensor *total[STATE_PARTS];
-    if (!graph_reduce(graph, mapped, axes, &combiner, total)) {
+    const Tensor *one[] = {graph_integer(graph, type, 1), graph_integer(graph, type_part(type), 0)};
+    parts.blank = one;
+    if (!(parts.folding.kind == TENSOR_REDUCTION
+              ? graph_reduce(graph, mapped, parts.folding.axes, &combiner, total)
+              : graph_fold_parts(graph, mapped, &parts, combiner, total))) {
         return NULL;
     }
     if (!start) {
@@ -109,7 +113,7 @@ static const Tensor *rescaled_product(Graph *graph, const Tensor *terms, uint64_
     return value_of_state(graph, type, whole);
 }
 
-static const Tensor *product_in_sequence(Graph *graph, const Tensor *terms, uint64_t axes,
+static const Tensor *product_in_sequence(Graph *graph, const Tensor *terms, Parts parts,
                                          const Tensor *start) {
     Combiner combiner = graph_combiner(graph, 1, &terms->type);
     const Tensor *earlier = earlier_state(graph, &combiner, 0);
@@ -119,7 +123,11 @@ static const Tensor *product_in_sequence(Graph *graph, const Tensor *terms, uint
     combiner.start = &start;
     combiner.grouping = GROUPING_IN_SEQUENCE;
     const Tensor *total = NULL;
-    return graph_reduce(graph, &terms, axes, &combiner, &total) ? total : NULL;
+    return (parts.folding.kind == TENSOR_REDUCTION
+                ? graph_reduce(graph, &terms, parts.folding.axes, &combiner, &total)
+                : graph_fold_parts(graph, &terms, &parts, combiner, &total))
+               ? total
+               : NULL;
 }
 
 /* How many results have their terms next to one another in memory. */
@@ -143,7 +151,18 @@ const Tensor *graph_product(Graph *graph, const Tensor *terms, uint64_t axes, co
     }
     bool may_take_turns =
         !graph->is_chunked && term_count(terms, axes) > 1 && (!start || !start->rank);
+    Parts whole = {.folding = {TENSOR_REDUCTION, .axes = axes}};
     return may_take_turns && results_side_by_side(terms, axes) >= MANY_RESULTS
-               ? product_in_sequence(graph, terms, axes, start)
-               : rescaled_product(graph, terms, axes, start);
+               ? product_in_sequence(graph, terms, whole, start)
+               : rescaled_product(graph, terms, whole, start);
+}
+
+const Tensor *graph_product_of_parts(Graph *graph, const Tensor *terms, const Parts *parts,
+                                     const Tensor *start) {
+    if (!terms) {
+        return NULL;
+    }
+    return parts->folding.kind == TENSOR_WINDOW || graph->is_chunked
+               ? rescaled_product(graph, terms, *parts, start)
+               : product_in_sequence(graph, terms, *parts, start);
 }

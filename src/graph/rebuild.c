@@ -2,7 +2,7 @@
 
 #include "graph/combiner.h"
 
-enum { ROOTS_PER_RESULT = 6 };
+enum { ROOTS_PER_RESULT = 7 };
 
 static int32_t root_count(const Graph *graph) {
     return graph->guards.count + ROOTS_PER_RESULT * graph->results.count;
@@ -15,9 +15,9 @@ static const Tensor **root_at(Graph *graph, int32_t index) {
     }
     index -= graph->guards.count;
     Result *result = &graph->results.items[index / ROOTS_PER_RESULT];
-    const Tensor **roots[ROOTS_PER_RESULT] = {&result->value,        &result->mask,
-                                              &result->offsets,      &result->scaled.sum,
-                                              &result->scaled.alpha, &result->scaled.beta};
+    const Tensor **roots[ROOTS_PER_RESULT] = {
+        &result->value,        &result->mask,        &result->offsets, &result->scaled.sum,
+        &result->scaled.alpha, &result->scaled.beta, &result->combined};
     return roots[index % ROOTS_PER_RESULT];
 }
 
@@ -54,6 +54,8 @@ const Tensor *graph_remake(Graph *graph, const Tensor *tensor, const Tensor *con
         return graph_reshape(graph, arguments[0], tensor->rank, tensor->shape);
     case TENSOR_STORED:
         return graph_stored(graph, arguments[0], !tensor->strides);
+    case TENSOR_SELECTION:
+        return graph_selection(graph, arguments[0], arguments[1], tensor->shape[0]);
     default:
         return graph_refold(graph, tensor, arguments);
     }

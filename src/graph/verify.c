@@ -119,8 +119,9 @@ static const char *check_fold(const Tensor *fold) {
         const Tensor *term = fold->arguments[part];
         REQUIRE(type_equal(term->type, type) && !term->region, "a term is a state, in no region");
         REQUIRE(fold->kind == TENSOR_CONTRACTION ||
-                    (term->shape == fold->arguments[0]->shape && term_count(term, fold->axes) > 1),
-                "a reduction's terms span its space, and are several");
+                    (term->shape == fold->arguments[0]->shape &&
+                     term_count(term, fold->axes) > (fold->kind == TENSOR_REDUCTION)),
+                "a fold's terms span its space, and a reduction's are several");
         REQUIRE(is_state(combiner.combined[part], combiner.region, type) &&
                     is_state(combiner.advanced[part], combiner.region, type),
                 "a combiner gives a state from its own parameters");
@@ -130,6 +131,15 @@ static const char *check_fold(const Tensor *fold) {
     REQUIRE(!combiner.identity || (combiner.identity->kind == TENSOR_SCALAR &&
                                    combiner_operation(&combiner) != OP_COUNT),
             "an identity is a scalar for a plain operation");
+    const Tensor *labels = folding_of(fold).labels;
+    REQUIRE(!labels ||
+                (labels->type.kind == KIND_INT64 && labels->shape == fold->arguments[0]->shape),
+            "labels are int64, and span the space");
+    REQUIRE(!fold_keeps_shape(fold->kind) || __builtin_popcountll(fold->axes) == 1,
+            "a scan or a window has one axis");
+    REQUIRE(fold->kind != TENSOR_WINDOW ||
+                (fold->offset > 1 && combiner.grouping != GROUPING_IN_SEQUENCE),
+            "a window has several terms, and may group them");
     if (fold->kind == TENSOR_CONTRACTION) {
         const Tensor *term = contracted_of(fold).term, *right = fold->arguments[1];
         REQUIRE(combiner.count == 1 && combiner.commutes && combiner.grouping == GROUPING_FREE,
@@ -170,6 +180,11 @@ static const char *check_tensor(const Graph *graph, const Tensor *tensor) {
     case TENSOR_STORED:
         REQUIRE(!tensor->arguments[0]->region, "what is stored is in no region");
         return NULL;
+    case TENSOR_SELECTION:
+        REQUIRE(is_bool(tensor->arguments[1]) &&
+                    tensor->arguments[1]->shape == tensor->arguments[0]->shape,
+                "a selection's mask fits its values");
+        return NULL;
     default:
         return tensor_is_fold(tensor) ? check_fold(tensor) : NULL;
     }
@@ -178,13 +193,16 @@ static const char *check_tensor(const Graph *graph, const Tensor *tensor) {
 static const char *check_result(const Result *result) {
     const Tensor *value = result->value, *target = result->target, *mask = result->mask;
     REQUIRE(!value->region && !tensor_is_fold(value), "a result is a value, in no region");
-    REQUIRE(!target || (target->kind == TENSOR_ARRAY &&
-                        (result->offsets ? result->offsets : target)->shape == value->shape &&
-                        type_equal(target->type, value->type)),
+    REQUIRE(!target ||
+                (target->kind == TENSOR_ARRAY &&
+                 (result->offsets ? result->offsets : target)->shape == value->shape &&
+                 type_equal(target->type, (result->combined ? result->combined : value)->type)),
             "a target is an array with its result's type and shape");
     REQUIRE(!mask || (is_bool(mask) && mask->shape == value->shape), "a mask fits its result");
     REQUIRE(!result->offsets || (target && !mask && result->offsets->type.kind == KIND_INT64),
             "offsets are int64, into a target without a mask");
+    REQUIRE(!result->combined || (result->offsets && !result->combined->can_fail),
+            "what is combined goes to offsets, and cannot fail");
     REQUIRE(!target || result->phase == UNDO_PHASE || value->depth / PHASE_DEPTH <= result->phase,
             "a result reads nothing of a later phase");
     return NULL;

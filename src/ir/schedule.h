@@ -46,6 +46,7 @@ typedef struct {
     /* No memory: it says which elements of the output before it are written, as bools, or for a
      * scatter as offsets. */
     bool is_mask;
+    bool is_state;   /* no memory: a value that only the job's driver keeps */
     bool in_scratch; /* a temporary of which a worker holds only the rows that its slab needs */
 } Place;
 
@@ -79,8 +80,22 @@ typedef enum {
     JOB_REDUCE,   /* PROGRAM_MAP gives terms, which the combiner folds over the reduced axes */
     JOB_CONTRACT, /* likewise, but each term comes from two factors that lack some of the axes */
     /* PROGRAM_MAP gives an element and its offset in bytes from the first output's place. They are
-     * written in C order, and every axis counts as reduced. */
+     * written in C order, and every axis counts as reduced. With PROGRAM_COMBINE, which takes the
+     * old element and the new, PROGRAM_MAP gives the new one as a third output. */
     JOB_SCATTER,
+    /* The last outputs are states. PROGRAM_TERM gives them, and at every point of the space the
+     * combiner folds some along the one reduced axis. PROGRAM_MAP loads that fold from
+     * SLOTS_EARLIER, and gives the other outputs. A scan folds PROGRAM_START and all terms up to
+     * the point. A window folds those near it, with PROGRAM_START for any beyond the ends. */
+    JOB_SCAN,
+    JOB_WINDOW,
+    /* PROGRAM_LABEL gives the first output, a state that says which group each point is in. The
+     * others are as for JOB_REDUCE, but have the groups along the first reduced axis, and are in C
+     * order. Each group starts as PROGRAM_START: an identity, unless it is folded in sequence. */
+    JOB_GROUP,
+    /* The first output is a state of bools. Where it is true, the others' values are appended to
+     * their places, in C order. Every axis counts as reduced. */
+    JOB_SELECT,
     JOB_KIND_COUNT,
 } JobKind;
 
@@ -96,11 +111,20 @@ typedef enum {
     PROGRAM_COMBINE,
     PROGRAM_ADVANCE,
     PROGRAM_START,
+    PROGRAM_TERM,
+    PROGRAM_LABEL,
     PROGRAM_COUNT,
 } ProgramRole;
 
 /* A contraction's map and combiner are no longer than this, read no input, and cannot fail. */
 enum { LONGEST_FOLDING_PROGRAM = 28 };
+
+/* Which terms a scan, a window or a group takes. */
+typedef struct {
+    bool is_reversed, is_exclusive; /* a scan */
+    bool is_centered;               /* a window: it ends (size - 1) / 2 after its own position */
+    ptrdiff_t size;                 /* a window's width, or the number of groups */
+} TermRange;
 
 /* Programs over an index space, some of whose axes may be reduced. */
 struct Job {
@@ -118,15 +142,23 @@ struct Job {
         bool is_dot; /* a sum of products that needs only a dot product's error bound */
         /* Scalars, or NO_SCALAR for 1 and 0: such a sum's output is alpha * sum + beta * output. */
         ptrdiff_t alpha, beta;
+        TermRange range;
+        /* A group's product may overflow where a running one would not; then the job fails. */
+        bool watches_overflow;
     } fold;
-    bool gives_results; /* it ends its phase, and may write the caller's arrays */
-    bool serial;        /* it calls a loop that is not thread-safe */
-    int row_axis;       /* along which slabs cut it */
-    Interval window;    /* the rows that the first slab takes, of those that it has */
-    ptrdiff_t halo;     /* how many of them the next slab takes again */
+    bool has_open_length; /* a selection's outputs have the length that each call says */
+    bool gives_results;   /* it ends its phase, and may write the caller's arrays */
+    bool serial;          /* it calls a loop that is not thread-safe */
+    int row_axis;         /* along which slabs cut it */
+    Interval window;      /* the rows that the first slab takes, of those that it has */
+    ptrdiff_t halo;       /* how many of them the next slab takes again */
     int32_t phase;
     int32_t stage; /* counts from 1 */
 };
+
+static inline bool job_keeps_shape(const Job *job) {
+    return job->kind == JOB_SCAN || job->kind == JOB_WINDOW;
+}
 
 /* A job's first slots are in groups, with one for each output. Only a fold has the last two. */
 enum { SLOTS_OUTPUT, SLOTS_EARLIER, SLOTS_LATER, SLOT_GROUP_COUNT };
@@ -162,7 +194,8 @@ typedef struct {
 typedef struct {
     int32_t buffer;
     Layout layout;
-    bool is_given; /* one of the caller's arrays; else the host allocates it */
+    bool is_given;        /* one of the caller's arrays; else the host allocates it */
+    bool has_open_length; /* its one extent is only the most that a call may need */
 } Output;
 
 typedef struct {

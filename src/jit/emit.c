@@ -192,6 +192,12 @@ static bool write_interleaved(Emission *emission, int strip, int fewest_copies) 
 /* A fold prefers wide strips, which read memory in order, to many copies, unless its chain of
  * operations is deep. */
 static bool write_step(Emission *emission) {
+    if (emission->allocator.writer.assembly->pace != PACE_VECTORS) {
+        const Needs needs[] = {needs_of(emission, BANK_VECTOR), needs_of(emission, BANK_MASK)};
+        Budget budget = {.strip = 1, .copies = 1};
+        return loops_have_pointers(emission) && estimate(emission->flow.encoder, needs, &budget) &&
+               write_within(emission, budget);
+    }
     int widest = emission->flow.accumulators ? FOLD_LANES / emission->flow.lanes : 1;
     while (widest > USUAL_COPIES && widest * emission->body.length > 2 * LONGEST_LOOP) {
         widest /= 2;
@@ -231,6 +237,7 @@ static JitStatus emit_program(Emission *emission, Assembly *assembly, const Prog
     }
     emission->allocator.flow = &emission->flow;
     emission->allocator.writer = (Writer){assembly, false};
+    emission->last_slot = program->slot_count - 1;
     make_listings(emission);
     write_pool(emission);
     *offset = assembly->length;

@@ -12,6 +12,19 @@
  * only as FIRST or SECOND of a LOAD or LOOKUP, and as a PAIR or LOOKUP that a STORE uses. */
 bool jit_supports(Isa isa, Opcode opcode, Type result, Type argument);
 
+/* How a step goes through its elements. All but the first take one after another, so that an
+ * element may depend on those before it. */
+typedef enum {
+    PACE_VECTORS,
+    /* Each ACCUMULATOR starts as its argument at the first element. At every element the STORE to
+     * its slot gives the next state, which is also written to the stream there. */
+    PACE_CHAIN,
+    /* The last slot holds a stream of int64, which is not checked. A slot that the program stores
+     * to holds a table, and that stream says which of its elements is loaded and stored. */
+    PACE_INDICES,
+    PACE_OFFSETS, /* likewise, but the stream counts bytes */
+} Pace;
+
 typedef struct {
     Isa isa; /* any that has an encoder, whatever this CPU is */
     /* Stores bypass the caches when their streams start on cache lines. The caller fences them. */
@@ -23,6 +36,7 @@ typedef struct {
      * cast to int64 to fit int32. Otherwise the code returns false, having read nothing out of
      * bounds, and its results are worthless. It cannot run in place. */
     bool hopeful;
+    Pace pace;
     unsigned char *bytes;
     size_t length, capacity;
 } Assembly;

@@ -14,6 +14,7 @@ typedef struct {
      * strips, also the leaf's size and the strips left. */
     int left, written, leaf, strips;
     int leaf_columns; /* where the leaf's columns start, if it has any */
+    int indices;      /* points into the stream that says where tables are written */
 } Loops;
 
 static void scalar(Loops *loops, ScalarOperation operation, int to, int from, int64_t number) {
@@ -84,6 +85,16 @@ static bool counts_up(const Flow *flow) {
     return false;
 }
 
+static bool writes_tables(const Allocator *allocator) {
+    return allocator->writer.assembly->pace >= PACE_INDICES;
+}
+
+bool loops_have_pointers(const Emission *emission) {
+    const Allocator *allocator = &emission->allocator;
+    int wanted = GENERAL_FIRST_FREE + 1 + 2 * allocator->table_count + allocator->stream_count;
+    return !writes_tables(allocator) || wanted <= emission->flow.encoder->generals;
+}
+
 static void share_generals(Loops *loops) {
     Allocator *allocator = loops->allocator;
     const Flow *flow = &loops->emission->flow;
@@ -95,6 +106,9 @@ static void share_generals(Loops *loops) {
     if (flow->accumulators && loops->budget.strip * loops->lanes < FOLD_LANES) {
         loops->leaf = next++;
         loops->strips = next++;
+    }
+    if (writes_tables(allocator)) {
+        loops->indices = next++;
     }
     if (flow->column_width) {
         allocator->columns = next++;
@@ -161,6 +175,9 @@ static void advance(Loops *loops, int elements, int general) {
     for (int at = 0; at <= allocator->stream_count; at++) {
         const StreamRegisters *stream =
             at < allocator->stream_count ? &allocator->streams[at] : &position;
+        if (stream->is_written && writes_tables(allocator)) {
+            continue;
+        }
         if (stream->pointer != NO_REGISTER && general != NO_REGISTER) {
             allocator_add_multiple(allocator, stream->pointer, general, stream->size);
         } else if (stream->pointer != NO_REGISTER) {
@@ -343,6 +360,50 @@ static void write_fold(Loops *loops) {
     land(loops, empty);
 }
 
+static void point_into_tables(Loops *loops) {
+    Allocator *allocator = loops->allocator;
+    bool counts_bytes = allocator->writer.assembly->pace == PACE_OFFSETS;
+    loops->encoder->load_general(&allocator->writer, GENERAL_SCRATCH, (Address){loops->indices, 0},
+                                 sizeof(int64_t), false);
+    for (int at = 0; at < allocator->stream_count; at++) {
+        const StreamRegisters *stream = &allocator->streams[at];
+        if (stream->is_written) {
+            scalar(loops, SCALAR_LOAD_SLOT, stream->pointer, 0, stream->slot);
+            allocator_add_multiple(allocator, stream->pointer, GENERAL_SCRATCH,
+                                   counts_bytes ? 1 : stream->size);
+        }
+    }
+    scalar(loops, SCALAR_ADD, loops->indices, 0, sizeof(int64_t));
+}
+
+static void write_one_by_one(Loops *loops) {
+    Emission *emission = loops->emission;
+    const Interleaving one = {.copies = 1, .elements = 1};
+    bool is_chain = !writes_tables(loops->allocator);
+    scalar(loops, SCALAR_COMPARE, GENERAL_COUNT, 0, 0);
+    size_t empty = branch(loops, IF_NOT_POSITIVE, AHEAD);
+    if (is_chain) {
+        scalar(loops, SCALAR_SET, loops->written, 0, 0);
+        allocator_run(loops->allocator, &emission->seed, one);
+    } else {
+        scalar(loops, SCALAR_LOAD_SLOT, loops->indices, 0, emission->last_slot);
+    }
+    scalar(loops, SCALAR_ALIGN, 0, 0, 0);
+    size_t top = label(loops);
+    if (!is_chain) {
+        point_into_tables(loops);
+    }
+    allocator_run(loops->allocator, &emission->body, one);
+    if (is_chain) {
+        allocator_run(loops->allocator, &emission->flush, one);
+        scalar(loops, SCALAR_ADD, loops->written, 0, 1);
+    }
+    advance(loops, 1, NO_REGISTER);
+    scalar(loops, SCALAR_COUNT_DOWN, GENERAL_COUNT, 0, 1);
+    branch(loops, IF_POSITIVE, top);
+    land(loops, empty);
+}
+
 static uint32_t first_registers(int count) {
     return (uint32_t)((1ULL << count) - 1);
 }
@@ -366,7 +427,9 @@ void loops_write(Emission *emission, Budget budget) {
     share_generals(&loops);
     write_prologue(&loops);
     house_accumulators(&loops);
-    if (emission->flow.accumulators) {
+    if (allocator->writer.assembly->pace != PACE_VECTORS) {
+        write_one_by_one(&loops);
+    } else if (emission->flow.accumulators) {
         write_fold(&loops);
     } else {
         write_map(&loops);

@@ -12,6 +12,7 @@ typedef struct {
     int32_t demand[MAX_NODES];
     FlowValue ranking[MAX_NODES]; /* the invariants in demand, the most wanted first */
     int ranked;
+    int32_t last_slot;
     Allocator allocator;
 } Emission;
 
@@ -25,3 +26,6 @@ typedef struct {
 
 /* Afterwards the allocator tells whether registers or memory ran out. */
 void loops_write(Emission *emission, Budget budget);
+
+/* False if the step writes at indices, and some stream would have no register for its address. */
+bool loops_have_pointers(const Emission *emission);

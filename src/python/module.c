@@ -13,7 +13,7 @@
 #include "python/tuning.h"
 
 /* The front ends that `explain` takes as its first argument. */
-#define FRONT_ENDS(X) X(evaluate) X(reduce) X(loop) X(einsum)
+#define FRONT_ENDS(X) X(evaluate) X(reduce) X(scan) X(loop) X(einsum)
 
 #define DEFINE_FUNCTION(name)                                                                      \
     static PyObject *name##_function(PyObject *module, PyObject *const *values, Py_ssize_t count,  \
@@ -35,7 +35,7 @@ static const char explain_doc[] =
     "Says how a call would run, and runs nothing: its passes, their programs, loop order, tile "
     "and\n"
     "threads, and the instruction set.\n\n"
-    "`target` is a formula, as for `evaluate`, or what would be called: `reduce`, `loop`, "
+    "`target` is a formula, as for `evaluate`, or what would be called: `reduce`, `scan`, `loop`, "
     "`einsum`,\n"
     "`compute`, an Expression or a kernel. The other arguments are the call's.\n\n"
     "A function under `fuse` is run, on copies of its array arguments, and explained line by "

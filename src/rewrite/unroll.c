@@ -50,34 +50,6 @@ static const Tensor *term_at(Graph *graph, const Tensor *tensor, uint64_t axes, 
     return graph_view(graph, tensor, rank, shape, map);
 }
 
-/* The combiner's tensor with two states, one after the other, in place of its parameters. Each of
- * its operations costs something, so MOST_COMBINER_COST bounds the depth and the work. */
-/* NOLINTNEXTLINE(misc-no-recursion) */
-static const Tensor *substitute(Graph *graph, const Tensor *tensor, const Tensor *const *states) {
-    if (tensor->kind == TENSOR_PARAMETER) {
-        return states[tensor->component];
-    }
-    if (!tensor->region) {
-        return tensor;
-    }
-    const Tensor *arguments[MAX_ARGUMENTS];
-    for (int32_t index = 0; index < tensor->count; index++) {
-        arguments[index] = substitute(graph, tensor->arguments[index], states);
-    }
-    return graph_with_arguments(graph, tensor, arguments);
-}
-
-/* Replaces the first of two states with both combined. */
-static void combine(Graph *graph, const Combiner *combiner, const Tensor **states,
-                    const Tensor **spare) {
-    for (int32_t part = 0; part < combiner->count; part++) {
-        spare[part] = substitute(graph, combiner->advanced[part], states);
-    }
-    for (int32_t part = 0; part < combiner->count; part++) {
-        states[part] = spare[part];
-    }
-}
-
 /* So that it is stored rather than computed again for each element of its row. */
 static const Tensor *priced(Graph *graph, const Tensor *total) {
     if (!total || total->kind != TENSOR_OPERATION) {
@@ -95,7 +67,7 @@ static const Tensor **unroll(Graph *graph, const Tensor *reduction) {
     Combiner combiner = combiner_of(reduction);
     ptrdiff_t count = combiner.count;
     ptrdiff_t terms = term_count(reduction->arguments[0], reduction->axes);
-    const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, (LEVELS + 1) * count);
+    const Tensor **stack = ARENA_NEW(graph->arena, const Tensor *, LEVELS *count);
     const Tensor **top = stack;
     for (ptrdiff_t term = 0; stack && term < terms; term++, top += count) {
         for (int32_t part = 0; part < count; part++) {
@@ -104,7 +76,7 @@ static const Tensor **unroll(Graph *graph, const Tensor *reduction) {
         bool ends_chain = (term + 1) % FOLD_DEPTH == 0 || term + 1 == terms;
         for (const Tensor **rest = stack + (ends_chain || term < FOLD_DEPTH ? 0 : count);
              top > rest; top -= count) {
-            combine(graph, &combiner, top - count, stack + LEVELS * count);
+            combiner_apply(graph, &combiner, combiner.advanced, top - count, top, top - count);
         }
     }
     bool gathers = !reuses_data(reduction);

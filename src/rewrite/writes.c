@@ -23,7 +23,7 @@ static bool add_undoing(Graph *graph, int32_t end_phase) {
         Result undo = graph->results.items[index];
         if (result_is_given(&undo) && undo.phase < end_phase) {
             undo.value = graph_stored(graph, graph_array_in_phase(graph, undo.target, 0), false);
-            undo.mask = undo.offsets = NULL;
+            undo.mask = undo.offsets = undo.combined = NULL;
             undo.phase = UNDO_PHASE;
             if (!graph_add_result(graph, undo)) {
                 return false;

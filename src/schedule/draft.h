@@ -22,6 +22,7 @@ struct Demand {
     const Interval *bounds; /* along each axis of the draft, where it is needed; NULL is all over */
     Demand **arguments; /* of pieces: from `first_piece` on, and NULL for one that is not needed */
     int32_t first_piece;
+    int32_t state;     /* of a component that its own job folds: the output that it is */
     Demand *next;      /* for the same tensor */
     Place *source;     /* that it loads from or looks things up in, or NULL */
     Demand *next_read; /* of the same draft, among those with a source */
@@ -31,7 +32,14 @@ struct Demand {
 };
 
 /* Why a job exists. Among jobs of one depth that may run in any order, they run in this one. */
-typedef enum { FOR_REDUCTION, FOR_CONTRACTION, FOR_STORE, FOR_RESULT } Purpose;
+typedef enum {
+    FOR_REDUCTION,
+    FOR_CONTRACTION,
+    FOR_GROUPS,
+    FOR_SELECTION,
+    FOR_STORE,
+    FOR_RESULT
+} Purpose;
 
 /* Jobs with one key do not depend on each other. */
 typedef struct {
@@ -42,6 +50,8 @@ typedef struct {
     int32_t height; /* of a store: above that of every job that reads it */
     int32_t commutes, grouping;
     int64_t fastest_axis; /* of a reduction's terms, so that A @ x and y @ A each read A in order */
+    const Tensor *steering; /* the labels of groups, or the mask of a selection */
+    ptrdiff_t group_count;
 } DraftKey;
 
 typedef struct {
@@ -87,6 +97,7 @@ typedef struct {
     bool is_guard;
     Place *place;
     Place **components;      /* of a fold */
+    const Tensor **wanted;   /* of a scan or a window: each component that is used, or NULL */
     const ptrdiff_t *starts; /* of each of its pieces, and then the end of the last */
 } TensorUse;
 
@@ -162,11 +173,22 @@ void demand_strides(const Demand *demand, ptrdiff_t *strides);
 /* A temporary for the tensor, in order K, C or F. */
 Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order);
 
+/* An output without memory, for a value of this type that the draft's driver keeps. */
+Place *new_state_place(Scheduler *scheduler, Type type);
+
 /* For a TENSOR_ARRAY or a TENSOR_INDEX. */
 Place *new_array_place(Scheduler *scheduler, const Tensor *array);
 
 /* One for each component, NULL until something needs it. Asking makes the fold run. */
 Place **component_places(Scheduler *scheduler, const Tensor *fold);
+
+/* folds.c: each gives a tensor of that kind its job, once all that want it are known. */
+bool visit_component(Scheduler *scheduler, const Tensor *component);
+bool visit_fold(Scheduler *scheduler, const Tensor *fold);
+bool visit_selection(Scheduler *scheduler, const Tensor *selection);
+
+/* Has the draft append the value to the place, where the draft's mask is true. */
+bool add_selected(Scheduler *scheduler, DraftKey key, const Tensor *value, Place *place);
 
 /* results.c */
 bool want_result(Scheduler *scheduler, const Result *result);

@@ -13,9 +13,10 @@ Draft *new_draft(Scheduler *scheduler, DraftKey key) {
     if (!draft || !identity || !LIST_PUSH(graph->arena, scheduler->drafts, draft)) {
         return NULL;
     }
-    draft->job = (Job){key.purpose == FOR_REDUCTION     ? JOB_REDUCE
-                       : key.purpose == FOR_CONTRACTION ? JOB_CONTRACT
-                                                        : JOB_MAP,
+    static const JobKind kinds[] = {[FOR_REDUCTION] = JOB_REDUCE, [FOR_CONTRACTION] = JOB_CONTRACT,
+                                    [FOR_GROUPS] = JOB_GROUP,     [FOR_SELECTION] = JOB_SELECT,
+                                    [FOR_STORE] = JOB_MAP,        [FOR_RESULT] = JOB_MAP};
+    draft->job = (Job){kinds[key.purpose],
                        rank,
                        key.shape,
                        key.axes,
@@ -23,6 +24,7 @@ Draft *new_draft(Scheduler *scheduler, DraftKey key) {
                        .gives_results = key.purpose == FOR_RESULT,
                        .phase = key.depth / PHASE_DEPTH};
     draft->key = key;
+    draft->stands_alone = key.steering != NULL;
     draft->number = scheduler->drafts.count;
     draft->size = product_of(rank, key.shape);
     draft->box_count = 1;
@@ -42,7 +44,8 @@ Draft *shared_draft(Scheduler *scheduler, DraftKey key) {
         return NULL;
     }
     Draft **open = &scheduler->open_drafts.items[number];
-    if (!*open || (key.purpose != FOR_RESULT && (*open)->demands.count >= MOST_SHARED_OUTPUTS)) {
+    if (!*open || job_keeps_shape(&(*open)->job) ||
+        (key.purpose != FOR_RESULT && (*open)->demands.count >= MOST_SHARED_OUTPUTS)) {
         *open = new_draft(scheduler, key);
     }
     return *open;
@@ -190,6 +193,12 @@ Place *new_place(Scheduler *scheduler, const Tensor *tensor, char order) {
                      .layout = {tensor->type, tensor->rank, tensor->shape, .strides = strides},
                      .size = (size_t)greater(tensor_size(tensor), 1) * tensor->type.size};
     return place;
+}
+
+Place *new_state_place(Scheduler *scheduler, Type type) {
+    static const ptrdiff_t still[MAX_RANK];
+    Place place = {INDEX_BUFFER, .layout = {type, .strides = still}, .is_state = true};
+    return arena_copy(scheduler->graph->arena, &place, 1, sizeof place);
 }
 
 Place *new_array_place(Scheduler *scheduler, const Tensor *array) {

@@ -59,96 +59,6 @@ static bool visit_computed(Scheduler *scheduler, const Tensor *tensor) {
     return visited;
 }
 
-/* Gives each component an output, with the programs of its term and of the combiner. */
-static bool add_states(Scheduler *scheduler, const Tensor *fold, Draft *draft,
-                       const Tensor *const *terms, OutputDemands demands) {
-    Combiner combiner = combiner_of(fold);
-    const Tensor *const *lists[PROGRAM_COUNT] = {[PROGRAM_MAP] = terms,
-                                                 [PROGRAM_COMBINE] = combiner.combined,
-                                                 [PROGRAM_ADVANCE] = combiner.advanced,
-                                                 [PROGRAM_START] = combiner.start};
-    Place **places = scheduler->uses[fold->id].components;
-    int32_t first = draft->demands.count;
-    demands.operation = combiner_operation(&combiner);
-    for (int32_t state = 0; state < combiner.count; state++) {
-        Tensor component = *fold;
-        component.type = combiner.region->types[state];
-        places[state] = places[state] ? places[state] : new_place(scheduler, &component, 'K');
-        for (ProgramRole role = PROGRAM_MAP; role < PROGRAM_COUNT; role++) {
-            demands.by_role[role] = lists[role] ? want_tensor(scheduler, lists[role][state], draft,
-                                                              draft->identity, role, first)
-                                                : NULL;
-        }
-        scheduler->schedule->regrouping_may_fail |=
-            combiner.grouping == GROUPING_TESTED && combiner.combined[state]->can_fail;
-        draft->advances |= combiner.combined[state] != combiner.advanced[state];
-        if (!add_output(scheduler, draft, places[state], demands, first, combiner.identity)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static int fastest_axis(const Tensor *tensor) {
-    ptrdiff_t strides[MAX_RANK];
-    tensor_new_strides(tensor, 'K', strides);
-    int found = 0;
-    for (int axis = 1; axis < tensor->rank; axis++) {
-        bool is_faster = tensor->shape[found] == 1 || strides[axis] < strides[found];
-        found = tensor->shape[axis] > 1 && is_faster ? axis : found;
-    }
-    return found;
-}
-
-static bool visit_reduction(Scheduler *scheduler, const Tensor *reduction) {
-    Combiner combiner = combiner_of(reduction);
-    DraftKey key = {reduction->arguments[0]->shape,
-                    reduction->axes,
-                    FOR_REDUCTION,
-                    reduction->rank,
-                    reduction->depth,
-                    .commutes = combiner.commutes,
-                    .grouping = (int32_t)combiner.grouping,
-                    .fastest_axis = fastest_axis(reduction->arguments[0])};
-    Draft *draft = combiner.commutes && !combiner.is_dot ? shared_draft(scheduler, key)
-                                                         : new_draft(scheduler, key);
-    if (draft) {
-        draft->job.fold.is_dot = combiner.is_dot;
-    }
-    return draft &&
-           add_states(scheduler, reduction, draft, reduction->arguments, (OutputDemands){0});
-}
-
-static bool visit_contraction(Scheduler *scheduler, const Tensor *contraction) {
-    Graph *graph = scheduler->graph;
-    Contracted contracted = contracted_of(contraction);
-    ptrdiff_t shape[MAX_RANK];
-    Tensor space = {.rank = (uint16_t)graph_common_shape(graph, 2, contracted.factors, shape)};
-    space.shape = graph_intern(graph, shape, space.rank * sizeof *shape);
-    Draft *draft =
-        space.shape
-            ? new_draft(scheduler, (DraftKey){space.shape, contracted.axes, FOR_CONTRACTION,
-                                              space.rank, contraction->depth, .commutes = true})
-            : NULL;
-    if (!draft) {
-        return false;
-    }
-    const Scaled *scaled =
-        contraction == scheduler->scaled_fold ? &graph->results.items->scaled : &(Scaled){0};
-    draft->job.fold.is_dot = contracted.combiner.is_dot;
-    draft->job.fold.alpha = scaled->alpha ? scaled->alpha->offset : NO_SCALAR;
-    draft->job.fold.beta = scaled->beta ? scaled->beta->offset : NO_SCALAR;
-    OutputDemands demands = {0};
-    for (int side = 0; side < 2; side++) {
-        const Tensor *factor = contracted.factors[side];
-        Demand whole = {.key = {&space, draft, draft->identity, .role = PROGRAM_LEFT + side}};
-        draft->factor_sizes[side] = tensor_size(factor);
-        demands.by_role[PROGRAM_LEFT + side] = want_argument(scheduler, &whole, factor, NULL, 0);
-    }
-    return add_states(scheduler, contraction, draft, contracted.term ? &contracted.term : NULL,
-                      demands);
-}
-
 static bool visit(Scheduler *scheduler, const Tensor *tensor) {
     TensorUse *use = &scheduler->uses[tensor->id];
     if (!use->components && !use->demands && !use->table_height && !use->is_guard) {
@@ -174,20 +84,12 @@ static bool visit(Scheduler *scheduler, const Tensor *tensor) {
             want_whole(scheduler, demand, tensor->arguments[0]);
         }
         return true;
-    case TENSOR_REDUCTION:
-        return visit_reduction(scheduler, tensor);
-    case TENSOR_CONTRACTION:
-        return visit_contraction(scheduler, tensor);
-    case TENSOR_COMPONENT: {
-        Place **places = component_places(scheduler, tensor->arguments[0]);
-        if (places && !places[tensor->component]) {
-            places[tensor->component] = new_place(scheduler, tensor, 'K');
-        }
-        use->place = places ? places[tensor->component] : NULL;
-        return use->place != NULL;
-    }
+    case TENSOR_COMPONENT:
+        return visit_component(scheduler, tensor);
+    case TENSOR_SELECTION:
+        return visit_selection(scheduler, tensor);
     default:
-        return visit_computed(scheduler, tensor);
+        return (tensor_is_fold(tensor) ? visit_fold : visit_computed)(scheduler, tensor);
     }
 }
 

@@ -92,6 +92,10 @@ static int32_t meet(JobBuilder *builder, const Demand *demand, int count,
                               job_slot(builder->job, SLOTS_EARLIER + tensor->component / half,
                                        demand->key.first_state + tensor->component % half));
     }
+    if (tensor->kind == TENSOR_COMPONENT && !demand->source) {
+        return program_source(&builder->program, OP_LOAD, tensor->type,
+                              job_slot(builder->job, SLOTS_EARLIER, demand->state));
+    }
     if (count <= 0 || tensor->kind != TENSOR_OPERATION) {
         return count > 0 ? arguments[0]->value : load(builder, demand);
     }
@@ -155,10 +159,14 @@ static bool build_program(JobBuilder *builder, ProgramRole role, Place *const *p
     builder->program = (ProgramBuilder){.arena = arena};
     for (int32_t index = 0; index < job->outputs.count; index++) {
         JobOperand *output = &job->outputs.items[index].operand;
+        Demand *demand = builder->draft->demands.items[index].by_role[role];
+        output->slot = job_slot(job, SLOTS_OUTPUT, index);
+        if (!demand) {
+            continue;
+        }
         int32_t value = role == PROGRAM_MAP
                             ? term_of(builder, index, partials ? partials[index] : NULL)
-                            : value_of(builder, builder->draft->demands.items[index].by_role[role]);
-        output->slot = job_slot(job, SLOTS_OUTPUT, index);
+                            : value_of(builder, demand);
         if (program_unary(&builder->program, OP_STORE, output->place->layout.type, output->slot,
                           value) == NO_VALUE) {
             return false;
@@ -174,9 +182,12 @@ bool build_programs(Scheduler *scheduler, const Draft *draft, Job *job, const pt
         scheduler, draft, job, origin,
         .slot_count = job_slot(job, job->kind == JOB_MAP ? SLOTS_OUTPUT + 1 : SLOT_GROUP_COUNT, 0)};
     for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
+        bool is_wanted = false;
+        for (int32_t index = 0; index < draft->demands.count; index++) {
+            is_wanted |= draft->demands.items[index].by_role[role] != NULL;
+        }
         /* Partial results do not come in the order of their terms. */
-        bool is_wanted = draft->demands.items->by_role[role] &&
-                         (role != PROGRAM_ADVANCE || (draft->advances && !partials));
+        is_wanted &= role != PROGRAM_ADVANCE || (draft->advances && !partials);
         if (is_wanted && !build_program(&builder, role, partials)) {
             return false;
         }

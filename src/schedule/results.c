@@ -6,7 +6,7 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
     value = without_copy(value);
     const Tensor *total = value->kind == TENSOR_VIEW ? value->arguments[0] : value;
     if (scheduler->options.in_chunks || total->kind != TENSOR_COMPONENT ||
-        tensor_size(total) != tensor_size(value)) {
+        fold_keeps_shape(total->arguments[0]->kind) || tensor_size(total) != tensor_size(value)) {
         return false;
     }
     Place **places = component_places(scheduler, total->arguments[0]);
@@ -27,6 +27,11 @@ static bool adopt_component(Scheduler *scheduler, const Tensor *value, Place *pl
         }
         strides[axis] = place->layout.strides[own++];
     }
+    if (total->arguments[0]->kind == TENSOR_GROUPS &&
+        !tensor_is_flat(&(Tensor){TENSOR_ARRAY, .type = total->type, .rank = total->rank,
+                                  .shape = total->shape, .strides = strides})) {
+        return false;
+    }
     place->layout.rank = total->rank;
     place->layout.shape = total->shape;
     place->layout.strides = strides;
@@ -39,8 +44,8 @@ static bool adopt_stored(Scheduler *scheduler, const Result *result, Place *plac
     const Tensor *value = result->value;
     const Tensor *stored = value->kind == TENSOR_RESHAPED ? value->arguments[0] : value;
     TensorUse *use = &scheduler->uses[stored->id];
-    if (stored->kind != TENSOR_STORED || use->place || scheduler->options.in_chunks ||
-        result->target || result->order != 'K') {
+    if ((stored->kind != TENSOR_STORED && stored->kind != TENSOR_SELECTION) || use->place ||
+        scheduler->options.in_chunks || result->target || result->order != 'K') {
         return false;
     }
     ptrdiff_t *strides = ARENA_NEW(scheduler->graph->arena, ptrdiff_t, stored->rank);
@@ -81,7 +86,7 @@ static bool list_output(Scheduler *scheduler, const Tensor *tensor, const Place 
     }
     Layout layout = {tensor->type, tensor->rank, tensor->shape, .strides = strides};
     return LIST_PUSH(scheduler->graph->arena, *outputs,
-                     (Output){place->buffer, layout, place->is_given});
+                     (Output){place->buffer, layout, .is_given = place->is_given});
 }
 
 static Place *place_of_result(Scheduler *scheduler, const Result *result) {
@@ -124,9 +129,20 @@ static bool want_scatter(Scheduler *scheduler, const Result *result, Place *plac
     static const ptrdiff_t still[MAX_RANK];
     key.axes = all_axes(key.rank);
     Draft *draft = new_draft(scheduler, key);
-    if (!draft || !add_value(scheduler, draft, place, result->value) ||
+    if (!draft) {
+        return false;
+    }
+    OutputDemands target = {0};
+    ProgramRole role = result->combined ? PROGRAM_COMBINE : PROGRAM_MAP;
+    target.by_role[role] =
+        want_tensor(scheduler, result->combined ? result->combined : result->value, draft,
+                    draft->identity, role, 0);
+    if (!add_output(scheduler, draft, place, target, 0, NULL) ||
         !add_value(scheduler, draft, place_of_mask(scheduler, place, result->offsets),
-                   result->offsets)) {
+                   result->offsets) ||
+        (result->combined &&
+         !add_value(scheduler, draft, new_state_place(scheduler, result->value->type),
+                    result->value))) {
         return false;
     }
     draft->job.kind = JOB_SCATTER;
@@ -136,7 +152,30 @@ static bool want_scatter(Scheduler *scheduler, const Result *result, Place *plac
     return true;
 }
 
+/* Its place has room for all of the value, but the host allocates only what it has measured. */
+static bool want_selected(Scheduler *scheduler, const Result *result) {
+    ptrdiff_t size = tensor_size(result->value);
+    Tensor whole = {.type = result->value->type,
+                    .rank = 1,
+                    .shape = graph_intern(scheduler->graph, &size, sizeof size)};
+    Place *place = whole.shape ? place_of_result(scheduler, &(Result){&whole, .order = 'C'}) : NULL;
+    if (!place) {
+        return false;
+    }
+    scheduler->schedule->outputs.items[scheduler->schedule->outputs.count - 1].has_open_length =
+        true;
+    /* It comes before the writes of its phase. */
+    DraftKey key = {.depth = (result->phase + 1) * PHASE_DEPTH - 2, .steering = result->mask};
+    if (size && add_selected(scheduler, key, result->value, place)) {
+        ((Draft *)place->producer)->job.has_open_length = true;
+    }
+    return scheduler->graph->error->kind == ERROR_NONE;
+}
+
 bool want_result(Scheduler *scheduler, const Result *result) {
+    if (result->mask && !result->target) {
+        return want_selected(scheduler, result);
+    }
     const Tensor *value = result->value;
     Place *place = place_of_result(scheduler, result);
     if (!place || !needs_job(scheduler, value) || adopt_contraction(scheduler, result, place) ||

@@ -125,6 +125,9 @@ static void measure_reads(Draft *draft, int32_t *counted) {
 
 static void measure(Draft *draft, int32_t *counted) {
     const Job *job = &draft->job;
+    if (draft->stands_alone) {
+        return;
+    }
     choose_row_axis(draft);
     draft->stands_alone |=
         !draft->largest.bytes || job->serial || job->fold.grouping == GROUPING_TESTED ||

@@ -265,22 +265,25 @@ static bool starts_dotted_name(const Token *token, const char *modules) {
            token[1].kind == TOKEN_DOT && token[2].kind == TOKEN_NAME;
 }
 
-static bool starts_linalg_call(const Token *token) {
-    return starts_dotted_name(token, "linalg") && token[3].kind == TOKEN_OPEN_ROUND;
+/* As linalg.norm( and add.accumulate( do. */
+static bool starts_dotted_call(const Token *token) {
+    return token->kind == TOKEN_NAME && token[1].kind == TOKEN_DOT && token[2].kind == TOKEN_NAME &&
+           token[3].kind == TOKEN_OPEN_ROUND && !token_is_among(token, "np numpy") &&
+           (token_is_word(token, "linalg") || token_is_word(token + 2, "accumulate"));
 }
 
 static bool starts_numpy_name(const Token *token) {
-    return starts_dotted_name(token, "np numpy") || starts_linalg_call(token);
+    return starts_dotted_name(token, "np numpy") || starts_dotted_call(token);
 }
 
 static Node *read_numpy_name(Parser *parser) {
     const Token *module = parser->token;
     parser->syntax->uses_np |= token_is_word(module, "np");
     parser->syntax->uses_numpy |= token_is_word(module, "numpy");
-    const Token *first = starts_linalg_call(module) ? module : module + 2;
+    const Token *first = starts_dotted_call(module) ? module : module + 2;
     Token name = *first;
     parser->token = first + 1;
-    if (starts_linalg_call(first)) {
+    if (starts_dotted_call(first)) {
         Text dotted = {.arena = &parser->scratch};
         text_append(&dotted, "%s.%s", first->text, first[2].text);
         name = first[2];

@@ -167,6 +167,15 @@ static bool install(Compiler *compiler) {
     return true;
 }
 
+/* An error is found by running a step's checks again, which a step that has changed its own inputs
+ * cannot do. */
+static bool keeps_pace(const Compiler *compiler) {
+    return compiler->target.pace == PACE_VECTORS ||
+           (compiler->kernel->steps.count == 1 && compiler->entries.count == 1 &&
+            !compiler->sizes.count && !compiler->entries.items->checks &&
+            !compiler->entries.items->hopeful_offset);
+}
+
 /* `refused` is set if only executable memory was lacking. */
 static Kernel *compile(const Program *program, Target target, Error *error, bool *refused) {
     Kernel *kernel = memory_allocate(sizeof *kernel);
@@ -179,10 +188,10 @@ static Kernel *compile(const Program *program, Target target, Error *error, bool
                        .runs_in_place = true,
                        .streams_out = target.streaming};
     Compiler compiler = {program, target, kernel, .arena = {.error = error},
-                         .assembly = {.isa = target.isa}};
+                         .assembly = {.isa = target.isa, .pace = target.pace}};
     compiler.values = ARENA_NEW(&compiler.arena, Placement, program->length);
     bool built = compiler.values && compiler_order(&compiler) && add_steps(&compiler) &&
-                 lay_out_scratch(&compiler) && list_streams(&compiler);
+                 keeps_pace(&compiler) && lay_out_scratch(&compiler) && list_streams(&compiler);
     if (built) {
         plan_fetching(&compiler);
     }
@@ -202,5 +211,7 @@ Kernel *kernel_compile(const Program *program, Target target, Error *error) {
     bool refused = false;
     Kernel *kernel = compile(program, target, error, &refused);
     /* The block kernels give the same bits. */
-    return refused ? compile(program, (Target){.isa = target.isa}, error, &refused) : kernel;
+    return refused
+               ? compile(program, (Target){.isa = target.isa, .pace = target.pace}, error, &refused)
+               : kernel;
 }

@@ -49,7 +49,7 @@ static bool same_program(const Program *a, const Program *b) {
 }
 
 static bool same_target(Target a, Target b) {
-    return a.isa == b.isa && a.emit == b.emit && a.streaming == b.streaming;
+    return a.isa == b.isa && a.emit == b.emit && a.streaming == b.streaming && a.pace == b.pace;
 }
 
 static void evict(KernelCache *cache, int index) {
@@ -61,7 +61,8 @@ static void evict(KernelCache *cache, int index) {
 
 Kernel *kernel_cache_get(KernelCache *cache, const Program *program, Target target, Error *error) {
     uint64_t hash = hash_bytes(program->instructions, program->length * sizeof(Instruction));
-    hash += (uint64_t)program->slot_count * 4 + (target.emit ? 1 : 0) + (target.streaming ? 2 : 0);
+    hash += (uint64_t)program->slot_count * 16 + (uint64_t)target.pace * 4 + (target.emit ? 1 : 0) +
+            (target.streaming ? 2 : 0);
     __auto_type entry = &cache->entries[hash % KERNEL_CACHE_SIZE];
     if (entry->kernel && same_target(entry->target, target) &&
         same_program(&entry->program, program)) {

@@ -9,6 +9,7 @@ typedef struct {
     Isa isa;
     bool emit;      /* use machine code */
     bool streaming; /* results will not be read again soon, so stores may bypass the caches */
+    Pace pace;
 } Target;
 
 typedef struct {
@@ -33,7 +34,8 @@ typedef struct {
     bool streams_out;   /* its stores bypass the caches, which is slow in place */
 } Kernel;
 
-/* NULL after an error, and without one for a fold that machine code cannot hold. */
+/* NULL after an error, and without one for a fold that machine code cannot hold. At any pace but
+ * PACE_VECTORS, the program must make one emitted step that cannot fail. */
 Kernel *kernel_compile(const Program *program, Target target, Error *error);
 void kernel_release(Kernel *kernel);
 size_t kernel_footprint(const Kernel *kernel); /* bytes, with whole pages for its code */

@@ -486,6 +486,7 @@ bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
                               : team_run(runtime, plan->workers,
                                          divide_up(plan->result_tiles, plan->tiles_per_task),
                                          run_whole_tiles, &run);
+    runtime->watches_overflow = false; /* the trial makes up values that may */
     succeeded = succeeded && (!run.evidence || team_run(runtime, 1, 1, test_combiner, &run));
     scratch_release(&scratch);
     return succeeded;

@@ -2,17 +2,11 @@
 #pragma once
 
 #include "base/numbers.h"
+#include "cpu/fold/states.h"
 #include "cpu/reduce/parts.h"
 
 #include <stdatomic.h>
 #include <string.h>
-
-/* A position in a buffer of states, which keeps each component in an array of its own. */
-typedef struct {
-    char *base;
-    ptrdiff_t capacity;
-    ptrdiff_t at;
-} States;
 
 /* What the workers of a GROUPING_TESTED reduction collect, each in places of its own. */
 typedef struct {
@@ -33,11 +27,6 @@ typedef struct {
     Evidence *evidence;      /* likewise; NULL unless the combiner is tested */
 } Reducer;
 
-static inline States states_plus(States states, ptrdiff_t count) {
-    states.at += count;
-    return states;
-}
-
 static inline char *component_at(const ReducePlan *plan, States states, int32_t component) {
     for (int32_t state = 0; state < component; state++) {
         states.base += states.capacity * plan->states[state].type.size;
@@ -46,22 +35,13 @@ static inline char *component_at(const ReducePlan *plan, States states, int32_t 
 }
 
 static inline void point(const Reducer *reducer, int32_t first_slot, States states) {
-    const ReducePlan *plan = reducer->plan;
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        ptrdiff_t size = plan->states[state].type.size;
-        reducer->cursor.slots[first_slot + state] = states.base + states.at * size;
-        states.base += states.capacity * size;
-    }
+    StateShape shape = {reducer->plan->states, .count = reducer->plan->state_count};
+    states_point(&shape, reducer->cursor.slots + first_slot, states);
 }
 
 static inline void copy_states(const ReducePlan *plan, States target, States source,
                                ptrdiff_t count) {
-    for (int32_t state = 0; state < plan->state_count; state++) {
-        ptrdiff_t size = plan->states[state].type.size;
-        memcpy(target.base + target.at * size, source.base + source.at * size, count * size);
-        target.base += target.capacity * size;
-        source.base += source.capacity * size;
-    }
+    states_copy(&(StateShape){plan->states, .count = plan->state_count}, target, source, count);
 }
 
 static inline bool run_into(const Reducer *reducer, const Kernel *kernel, States target,

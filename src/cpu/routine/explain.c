@@ -46,10 +46,13 @@ static void print_operand(const Explained *explained, int32_t slot, Text *text) 
     }
     const char *name = explained->driver->slot_names[(slot - SLOT_FIRST_FREE) / job->outputs.count];
     int32_t output = (slot - SLOT_FIRST_FREE) % job->outputs.count;
-    if (name) {
+    const Place *place = job->outputs.items[output].operand.place;
+    if (place->is_state && !name) {
+        text_append(text, "state[%d]", output);
+    } else if (name) {
         text_append(text, name, output);
     } else {
-        print_place(explained->schedule, job->outputs.items[output].operand.place, text);
+        print_place(explained->schedule, place, text);
     }
 }
 
@@ -83,7 +86,7 @@ void describe_job(const Planner *planner, const Schedule *schedule, const Job *j
     }
     text_append(text, "\n");
     for (ProgramRole role = 0; role < PROGRAM_COUNT; role++) {
-        if (driver->titles[role]) {
+        if (driver->titles[role] && (job->programs[role].length || job->kind == JOB_CONTRACT)) {
             text_append(text, "  %s:\n", driver->titles[role]);
             program_print(&job->programs[role], "    ", print_slot, &explained, text);
         }

@@ -9,10 +9,10 @@
 #include <string.h>
 
 static const Driver *const drivers[JOB_KIND_COUNT] = {
-    [JOB_MAP] = &map_driver,
-    [JOB_REDUCE] = &reduce_driver,
-    [JOB_CONTRACT] = &contract_driver,
-    [JOB_SCATTER] = &scatter_driver,
+    [JOB_MAP] = &map_driver,           [JOB_REDUCE] = &reduce_driver,
+    [JOB_CONTRACT] = &contract_driver, [JOB_SCATTER] = &scatter_driver,
+    [JOB_SCAN] = &scan_driver,         [JOB_WINDOW] = &window_driver,
+    [JOB_GROUP] = &group_driver,       [JOB_SELECT] = &select_driver,
 };
 
 typedef struct {
@@ -38,7 +38,9 @@ static bool make_nest(Arena *arena, const Job *job, ptrdiff_t rows, Nest *nest) 
         const Place *place = given->place;
         ptrdiff_t *strides = nest->operands[index].strides;
         for (int axis = 0; axis < job->rank; axis++) {
-            strides[axis] = output >= 0 && nest->reduced[axis] ? 0 : given->strides[axis];
+            strides[axis] = output >= 0 && nest->reduced[axis] && !job_keeps_shape(job)
+                                ? 0
+                                : given->strides[axis];
         }
         nest->operands[index] =
             (Operand){place->buffer,           given->slot,
@@ -186,6 +188,7 @@ static bool plan_stage(const Planning *planning, const JobGroup *group, Stage *s
     }
     stage->end_table = routine->tables.count;
     const Job *last = planning->schedule->jobs.items[group->end - 1];
+    stage->watches_overflow = last->fold.watches_overflow;
     routine->undo_count += last->phase == UNDO_PHASE;
     if (last->gives_results) {
         routine->first_writing = (int32_t)lesser(routine->first_writing, last->stage - 1);

@@ -127,6 +127,7 @@ static bool run_slabs(const Execution *call, const Stage *stage, Runtime *runtim
 
 static bool run_stage(Execution *call, Runtime *runtime) {
     const Stage *stage = &call->routine->stages.items[call->stage];
+    runtime->watches_overflow = stage->watches_overflow;
     return open_stage(call, runtime->error) &&
            (stage->pass ? stage->pass->run(stage->pass, &call->bindings, runtime)
                         : run_slabs(call, stage, runtime));

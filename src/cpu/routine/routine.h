@@ -48,6 +48,7 @@ typedef struct {
     LIST(SlabBuffer) buffers;
     size_t pass_scratch, buffer_scratch; /* of a worker */
     int workers;
+    bool watches_overflow;          /* see Job */
     int32_t first_table, end_table; /* the routine's tables that it reads */
     LIST(int32_t) ended;            /* the temporaries that no later stage reads */
 } Stage;

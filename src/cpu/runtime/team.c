@@ -26,6 +26,7 @@ struct Team {
     TaskFunction *function;
     void *context;
     atomic_bool stopped;
+    bool watches_overflow;
 };
 
 int team_size(const Runtime *runtime, double cost) {
@@ -64,6 +65,16 @@ bool worker_continues(Worker *worker, int64_t cost) {
     return !atomic_load_explicit(&worker->team->stopped, memory_order_relaxed);
 }
 
+bool turn_await(Turns *turns, ptrdiff_t turn, Worker *worker) {
+    for (long spin = 0; atomic_load_explicit(&turns->finished, memory_order_acquire) != turn;
+         spin++) {
+        if (!worker_continues(worker, pool_relax(spin) ? COST_BETWEEN_POLLS : 0)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void worker_start(Worker *worker, Team *team, int index) {
     worker->index = index;
     worker->team = team;
@@ -71,9 +82,21 @@ static void worker_start(Worker *worker, Team *team, int index) {
     jit_synchronise();
 }
 
+static bool run_watched(Worker *worker, ptrdiff_t task) {
+    if (fetestexcept(FE_OVERFLOW)) {
+        feclearexcept(FE_OVERFLOW);
+    }
+    return worker->team->function(worker->team->context, worker, task) &&
+           (!fetestexcept(FE_OVERFLOW) ||
+            error_set(&worker->error, ERROR_NAN_GROUPING,
+                      "the combiner's products overflow when it is regrouped"));
+}
+
 static bool run_task(Worker *worker, ptrdiff_t task) {
     Team *team = worker->team;
-    if (worker_continues(worker, 0) && team->function(team->context, worker, task)) {
+    if (worker_continues(worker, 0) &&
+        (team->watches_overflow ? run_watched(worker, task)
+                                : team->function(team->context, worker, task))) {
         return true;
     }
     stop(worker);
@@ -275,7 +298,7 @@ static void run_with_pool(Team *team, int workers, ptrdiff_t task_count) {
 
 bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
               void *context) {
-    Team team = {runtime, function, context, false};
+    Team team = {runtime, function, context, false, runtime->watches_overflow};
     workers = (int)lesser(lesser(workers, runtime->threads), task_count);
     if (workers > 1 && pool_acquire()) {
         run_with_pool(&team, workers, task_count);

@@ -6,6 +6,8 @@
 #include "base/error.h"
 #include "cpu/runtime/pool.h"
 
+#include <stdatomic.h>
+
 enum { MOST_WANTED = 4 };
 
 /* Work of this cost takes some tens of microseconds. */
@@ -26,6 +28,8 @@ struct Runtime {
      * tasks as it goes or listening for an interrupt. */
     const void *wanted[MOST_WANTED];
     bool is_brief;
+    /* For the present pass: a task in which a float overflows fails with ERROR_NAN_GROUPING. */
+    bool watches_overflow;
     /* These start at 0, and last through all of a call's passes, since each may be short. */
     double next_poll;
     int64_t unpolled;
@@ -53,3 +57,22 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
 /* A task calls this at least every millisecond or so, with the cost of its work since the last
  * call, and returns false at once if this does. */
 bool worker_continues(Worker *worker, int64_t cost);
+
+/* Lets tasks do one part of their work in order, such as passing on a running total. A task works
+ * on the number that it takes here, rather than on its own. All lower numbers are then in running
+ * tasks, so waiting for them is safe. Zeroed, it starts at 0. */
+typedef struct {
+    _Alignas(64) atomic_ptrdiff_t taken;
+    _Alignas(64) atomic_ptrdiff_t finished;
+} Turns;
+
+static inline ptrdiff_t turn_take(Turns *turns) {
+    return atomic_fetch_add_explicit(&turns->taken, 1, memory_order_relaxed);
+}
+
+/* False if the team stops first. */
+bool turn_await(Turns *turns, ptrdiff_t turn, Worker *worker);
+
+static inline void turn_finish(Turns *turns, ptrdiff_t turn) {
+    atomic_store_explicit(&turns->finished, turn + 1, memory_order_release);
+}

@@ -21,4 +21,5 @@ typedef struct {
     const char *slot_names[SLOT_GROUP_COUNT];
 } Driver;
 
-extern const Driver map_driver, reduce_driver, contract_driver, scatter_driver;
+extern const Driver map_driver, reduce_driver, contract_driver, scatter_driver, scan_driver,
+    window_driver, group_driver, select_driver;

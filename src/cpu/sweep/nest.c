@@ -63,7 +63,7 @@ static void remove_axis(Nest *nest, int axis) {
     nest->rank--;
 }
 
-static void add_unit_axis(Nest *nest, bool reduced) {
+void nest_add_unit_axis(Nest *nest, bool reduced) {
     nest->extents[nest->rank] = 1;
     nest->reduced[nest->rank] = reduced;
     for (int32_t index = 0; index < nest->operand_count; index++) {
@@ -90,7 +90,7 @@ static bool runs_backward(const Nest *nest, int axis) {
     return votes > 0;
 }
 
-static void flip(Nest *nest, int axis) {
+void nest_flip(Nest *nest, int axis) {
     for (int32_t index = 0; index < nest->operand_count; index++) {
         Operand *operand = &nest->operands[index];
         operand->offset += (nest->extents[axis] - 1) * operand->strides[axis];
@@ -147,7 +147,7 @@ NestOrder nest_simplify(Nest *nest, bool commutes) {
         if (nest->extents[axis] == 1) {
             remove_axis(nest, axis);
         } else if ((commutes || !nest->reduced[axis]) && runs_backward(nest, axis)) {
-            flip(nest, axis);
+            nest_flip(nest, axis);
             order.keeps_order &= !nest->reduced[axis];
         }
     }
@@ -166,7 +166,7 @@ NestOrder nest_simplify(Nest *nest, bool commutes) {
         order.inner_is_reduced = votes ? votes > 0 : last_was_reduced;
     }
     if (nest->rank == 0 || (reduces && kept == nest->rank)) {
-        add_unit_axis(nest, reduces);
+        nest_add_unit_axis(nest, reduces);
     }
     for (int outer = nest->rank - 2; outer >= 0; outer--) {
         if (can_merge(nest, outer)) {

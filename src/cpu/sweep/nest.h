@@ -67,6 +67,12 @@ typedef struct {
  * order and direction unless `commutes`. At least one axis is left, and one reduced if any was. */
 NestOrder nest_simplify(Nest *nest, bool commutes);
 
+/* Walks the axis from its other end. */
+void nest_flip(Nest *nest, int axis);
+
+/* Appends an axis of extent 1, for which a nest that was started or copied has room. */
+void nest_add_unit_axis(Nest *nest, bool reduced);
+
 /* Moves an axis to a new position, shifting those between. */
 void nest_move_axis(Nest *nest, int from, int to);
 

@@ -5,6 +5,10 @@
 const Kernel *planner_compile(Planner *planner, const Program *program, bool streaming) {
     Target target = planner->target;
     target.streaming = streaming && target.emit;
+    return planner_compile_for(planner, program, target);
+}
+
+const Kernel *planner_compile_for(Planner *planner, const Program *program, Target target) {
     Kernel *kernel = kernel_cache_get(planner->cache, program, target, planner->arena->error);
     if (kernel && !LIST_PUSH(planner->arena, planner->kernels, kernel)) {
         kernel_release(kernel);

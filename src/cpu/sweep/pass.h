@@ -62,6 +62,7 @@ typedef struct {
 
 /* A kernel for the program, held by the planner. NULL as from kernel_compile. */
 const Kernel *planner_compile(Planner *planner, const Program *program, bool streaming);
+const Kernel *planner_compile_for(Planner *planner, const Program *program, Target target);
 int planner_workers(const Planner *planner, const Work *work, double cost);
 
 enum { STACK_SCRATCH = 32 << 10 };

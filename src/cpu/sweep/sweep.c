@@ -113,7 +113,7 @@ static void adapt_reads(const Nest *nest, const Operand **inputs, Instruction *i
 }
 
 static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *program, int rows,
-                             bool streaming) {
+                             bool streaming, Pace pace) {
     const Nest *nest = &sweep->work.nest;
     Arena arena = {.error = planner->arena->error};
     Instruction *instructions =
@@ -130,7 +130,9 @@ static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *prog
         }
         adapt_reads(nest, inputs, instructions, program->length);
         Program adapted = {instructions, program->length, program->slot_count};
-        kernel = planner_compile(planner, &adapted, streaming);
+        Target target = planner->target;
+        kernel = planner_compile_for(
+            planner, &adapted, (Target){target.isa, target.emit, streaming && target.emit, pace});
     }
     arena_free(&arena);
     if (kernel) {
@@ -143,11 +145,16 @@ static const Kernel *compile(Sweep *sweep, Planner *planner, const Program *prog
 
 const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *program,
                             bool streaming) {
-    return compile(sweep, planner, program, 1, streaming);
+    return compile(sweep, planner, program, 1, streaming, PACE_VECTORS);
 }
 
 const Kernel *sweep_compile_rows(Sweep *sweep, Planner *planner, const Program *program, int rows) {
-    return compile(sweep, planner, program, rows, false);
+    return compile(sweep, planner, program, rows, false, PACE_VECTORS);
+}
+
+const Kernel *sweep_compile_paced(Sweep *sweep, Planner *planner, const Program *program,
+                                  Pace pace) {
+    return planner->target.emit ? compile(sweep, planner, program, 1, false, pace) : NULL;
 }
 
 ptrdiff_t sweep_packed_size(const Sweep *sweep) {

@@ -27,6 +27,10 @@ bool sweep_start(Sweep *sweep, Planner *planner, const Work *work, int run_start
 /* Compiles a program for this sweep, in which inputs may turn out to be uniform or indices. */
 const Kernel *sweep_compile(Sweep *sweep, Planner *planner, const Program *program, bool streaming);
 
+/* NULL, without an error, if machine code cannot keep that pace. */
+const Kernel *sweep_compile_paced(Sweep *sweep, Planner *planner, const Program *program,
+                                  Pace pace);
+
 /* A program may read several rows at once. Its slots for the later rows follow its own
  * `slot_count`. */
 static inline int32_t slot_of_later_row(const Nest *nest, int32_t slot_count, int row,

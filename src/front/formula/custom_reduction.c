@@ -1,4 +1,5 @@
-/* `reduce`: finds the state's types, then folds the neutral, the total and `post` together. */
+/* `reduce` and `scan`: finds the state's types, then folds the neutral, the total and `post`
+ * together. */
 #include "front/formula/elements.h"
 
 /* Each round widens some component, and no type can widen more often than this. */
@@ -11,7 +12,10 @@ typedef struct {
     const Value *neutral;
     int32_t count;
     bool is_tuple;
-    Type *types;           /* of the result; the state is in their working types */
+    Type *types;         /* of the result; the state is in their working types */
+    const Tensor *space; /* of the terms: the elements', unless a scan flattens that */
+    Folding folding;
+    bool keepdims;
     bool widens_to_signed; /* even narrow unsigned integers */
 } Custom;
 
@@ -182,17 +186,21 @@ static bool convert_inputs(const Custom *custom, const Tensor **neutral, const T
         const Value *own = part_of(custom->neutral, part);
         int64_t infinity = missing_infinity(graph, own, type);
         neutral[part] =
-            infinity ? integer_extreme(graph, type, infinity > 0) : value_as(graph, own, type);
+            infinity ? graph_furthest(graph, type, infinity > 0) : value_as(graph, own, type);
         mapped[part] =
             graph_broadcast(graph, value_as(graph, part_of(custom->elements.value, part), type),
                             space->rank, space->shape);
+        if (mapped[part] && custom->space->shape != space->shape) {
+            mapped[part] = graph_reshape(graph, mapped[part], 1, custom->space->shape);
+        }
     }
     return check_scalars(custom, neutral, "the neutral");
 }
 
 /* The state after every element, with the reduced axes kept. */
-static const Tensor **fold_all(Custom *custom, uint64_t axes) {
+static const Tensor **fold_all(Custom *custom) {
     Graph *graph = custom->graph;
+    uint64_t axes = custom->folding.axes;
     const Tensor **neutral = new_state(custom);
     const Tensor **mapped = new_state(custom);
     const Tensor **combined = new_state(custom);
@@ -204,36 +212,69 @@ static const Tensor **fold_all(Custom *custom, uint64_t axes) {
         !check_scalars(custom, combined, "expr")) {
         return NULL;
     }
+    combiner.combined = combined;
+    combiner.start = neutral;
+    if (custom->folding.kind != TENSOR_REDUCTION) {
+        return graph_fold_each(graph, mapped, &(Parts){.folding = custom->folding}, combiner, total)
+                   ? total
+                   : NULL;
+    }
     if (term_count(mapped[0], axes) == 0) {
         return neutral;
     }
-    combiner.combined = combined;
-    combiner.start = neutral;
     return graph_fold(graph, mapped, axes, combiner, combine, custom, total) ? total : NULL;
 }
 
-static bool read_axes(const Custom *custom, uint64_t *axes, bool *keepdims) {
-    const CustomReduction *reduction = custom->reduction;
-    if (reduction->range && !value_is_none(reduction->axis)) {
-        return error_set(custom->graph->error, ERROR_VALUE,
-                         "range and axis cannot be given together");
-    }
-    return value_axes(custom->graph, reduction->axis, custom->elements.space->rank, axes) &&
-           (!reduction->keepdims ||
-            value_flag(custom->graph, reduction->keepdims, "keepdims", keepdims));
+static bool read_flag(Graph *graph, const Value *value, const char *what, bool *flag) {
+    return !value || value_flag(graph, value, what, flag);
 }
 
-static const Value *fold_and_post(Custom *custom, uint64_t axes, bool keepdims) {
+static bool read_scan(Custom *custom) {
+    Graph *graph = custom->graph;
+    const CustomReduction *reduction = custom->reduction;
+    int axis = 0;
+    if (value_is_none(reduction->folding.axis) || !custom->space->rank) {
+        custom->space = graph_broadcast(graph, graph_truth(graph, true), 1,
+                                        (ptrdiff_t[]){tensor_size(custom->space)});
+    }
+    if (!custom->space ||
+        (!value_is_none(reduction->folding.axis) &&
+         !value_axis(graph, reduction->folding.axis, custom->space->rank, &axis))) {
+        return false;
+    }
+    custom->folding = (Folding){TENSOR_SCAN, .axes = (uint64_t)1 << axis};
+    return read_flag(graph, reduction->reverse, "reverse", &custom->folding.range.is_reversed) &&
+           read_flag(graph, reduction->exclusive, "exclusive", &custom->folding.range.is_exclusive);
+}
+
+static bool read_axes(Custom *custom) {
+    Graph *graph = custom->graph;
+    const CustomReduction *reduction = custom->reduction;
+    if (reduction->range && !value_is_none(reduction->folding.axis)) {
+        return error_set(graph->error, ERROR_VALUE, "range and axis cannot be given together");
+    }
+    custom->space = custom->elements.space;
+    return reduction->is_scan
+               ? read_scan(custom)
+               : read_folding((Scope){.graph = graph}, custom->space, &reduction->folding, NULL,
+                              &custom->folding) &&
+                     read_flag(graph, reduction->keepdims, "keepdims", &custom->keepdims);
+}
+
+static const Value *fold_and_post(Custom *custom) {
     Graph *graph = custom->graph;
     bool watches = graph->watches;
     graph->watches &= !graph->is_chunked; /* or the trial's own errors would be reported */
-    const Tensor **state = find_types(custom) ? fold_all(custom, axes) : NULL;
+    const Tensor **state = find_types(custom) ? fold_all(custom) : NULL;
     graph->watches = watches;
+    ptrdiff_t shape[MAX_RANK];
+    folded_shape(&custom->folding, custom->space, shape);
     for (int32_t part = 0; state && part < custom->count; part++) {
-        const Tensor *result =
-            for_each_result(graph, graph_cast(graph, state[part], custom->types[part]),
-                            custom->elements.space, axes);
-        state[part] = keepdims ? result : graph_squeeze(graph, result, axes);
+        const Tensor *result = graph_broadcast(
+            graph, graph_cast(graph, state[part], custom->types[part]), custom->space->rank, shape);
+        state[part] = custom->keepdims
+                          ? result
+                          : graph_squeeze(graph, result, dropped_axes(&custom->folding));
     }
     const Value *result = state ? state_value(custom, state) : NULL;
     const Formula *post = custom->reduction->post;
@@ -242,12 +283,13 @@ static const Value *fold_and_post(Custom *custom, uint64_t axes, bool keepdims) 
 
 /* A sum of uint8 is a uint64, as in NumPy. But beside a signed integer that would become a float,
  * which the uint8 would not, so then int64 is tried. */
-static const Value *fold_in_widest_types(Custom *custom, uint64_t axes, bool keepdims) {
+static const Value *fold_in_widest_types(Custom *custom) {
     Graph *graph = custom->graph;
-    for (int attempt = 0;; attempt++) {
+    for (int32_t attempt = 0, guards = graph->guards.count;;
+         attempt++, graph->guards.count = guards) {
         int32_t mixed = graph->mixed_signs;
         custom->widens_to_signed = attempt == 1;
-        const Value *result = fold_and_post(custom, axes, keepdims);
+        const Value *result = fold_and_post(custom);
         if (attempt == 2 || graph->mixed_signs == mixed ||
             (graph->error->kind != ERROR_NONE && graph->error->kind != ERROR_TYPE)) {
             return result;
@@ -267,11 +309,8 @@ bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction) {
     if (custom.count == 0) {
         return error_set(graph->error, ERROR_VALUE, "the neutral is an empty tuple");
     }
-    uint64_t axes = 0;
-    bool keepdims = false;
     Destination destination = reduction->destination;
     destination.is_exact = true;
-    return check_parts(&custom, custom.elements.value, "map_expr") &&
-           read_axes(&custom, &axes, &keepdims) &&
-           deliver(graph, fold_in_widest_types(&custom, axes, keepdims), &destination);
+    return check_parts(&custom, custom.elements.value, "map_expr") && read_axes(&custom) &&
+           deliver(graph, fold_in_widest_types(&custom), &destination);
 }

@@ -27,6 +27,7 @@ bool lower_evaluation(Graph *graph, const Evaluation *evaluation) {
         (casts && !value_type(graph, evaluation->dtype, &type))) {
         return false;
     }
+    walker.defers_selections = true;
     walker.read_as = casts ? &type : NULL;
     walker.casting = evaluation->destination.casting;
     walker.extremes_take_axis = evaluation->as_numexpr;

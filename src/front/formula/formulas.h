@@ -1,4 +1,5 @@
-/* The front ends for formulas: `evaluate` and `reduce`. Each adds its results to the graph. */
+/* The front ends for formulas: `evaluate`, `reduce` and `scan`. Each adds its results to the graph.
+ */
 #pragma once
 
 #include "front/formula/walker.h"
@@ -17,9 +18,12 @@ typedef struct {
     const Formula *neutral, *combiner, *map;
     const Formula *post; /* or NULL */
     const Argument *arguments;
-    const Value *axis, *keepdims, *dtype; /* each may be NULL */
-    const Value *range;                   /* a VALUE_SLICE, or NULL */
-    bool range_is_slice;                  /* so it is clipped to the elements that there are */
+    FoldingOptions folding;
+    const Value *keepdims, *dtype; /* each may be NULL */
+    bool is_scan;
+    const Value *reverse, *exclusive; /* of a scan; likewise */
+    const Value *range;               /* a VALUE_SLICE, or NULL */
+    bool range_is_slice;              /* so it is clipped to the elements that there are */
     Destination destination;
 } CustomReduction;
 

@@ -1,5 +1,7 @@
 #include "front/formula/walker.h"
 
+#include "front/statements/statements.h"
+
 #include <string.h>
 
 /* What a node inherits from those around it. */
@@ -235,6 +237,12 @@ static const Value *sequence(Graph *graph, ValueKind kind, int32_t count,
 }
 
 static const Value *subscript(FormulaWalk *walk, const Node *node, const Value *const *children) {
+    if (walk->walker->defers_selections && node->count == 2 && !(node->flags & NODE_HAS_COMMA) &&
+        value_is_mask(children[1]) && children[0]->tensor &&
+        children[0]->tensor->rank >= children[1]->tensor->rank) {
+        return subscript_or_select(walk->walker->scope, children[0], 1, children + 1,
+                                   walker_quote(walk->walker, node->children[0]));
+    }
     const Value *index = node->flags & NODE_HAS_COMMA
                              ? value_of_tuple(walk->graph, node->count - 1, children + 1)
                              : children[1];
@@ -296,13 +304,62 @@ static const Value *finish(FormulaWalk *walk, const FormulaFrame *frame,
     }
 }
 
+/* Works on all of the elements that selections come from, unless that would cost too much for a
+ * mask that is seldom true. */
+static const Value *finish_selected(FormulaWalk *walk, FormulaFrame frame, const Value **children,
+                                    int count) {
+    Graph *graph = walk->graph;
+    Walker *walker = walk->walker;
+    const Value *spread[MAX_ARGUMENTS], *model = NULL;
+    if (count <= MAX_ARGUMENTS && !frame.context.mask &&
+        walker_is_elementwise(walker, frame.node) && selections_line_up(count, children)) {
+        memcpy((void *)spread, (const void *)children, count * sizeof *children);
+        spread_selections(&walker->scope, count, spread, &model);
+        frame.context.mask = walker->scope.mask;
+        const Value *value = finish(walk, &frame, spread);
+        frame.context.mask = walker->scope.mask = NULL;
+        if (!value ||
+            (value->kind == VALUE_TENSOR && value->tensor->shape == model->tensor->shape &&
+             value->tensor->cost - model->tensor->cost < operations[OP_CALL].cost)) {
+            return select_like(graph, value, model);
+        }
+    }
+    bool reduces = frame.node->kind == NODE_CALL && walker_calls_reduction(walker, frame.node);
+    for (int child = reduces && count && children[0]->kind == VALUE_SELECTED && !frame.context.mask;
+         child < count; child++) {
+        const Value *array = compacted(graph, children[child]);
+        if (!array) {
+            return NULL;
+        }
+        children[child] = array;
+    }
+    return finish(walk, &frame, children);
+}
+
+static bool operates_on_children(const Node *node) {
+    return node->kind == NODE_UNARY || node->kind == NODE_CALL || node->kind == NODE_ASTYPE ||
+           (node->kind == NODE_BINARY && node->operator != OPERATOR_AND &&
+            node->operator != OPERATOR_OR);
+}
+
+/* Whether the parent passes a selection on, or decides what becomes of it. */
+static bool takes_selection(const Walker *walker, const Node *parent, const Value *value) {
+    return walker->defers_selections &&
+           (!parent || operates_on_children(parent) || parent->kind == NODE_ASSIGN ||
+            parent->kind == NODE_BLOCK ||
+            (parent->kind == NODE_TUPLE && value->kind != VALUE_TUPLE));
+}
+
 /* Hands a finished node's value to its parent. */
 static bool push_value(FormulaWalk *walk, const Value *value) {
+    FormulaFrame *parent = walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
+    if (value && !takes_selection(walk->walker, parent ? parent->node : NULL, value)) {
+        value = compacted(walk->graph, value);
+    }
     if (!value || !graph_may_grow(walk->graph) ||
         !LIST_PUSH(walk->graph->arena, walk->values, value)) {
         return false;
     }
-    FormulaFrame *parent = walk->frames.count ? &walk->frames.items[walk->frames.count - 1] : NULL;
     if (!parent || parent->node->kind != NODE_CHAIN || parent->next_child < 2) {
         return true;
     }
@@ -340,12 +397,19 @@ static const Node *advance(FormulaWalk *walk) {
         return child;
     }
     FormulaFrame frame = walk->frames.items[--walk->frames.count];
-    const Value *const *children = walk->values.items + frame.first_value;
+    const Value **children = walk->values.items + frame.first_value;
     walker->scope.mask = frame.context.mask;
     walker->first_watched = frame.first_watched;
     const Value *value = walker->leave ? walker->leave(walker, frame.node, children) : NULL;
     frame.context.mask = walker->scope.mask;
-    value = value || walk->graph->error->kind ? value : finish(walk, &frame, children);
+    if (!value && walk->graph->error->kind == ERROR_NONE) {
+        value = walker->defers_selections && operates_on_children(frame.node)
+                    ? finish_selected(walk, frame, children, walk->values.count - frame.first_value)
+                    : finish(walk, &frame, children);
+    }
+    if (walk->graph->error->kind == ERROR_UNMEASURED) {
+        return frame.node;
+    }
     if (walk->graph->error->kind != ERROR_NONE) {
         improve_error(walker, frame.node, walk->frames.count ? top[-1].node : NULL, children);
     }

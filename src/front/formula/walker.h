@@ -25,6 +25,8 @@ struct Walker {
     const Argument *arguments;
     const Value **bound; /* by symbol: temporaries, and the names that the front end defines */
     bool refuses_reductions;
+    bool defers_selections; /* x[mask] stays a VALUE_SELECTED for as long as it can, perhaps to the
+                               end */
     bool has_binary_extremes; /* max(x, y) is maximum(x, y) */
     bool extremes_take_axis;  /* max(x, 0) is np.max(x, 0) */
     bool wants_numbers;       /* NumPy integers serve as Python's everywhere, not only in slices */
@@ -84,6 +86,9 @@ const Builtin *walker_builtin(const Walker *walker, const Node *call);
 /* Whether an element of the node's value may need any element of that child, as for `@` and `roll`.
  * Reductions and subscripts are not judged here. */
 bool walker_takes_whole(const Walker *walker, const Node *node, int32_t child);
+
+/* Whether an operator or a call works on each element by itself, and asks nothing of a shape. */
+bool walker_is_elementwise(const Walker *walker, const Node *node);
 
 /* Whether a NODE_CALL is one of a named reduction. */
 bool walker_calls_reduction(const Walker *walker, const Node *call);

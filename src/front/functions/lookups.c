@@ -146,3 +146,19 @@ const Value *lower_select(const Call *call) {
     }
     return give_in_c_order(call, chosen);
 }
+
+const Value *lower_nonzero(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = array_argument(call, "a");
+    bool is_flat = call_is(call, "flatnonzero");
+    if (x && !x->rank && !is_flat) {
+        return FAILURE(graph, ERROR_VALUE, "nonzero needs an array with an axis");
+    }
+    const Tensor *mask = graph_cast(graph, with_rank(graph, x, 1), type_of(KIND_BOOL));
+    const Value *positions[MAX_RANK];
+    for (int axis = 0; mask && axis < (is_flat ? 1 : mask->rank); axis++) {
+        positions[axis] =
+            selected_positions(graph, mask, is_flat ? all_axes(mask->rank) : (uint64_t)1 << axis);
+    }
+    return !mask ? NULL : is_flat ? positions[0] : value_of_tuple(graph, mask->rank, positions);
+}

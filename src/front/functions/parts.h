@@ -127,7 +127,7 @@ BuiltinLowering lower_roll, lower_repeat, lower_tile, lower_pad;
 
 /* lookups.c */
 
-BuiltinLowering lower_take, lower_take_along_axis, lower_select;
+BuiltinLowering lower_take, lower_take_along_axis, lower_select, lower_nonzero;
 
 /* 0, 1, ... along one axis of `rank`, whose others have extent 1. */
 const Tensor *count_along(Graph *graph, int rank, int axis, ptrdiff_t count);

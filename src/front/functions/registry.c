@@ -10,6 +10,9 @@
 #define TRUTH "a axis out keepdims * where"
 #define POSITION "a axis out * keepdims"
 #define MEMBERS "element test_elements assume_unique invert * kind"
+#define RUNNING "a axis dtype out"
+#define ACCUMULATE(ufunc)                                                                          \
+    {#ufunc ".accumulate", "array axis dtype out", 1, lower_cumulative, ARRAYS, #ufunc}
 #define NEW "shape dtype order"
 #define LIKE "a dtype order subok shape"
 
@@ -65,6 +68,22 @@ static const Builtin builtins[] = {
     {"nanargmin",     POSITION, 1, lower_position, REDUCTION | SKIPS_NAN, "greater_equal"},
     {"nanargmax",     POSITION, 1, lower_position, REDUCTION | SKIPS_NAN, "less_equal"},
     {"count_nonzero", "a axis * keepdims", 1, lower_count, REDUCTION},
+
+    {"cumsum",     RUNNING,  1, lower_cumulative, ARRAYS_METHOD,      "add"},
+    {"cumprod",    RUNNING,  1, lower_cumulative, ARRAYS_METHOD,      "multiply"},
+    {"nancumsum",  RUNNING,  1, lower_cumulative, ARRAYS | SKIPS_NAN, "add"},
+    {"nancumprod", RUNNING,  1, lower_cumulative, ARRAYS | SKIPS_NAN, "multiply"},
+    {"cummin",     "a axis", 1, lower_cumulative, WHOLE,              "minimum"},
+    {"cummax",     "a axis", 1, lower_cumulative, WHOLE,              "maximum"},
+    ACCUMULATE(add),         ACCUMULATE(subtract),   ACCUMULATE(multiply),    ACCUMULATE(divide),
+    ACCUMULATE(minimum),     ACCUMULATE(maximum),    ACCUMULATE(fmin),        ACCUMULATE(fmax),
+    ACCUMULATE(logical_and), ACCUMULATE(logical_or), ACCUMULATE(logical_xor),
+    ACCUMULATE(bitwise_and), ACCUMULATE(bitwise_or), ACCUMULATE(bitwise_xor),
+    ACCUMULATE(logaddexp),   ACCUMULATE(logaddexp2), ACCUMULATE(hypot),
+    ACCUMULATE(gcd),         ACCUMULATE(lcm),
+
+    {"nonzero",     "a", 1, lower_nonzero, ARRAYS_METHOD},
+    {"flatnonzero", "a", 1, lower_nonzero, ARRAYS},
 
     {"matmul",      "x1 x2 / out",                    2, lower_matmul,    ARRAYS},
     {"dot",         "a b out",                        2, lower_dot,       ARRAYS_METHOD},
@@ -175,7 +194,8 @@ const Value *apply_method(Call call) {
     if (owner->kind == VALUE_MARKED_STRINGS) {
         return value_of_tensor(graph, value_tensor(graph, owner)); /* which says why not */
     }
-    return method && owner->kind == VALUE_TENSOR && !owner->was_tuple
+    return method && (owner->kind == VALUE_TENSOR || owner->kind == VALUE_SELECTED) &&
+                   !owner->was_tuple
                ? apply_builtin(method, call)
                : FAILURE(graph, ERROR_TYPE, "%s has no method %.100s", value_describe(owner),
                          call.name);

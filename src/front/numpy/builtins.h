@@ -68,7 +68,29 @@ bool is_constant(const char *name); /* without `np.` */
 
 void offer_constants(Suggestion *suggestion);
 
-/* statistics.c: the named reductions */
+/* statistics/foldings.c */
+
+/* What a named reduction takes besides NumPy's parameters. */
+#define PART_KEYWORDS "by groups window min_count center"
+
+/* Each may be NULL or None. */
+typedef struct {
+    const Value *axis, *by, *groups, *window, *center;
+} FoldingOptions;
+
+/* Groups, a window, or else a plain reduction, of terms in the shape of `space`. A label is checked
+ * only where the scope's mask and `where`, which may be NULL, are true. */
+bool read_folding(Scope scope, const Tensor *space, const FoldingOptions *options,
+                  const Tensor *where, Folding *folding);
+
+/* The axes of a fold's result that go without `keepdims`. */
+uint64_t dropped_axes(const Folding *folding);
+
+/* statistics/cumulative.c */
+
+BuiltinLowering lower_cumulative;
+
+/* statistics/statistics.c: the named reductions */
 
 BuiltinLowering lower_total, lower_extreme, lower_mean, lower_variance, lower_truth, lower_position,
     lower_count;
@@ -89,9 +111,6 @@ Type widened_type(Type type);
 static inline Type working_type(Type type) {
     return type.kind == KIND_FLOAT16 ? type_of(KIND_FLOAT32) : type;
 }
-
-/* The least or greatest value of an integer type. */
-const Tensor *integer_extreme(Graph *graph, Type type, bool greatest);
 
 /* A value for each result of reducing these axes of the tensor. */
 const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *tensor,

@@ -84,6 +84,11 @@ const Value *apply_builtin(const Builtin *builtin, Call call) {
     call.builtin = builtin;
     call.scope.graph->reads_extents |=
         builtin->flags & WHOLE || strstr(builtin->parameters, "shape");
-    return check_arguments(&call, builtin->parameters, builtin->required) ? builtin->lower(&call)
-                                                                          : NULL;
+    const char *parameters = builtin->parameters;
+    if (builtin->flags & REDUCES && call.keyword_count) {
+        Text text = {.arena = call.scope.graph->arena};
+        text_append(&text, "%s * " PART_KEYWORDS, parameters);
+        parameters = text_string(&text);
+    }
+    return check_arguments(&call, parameters, builtin->required) ? builtin->lower(&call) : NULL;
 }

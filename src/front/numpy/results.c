@@ -56,6 +56,13 @@ static bool deliver_one(Graph *graph, const Value *value, const Tensor *out,
         return error_set(graph->error, ERROR_VALUE,
                          "where= needs out=, to say what the other elements are");
     }
+    if (!out && value->kind == VALUE_SELECTED && picks_single_elements(value)) {
+        const Tensor *mask =
+            graph_broadcast(graph, value->selection, value->tensor->rank, value->tensor->shape);
+        if (graph_measure_late(graph, count_selected(graph, mask))) {
+            return graph_add_result(graph, (Result){value->tensor, .order = 'C', .mask = mask});
+        }
+    }
     if (!out) {
         return graph_add_result(graph,
                                 (Result){value_tensor(graph, value), .order = destination->order});

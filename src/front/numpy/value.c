@@ -9,15 +9,11 @@ const char *value_describe(const Value *value) {
         [VALUE_TENSOR] = "an array",     [VALUE_NUMBER] = "a number",     [VALUE_TUPLE] = "a tuple",
         [VALUE_SLICE] = "a slice",       [VALUE_NONE] = "None",           [VALUE_ELLIPSIS] = "...",
         [VALUE_STRING] = "a string",     [VALUE_BYTES] = "a byte string", [VALUE_TYPE] = "a dtype",
-        [VALUE_FUNCTION] = "a function",
+        [VALUE_FUNCTION] = "a function", [VALUE_SELECTED] = "an array",
     };
     if (value->kind == VALUE_MARKED_STRINGS) {
         return "strings of which some are missing or end in NUL; those can only be compared, as "
                "in s == text or s != text";
-    }
-    if (value->kind == VALUE_SELECTED) {
-        return "the elements that a mask selects; those can only be computed on one by one, and "
-               "assigned under the same mask";
     }
     bool is_fraction = value->kind == VALUE_NUMBER && value->number.kind > NUMBER_INTEGER;
     return is_fraction      ? "a float or complex number"
@@ -129,6 +125,8 @@ const Tensor *value_tensor(Graph *graph, const Value *value) {
     switch (value->kind) {
     case VALUE_TENSOR:
         return value->tensor;
+    case VALUE_SELECTED:
+        return compact_selection(graph, value);
     case VALUE_NUMBER:
         return number_as(graph, value->number, default_type(graph, value->number));
     case VALUE_STRING:

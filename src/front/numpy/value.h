@@ -27,7 +27,8 @@ struct Value {
     ValueKind kind;
     const Tensor *tensor;
     const Tensor *selection; /* of a VALUE_SELECTED: the mask, with the tensor's rank */
-    int32_t row_rank;        /* and how many of the tensor's axes follow the mask's own */
+    int32_t mask_axis,
+        row_rank; /* and how many of the tensor's axes precede and follow the mask's own */
     /* An operand that is a NumPy integer scalar also has a number, and a tuple of integers read as
      * an array also has items, so that either can name an axis. */
     Number number;
@@ -201,7 +202,7 @@ const Tensor *native_ufunc(Scope scope, const char *name, int count, const Tenso
 
 /* subscripts.c */
 
-/* NumPy's indexing, but for masks. One subscript that is a tuple stands for its items. */
+/* NumPy's indexing. One subscript that is a tuple stands for its items. */
 const Value *apply_subscript(Scope scope, const Value *base, int count,
                              const Value *const *subscripts, const char *name);
 
@@ -226,6 +227,27 @@ typedef struct {
 /* For the option `range`: a slice is clipped to the length, and a range must fit in it.
  * `length` is -1 where there is no array. */
 bool range_span(Graph *graph, const Value *range, bool is_slice, ptrdiff_t length, Span *span);
+
+/* subscripts/masks.c */
+
+static inline bool value_is_mask(const Value *subscript) {
+    return subscript->kind == VALUE_TENSOR && subscript->tensor->type.kind == KIND_BOOL &&
+           subscript->tensor->rank > 0 && !subscript->was_tuple;
+}
+
+/* Whether a VALUE_SELECTED picks single elements, rather than rows or columns. */
+static inline bool picks_single_elements(const Value *selected) {
+    return !selected->mask_axis && !selected->row_rank;
+}
+
+/* How many elements of a mask are true, as a 0-d int64. */
+const Tensor *count_selected(Graph *graph, const Tensor *mask);
+
+/* NumPy's array for a VALUE_SELECTED, whose length has to be measured. */
+const Tensor *compact_selection(Graph *graph, const Value *selected);
+
+/* Where the mask is true: the positions in C order among those axes, as a VALUE_SELECTED. */
+const Value *selected_positions(Graph *graph, const Tensor *mask, uint64_t axes);
 
 /* results.c */
 

@@ -2,14 +2,9 @@
  * written where the mask holds. So x[m] stands for all of x, with the mask beside it. */
 #include "front/statements/statements.h"
 
-static bool is_mask(const Value *subscript) {
-    return subscript->kind == VALUE_TENSOR && subscript->tensor->type.kind == KIND_BOOL &&
-           subscript->tensor->rank > 0 && !subscript->was_tuple;
-}
-
 int place_of_first_mask(int count, const Value *const *subscripts) {
     int place = 0;
-    while (place < count && !is_mask(subscripts[place])) {
+    while (place < count && !value_is_mask(subscripts[place])) {
         place++;
     }
     return place;
@@ -86,9 +81,10 @@ const Value *subscript_or_select(Scope scope, const Value *base, int count,
                            shape[axis], name, view->shape[axis]);
         }
     }
-    return value_new(graph, (Value){VALUE_SELECTED, view,
-                                    graph_place_axes(graph, mask, view->rank, shape, places),
-                                    .row_rank = view->rank - first - mask->rank});
+    return value_new(graph,
+                     (Value){VALUE_SELECTED, view,
+                             graph_place_axes(graph, mask, view->rank, shape, places),
+                             .mask_axis = first, .row_rank = view->rank - first - mask->rank});
 }
 
 /* Another array is broadcast against the axes that follow the mask's. One that reaches further
@@ -135,4 +131,42 @@ const Value *select_like(Graph *graph, const Value *result, const Value *model) 
     Value selected = *model;
     selected.tensor = value_tensor(graph, result);
     return value_new(graph, selected);
+}
+
+bool selections_line_up(int count, const Value *const *arguments) {
+    const Value *model = NULL;
+    bool fits = true;
+    for (int index = 0; index < count; index++) {
+        const Value *value = arguments[index];
+        if (value->kind == VALUE_SELECTED) {
+            fits &=
+                picks_single_elements(value) && (!model || model->selection == value->selection);
+            model = value;
+        } else {
+            fits &= value->kind != VALUE_TUPLE && !(value->tensor && value->tensor->rank);
+        }
+    }
+    return model && fits;
+}
+
+static const Value *compacted_one(Graph *graph, const Value *value) {
+    return value->kind == VALUE_SELECTED ? value_of_tensor(graph, compact_selection(graph, value))
+                                         : value;
+}
+
+const Value *compacted(Graph *graph, const Value *value) {
+    bool has_selection = false;
+    for (int32_t index = 0; value && value->kind == VALUE_TUPLE && index < value->count; index++) {
+        has_selection |= value->items[index] && value->items[index]->kind == VALUE_SELECTED;
+    }
+    if (!has_selection) {
+        return value ? compacted_one(graph, value) : NULL;
+    }
+    const Value **items = ARENA_NEW(graph->arena, const Value *, value->count);
+    for (int32_t index = 0; items && index < value->count; index++) {
+        items[index] = compacted_one(graph, value->items[index]);
+    }
+    Value tuple = *value;
+    tuple.items = items;
+    return value_new(graph, tuple);
 }

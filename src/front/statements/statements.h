@@ -42,3 +42,10 @@ bool spread_selections(Scope *scope, int count, const Value **arguments, const V
 
 /* After it: the result, selected as the model is, if there is one. */
 const Value *select_like(Graph *graph, const Value *result, const Value *model);
+
+/* Whether some are selected, all by one mask and element by element, and the others have no axes.
+ */
+bool selections_line_up(int count, const Value *const *arguments);
+
+/* The value, or each item of a tuple, as an array if it is a VALUE_SELECTED. */
+const Value *compacted(Graph *graph, const Value *value);

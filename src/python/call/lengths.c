@@ -61,7 +61,8 @@ bool open_length_key(Request *request, const Key *exact, Key *key) {
 static bool goes_with_arrays(const Tensor *tensor, int rank, const ptrdiff_t *shape) {
     bool is_whole = tensor->rank == rank && !memcmp(tensor->shape, shape, rank * sizeof *shape);
     if (tensor_is_fold(tensor)) {
-        return tensor->axes == all_axes(tensor->rank) && tensor->component == GROUPING_FREE;
+        return tensor->kind <= TENSOR_CONTRACTION && tensor->axes == all_axes(tensor->rank) &&
+               tensor->component == GROUPING_FREE;
     }
     switch (tensor->kind) {
     case TENSOR_ARRAY:

@@ -52,6 +52,23 @@ static bool plan(Planner *planner, const Schedule *schedule, ptrdiff_t capacity,
     return planned;
 }
 
+/* If lowering stopped for want of a count, the routine will find that. */
+static bool become_probe(Prepared *prepared, Graph *graph) {
+    const Measurements *measurements = &graph->measurements;
+    if (graph->error->kind != ERROR_UNMEASURED) {
+        return false;
+    }
+    if (measurements->answer_count == MOST_MEASUREMENTS) {
+        error_clear(graph->error);
+        return error_set(graph->error, ERROR_EXPRESSION,
+                         "this is too complex: more than %d of its sizes depend on the data",
+                         MOST_MEASUREMENTS);
+    }
+    bool is_late = measurements->asked.items[measurements->asked.count - 1] == measurements->late;
+    prepared->probe = is_late ? PROBE_LATE : PROBE_EXACT;
+    return graph_become_probe(graph);
+}
+
 static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap, Arena *arena,
                            Text *explanation) {
     Arena *lasting = &prepared->routine.arena;
@@ -62,6 +79,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                    .watches = request->watches,
                    .is_chunked = request->is_chunk,
                    .folds_in_sequence = request->folds_in_sequence,
+                   .measurements = {request->answers, .answer_count = request->answer_count},
                    .text_size = request->source->size + (size_t)request->givens.count};
     PythonHost host;
     host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
@@ -88,8 +106,10 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
     graph.length_now = model ? PyArray_SIZE(model) : 0;
     const Argument *arguments = givens_arguments(&request->givens, &host);
     Schedule schedule;
-    bool made = arguments && request->source->lower(&graph, request, arguments) &&
-                request_schedule(request, &graph, overlap, &schedule);
+    bool made =
+        arguments &&
+        (request->source->lower(&graph, request, arguments) || become_probe(prepared, &graph)) &&
+        request_schedule(request, &graph, overlap, &schedule);
     bool is_open = made && model && holds_for_any_length(request, &graph, &schedule);
     made = made &&
            plan(&planner, &schedule, is_open ? length_capacity(graph.length_now) : 0,

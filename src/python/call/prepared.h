@@ -15,6 +15,7 @@ struct Prepared {
     PyObject *kept;              /* a list of what it borrows */
     PyArray_Descr **descriptors; /* of the outputs */
     ErrorCells cells;
+    Probe probe;
     bool gives_tuple;
     bool has_large_result; /* which it allocates */
     bool replays;          /* it has Python numbers that vary */

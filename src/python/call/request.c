@@ -27,7 +27,7 @@ typedef struct {
     char **buffers;
     PyObject **results;
     bool pages_are_new;
-    ptrdiff_t length; /* for a routine that takes any */
+    ptrdiff_t length; /* for a routine that takes any, or of the results that a mask selects */
     _Alignas(16) char local[FRAME_BYTES];
 } Frame;
 
@@ -47,6 +47,8 @@ bool request_start(Request *request, Core *core, Source *source, int settings, P
     request->takes_any_length = request->watches_aliases = request->is_aliased =
         request->reports_errors = false;
     request->variables = request->globals = NULL;
+    request->answer_count = 0;
+    request->late_length = 0;
     int32_t first_out = source ? source->names.count + settings : 0;
     if (!givens_start(&request->givens, source ? first_out + request->out_count : 0) || !source) {
         return false;
@@ -111,7 +113,7 @@ static bool frame_open(Frame *frame, const Request *request, Prepared *prepared)
     }
     frame->prepared = prepared;
     prepared->references++;
-    frame->length = routine->capacity ? PyArray_SIZE(request->givens.model) : 0;
+    frame->length = routine->capacity ? PyArray_SIZE(request->givens.model) : request->late_length;
     frame->cells = frame->scalars + scalars;
     frame->buffers = (char **)(frame->cells + cells);
     frame->results = (PyObject **)(frame->buffers + routine->buffer_count);
@@ -250,7 +252,10 @@ static bool make_results(const Request *request, Frame *frame, bool allocated) {
                 prepared->routine.capacity && product_of(layout->rank, layout->shape) > 1;
             result = PyArray_NewFromDescr(
                 &PyArray_Type, (PyArray_Descr *)Py_NewRef(prepared->descriptors[index]),
-                layout->rank, is_long ? PyArray_DIMS(request->givens.model) : layout->shape,
+                layout->rank,
+                is_long                   ? PyArray_DIMS(request->givens.model)
+                : output->has_open_length ? &frame->length
+                                          : layout->shape,
                 layout->rank > 1 && !is_long ? layout->strides : NULL, NULL, 0, NULL);
             allocated = result != NULL;
             frame->buffers[output->buffer] = result ? PyArray_DATA((PyArrayObject *)result) : NULL;
@@ -342,6 +347,7 @@ static PyObject *run_once(Request *request, Key *key, Settings settings, Failure
     PyObject *result = open_for_addresses(&frame, request, key)
                            ? run_frame(request, &frame, settings, &failure->error)
                            : NULL;
+    request->probe = result ? frame.prepared->probe : PROBE_NONE;
     ErrorKind kind = failure->error.kind;
     const Routine *routine = kind && !PyErr_Occurred() ? &frame.prepared->routine : NULL;
     failure->may_work_in_sequence =
@@ -396,6 +402,50 @@ static PyObject *run(Request *request, Key *key, Settings settings) {
     return result ? result : raise_error(request->core, &failure.error);
 }
 
+/* Takes over a probe's result. False with an exception. */
+static bool note_answer(Request *request, Key *key, PyObject *count) {
+    Py_ssize_t answer = PyNumber_AsSsize_t(count, NULL);
+    Py_DECREF(count);
+    request->answers[request->answer_count++] = answer;
+    request->late_length = request->probe == PROBE_LATE ? answer : request->late_length;
+    key_add(key, request->probe == PROBE_LATE ? 0 : answer);
+    return !PyErr_Occurred() && (!key->failed || PyErr_NoMemory());
+}
+
+/* Where shapes depend on the data, probes come first, each under a key with the answers so far. */
+static PyObject *run_measured(Request *request, Key *key) {
+    Settings settings = request_settings(request);
+    for (;;) {
+        PyObject *result = run(request, key, settings);
+        if (!result || request->probe == PROBE_NONE) {
+            return result;
+        }
+        if (!note_answer(request, key, result)) {
+            return NULL;
+        }
+    }
+}
+
+/* The probes have to run, since what follows them is planned for their answers. */
+static PyObject *explain(Request *request, Key *key) {
+    PyObject *text = PyUnicode_FromString("");
+    for (bool is_probe = true; text && is_probe;) {
+        PyObject *own = NULL;
+        Prepared *prepared = prepared_make(request, key, NULL, OVERLAP_NONE, &own);
+        is_probe = prepared && prepared->probe != PROBE_NONE;
+        prepared_release(prepared);
+        Py_SETREF(text, own ? PyUnicode_FromFormat(
+                                  is_probe ? "%Uto find a size:\n%U\nthen:\n" : "%U%U", text, own)
+                            : NULL);
+        Py_XDECREF(own);
+        PyObject *count = text && is_probe ? run(request, key, request_settings(request)) : NULL;
+        if (is_probe && !(count && note_answer(request, key, count))) {
+            Py_CLEAR(text);
+        }
+    }
+    return text;
+}
+
 /* SciPy's settings belong to the thread. */
 static bool read_error_state(Request *request) {
     request->reports_errors = request->heeds_error_state && strict_error_state(request->core);
@@ -423,9 +473,9 @@ PyObject *request_run(Request *request) {
     if (was_read && request->givens.has_placeholder) {
         result = export_schedule(request);
     } else if (was_read && request->explains) {
-        prepared_release(prepared_make(request, &key, NULL, OVERLAP_NONE, &result));
+        result = explain(request, &key);
     } else if (!PyErr_Occurred()) {
-        result = run(request, &key, request_settings(request));
+        result = run_measured(request, &key);
     }
     key_clear(&key);
     return result;

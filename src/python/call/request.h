@@ -5,6 +5,14 @@
 #include "python/call/source.h"
 #include "python/settings.h"
 
+enum { MOST_MEASUREMENTS = 64 };
+
+typedef enum {
+    PROBE_NONE,  /* the routine is the call itself */
+    PROBE_EXACT, /* it gives a count that the rest is planned for; see graph_measure */
+    PROBE_LATE,  /* it gives the length of results, which the rest does not depend on */
+} Probe;
+
 struct Request {
     Core *core;
     Source *source; /* owned */
@@ -27,6 +35,10 @@ struct Request {
     bool is_aliased;       /* an array that it writes may share memory with another */
     /* Borrowed: where names were looked up, for suggestions; or NULL. */
     PyObject *variables, *globals;
+    Probe probe; /* what the last routine was */
+    ptrdiff_t late_length;
+    int32_t answer_count;
+    int64_t answers[MOST_MEASUREMENTS];
 };
 
 /* Takes over the source, which may be NULL after an exception. Makes room for `settings` givens

@@ -25,8 +25,8 @@ PyObject *expression_call(PyObject *object, const Arguments *arguments);
 
 /* reduce.c */
 
-Entry reduce_entry;
-extern const char reduce_doc[];
+Entry reduce_entry, scan_entry;
+extern const char reduce_doc[], scan_doc[];
 
 /* einsum.c */
 

@@ -3,13 +3,30 @@
 #include "front/formula/formulas.h"
 
 enum { TEXT_NEUTRAL, TEXT_COMBINER, TEXT_MAP, TEXT_POST, TEXT_COUNT };
-enum { SETTING_AXIS, SETTING_KEEPDIMS, SETTING_DTYPE, SETTING_RANGE, SETTING_COUNT };
-enum { RANGE_IS_SLICE = 1 };
+enum {
+    SETTING_AXIS,
+    SETTING_KEEPDIMS,
+    SETTING_DTYPE,
+    SETTING_RANGE,
+    /* A call has the rest only if it gives one of them, since each takes time to read. */
+    SETTING_BY,
+    SETTING_GROUPS,
+    SETTING_WINDOW,
+    SETTING_CENTER,
+    SETTING_REVERSE,
+    SETTING_EXCLUSIVE,
+    SETTING_COUNT,
+};
+enum { RANGE_IS_SLICE = 1, IS_SCAN = 2, HAS_PARTS = 4 };
+
+/* The keywords of the settings from SETTING_BY on. */
+static const Keyword part_keywords[] = {KEYWORD_by,     KEYWORD_groups,  KEYWORD_window,
+                                        KEYWORD_center, KEYWORD_reverse, KEYWORD_exclusive};
 
 const char reduce_doc[] =
     "reduce($module, neutral, expr, map_expr=None, *, stage2_args=None, post=None, axis=None,\n"
-    "       keepdims=False, dtype=None, out=None, range=None, local_dict=None, global_dict=None,\n"
-    "       **operands)\n--\n\n"
+    "       keepdims=False, by=None, groups=None, window=None, center=None, dtype=None, out=None,\n"
+    "       range=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
     "Maps each element with `map_expr` and folds the results with `expr`, on all threads.\n\n"
     "The result is `functools.reduce(expr, mapped, neutral)` for any associative `expr`, in which\n"
     "`a` is the earlier value and `b` the later. `post` is then applied to it, as `a`. A tuple as\n"
@@ -17,34 +34,65 @@ const char reduce_doc[] =
     "`x[i]`\n"
     "the same as `x`; `range` restricts `i`. `stage2_args` maps names to scalars and arrays that\n"
     "`expr` may read.\n\n"
+    "`by` gives each element a label from 0, and then there is a result for each of `groups`.\n"
+    "With `window`, each position has the result of so many elements up to it, or with `center`\n"
+    "around it.\n\n"
     ">>> x, y = np.array([1.0, 2.0, 2.0]), np.array([4.0, 6.0, 5.0])\n"
     ">>> ax.reduce('0', 'a + b', 'x[i] * y[i]')\nnp.float64(26.0)\n"
     ">>> ax.reduce(0, 'a + b', 'x*x', post='sqrt(a)')\nnp.float64(3.0)\n"
     ">>> ax.reduce(0, 'w[b] > w[a] ? b : a', 'i', range=range(3), stage2_args={'w': "
     "y})\nnp.int64(1)\n";
 
-static const Signature signature = {
+const char scan_doc[] =
+    "scan($module, neutral, expr, map_expr=None, *, axis=None, reverse=False, exclusive=False,\n"
+    "     stage2_args=None, post=None, dtype=None, out=None, range=None, local_dict=None,\n"
+    "     global_dict=None, **operands)\n--\n\n"
+    "The running form of `reduce`: element k is the result for elements 0 to k, on all threads.\n\n"
+    "With `exclusive` it is for those before k, and with `reverse` the scan starts at the far "
+    "end.\n"
+    "Without `axis` the elements are flattened, as by `np.cumsum`. The other arguments are "
+    "`reduce`'s.\n\n"
+    ">>> x = np.array([3, 1, 4, 1, 5])\n"
+    ">>> ax.scan(0, 'max(a, b)', 'x')\narray([3, 3, 4, 4, 5])\n"
+    ">>> ax.scan((1.0, 0.0), 'a[0]*b[0], a[1]*b[0] + b[1]', '1 - r, r*x', post='a[1]', r=0.5)\n"
+    "array([1.5    , 1.25   , 2.625  , 1.8125 , 3.40625])\n";
+
+#define SHARED_KEYWORDS                                                                            \
+    KEYWORD_neutral, KEYWORD_expr, KEYWORD_map_expr, KEYWORD_stage2_args, KEYWORD_post,            \
+        KEYWORD_axis, KEYWORD_dtype, KEYWORD_out, KEYWORD_range, KEYWORD_local_dict,               \
+        KEYWORD_global_dict
+
+static const Signature reduce_signature = {
     "reduce",
     2,
     3,
-    12,
-    {KEYWORD_neutral, KEYWORD_expr, KEYWORD_map_expr, KEYWORD_stage2_args, KEYWORD_post,
-     KEYWORD_axis, KEYWORD_keepdims, KEYWORD_dtype, KEYWORD_out, KEYWORD_range, KEYWORD_local_dict,
-     KEYWORD_global_dict},
+    16,
+    {SHARED_KEYWORDS, KEYWORD_keepdims, KEYWORD_by, KEYWORD_groups, KEYWORD_window, KEYWORD_center},
 };
+static const Signature scan_signature = {
+    "scan", 2, 3, 13, {SHARED_KEYWORDS, KEYWORD_reverse, KEYWORD_exclusive}};
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Formula *formulas = request->source->formulas;
+    const Value *settings[SETTING_COUNT] = {0};
+    for (int setting = 0; setting < (request->mode & HAS_PARTS ? SETTING_COUNT : SETTING_BY);
+         setting++) {
+        settings[setting] = setting_value(request, arguments, setting);
+    }
     CustomReduction reduction = {
         &formulas[TEXT_NEUTRAL],
         &formulas[TEXT_COMBINER],
         &formulas[TEXT_MAP],
         request->source->formula_count > TEXT_POST ? &formulas[TEXT_POST] : NULL,
         arguments,
-        setting_value(request, arguments, SETTING_AXIS),
-        setting_value(request, arguments, SETTING_KEEPDIMS),
-        setting_value(request, arguments, SETTING_DTYPE),
-        setting_value(request, arguments, SETTING_RANGE),
+        {settings[SETTING_AXIS], settings[SETTING_BY], settings[SETTING_GROUPS],
+         settings[SETTING_WINDOW], settings[SETTING_CENTER]},
+        settings[SETTING_KEEPDIMS],
+        settings[SETTING_DTYPE],
+        (request->mode & IS_SCAN) != 0,
+        settings[SETTING_REVERSE],
+        settings[SETTING_EXCLUSIVE],
+        settings[SETTING_RANGE],
         request->mode & RANGE_IS_SLICE,
         request_destination(graph, request, arguments),
     };
@@ -100,23 +148,33 @@ static bool supply_neutral(Request *request, PyObject *neutral) {
     return supplied;
 }
 
-static PyObject *only_operand_name(const Core *core, const Arguments *arguments) {
+/* With no other, an operand may be named like `window`. */
+static PyObject *only_operand_name(const Core *core, const Signature *signature,
+                                   const Arguments *arguments, PyObject *const *values) {
     PyObject *only = NULL;
     int count = 0;
     for (Py_ssize_t index = 0; index < keyword_count(arguments); index++) {
         PyObject *keyword = PyTuple_GET_ITEM(arguments->keywords, index);
-        if (is_operand_keyword(core, &signature, keyword)) {
+        if (is_operand_keyword(core, signature, keyword)) {
             only = keyword;
             count++;
         }
     }
-    return count == 1
-               ? PyUnicode_FromObject(only)
-               : PyErr_Format(PyExc_TypeError,
-                              "without map_expr, reduce needs exactly one operand, as in x=x");
+    for (int index = 0, others = count; !others && index < SETTING_REVERSE - SETTING_BY; index++) {
+        PyObject *value = values[part_keywords[index]];
+        if (!is_none(value) && !PyLong_Check(value) && !PyArray_IsScalar(value, Generic)) {
+            only = core->keywords[part_keywords[index]];
+            count++;
+        }
+    }
+    return count == 1 ? PyUnicode_FromObject(only)
+                      : PyErr_Format(PyExc_TypeError,
+                                     "without map_expr, %s needs exactly one operand, as in x=x",
+                                     signature->function);
 }
 
-static Source *find_source(Core *core, const Arguments *arguments, PyObject *const *values) {
+static Source *find_source(Core *core, const Signature *signature, const Arguments *arguments,
+                           PyObject *const *values) {
     PyObject *map = values[KEYWORD_map_expr];
     PyObject *texts = PyTuple_New(TEXT_COUNT);
     for (int index = 0; texts && index < TEXT_COUNT; index++) {
@@ -125,9 +183,9 @@ static Source *find_source(Core *core, const Arguments *arguments, PyObject *con
                          : index == TEXT_POST     ? (is_none(values[KEYWORD_post])
                                                          ? Py_NewRef(Py_None)
                                                          : exact_text(values[KEYWORD_post], "post"))
-                         : is_none(map)           ? only_operand_name(core, arguments)
-                         : PyUnicode_Check(map)   ? PyUnicode_FromObject(map)
-                                                  : Py_NewRef(core->keywords[KEYWORD__mapped]);
+                         : is_none(map) ? only_operand_name(core, signature, arguments, values)
+                         : PyUnicode_Check(map) ? PyUnicode_FromObject(map)
+                                                : Py_NewRef(core->keywords[KEYWORD__mapped]);
         tuple_fill(&texts, index, text);
     }
     Source *source = texts ? source_cached(core, texts, make_source) : NULL;
@@ -139,34 +197,68 @@ static bool supply_extra(Request *request, PyObject *name, PyObject *value) {
     return request_supply(request, name, value, true);
 }
 
-static bool fill(Request *request, const Arguments *arguments, PyObject *const *values) {
+/* A keyword that the texts use as a name is that operand, as in reduce(0, "a+b", "x*window",
+ * window=w). */
+static bool fill_parts(Request *request, PyObject **values) {
+    for (int setting = SETTING_BY; request->mode & HAS_PARTS && setting < SETTING_COUNT;
+         setting++) {
+        Keyword keyword = part_keywords[setting - SETTING_BY];
+        PyObject *name = request->core->keywords[keyword], *value = values[keyword];
+        int is_operand = value && setting < SETTING_REVERSE
+                             ? PyDict_Contains(request->source->positions, name)
+                             : 0;
+        if (is_operand && (is_operand < 0 || !request_supply(request, name, value, false))) {
+            return false;
+        }
+        values[keyword] = is_operand ? NULL : value;
+        given_set(request_setting(request, setting), is_none(values[keyword]) ? NULL : value,
+                  PyUnicode_AsUTF8(name), setting == SETTING_BY ? USE_OPERAND : USE_SETTING);
+    }
+    return true;
+}
+
+static bool fill(Request *request, const Signature *signature, const Arguments *arguments,
+                 PyObject **values) {
     PyObject *map = values[KEYWORD_map_expr];
     PyObject *range = values[KEYWORD_range];
     given_set(request_setting(request, SETTING_AXIS), values[KEYWORD_axis], "axis", USE_SETTING);
     given_set(request_setting(request, SETTING_KEEPDIMS), values[KEYWORD_keepdims], "keepdims",
               USE_SETTING);
-    request->mode = range && PySlice_Check(range) ? RANGE_IS_SLICE : 0;
+    request->mode |= range && PySlice_Check(range) ? RANGE_IS_SLICE : 0;
     return (is_none(map) || PyUnicode_Check(map) ||
             request_supply(request, request->core->keywords[KEYWORD__mapped], map, false)) &&
            supply_neutral(request, values[KEYWORD_neutral]) &&
            request_supply_mapping(request, values[KEYWORD_stage2_args], supply_extra,
                                   "stage2_args must map names to values, as in {'m': 7}") &&
-           request_supply_keywords(request, &signature, arguments) &&
+           request_supply_keywords(request, signature, arguments) && fill_parts(request, values) &&
            request_find_names(request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
            request_set_dtype(request, SETTING_DTYPE, values[KEYWORD_dtype]) &&
            given_set_range(request_setting(request, SETTING_RANGE), range);
 }
 
-PyObject *reduce_entry(Core *core, const Arguments *arguments) {
+static PyObject *fold(Core *core, const Signature *signature, const Arguments *arguments,
+                      int32_t mode) {
     PyObject *values[KEYWORD_COUNT] = {0};
-    if (!read_parameters(core, &signature, arguments, values)) {
+    if (!read_parameters(core, signature, arguments, values)) {
         return NULL;
     }
+    for (int index = 0; index < COUNT_OF(part_keywords); index++) {
+        mode |= values[part_keywords[index]] ? HAS_PARTS : 0;
+    }
     Request request;
-    bool ready = request_start(&request, core, find_source(core, arguments, values), SETTING_COUNT,
-                               values[KEYWORD_out]) &&
-                 fill(&request, arguments, values);
-    PyObject *result = ready ? request_run_or_route(&request, "reduce", values) : NULL;
+    bool ready = request_start(&request, core, find_source(core, signature, arguments, values),
+                               mode & HAS_PARTS ? SETTING_COUNT : SETTING_BY, values[KEYWORD_out]);
+    request.mode = mode;
+    ready = ready && fill(&request, signature, arguments, values);
+    PyObject *result = ready ? request_run_or_route(&request, signature->function, values) : NULL;
     request_end(&request);
     return result;
+}
+
+PyObject *reduce_entry(Core *core, const Arguments *arguments) {
+    return fold(core, &reduce_signature, arguments, 0);
+}
+
+PyObject *scan_entry(Core *core, const Arguments *arguments) {
+    return fold(core, &scan_signature, arguments, IS_SCAN);
 }

@@ -30,3 +30,17 @@ bool slicer_rank_fits(const Slicer *slicer, int rank);
 /* arrays.c: the elements that the indices select from the view, or their offsets in bytes. */
 const Tensor *slicer_look_up(const Slicer *slicer, const Tensor *view);
 const Tensor *slicer_offsets(const Slicer *slicer, const Tensor *view);
+
+/* slices.c: apply_subscript on a tensor, once tuples are spread and masks replaced. */
+const Value *slice_or_look_up(Scope scope, const Value *base, int count,
+                              const Value *const *subscripts, const char *name);
+
+/* masks.c */
+
+/* Puts in each mask's place the positions at which it is true, an array for each of its axes. */
+bool replace_masks(Graph *graph, const Tensor *array, int *count, const Value *const **subscripts,
+                   const char *name);
+
+/* NULL, without an error, unless the subscripts are one mask of the array's shape. */
+const Tensor *select_all_axes(Graph *graph, const Tensor *array, int count,
+                              const Value *const *subscripts);

@@ -306,8 +306,19 @@ const Value *apply_subscript(Scope scope, const Value *base, int count,
         error_set(graph->error, ERROR_TYPE, "%s is not an array, so it takes no subscript", name);
         return NULL;
     }
+    const Tensor *selected =
+        scope.per_element ? NULL : select_all_axes(graph, base->tensor, count, subscripts);
+    if (selected ||
+        (!scope.per_element && !replace_masks(graph, base->tensor, &count, &subscripts, name))) {
+        return value_of_tensor(graph, selected);
+    }
+    return slice_or_look_up(scope, base, count, subscripts, name);
+}
+
+const Value *slice_or_look_up(Scope scope, const Value *base, int count,
+                              const Value *const *subscripts, const char *name) {
     Slicer slicer = {scope, base->tensor, .name = name};
     const Tensor *view = slice(&slicer, count, subscripts);
-    return value_of_tensor(graph,
+    return value_of_tensor(scope.graph,
                            view && slicer.index_count ? slicer_look_up(&slicer, view) : view);
 }

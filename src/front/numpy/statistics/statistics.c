@@ -1,32 +1,13 @@
 /* The named reductions, as graphs of elementwise operations around plain folds. */
-#include "front/numpy/builtins.h"
+#include "front/numpy/statistics/statistic.h"
 
 #include "base/numbers.h"
 
 #include <math.h>
 #include <string.h>
 
-typedef struct {
-    Scope scope;
-    Graph *graph;
-    const char *name;
-    const char *ufunc; /* that combines, or compares */
-    const Tensor *x;
-    const Tensor *where; /* or NULL */
-    uint64_t axes;
-    bool skips_nan;
-    bool has_type;
-    Type type;
-    const Value *initial, *ddof;
-} Statistic;
-
 Type widened_type(Type type) {
     return !type_is_integer(type) ? type : type_of(type_is_signed(type) ? KIND_INT64 : KIND_UINT64);
-}
-
-const Tensor *integer_extreme(Graph *graph, Type type, bool greatest) {
-    uint64_t most = UINT64_MAX >> (64 - 8 * type.size + type_is_signed(type));
-    return graph_integer(graph, type, (int64_t)(greatest ? most : ~most));
 }
 
 const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *tensor,
@@ -38,9 +19,7 @@ const Tensor *for_each_result(Graph *graph, const Tensor *value, const Tensor *t
     return graph_broadcast(graph, value, tensor->rank, shape);
 }
 
-/* The combiner that applies a ufunc to its two states. It keeps `combined`. */
-static Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type,
-                                  const Tensor **combined) {
+Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type, const Tensor **combined) {
     Combiner combiner = graph_combiner(graph, 1, &type);
     const Tensor *earlier = earlier_state(graph, &combiner, 0);
     *combined = apply_ufunc(graph, ufunc, earlier, later_state(graph, &combiner, 0));
@@ -82,6 +61,9 @@ const Tensor *graph_dot(Graph *graph, const Tensor *left, const Tensor *right, u
 static const Tensor *fold(const Statistic *statistic, const char *ufunc, const Tensor *x,
                           const Tensor *identity) {
     Graph *graph = statistic->graph;
+    if (x && in_parts(statistic)) {
+        return fold_in_parts(statistic, ufunc, x, identity);
+    }
     if (!x || term_count(statistic->x, statistic->axes) == 0) {
         return x ? for_each_result(graph, identity, statistic->x, statistic->axes) : NULL;
     }
@@ -114,10 +96,6 @@ static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc,
                 graph_integer(graph, working, multiplies));
 }
 
-static const Tensor *is_not_nan(Graph *graph, const Tensor *x) {
-    return apply_ufunc(graph, "equal", x, x);
-}
-
 /* NumPy's loop in NumPy's order, which alone reports NumPy's errors and takes long doubles. */
 static const Tensor *numpys_product(Graph *graph, const Tensor *x, uint64_t axes,
                                     const Tensor *initial) {
@@ -141,6 +119,9 @@ static const Tensor *inexact_product(const Statistic *statistic, Type type) {
     Graph *graph = statistic->graph;
     Type working = working_type(type);
     const Tensor *x = graph_cast(graph, apply_cast(statistic->scope, statistic->x, type), working);
+    if (in_parts(statistic)) {
+        return product_of_parts(statistic, x, value_as(graph, statistic->initial, working));
+    }
     if (statistic->where) {
         x = graph_select(graph, statistic->where, x, graph_integer(graph, working, 1));
     }
@@ -168,9 +149,31 @@ static const Tensor *total(const Statistic *statistic) {
     return apply_cast(statistic->scope, result, type);
 }
 
+/* Only a run can tell whether the mask selects anything. */
+static const Tensor *extreme_of_selected(const Statistic *statistic) {
+    static const Check is_empty = {
+        ERROR_VALUE,
+        "the mask selects no element, so there is no least or greatest; give initial="};
+    Graph *graph = statistic->graph;
+    Type type = statistic->x->type;
+    const Tensor *identity =
+        statistic->ufunc[0] == 'f' && type_is_float(type)
+            ? graph_real(graph, type, NAN)
+            : graph_furthest(graph, type, strstr(statistic->ufunc, "min") != NULL);
+    const Tensor *any = fold_whole(graph, "logical_or", statistic->where, statistic->axes);
+    return graph_check(graph, fold(statistic, statistic->ufunc, statistic->x, identity),
+                       graph_unary(graph, OP_NOT, any), statistic->scope.mask, &is_empty);
+}
+
 static const Tensor *extreme(const Statistic *statistic) {
     Graph *graph = statistic->graph;
     const Tensor *initial = value_as(graph, statistic->initial, statistic->x->type);
+    if (in_parts(statistic)) {
+        return extreme_of_parts(statistic, initial);
+    }
+    if (statistic->is_selection && !statistic->initial) {
+        return extreme_of_selected(statistic);
+    }
     if (!statistic->initial &&
         (statistic->where || term_count(statistic->x, statistic->axes) == 0)) {
         error_set(graph->error, ERROR_VALUE,
@@ -184,7 +187,7 @@ static const Tensor *extreme(const Statistic *statistic) {
     return statistic->initial ? apply_ufunc(graph, statistic->ufunc, initial, result) : result;
 }
 
-static const Tensor *any_or_all(const Statistic *statistic) {
+const Tensor *any_or_all(const Statistic *statistic) {
     Graph *graph = statistic->graph;
     const Tensor *truths = graph_cast(graph, statistic->x, type_of(KIND_BOOL));
     return fold(statistic, statistic->ufunc, truths,
@@ -206,6 +209,9 @@ static const Tensor *count_nonzero(const Statistic *statistic) {
 /* How many terms each result has. A number stays weak, so that it does not widen the quotient. */
 static const Value *count_terms(const Statistic *statistic) {
     Graph *graph = statistic->graph;
+    if (in_parts(statistic)) {
+        return count_in_parts(statistic);
+    }
     if (!statistic->where) {
         ptrdiff_t count = term_count(statistic->x, statistic->axes);
         return graph->length && count == graph->length_now ? value_of_number(graph, *graph->length)
@@ -246,9 +252,8 @@ static const Tensor *mean(const Statistic *statistic) {
     return graph_cast(statistic->graph, working_mean(statistic), mean_type(statistic));
 }
 
-static const Value *degrees_of_freedom(const Statistic *statistic) {
+static const Value *degrees_of_freedom(const Statistic *statistic, const Value *count) {
     Graph *graph = statistic->graph;
-    const Value *count = count_terms(statistic);
     if (!statistic->ddof || !count) {
         return count;
     }
@@ -263,7 +268,7 @@ static const Value *degrees_of_freedom(const Statistic *statistic) {
 }
 
 /* Two passes, as in NumPy: squares of deviations stay accurate however large the mean. */
-static const Tensor *variance(const Statistic *statistic) {
+static const Tensor *squared_deviations(const Statistic *statistic, Type type) {
     Graph *graph = statistic->graph;
     const Tensor *deviation = apply_ufunc(graph, "subtract", statistic->x, working_mean(statistic));
     if (!deviation) {
@@ -277,17 +282,23 @@ static const Tensor *variance(const Statistic *statistic) {
             graph, "add", square,
             apply_ufunc(graph, "square", graph_unary(graph, OP_SECOND, deviation), NULL));
     }
+    return fold_numbers(statistic, "add", square, working_type(type));
+}
+
+static const Tensor *variance(const Statistic *statistic) {
+    Graph *graph = statistic->graph;
     Type type = statistic->has_type ? statistic->type : type_part(mean_type(statistic));
-    const Tensor *sum = fold_numbers(statistic, "add", square, working_type(type));
-    const Tensor *result = divide(statistic, sum, degrees_of_freedom(statistic));
+    const Value *count = NULL;
+    const Tensor *sum = in_parts(statistic) ? deviations_in_parts(statistic, &count)
+                                            : squared_deviations(statistic, type);
+    const Tensor *result = divide(
+        statistic, sum, degrees_of_freedom(statistic, count ? count : count_terms(statistic)));
     return graph_cast(
         graph, statistic->ufunc ? apply_ufunc(graph, statistic->ufunc, result, NULL) : result,
         type);
 }
 
-/* True where `later` does not displace `earlier`: it is no better, or `earlier` is NaN, which wins.
- */
-static const Tensor *keeps(const Statistic *statistic, const Tensor *earlier, const Tensor *later) {
+const Tensor *keeps_place(const Statistic *statistic, const Tensor *earlier, const Tensor *later) {
     Graph *graph = statistic->graph;
     const Tensor *no_better = apply_ufunc(graph, statistic->ufunc, later, earlier);
     if (!type_is_inexact(statistic->x->type) && !type_is_time(statistic->x->type)) {
@@ -310,8 +321,8 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
         a[part] = earlier_state(graph, &combiner, part);
         b[part] = later_state(graph, &combiner, part);
     }
-    const Tensor *in_order = keeps(statistic, a[0], b[0]);
-    const Tensor *reversed = graph_unary(graph, OP_NOT, keeps(statistic, b[0], a[0]));
+    const Tensor *in_order = keeps_place(statistic, a[0], b[0]);
+    const Tensor *reversed = graph_unary(graph, OP_NOT, keeps_place(statistic, b[0], a[0]));
     const Tensor *any_order =
         graph_select(graph, graph_binary(graph, OP_LESS, a[1], b[1]), in_order, reversed);
     const Tensor *combined[2];
@@ -332,6 +343,9 @@ static const Tensor *first_extreme(const Statistic *statistic, const Tensor *x) 
 static const Tensor *position_of_extreme(const Statistic *statistic) {
     static const Check all_nan = {ERROR_VALUE, "All-NaN slice encountered"};
     Graph *graph = statistic->graph;
+    if (in_parts(statistic)) {
+        return position_in_parts(statistic);
+    }
     if (term_count(statistic->x, statistic->axes) == 0) {
         error_set(graph->error, ERROR_VALUE, "attempt to get %s of an empty sequence",
                   statistic->name);
@@ -347,106 +361,6 @@ static const Tensor *position_of_extreme(const Statistic *statistic) {
     const Tensor *any = fold_whole(graph, "logical_or", statistic->where, statistic->axes);
     return graph_check(graph, position, graph_unary(graph, OP_NOT, any), statistic->scope.mask,
                        &all_nan);
-}
-
-/* NULL if it is absent or None. */
-static const Value *option(const Call *call, const char *name) {
-    const Value *value = call_argument(call, name);
-    return value_is_none(value) ? NULL : value;
-}
-
-static bool read_options(Statistic *statistic, const Call *call) {
-    Graph *graph = statistic->graph;
-    const Tensor *x = statistic->x;
-    const Value *axis = call_argument(call, "axis");
-    const Value *type = option(call, "dtype");
-    const Value *where = option(call, "where");
-    statistic->has_type = type != NULL;
-    statistic->initial = option(call, "initial");
-    statistic->ddof = option(call, option(call, "ddof") ? "ddof" : "correction");
-    statistic->skips_nan = call->builtin->flags & SKIPS_NAN && type_is_inexact(x->type);
-    if (option(call, "ddof") && option(call, "correction")) {
-        return error_set(graph->error, ERROR_VALUE, "%s takes ddof or correction, not both",
-                         call->name);
-    }
-    const Value *number = statistic->initial ? statistic->initial : statistic->ddof;
-    if (number && number->tensor && number->tensor->rank && !statistic->scope.per_element) {
-        return error_set(graph->error, ERROR_VALUE, "%s of %s must be one number, not an array",
-                         statistic->initial ? "initial" : "ddof", call->name);
-    }
-    if (call->builtin->lower == lower_position && axis && axis->items) {
-        return error_set(graph->error, ERROR_TYPE, "%s takes one axis, not a tuple", call->name);
-    }
-    if (where) {
-        statistic->where = graph_broadcast(
-            graph, destination_mask(graph, &(Destination){.where = where}), x->rank, x->shape);
-    }
-    return graph->error->kind == ERROR_NONE && value_axes(graph, axis, x->rank, &statistic->axes) &&
-           (!type || value_type(graph, type, &statistic->type));
-}
-
-/* The mask, which broadcasts against the result, over the argument's axes instead. */
-static const Tensor *mask_for_terms(const Statistic *statistic, bool keeps_axes) {
-    const Tensor *mask = statistic->scope.mask;
-    const Tensor *x = statistic->x;
-    Statistic any = {.graph = statistic->graph, .ufunc = "logical_or", .x = mask};
-    ptrdiff_t shape[MAX_RANK];
-    int places[MAX_RANK];
-    int own = mask->rank - 1;
-    for (int axis = x->rank - 1; axis >= 0; axis--) {
-        bool is_reduced = has_axis(statistic->axes, axis);
-        bool has_place = own >= 0 && (keeps_axes || !is_reduced);
-        bool matches = has_place && !is_reduced && mask->shape[own] == x->shape[axis];
-        shape[axis] = matches ? x->shape[axis] : 1;
-        if (has_place) {
-            any.axes |= (uint64_t)!matches << own;
-            places[own--] = axis;
-        }
-    }
-    for (; own >= 0; own--) {
-        any.axes |= (uint64_t)1 << own;
-        places[own] = -1;
-    }
-    return graph_place_axes(statistic->graph, any_or_all(&any), x->rank, shape, places);
-}
-
-/* The argument was lowered before its shape was known, as needed wherever any result is. */
-static void carry_mask_inside(Statistic *statistic, const Call *call, bool keeps_axes) {
-    Graph *graph = statistic->graph;
-    const Tensor *x = statistic->x;
-    statistic->scope.mask = mask_for_terms(statistic, keeps_axes);
-    const Value *again =
-        (x->can_fail || graph->watches) && call->lower_again && statistic->scope.mask
-            ? call->lower_again(call, statistic->scope.mask)
-            : NULL;
-    if (again) {
-        statistic->x = graph_broadcast(graph, value_tensor(graph, again), x->rank, x->shape);
-    }
-}
-
-static const Value *apply_statistic(const Call *call,
-                                    const Tensor *(*build)(const Statistic *statistic)) {
-    Graph *graph = call->scope.graph;
-    Statistic statistic = {call->scope, graph, call->name, call->builtin->ufunc,
-                           .x = value_tensor(graph, call_argument(call, "a"))};
-    const Value *keepdims = option(call, "keepdims");
-    bool keeps_axes = false;
-    if (!statistic.x || !read_options(&statistic, call) ||
-        (keepdims && !value_flag(graph, keepdims, "keepdims", &keeps_axes))) {
-        return NULL;
-    }
-    if (statistic.scope.mask && statistic.scope.mask->rank) {
-        carry_mask_inside(&statistic, call, keeps_axes);
-    }
-    if (statistic.skips_nan) {
-        statistic.where = graph_and_mask(graph, is_not_nan(graph, statistic.x), statistic.where);
-    }
-    bool watches = graph->watches;
-    graph->watches &= build != position_of_extreme; /* whose comparisons report nothing */
-    const Tensor *result = graph->error->kind ? NULL : build(&statistic);
-    graph->watches = watches;
-    return value_of_tensor(graph,
-                           keeps_axes ? result : graph_squeeze(graph, result, statistic.axes));
 }
 
 #define LOWERING(name, build)                                                                      \

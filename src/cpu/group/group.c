@@ -1,0 +1,263 @@
+#include "cpu/group/parts.h"
+
+#include "base/memory.h"
+#include "base/numbers.h"
+
+typedef struct {
+    const GroupPlan *plan;
+    const Bindings *bindings;
+    char *scratch;
+    Turns turns;
+} GroupRun;
+
+/* A tile's bins: the totals, or a worker's own. */
+typedef struct {
+    char **parts;                        /* where each component starts */
+    ptrdiff_t group_stride, line_stride; /* in elements */
+} Bins;
+
+typedef struct {
+    const GroupPlan *plan;
+    Worker *worker;
+    Cursor terms, labels;
+    ptrdiff_t width; /* of its tile */
+    int64_t *indices;
+    States mapped, spare;
+    Bins totals, own;
+} Grouper;
+
+static size_t pointers_size(const GroupPlan *plan) {
+    return round_up(2 * sizeof(char *) * plan->states.count, CACHE_LINE);
+}
+
+size_t group_scratch_size(const GroupPlan *plan) {
+    return cursor_scratch_size(&plan->terms) + cursor_scratch_size(&plan->labels) +
+           pointers_size(plan) + round_up(plan->block * sizeof(int64_t), CACHE_LINE) +
+           states_bytes(&plan->states, plan->block) + states_bytes(&plan->states, plan->spare) +
+           (plan->leaves > 1 ? states_bytes(&plan->states, plan->groups * plan->width) : 0);
+}
+
+static void start_grouper(Grouper *grouper, const GroupRun *run, Worker *worker) {
+    const GroupPlan *plan = run->plan;
+    char *memory = run->scratch + worker->index * plan->pass.scratch;
+    grouper->plan = plan;
+    grouper->worker = worker;
+    cursor_start(&grouper->terms, &plan->terms, run->bindings, worker, memory);
+    memory += cursor_scratch_size(&plan->terms);
+    cursor_start(&grouper->labels, &plan->labels, run->bindings, worker, memory);
+    memory += cursor_scratch_size(&plan->labels);
+    grouper->totals = (Bins){(char **)memory, plan->group_stride, plan->line_stride};
+    grouper->own.parts = grouper->totals.parts + plan->states.count;
+    memory += pointers_size(plan);
+    grouper->indices = (int64_t *)memory;
+    memory += round_up(plan->block * sizeof(int64_t), CACHE_LINE);
+    grouper->mapped = states_take(&plan->states, &memory, plan->block);
+    grouper->spare = states_take(&plan->states, &memory, plan->spare);
+    if (plan->leaves > 1) {
+        states_point(&plan->states, grouper->own.parts,
+                     states_take(&plan->states, &memory, plan->groups * plan->width));
+    }
+}
+
+static inline void aim_at_bins(const Grouper *grouper, int group, const Bins *bins, ptrdiff_t at) {
+    const StateShape *shape = &grouper->plan->states;
+    char **slots = grouper->terms.slots + shape->slots[group];
+    for (int32_t part = 0; part < shape->count; part++) {
+        slots[part] = bins->parts[part] + at * shape->parts[part].type.size;
+    }
+}
+
+/* Runs a kernel whose earlier states are the bins from `at` on, and leaves its results there. */
+static inline bool update_bins(const Grouper *grouper, const Kernel *kernel, const Bins *bins,
+                               ptrdiff_t at, ptrdiff_t count) {
+    const StateShape *shape = &grouper->plan->states;
+    aim_at_bins(grouper, SLOTS_EARLIER, bins, at);
+    if (kernel->runs_in_place) {
+        aim_at_bins(grouper, SLOTS_OUTPUT, bins, at);
+        return cursor_run(&grouper->terms, kernel, count);
+    }
+    if (!states_make(shape, &grouper->terms, kernel, grouper->spare, count)) {
+        return false;
+    }
+    const char *made = grouper->spare.base;
+    for (int32_t part = 0; part < shape->count; part++) {
+        ptrdiff_t size = shape->parts[part].type.size;
+        memcpy(bins->parts[part] + at * size, made, count * size);
+        made += grouper->spare.capacity * size;
+    }
+    return true;
+}
+
+/* Fills the bins with the start, or if `others` is given, combines those into them. */
+static bool cover_bins(const Grouper *grouper, const Bins *bins, const Bins *others) {
+    const GroupPlan *plan = grouper->plan;
+    ptrdiff_t length = plan->lines_adjoin ? grouper->width : plan->groups;
+    ptrdiff_t runs = plan->lines_adjoin ? plan->groups : grouper->width;
+    ptrdiff_t pitch = plan->lines_adjoin ? bins->group_stride : bins->line_stride;
+    if (pitch == length) {
+        length *= runs;
+        runs = 1;
+    }
+    for (ptrdiff_t run = 0; run < runs; run++) {
+        for (ptrdiff_t done = 0; done < length; done += plan->spare) {
+            ptrdiff_t count = lesser(plan->spare, length - done), at = run * pitch + done;
+            aim_at_bins(grouper, others ? SLOTS_LATER : SLOTS_OUTPUT, others ? others : bins,
+                        others ? run * length + done : at);
+            if (!(others ? update_bins(grouper, plan->combine, bins, at, count)
+                         : cursor_run(&grouper->terms, plan->start, count)) ||
+                !worker_continues(grouper->worker, count * plan->cost)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* For the row of labels that the cursor is at: where each term's bin is, among its line's. */
+static bool find_indices(const Grouper *grouper, const Bins *bins) {
+    const Cursor *cursor = &grouper->labels;
+    cursor_aim(cursor, 0);
+    cursor->slots[grouper->plan->label_slot] = (char *)grouper->indices;
+    if (!cursor_run(cursor, grouper->plan->label, cursor->run_length)) {
+        return false;
+    }
+    for (ptrdiff_t at = 0; bins->group_stride != 1 && at < cursor->run_length; at++) {
+        grouper->indices[at] *= bins->group_stride;
+    }
+    return true;
+}
+
+static bool fold_rows(Grouper *grouper, const Bins *bins) {
+    const int64_t *index = grouper->indices;
+    do {
+        cursor_aim(&grouper->terms, 0);
+        if (!update_bins(grouper, grouper->plan->accumulate, bins, *index++, grouper->width)) {
+            return false;
+        }
+    } while (cursor_next_row(&grouper->terms));
+    return true;
+}
+
+/* The row of terms that the cursor is at, into the bins of the line that starts at `line`. */
+static bool fold_terms(const Grouper *grouper, const Bins *bins, ptrdiff_t line) {
+    const GroupPlan *plan = grouper->plan;
+    const Cursor *cursor = &grouper->terms;
+    cursor_aim(cursor, 0);
+    if (!states_make(&plan->states, cursor, plan->term, grouper->mapped, cursor->run_length)) {
+        return false;
+    }
+    if (plan->at_indices) {
+        cursor->slots[plan->index_slot] = (char *)grouper->indices;
+        states_aim(&plan->states, cursor, SLOTS_LATER, grouper->mapped);
+        aim_at_bins(grouper, SLOTS_OUTPUT, bins, line);
+        return cursor_run(cursor, plan->at_indices, cursor->run_length);
+    }
+    for (ptrdiff_t at = 0; at < cursor->run_length; at++) {
+        states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
+        if (!update_bins(grouper, plan->combine, bins, line + grouper->indices[at], 1)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool fold_block(Grouper *grouper, const Bins *bins) {
+    const GroupPlan *plan = grouper->plan;
+    if (plan->takes_rows) {
+        return find_indices(grouper, bins) && fold_rows(grouper, bins);
+    }
+    for (ptrdiff_t line = 0; line < grouper->width; line++) {
+        if (((!line || !plan->shares_labels) && !find_indices(grouper, bins)) ||
+            !fold_terms(grouper, bins, line * bins->line_stride)) {
+            return false;
+        }
+        cursor_next_row(&grouper->terms);
+        cursor_next_row(&grouper->labels);
+    }
+    return true;
+}
+
+static void enter_block(Grouper *grouper, ptrdiff_t block) {
+    const GroupPlan *plan = grouper->plan;
+    int rank = plan->labels.work.nest.rank, first = plan->line_axis + 1;
+    cursor_seek(&grouper->labels, first, rank, block);
+    cursor_seek(&grouper->terms, first - plan->takes_rows, rank - plan->takes_rows, block);
+    cursor_enter(&grouper->labels);
+    cursor_enter(&grouper->terms);
+}
+
+static void seek_tile(Grouper *grouper, ptrdiff_t tile) {
+    const GroupPlan *plan = grouper->plan;
+    int line = plan->line_axis, own = plan->takes_rows ? plan->terms.work.nest.rank - 1 : line;
+    cursor_seek(&grouper->labels, 0, line + 1, tile);
+    cursor_seek(&grouper->terms, 0, line, tile / plan->labels.tile_counts[line]);
+    cursor_seek(&grouper->terms, own, own + 1, tile);
+    grouper->width = grouper->terms.extents[own];
+    grouper->own.group_stride = plan->lines_adjoin ? grouper->width : 1;
+    grouper->own.line_stride = plan->lines_adjoin ? 1 : plan->groups;
+}
+
+static bool fold_leaf(Grouper *grouper, ptrdiff_t tile, ptrdiff_t leaf) {
+    const GroupPlan *plan = grouper->plan;
+    const Bins *bins = leaf ? &grouper->own : &grouper->totals;
+    ptrdiff_t length = plan->blocks / plan->leaves, longer = plan->blocks % plan->leaves;
+    ptrdiff_t first = leaf * length + lesser(leaf, longer), end = first + length + (leaf < longer);
+    seek_tile(grouper, tile);
+    enter_block(grouper, first);
+    cursor_aim(&grouper->terms, 0);
+    for (int32_t part = 0; part < plan->states.count; part++) {
+        grouper->totals.parts[part] = cursor_address(&grouper->terms, &plan->states.parts[part]);
+    }
+    bool fine = cover_bins(grouper, bins, NULL);
+    for (ptrdiff_t block = first; fine && block < end; block++) {
+        if (block > first) {
+            enter_block(grouper, block);
+        }
+        fine = fold_block(grouper, bins) &&
+               worker_continues(grouper->worker, plan->cost * plan->block * grouper->width);
+    }
+    return fine;
+}
+
+static bool run_next_leaf(void *context, Worker *worker, ptrdiff_t task) {
+    (void)task;
+    GroupRun *run = context;
+    Grouper grouper;
+    start_grouper(&grouper, run, worker);
+    ptrdiff_t turn = turn_take(&run->turns), leaf = turn % run->plan->leaves;
+    if (!fold_leaf(&grouper, turn / run->plan->leaves, leaf) ||
+        !turn_await(&run->turns, turn, worker) ||
+        (leaf && !cover_bins(&grouper, &grouper.totals, &grouper.own))) {
+        return false;
+    }
+    turn_finish(&run->turns, turn);
+    return true;
+}
+
+static bool run_whole_tiles(void *context, Worker *worker, ptrdiff_t task) {
+    const GroupRun *run = context;
+    Grouper grouper;
+    start_grouper(&grouper, run, worker);
+    ptrdiff_t end = lesser((task + 1) * run->plan->tiles_per_task, run->plan->tiles);
+    bool fine = true;
+    for (ptrdiff_t tile = task * run->plan->tiles_per_task; fine && tile < end; tile++) {
+        fine = fold_leaf(&grouper, tile, 0);
+    }
+    return fine;
+}
+
+bool group_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
+    const GroupPlan *plan = (const GroupPlan *)pass;
+    Scratch scratch;
+    if (!scratch_acquire(&scratch, plan->workers * pass->scratch, runtime->error)) {
+        return false;
+    }
+    GroupRun run = {plan, bindings, .scratch = scratch.start};
+    bool succeeded =
+        plan->leaves > 1
+            ? team_run(runtime, plan->workers, plan->tiles * plan->leaves, run_next_leaf, &run)
+            : team_run(runtime, plan->workers, divide_up(plan->tiles, plan->tiles_per_task),
+                       run_whole_tiles, &run);
+    scratch_release(&scratch);
+    return succeeded;
+}

@@ -1,0 +1,276 @@
+/* The scan driver. A leaf is a run of segments (see lines.h). Each segment is scanned by itself,
+ * all in step. Then their totals are folded one after another onto the carry from the last leaf,
+ * which gives each segment its own carry. A result is that carry combined with the segment's own
+ * prefix.
+ *
+ * A segment's last result is the next one's carry, to the bit, so a sum of numbers that are not
+ * negative never falls. Only the carries are found in turn, so workers share one line and read it
+ * once. With a depth of 1 this is the plain scan in sequence. */
+#include "cpu/scan/lines.h"
+
+#include "base/memory.h"
+
+enum {
+    DEPTH = 32,
+    /* Shorter lines are folded in sequence, as fast, and with NumPy's bits. A combiner that is not
+     * all machine code costs a call for each element then, and needs lanes sooner. */
+    LONG_LINE = 4096,
+    LONG_COSTLY_LINE = 64,
+    MANY_LINES = 2048, /* side by side, which fill the vectors and the threads without any lanes */
+    FEW_LINES = 16,
+    SHORT_LINE = 256, /* shorter ones are transposed, many at a time */
+    TRANSPOSED_WIDTH = 64,
+    LEAF_BYTES = 32 << 10, /* of states */
+    WIDEST_BYTES = 8 << 10,
+    TASK_COST = 1000000,
+    TILES_PER_WORKER = 4, /* with fewer, workers share each line */
+};
+
+typedef struct {
+    Lines lines;
+    const Kernel *accumulate; /* NULL for a depth of 1 */
+    const Kernel *chain;      /* may be NULL */
+    const Kernel *results[2]; /* of a carry, and of that with a prefix */
+    bool is_exclusive, shares_lines;
+    ptrdiff_t pitch, leaves, tiles_per_task;
+} ScanPlan;
+
+typedef struct {
+    const ScanPlan *plan;
+    const Bindings *bindings;
+    char *scratch;
+    States carry; /* between workers that share a line */
+    Turns turns;
+} ScanRun;
+
+typedef struct {
+    const ScanPlan *plan;
+    LineWalker walker;
+    Worker *worker;
+    States prefixes; /* a row for each position of a segment */
+    States carries;  /* before each segment, and after the last */
+} Scanner;
+
+static bool scan_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    const Scanner *scanner = context;
+    const ScanPlan *plan = scanner->plan;
+    States target = states_plus(scanner->prefixes, row * plan->pitch + at);
+    if (row) {
+        states_aim(&plan->lines.states, cursor, SLOTS_EARLIER, states_plus(target, -plan->pitch));
+    }
+    return states_make(&plan->lines.states, cursor, row ? plan->accumulate : plan->lines.term,
+                       target, cursor->run_length);
+}
+
+static bool finish_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    const Scanner *scanner = context;
+    const ScanPlan *plan = scanner->plan;
+    ptrdiff_t taken = row + !plan->is_exclusive;
+    bool is_whole = taken == plan->lines.depth, has_prefix = taken && !is_whole;
+    states_aim(&plan->lines.states, cursor, SLOTS_EARLIER,
+               states_plus(scanner->carries, at + (is_whole ? scanner->walker.width : 0)));
+    if (has_prefix) {
+        states_aim(&plan->lines.states, cursor, SLOTS_LATER,
+                   states_plus(scanner->prefixes, (taken - 1) * plan->pitch + at));
+    }
+    return cursor_run(cursor, plan->results[has_prefix], cursor->run_length);
+}
+
+static bool find_carries(const Scanner *scanner, ptrdiff_t segments) {
+    const ScanPlan *plan = scanner->plan;
+    const LineWalker *walker = &scanner->walker;
+    States totals = states_plus(scanner->prefixes, (plan->lines.depth - 1) * plan->pitch);
+    States next = states_plus(scanner->carries, walker->width);
+    if (plan->chain) {
+        return states_combine(&plan->lines.states, &walker->terms, plan->chain, scanner->carries,
+                              totals, next, segments);
+    }
+    for (ptrdiff_t at = 0; at < segments * walker->width; at += walker->width) {
+        if (!lines_combine(walker, states_plus(scanner->carries, at), states_plus(totals, at),
+                           states_plus(next, at), walker->width)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* `turns` is NULL if the worker has the line to itself. */
+static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *turns,
+                      ptrdiff_t turn) {
+    const Lines *lines = &scanner->plan->lines;
+    LineWalker *walker = &scanner->walker;
+    ptrdiff_t first = leaf * lines->lanes * lines->depth;
+    Interval positions = {first, lesser(first + lines->lanes * lines->depth, lines->length)};
+    ptrdiff_t segments = (positions.end - first) / lines->depth;
+    if (!line_walker_visit(walker, &walker->terms, positions, first, scan_row, scanner) ||
+        (turns && !turn_await(turns, turn, scanner->worker))) {
+        return false;
+    }
+    if (leaf) {
+        states_copy(&lines->states, scanner->carries, carry, walker->width);
+    } else if (!states_make(&lines->states, &walker->terms, lines->start, scanner->carries,
+                            walker->width)) {
+        return false;
+    }
+    if (!find_carries(scanner, segments)) {
+        return false;
+    }
+    states_copy(&lines->states, carry, states_plus(scanner->carries, segments * walker->width),
+                walker->width);
+    if (turns) {
+        turn_finish(turns, turn);
+    }
+    return line_walker_visit(walker, &walker->results, positions, first, finish_row, scanner) &&
+           worker_continues(scanner->worker, lines->cost * (positions.end - first) * walker->width);
+}
+
+/* Returns a carry of the worker's own. */
+static States start_scanner(Scanner *scanner, const ScanRun *run, Worker *worker) {
+    const Lines *lines = &run->plan->lines;
+    char *memory = run->scratch + worker->index * lines->pass.scratch;
+    scanner->plan = run->plan;
+    scanner->worker = worker;
+    line_walker_start(&scanner->walker, lines, run->bindings, worker, memory);
+    memory += lines->cursor_scratch;
+    scanner->prefixes = states_take(&lines->states, &memory, lines->depth * run->plan->pitch);
+    scanner->carries = states_take(&lines->states, &memory, (lines->lanes + 1) * lines->width);
+    return states_take(&lines->states, &memory, lines->width);
+}
+
+static bool run_next_leaf(void *context, Worker *worker, ptrdiff_t task) {
+    (void)task;
+    ScanRun *run = context;
+    Scanner scanner;
+    start_scanner(&scanner, run, worker);
+    ptrdiff_t turn = turn_take(&run->turns);
+    line_walker_seek(&scanner.walker, turn / run->plan->leaves);
+    return scan_leaf(&scanner, turn % run->plan->leaves, run->carry, &run->turns, turn);
+}
+
+static bool run_whole_lines(void *context, Worker *worker, ptrdiff_t task) {
+    const ScanRun *run = context;
+    const ScanPlan *plan = run->plan;
+    Scanner scanner;
+    States carry = start_scanner(&scanner, run, worker);
+    ptrdiff_t end = lesser((task + 1) * plan->tiles_per_task, plan->lines.tiles);
+    for (ptrdiff_t tile = task * plan->tiles_per_task; tile < end; tile++) {
+        line_walker_seek(&scanner.walker, tile);
+        for (ptrdiff_t leaf = 0; leaf < plan->leaves; leaf++) {
+            if (!scan_leaf(&scanner, leaf, carry, NULL, 0)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
+    const ScanPlan *plan = (const ScanPlan *)pass;
+    const Lines *lines = &plan->lines;
+    size_t own = lines->workers * pass->scratch;
+    Scratch scratch;
+    if (!scratch_acquire(&scratch, own + states_bytes(&lines->states, lines->width),
+                         runtime->error)) {
+        return false;
+    }
+    char *shared = scratch.start + own;
+    ScanRun context = {plan, bindings, scratch.start,
+                       .carry = states_take(&lines->states, &shared, lines->width)};
+    bool succeeded =
+        plan->shares_lines
+            ? team_run(runtime, lines->workers, lines->tiles * plan->leaves, run_next_leaf,
+                       &context)
+            : team_run(runtime, lines->workers, divide_up(lines->tiles, plan->tiles_per_task),
+                       run_whole_lines, &context);
+    scratch_release(&scratch);
+    return succeeded;
+}
+
+/* Asks nothing of the emitter, since the bits must be the same without it. */
+static bool is_costly(const Program *combiner) {
+    bool costly = false;
+    for (int32_t value = 0; value < combiner->length; value++) {
+        const Instruction *instruction = &combiner->instructions[value];
+        costly |= instruction->opcode > OP_LESS_EQUAL || instruction->type.size > 8;
+    }
+    return costly;
+}
+
+static ptrdiff_t choose_depth(const Job *job, ptrdiff_t length, ptrdiff_t side_by_side,
+                              bool costly) {
+    if (job->fold.grouping == GROUPING_IN_SEQUENCE || side_by_side >= MANY_LINES ||
+        length < (costly && side_by_side < FEW_LINES ? LONG_COSTLY_LINE : LONG_LINE)) {
+        return 1;
+    }
+    return length >= DEPTH * DEPTH ? DEPTH : DEPTH / 4;
+}
+
+static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignment) {
+    Lines *lines = &plan->lines;
+    const Job *job = assignment->job;
+    LineSurvey survey;
+    lines_survey(lines, planner, assignment, 2, &survey);
+    bool costly = is_costly(&job->programs[PROGRAM_COMBINE]);
+    bool has_lanes = job->fold.grouping != GROUPING_IN_SEQUENCE && lines->length >= LONG_LINE;
+    bool goes_alone = survey.runs_along && (survey.count < FEW_LINES || has_lanes ||
+                                            (!costly && lines->length >= SHORT_LINE));
+    ptrdiff_t depth = choose_depth(job, lines->length, goes_alone ? 1 : survey.count, costly);
+    ptrdiff_t elements = greater(LEAF_BYTES / lines->states.size, 1);
+    ptrdiff_t widest = greater(WIDEST_BYTES / lines->states.size / (depth > 1 ? 2 : 1), 2);
+    ptrdiff_t share =
+        depth > 1 ? widest
+                  : (ptrdiff_t)round_up(divide_up(survey.count, lines->workers), CACHE_LINE);
+    ptrdiff_t width = goes_alone ? 1 : lesser(survey.runs_along ? TRANSPOSED_WIDTH : share, widest);
+    return lines_arrange(lines, planner, assignment, &survey, depth, width,
+                         depth > 1 ? elements : divide_up(elements, 2));
+}
+
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    ScanPlan *plan = ARENA_NEW(planner->arena, ScanPlan, 1);
+    if (!plan || !arrange(plan, planner, assignment)) {
+        return NULL;
+    }
+    Lines *lines = &plan->lines;
+    plan->is_exclusive = job->fold.range.is_exclusive;
+    plan->results[0] = lines_compile_result(lines, planner, job, 1);
+    if (lines->depth > 1) {
+        plan->results[1] = lines_compile_result(lines, planner, job, 2);
+        plan->accumulate =
+            compile_accumulate(planner, &lines->terms, job, &lines->states, PROGRAM_TERM);
+    }
+    if (lines->width == 1) {
+        plan->chain = compile_one_by_one(planner, &lines->terms, job, &lines->states, PACE_CHAIN);
+    }
+    if (planner->arena->error->kind != ERROR_NONE) {
+        return NULL;
+    }
+    lines_finish(lines, planner);
+    plan->pitch = row_pitch(lines->lanes * lines->width);
+    plan->leaves = divide_up(lines->length, lines->lanes * lines->depth);
+    plan->shares_lines = lines->workers > 1 && plan->leaves > 1 &&
+                         lines->tiles < (lines->depth > 1 ? TILES_PER_WORKER * lines->workers : 2);
+    plan->tiles_per_task =
+        lesser(greater(TASK_COST / lines->cost / lines->width / lines->length, 1),
+               divide_up(lines->tiles, lines->workers));
+    lines->pass.run = run;
+    lines->pass.scratch = lines->cursor_scratch +
+                          states_bytes(&lines->states, lines->depth * plan->pitch) +
+                          states_bytes(&lines->states, (lines->lanes + 1) * lines->width) +
+                          states_bytes(&lines->states, lines->width);
+    if (planner->explanation) {
+        text_append(planner->explanation,
+                    lines->depth > 1
+                        ? "  segments of %td are scanned side by side, and their totals in turn\n"
+                        : "  each line takes its terms %td at a time, in sequence\n",
+                    lines->depth);
+        text_append(planner->explanation, "  threads: %d\n", lines->workers);
+    }
+    return &lines->pass;
+}
+
+const Driver scan_driver = {
+    plan_job,
+    "scan",
+    {[PROGRAM_TERM] = "term", [PROGRAM_COMBINE] = "combiner", [PROGRAM_MAP] = "result"},
+    {NULL, "a[%d]", "b[%d]"}};

@@ -1,0 +1,305 @@
+/* The window driver, after van Herk, Gil and Werman. Each segment (see lines.h) is scanned from
+ * both ends. A window is then a suffix of one segment, some whole ones, and a prefix of the next:
+ *
+ *     | . . x x | x x x x | x x x x | x . . . |
+ *
+ * That is three combinations and one or two more for the result, whatever the width. The whole
+ * segments are a window over their totals, of which there are so few that doubling serves. Nothing
+ * is ever subtracted, so a term affects only the windows that hold it. */
+#include "cpu/scan/lines.h"
+
+#include "base/memory.h"
+
+enum {
+    DEEPEST = 32,
+    FEW_LINES = 16,
+    SHORT_LINE = 1024,         /* shorter ones are transposed, many at a time */
+    STRIP_BYTES = 16 << 10,    /* of the states that are mapped at a time */
+    STRETCH_BYTES = 128 << 10, /* of those that a task keeps, unless the window needs more */
+    WINDOWS_PER_STRETCH = 4,   /* each task maps one window's terms again */
+    NARROWEST = 64,
+    WIDEST = 512,
+    TRANSPOSED_WIDTH = 64,
+    TASK_COST = 1000000,
+    MOST_SCRATCH = 256 << 20, /* of all workers, unless one needs more */
+};
+
+/* Two for doubled totals and two for their sums, each pair used by turns. */
+enum { POWER_BUFFER = 0, MIDDLE_BUFFER = 2, SMALL_BUFFERS = 4 };
+
+typedef struct {
+    Lines lines;
+    const Kernel *results[2]; /* without and with whole segments in the middle */
+    int32_t middle_slot;
+    ptrdiff_t before;             /* terms of a window, before its own position */
+    ptrdiff_t skipped, remainder; /* its last term is so many segments and rows after its first */
+    ptrdiff_t stretch,
+        stretches; /* the segments of results in one piece of work, and how many a line has */
+    ptrdiff_t strip_pitch, pitch, stretches_per_task;
+} WindowPlan;
+
+typedef struct {
+    const WindowPlan *plan;
+    const Bindings *bindings;
+    char *scratch;
+} WindowRun;
+
+typedef struct {
+    const WindowPlan *plan;
+    LineWalker walker;
+    Worker *worker;
+    States terms, prefixes, suffixes;
+    States small[SMALL_BUFFERS];
+    States middles[2]; /* with skipped - 1 segments, and with one more */
+} Slider;
+
+static bool map_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    const Slider *slider = context;
+    const Lines *lines = &slider->plan->lines;
+    return states_make(&lines->states, cursor, lines->term,
+                       states_plus(slider->terms, row * slider->plan->strip_pitch + at),
+                       cursor->run_length);
+}
+
+/* Maps the segments from position `first` on, with the blank state beyond the line's ends. */
+static bool map_strip(Slider *slider, ptrdiff_t first, ptrdiff_t segments) {
+    const Lines *lines = &slider->plan->lines;
+    LineWalker *walker = &slider->walker;
+    ptrdiff_t end = first + segments * lines->depth;
+    if ((first < 0 || end > lines->length) &&
+        !states_make(&lines->states, &walker->terms, lines->start, slider->terms,
+                     lines->depth * slider->plan->strip_pitch)) {
+        return false;
+    }
+    return line_walker_visit(walker, &walker->terms,
+                             (Interval){greater(first, 0), lesser(end, lines->length)}, first,
+                             map_row, slider);
+}
+
+/* Scans the mapped strip into the buffer from element `at` on, from the first row or the last. */
+static bool scan_strip(const Slider *slider, States buffer, ptrdiff_t count, bool is_backward) {
+    const WindowPlan *plan = slider->plan;
+    ptrdiff_t first = is_backward ? plan->lines.depth - 1 : 0, step = is_backward ? -1 : 1;
+    States term = states_plus(slider->terms, first * plan->strip_pitch);
+    States last = states_plus(buffer, first * plan->pitch);
+    states_copy(&plan->lines.states, last, term, count);
+    for (ptrdiff_t done = 1; done < plan->lines.depth; done++, last.at += step * plan->pitch) {
+        term.at += step * plan->strip_pitch;
+        if (!lines_combine(&slider->walker, is_backward ? term : last, is_backward ? last : term,
+                           states_plus(last, step * plan->pitch), count)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool scan_segments(Slider *slider, ptrdiff_t first, ptrdiff_t segments) {
+    const WindowPlan *plan = slider->plan;
+    const Lines *lines = &plan->lines;
+    ptrdiff_t width = slider->walker.width;
+    for (ptrdiff_t done = 0; done < segments; done += lines->lanes) {
+        ptrdiff_t count = lesser(lines->lanes, segments - done);
+        if (!map_strip(slider, first + done * lines->depth, count) ||
+            !scan_strip(slider, states_plus(slider->suffixes, done * width), count * width, true) ||
+            (done + count > plan->skipped &&
+             !scan_strip(slider, states_plus(slider->prefixes, done * width), count * width,
+                         false)) ||
+            !worker_continues(slider->worker, lines->cost * lines->depth * count * width)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A window of totals is made of one power of two for each bit of its width. */
+static bool fold_middles(Slider *slider, ptrdiff_t segments) {
+    const WindowPlan *plan = slider->plan;
+    const LineWalker *walker = &slider->walker;
+    ptrdiff_t width = walker->width, wanted = plan->skipped - 1, count = segments * width;
+    States totals = states_plus(slider->suffixes, width), power = totals, sum = totals;
+    ptrdiff_t powers = segments + wanted - 1;
+    int sums = 0;
+    bool fine = true;
+    for (ptrdiff_t span = 1, taken = 0, round = 0; fine && taken < wanted; span *= 2, round++) {
+        if (wanted & span) {
+            States next = slider->small[MIDDLE_BUFFER + sums++ % 2];
+            if (taken) {
+                fine = lines_combine(walker, sum, states_plus(power, taken * width), next, count);
+            } else {
+                states_copy(&plan->lines.states, next, power, count);
+            }
+            sum = next;
+            taken += span;
+        }
+        if (fine && taken < wanted) {
+            States next = slider->small[POWER_BUFFER + round % 2];
+            powers -= span;
+            fine = lines_combine(walker, power, states_plus(power, span * width), next,
+                                 powers * width);
+            power = next;
+        }
+    }
+    slider->middles[0] = sum;
+    slider->middles[1] = wanted ? slider->small[MIDDLE_BUFFER + sums % 2] : totals;
+    return fine && (!wanted || !plan->remainder ||
+                    lines_combine(walker, sum, states_plus(totals, wanted * width),
+                                  slider->middles[1], count));
+}
+
+static bool finish_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    const Slider *slider = context;
+    const WindowPlan *plan = slider->plan;
+    const StateShape *shape = &plan->lines.states;
+    bool carries = row + plan->remainder >= plan->lines.depth;
+    ptrdiff_t last_row = row + plan->remainder - (carries ? plan->lines.depth : 0);
+    ptrdiff_t skipped = plan->skipped + carries;
+    states_aim(shape, cursor, SLOTS_EARLIER, states_plus(slider->suffixes, row * plan->pitch + at));
+    states_aim(shape, cursor, SLOTS_LATER,
+               states_plus(slider->prefixes,
+                           last_row * plan->pitch + at + skipped * slider->walker.width));
+    if (skipped > 1) {
+        states_point(shape, cursor->slots + plan->middle_slot,
+                     states_plus(slider->middles[carries], at));
+    }
+    return cursor_run(cursor, plan->results[skipped > 1], cursor->run_length);
+}
+
+static bool slide(Slider *slider, ptrdiff_t stretch) {
+    const WindowPlan *plan = slider->plan;
+    const Lines *lines = &plan->lines;
+    LineWalker *walker = &slider->walker;
+    ptrdiff_t first = stretch * plan->stretch * lines->depth;
+    ptrdiff_t end = lesser(first + plan->stretch * lines->depth, lines->length);
+    ptrdiff_t segments = divide_up(end - first, lines->depth), strip = lines->lanes * lines->depth;
+    bool fine = scan_segments(slider, first - plan->before,
+                              segments + plan->skipped + (plan->remainder > 0)) &&
+                fold_middles(slider, segments);
+    for (ptrdiff_t at = first; fine && at < end; at += strip) {
+        fine = line_walker_visit(walker, &walker->results, (Interval){at, lesser(at + strip, end)},
+                                 first, finish_row, slider) &&
+               worker_continues(slider->worker, strip * walker->width);
+    }
+    return fine;
+}
+
+static bool skip_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    (void)context, (void)cursor, (void)row, (void)at;
+    return true;
+}
+
+static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
+    const WindowRun *run = context;
+    const WindowPlan *plan = run->plan;
+    const Lines *lines = &plan->lines;
+    char *memory = run->scratch + worker->index * lines->pass.scratch;
+    Slider slider = {plan, .worker = worker};
+    line_walker_start(&slider.walker, lines, run->bindings, worker, memory);
+    memory += lines->cursor_scratch;
+    slider.terms = states_take(&lines->states, &memory, lines->depth * plan->strip_pitch);
+    slider.prefixes = states_take(&lines->states, &memory, lines->depth * plan->pitch);
+    slider.suffixes = states_take(&lines->states, &memory, lines->depth * plan->pitch);
+    for (int number = 0; number < SMALL_BUFFERS; number++) {
+        slider.small[number] = states_take(&lines->states, &memory, plan->pitch);
+    }
+    /* The combiner's own inputs must be in their slots before the first blank is made. */
+    line_walker_seek(&slider.walker, 0);
+    bool fine = line_walker_visit(&slider.walker, &slider.walker.terms, (Interval){0, 1}, 0,
+                                  skip_row, NULL);
+    ptrdiff_t end = lesser((task + 1) * plan->stretches_per_task, lines->tiles * plan->stretches);
+    for (ptrdiff_t piece = task * plan->stretches_per_task; fine && piece < end; piece++) {
+        line_walker_seek(&slider.walker, piece / plan->stretches);
+        fine = slide(&slider, piece % plan->stretches);
+    }
+    return fine;
+}
+
+static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
+    const WindowPlan *plan = (const WindowPlan *)pass;
+    const Lines *lines = &plan->lines;
+    Scratch scratch;
+    if (!scratch_acquire(&scratch, lines->workers * pass->scratch, runtime->error)) {
+        return false;
+    }
+    WindowRun context = {plan, bindings, scratch.start};
+    bool succeeded = team_run(runtime, lines->workers,
+                              divide_up(lines->tiles * plan->stretches, plan->stretches_per_task),
+                              run_task, &context);
+    scratch_release(&scratch);
+    return succeeded;
+}
+
+/* A margin longer than the line would add only more blanks. */
+static bool arrange(WindowPlan *plan, Planner *planner, const Assignment *assignment) {
+    Lines *lines = &plan->lines;
+    LineSurvey survey;
+    lines_survey(lines, planner, assignment, 3, &survey);
+    TermRange range = assignment->job->fold.range;
+    ptrdiff_t after = range.is_centered ? (range.size - 1) / 2 : 0;
+    plan->before = lesser(range.size - 1 - after, lines->length);
+    ptrdiff_t reach = plan->before + lesser(after, lines->length), depth = lesser(reach, DEEPEST);
+    plan->skipped = reach / depth;
+    plan->remainder = reach % depth;
+    ptrdiff_t kept = STRETCH_BYTES / lines->states.size;
+    ptrdiff_t fitting =
+        kept / lesser(WINDOWS_PER_STRETCH * reach, lines->length) / NARROWEST * NARROWEST;
+    ptrdiff_t width = !survey.runs_along ? lesser(greater(fitting, NARROWEST), WIDEST)
+                      : survey.count < FEW_LINES || lines->length >= SHORT_LINE ? 1
+                                                                                : TRANSPOSED_WIDTH;
+    return lines_arrange(lines, planner, assignment, &survey, depth, width,
+                         greater(STRIP_BYTES / lines->states.size, (ptrdiff_t)NARROWEST * depth));
+}
+
+static void share_out(WindowPlan *plan) {
+    Lines *lines = &plan->lines;
+    ptrdiff_t segments = divide_up(lines->length, lines->depth);
+    ptrdiff_t fitting = STRETCH_BYTES / lines->states.size / lines->width / lines->depth;
+    ptrdiff_t share = divide_up(segments, divide_up(lines->workers, lines->tiles));
+    ptrdiff_t longest = greater(
+        lesser(greater(fitting, WINDOWS_PER_STRETCH * plan->skipped), share), plan->skipped);
+    plan->stretch = divide_up(segments, divide_up(segments, longest));
+    plan->stretches = divide_up(segments, plan->stretch);
+    plan->strip_pitch = row_pitch(lines->lanes * lines->width);
+    plan->pitch = row_pitch((plan->stretch + plan->skipped + 1) * lines->width);
+    lines->pass.scratch = lines->cursor_scratch +
+                          states_bytes(&lines->states, lines->depth * plan->strip_pitch) +
+                          2 * states_bytes(&lines->states, lines->depth * plan->pitch) +
+                          SMALL_BUFFERS * states_bytes(&lines->states, plan->pitch);
+    ptrdiff_t pieces = lines->tiles * plan->stretches;
+    lines->workers = (int)lesser(lesser(lines->workers, pieces),
+                                 greater(MOST_SCRATCH / (ptrdiff_t)lines->pass.scratch, 1));
+    plan->stretches_per_task =
+        lesser(greater(TASK_COST / lines->cost / lines->depth / plan->pitch, 1),
+               divide_up(pieces, lines->workers));
+}
+
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    WindowPlan *plan = ARENA_NEW(planner->arena, WindowPlan, 1);
+    if (!plan || !arrange(plan, planner, assignment)) {
+        return NULL;
+    }
+    Lines *lines = &plan->lines;
+    plan->middle_slot = job->programs[PROGRAM_MAP].slot_count;
+    plan->results[0] = plan->skipped == 1 ? lines_compile_result(lines, planner, job, 2) : NULL;
+    plan->results[1] =
+        plan->skipped > 1 || plan->remainder ? lines_compile_result(lines, planner, job, 3) : NULL;
+    if (planner->arena->error->kind != ERROR_NONE) {
+        return NULL;
+    }
+    lines_finish(lines, planner);
+    share_out(plan);
+    lines->pass.run = run;
+    if (planner->explanation) {
+        text_append(
+            planner->explanation,
+            "  windows of %td from the suffixes and prefixes of segments of %td\n  threads: %d\n",
+            job->fold.range.size, lines->depth, lines->workers);
+    }
+    return &lines->pass;
+}
+
+const Driver window_driver = {
+    plan_job,
+    "window",
+    {[PROGRAM_TERM] = "term", [PROGRAM_COMBINE] = "combiner", [PROGRAM_MAP] = "result"},
+    {NULL, "a[%d]", "b[%d]"}};

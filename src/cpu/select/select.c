@@ -1,0 +1,177 @@
+/* The select driver. A worker computes a tile's values and mask, and compacts the values in its
+ * scratch. Tiles then take their places in the outputs in turn, so the data is read once. */
+#include "cpu/sweep/cursor.h"
+#include "cpu/sweep/driver.h"
+#include "cpu/sweep/tile.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, STRETCH = 32 };
+
+typedef struct {
+    Pass pass;
+    Sweep sweep;
+    const Kernel *kernel;
+    ptrdiff_t tiles, capacity; /* of a buffer in scratch, in elements */
+    ptrdiff_t length;          /* of the outputs; -1 if each call says */
+    int64_t tile_cost;
+    int workers;
+} SelectPlan;
+
+typedef struct {
+    const SelectPlan *plan;
+    const Bindings *bindings;
+    char *scratch;
+    ptrdiff_t length;
+    Turns turns;
+    ptrdiff_t taken; /* places, by the tiles whose turn is over */
+} SelectRun;
+
+static inline bool is_all_false(const char *mask) {
+    uint64_t words[STRETCH / sizeof(uint64_t)], any = 0;
+    memcpy(words, mask, sizeof words);
+    for (int index = 0; index < COUNT_OF(words); index++) {
+        any |= words[index];
+    }
+    return !any;
+}
+
+/* Every element is moved, and kept or overwritten, since a branch would often be guessed wrong. */
+static inline ptrdiff_t compact_each(char *values, const char *mask, ptrdiff_t count, size_t size) {
+    ptrdiff_t kept = 0;
+    for (ptrdiff_t first = 0; first < count; first += STRETCH) {
+        if (is_all_false(mask + first)) {
+            continue;
+        }
+#pragma GCC unroll 8
+        for (ptrdiff_t at = first; at < first + STRETCH; at++) {
+            memmove(values + kept * size, values + at * size, size);
+            kept += mask[at] != 0;
+        }
+    }
+    return kept;
+}
+
+/* The mask is false from `count` to a multiple of STRETCH. A size that the compiler knows makes
+ * each move one instruction. */
+static ptrdiff_t compact(char *values, const char *mask, ptrdiff_t count, size_t size) {
+    return size == 8   ? compact_each(values, mask, count, 8)
+           : size == 4 ? compact_each(values, mask, count, 4)
+           : size == 2 ? compact_each(values, mask, count, 2)
+           : size == 1 ? compact_each(values, mask, count, 1)
+                       : compact_each(values, mask, count, size);
+}
+
+/* Each output has its buffer, the mask first. Returns how many elements there are, or -1. */
+static ptrdiff_t map_tile(const SelectPlan *plan, Cursor *cursor, char *buffers) {
+    const Nest *nest = &plan->sweep.work.nest;
+    ptrdiff_t count = 0;
+    cursor_enter(cursor);
+    do {
+        cursor_aim(cursor, 0);
+        char *buffer = buffers;
+        for (int32_t index = nest->input_count; index < nest->operand_count; index++) {
+            cursor->slots[nest->operands[index].slot] =
+                buffer + count * nest->operands[index].type.size;
+            buffer += plan->capacity * nest->operands[index].type.size;
+        }
+        if (!cursor_run(cursor, plan->kernel, cursor->run_length)) {
+            return -1;
+        }
+        count += cursor->run_length;
+    } while (cursor_next_row(cursor));
+    memset(buffers + count, 0, round_up(count, STRETCH) - count);
+    return count;
+}
+
+static bool report_change(Error *error) {
+    return error_set(error, ERROR_VALUE, "the mask changed while its elements were being selected");
+}
+
+static bool run_next_tile(void *context, Worker *worker, ptrdiff_t task) {
+    (void)task;
+    SelectRun *run = context;
+    const SelectPlan *plan = run->plan;
+    const Nest *nest = &plan->sweep.work.nest;
+    const Operand *outputs = nest->operands + nest->input_count + 1,
+                  *end = nest->operands + nest->operand_count;
+    char *scratch = run->scratch + worker->index * plan->pass.scratch;
+    char *mask = scratch + cursor_scratch_size(&plan->sweep);
+    Cursor cursor;
+    cursor_start(&cursor, &plan->sweep, run->bindings, worker, scratch);
+    ptrdiff_t turn = turn_take(&run->turns);
+    cursor_seek(&cursor, 0, nest->rank, turn);
+    ptrdiff_t count = map_tile(plan, &cursor, mask), kept = 0;
+    char *values = mask + plan->capacity;
+    for (const Operand *output = outputs; count >= 0 && output < end; output++) {
+        kept = compact(values, mask, count, output->type.size);
+        values += plan->capacity * output->type.size;
+    }
+    if (count < 0 || !turn_await(&run->turns, turn, worker)) {
+        return false;
+    }
+    ptrdiff_t first = run->taken;
+    run->taken += kept;
+    turn_finish(&run->turns, turn);
+    if (first + kept > run->length) {
+        return report_change(&worker->error);
+    }
+    values = mask + plan->capacity;
+    for (const Operand *output = outputs; kept && output < end; output++) {
+        memcpy(run->bindings->buffers[output->buffer] + output->offset + first * output->type.size,
+               values, kept * output->type.size);
+        values += plan->capacity * output->type.size;
+    }
+    return worker_continues(worker, plan->tile_cost);
+}
+
+static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
+    const SelectPlan *plan = (const SelectPlan *)pass;
+    Scratch scratch;
+    if (!scratch_acquire(&scratch, plan->workers * pass->scratch, runtime->error)) {
+        return false;
+    }
+    SelectRun context = {plan, bindings, scratch.start,
+                         .length = plan->length < 0 ? bindings->length : plan->length};
+    bool succeeded = team_run(runtime, plan->workers, plan->tiles, run_next_tile, &context) &&
+                     (context.taken == context.length || report_change(runtime->error));
+    scratch_release(&scratch);
+    return succeeded;
+}
+
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    Work work = assignment->work;
+    nest_simplify(&work.nest, false);
+    SelectPlan *plan = ARENA_NEW(planner->arena, SelectPlan, 1);
+    if (!plan || !sweep_start(&plan->sweep, planner, &work, tile_run_start(&work.nest, 0), false)) {
+        return NULL;
+    }
+    Sweep *sweep = &plan->sweep;
+    int rank = work.nest.rank;
+    ptrdiff_t size = 0;
+    for (int32_t index = work.nest.input_count; index < work.nest.operand_count; index++) {
+        size += work.nest.operands[index].type.size;
+    }
+    plan->kernel = sweep_compile(sweep, planner, &job->programs[PROGRAM_MAP], false);
+    tile_fill(sweep, 0, rank,
+              TILE_BYTES / (size + sweep_packed_size(sweep)) / CACHE_LINE * CACHE_LINE);
+    sweep_finish(sweep);
+    int64_t cost = program_cost(&job->programs[PROGRAM_MAP]) + sweep_cost(sweep) + COMPACTING_COST;
+    plan->tiles = product_of(rank, sweep->tile_counts);
+    plan->capacity = (ptrdiff_t)round_up(product_of(rank, sweep->tile), CACHE_LINE);
+    plan->length = job->has_open_length ? -1 : job->outputs.items[1].operand.place->layout.shape[0];
+    plan->tile_cost = cost * plan->capacity;
+    plan->pass = (Pass){run, NULL, cursor_scratch_size(sweep) + plan->capacity * size,
+                        .cost = (double)cost * (double)product_of(rank, work.nest.extents)};
+    plan->workers = planner_workers(planner, &work, plan->pass.cost);
+    if (plan->kernel && planner->explanation) {
+        sweep_describe(sweep, plan->kernel, planner->explanation);
+        text_append(planner->explanation, "  threads: %d\n", plan->workers);
+    }
+    return plan->kernel ? &plan->pass : NULL;
+}
+
+const Driver select_driver = {plan_job, "select", .titles = {[PROGRAM_MAP] = "program"}};
