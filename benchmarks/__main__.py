@@ -48,6 +48,7 @@ def set_up_children(options):
         os.environ.pop(name, None)
     os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in THREAD_VARIABLES})
     os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu")
+    os.environ["POLARS_MAX_THREADS"] = str(options.threads)
     if options.isa:
         os.environ["ARREXPR_ISA"] = options.isa
     # JAX has no thread setting but the CPUs that it may use.
@@ -102,6 +103,8 @@ def processor_name():
 
 def publish(families, options, peers, pools, is_whole):
     caption = f"{processor_name()}, threads: {options.threads}, {options.isa or ax.info()['isa']}"
+    timed = {library for rows in families.values() for row in rows for library in row.seconds}
+    peers = [peer for peer in peers if peer in timed]
     versions = (f"{report.TITLES[peer]} {importlib.metadata.version(peer)}" for peer in peers)
     setting = f"{caption}. {', '.join(versions)}. Thread pools: {', '.join(sorted(pools))}."
     text = report.markdown(families, setting)

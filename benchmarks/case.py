@@ -18,7 +18,8 @@ except ImportError:
     numexpr = None
 
 OURS = ("arrexpr", "unrecycled")  # the second runs with ARREXPR_RECYCLE_BYTES=0
-PEERS = ("numpy", "numexpr", "numba", "jax")
+PEERS = ("numpy", "numexpr", "numba", "jax", "pandas", "bottleneck", "numbagg", "polars")
+COMPILING_PEERS = ("numba", "jax", "numbagg")
 SIZES = (2**14, 2**20, 2**24)
 
 
@@ -34,6 +35,15 @@ class Fused:
     """A plain NumPy function, for `arrexpr.fuse`."""
 
     function: Callable
+
+
+@dataclass(frozen=True)
+class Held:
+    """A function of inputs in a library's own containers. Neither conversion is timed."""
+
+    function: Callable
+    hold: Callable  # turns the inputs into a tuple of the function's arguments
+    read: Callable = np.asarray  # turns its result into an array, to be checked
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,7 @@ class Case:
     arrexpr: str | Direct | Fused
     numpy: Callable
     numexpr: str | Direct | tuple | None = None
-    numba: Loop | Direct | None = None
+    numba: Loop | Direct | tuple | None = None
     jax: Callable | Direct | str | None = "numpy"
     sizes: tuple[int, ...] = SIZES
     numpy_competes: bool = True
@@ -80,6 +90,10 @@ class Case:
     into_out: bool = False  # results go to arrays that exist, passed as `out`
     cold: bool = False  # caches are flushed, the best of 3 counts, and GB/s are reported
     tolerance: float = 1e-11  # relative to the largest value in the result
+    pandas: Held | None = None
+    bottleneck: Held | None = None
+    numbagg: Held | None = None
+    polars: Held | tuple | None = None
 
     def jobs(self, library):
         """What `library`'s process times, by label."""
@@ -102,7 +116,8 @@ def variants(label, job):
     if isinstance(job, Loop):
         return {f"{label}:{mode}": job for mode in job.modes}
     if isinstance(job, tuple):
-        return {f"{label}:{number}": choice for number, choice in enumerate(job)}
+        choices = (variants(f"{label}:{number}", choice) for number, choice in enumerate(job))
+        return {name: variant for choice in choices for name, variant in choice.items()}
     return {label: job}
 
 
@@ -122,6 +137,8 @@ def prepare(library, label, job, inputs, results, into_out):
         return prepare_loop(job, label.endswith("parallel"), tuple(inputs.values()), results, outs)
     if isinstance(job, str):
         return functools.partial(__import__(package_of(library)).evaluate, job, inputs, **options)
+    if isinstance(job, Held):
+        return functools.partial(job.function, *job.hold(*inputs.values()))
     if isinstance(job, Fused):
         job = __import__(package_of(library)).fuse(job.function)
     elif isinstance(job, Direct):

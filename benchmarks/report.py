@@ -13,6 +13,10 @@ TITLES = {
     "numexpr": "numexpr",
     "numba": "numba",
     "jax": "JAX",
+    "pandas": "pandas",
+    "bottleneck": "bottleneck",
+    "numbagg": "numbagg",
+    "polars": "Polars",
     "best": "best peer",
 }
 RIVALS = ("best", "numba", "numexpr")
@@ -64,10 +68,12 @@ def table(lines):
 
 
 def family_table(rows):
-    lines = [["Case", "arrexpr", *map(TITLES.get, PEERS), "× best peer", "unrecycled"]]
+    peers = [peer for peer in PEERS if any(peer in row.seconds for row in rows)]
+    lines = [["Case", "arrexpr", *map(TITLES.get, peers)]]
+    lines[0] += ["× best peer", "unrecycled"] if peers else []
     for row in rows:
-        times = (format_time(row, library) for library in ("arrexpr", *PEERS))
-        ratios = (format_ratio(row.speed_over("best", ours)) for ours in OURS)
+        times = (format_time(row, library) for library in ("arrexpr", *peers))
+        ratios = (format_ratio(row.speed_over("best", ours)) for ours in OURS if peers)
         lines.append([f"`{row.name}`", *times, *ratios])
     if any(row.yardstick for row in rows):
         lines[0].append("× yardstick")
@@ -77,7 +83,13 @@ def family_table(rows):
     return table(lines)
 
 
+def contested(families):
+    """Leaves out any family in which no peer was timed."""
+    return {family: rows for family, rows in families.items() if mean_speed(rows, "best")}
+
+
 def summary_table(families):
+    families = contested(families)
     rivals = ("numba", "numexpr", "numpy", "jax")
     others = (f"× {TITLES[rival]}" for rival in rivals)
     lines = [["Family", "× best peer", "unrecycled", *others, "worst case"]]
@@ -109,6 +121,7 @@ def draw(families, caption, path):
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullFormatter
 
+    families = contested(families) or families
     figure = Figure(figsize=(10, 1.5 + 0.42 * len(families)), dpi=110, layout="constrained")
     for axes, rival in zip(figure.subplots(1, len(RIVALS), sharey=True), RIVALS):
         for level, rows in enumerate(families.values()):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.case import prepare
+from benchmarks.case import COMPILING_PEERS, OURS, Held, prepare
 from benchmarks.report import FOLDER
 from benchmarks.turns import wait_for_turn
 
@@ -25,6 +25,9 @@ def summarise(results):
         flat = result.ravel()
         places = np.linspace(0, flat.size - 1, min(flat.size, SAMPLES)).astype(int)
         total = flat.sum(dtype="f8" if result.dtype.kind == "f" else None)
+        total = (
+            np.nansum(flat, dtype="f8") if result.dtype.kind == "f" and np.isnan(total) else total
+        )
         summaries.append((result.shape, result.dtype, total, flat[places]))
     return summaries
 
@@ -48,7 +51,7 @@ def expected_for(name, case, inputs):
 def check(results, expected, tolerance):
     for actual, (shape, dtype, total, sample) in zip(summarise(results), expected, strict=True):
         assert actual[:2] == (shape, dtype)
-        allowed = tolerance * abs(sample).max() if dtype.kind in "fc" else 0
+        allowed = tolerance * np.nanmax(abs(sample)) if dtype.kind in "fc" else 0
         np.testing.assert_allclose(actual[3], sample, rtol=0, atol=allowed)
         np.testing.assert_allclose(actual[2], total, rtol=0, atol=allowed * np.prod(shape))
 
@@ -90,7 +93,7 @@ def checked_call(library, name, case, size, label, job):
     first = call()
     seconds = time.perf_counter() - started
     if not label.startswith("yardstick"):
-        check(first, expected, case.tolerance)
+        check(job.read(first) if isinstance(job, Held) else first, expected, case.tolerance)
     return call, seconds
 
 
@@ -105,7 +108,7 @@ def test_speed(benchmark, request, place, name, case, size, label, job):
         calls[label] = checked_call(option.library, name, case, size, label, job)
     call, seconds = calls[label]
     # A long first call is warm-up enough, unless it was long for compiling.
-    if seconds < SECONDS_A_TURN or option.library not in ("numpy", "numexpr"):
+    if seconds < SECONDS_A_TURN or option.library in (*OURS, *COMPILING_PEERS):
         seconds = warm_up(call)
 
     benchmark.group = name

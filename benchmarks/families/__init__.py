@@ -3,7 +3,18 @@
 import importlib
 import re
 
-FAMILIES = ("arithmetic", "math", "reduction", "layout", "overhead", "loop", "lazy", "fields")
+FAMILIES = (
+    "arithmetic",
+    "math",
+    "reduction",
+    "layout",
+    "overhead",
+    "loop",
+    "lazy",
+    "fields",
+    "scans",
+    "widths",
+)
 
 
 def row_name(case, size):
