@@ -359,6 +359,67 @@ def _norm(w, x):
     return f"np.linalg.norm({x}, {order}, {axis}{w.maybe('keepdims=True')})"
 
 
+def _running(name):
+    def write(w, x):
+        x = _spoiled(w, x) if "nan" in name and x.value.dtype.kind != "c" else x
+        x = Term(x, np.asarray(in_numpy(x, w.operands))) if isinstance(x, str) else x
+        if "prod" in name:  # whose factors must keep it exact
+            x = w.array(x.shape, low=-1, high=1)
+        return w.call(name, x, w.maybe(f"axis={w.axis(x.rank)}", "dtype=np.complex128"))
+
+    return write
+
+
+def _accumulate(ufunc):
+    def write(w, x):
+        if ufunc in ("multiply", "divide"):
+            x = w.array(x.shape, low=-1, high=1)
+        elif ufunc in _ROUNDING_UFUNCS:
+            x = w.array(x.shape, low=0)
+        return f"np.{ufunc}.accumulate({x}{w.maybe(w.axis(x.rank))})"
+
+    return write
+
+
+def _mask(w, x):
+    first = w.integer(0, max(x.rank - 1, 0))
+    mask = w.array(x.shape[first : first + w.integer(1, 3)] or (2,), "?")
+    return w.pick(f"({x})[{':, ' * first}{mask}]", f"({x})[np.real({x}) > 0]") if x.rank else str(x)
+
+
+def _sliding_window_view(w, x):
+    axes = w.pick(None, w.axis(x.rank), (w.axis(x.rank), w.axis(x.rank)))
+    widths = "".join(
+        f"{w.number(0, 3)}, " for _ in range(x.rank if axes is None else np.size(axes))
+    )
+    widths = w.pick(f"({widths})", f"[{widths}]", w.number(-1, 3)) if widths else "1"
+    return f"np.lib.stride_tricks.sliding_window_view({x}, {widths}, {axes})"
+
+
+def _bincount(w, x):
+    if x.rank != 1 and w.chance(0.9):
+        x = w.array(w.shape(1), w.pick("i8", "i8", "u1", "i2", "?"), -w.chance(0.1), 9)
+    rest = w.maybe(f"weights={w.array(x.shape)}", f"minlength={w.number(-1, 12)}")
+    return f"np.bincount({x}{rest})"
+
+
+def _histogram(w, x):
+    if x.value.dtype.kind in "bc":  # of which NumPy warns
+        x = w.array(x.shape, "i2")
+    edges = w.table(dtypes=("f8", "f4", "i8", "u1"), is_sorted=w.chance(0.9), has_nan=False)
+    weights = w.array(x.shape, w.pick("f8", "f4", "i8", "i2", "c16"))
+    ends = f"range=({w.number(-3, 1)}, {w.pick(1, 2.5, 3)})"
+    rest = w.maybe(ends, "density=True", f"weights={weights}")
+    bins = w.pick(w.number(0, 9), w.number(1, 9), edges)
+    return f"np.histogram({_spoiled(w, x)}, {bins}{rest})[{w.pick(0, 0, 1)}]"
+
+
+_ROUNDING_UFUNCS = ("divide", "logaddexp", "logaddexp2", "hypot")
+_EXACT_UFUNCS = (
+    *("add", "subtract", "multiply", "minimum", "maximum", "fmin", "fmax", "gcd", "lcm"),
+    *(f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("and", "or", "xor")),
+)
+
 # These give whole numbers for whole numbers, so others may be nested around them.
 EXACT = {
     "matmul": _matmul,
@@ -418,7 +479,23 @@ EXACT = {
     **{name: _new(name) for name in ("zeros", "ones", "full")},
     **{name: _like(name) for name in ("zeros_like", "ones_like", "full_like")},
 }
-ROUNDED = {"linalg.norm": _norm, "interp": _interp, "linspace": _linspace}
+ROUNDED = {
+    "linalg.norm": _norm,
+    "interp": _interp,
+    "linspace": _linspace,
+    **{f"{ufunc}.accumulate": _accumulate(ufunc) for ufunc in _ROUNDING_UFUNCS},
+}
+# These may compute a lazy array, as where its values decide a shape.
+MEASURED = {
+    "mask": _mask,
+    "nonzero": lambda w, x: f"{w.call('nonzero', x)}[{w.pick(0, -1)}]",
+    "flatnonzero": lambda w, x: f"np.flatnonzero({x})",
+    "bincount": _bincount,
+    "histogram": _histogram,
+    "lib.stride_tricks.sliding_window_view": _sliding_window_view,
+    **{name: _running(name) for name in ("cumsum", "cumprod", "nancumsum", "nancumprod")},
+    **{f"{ufunc}.accumulate": _accumulate(ufunc) for ufunc in _EXACT_UFUNCS},
+}
 
 GLUE = (
     lambda w, x: f"({x} * {w.array(x.shape[w.pick(0, 1) :])})",

@@ -265,8 +265,11 @@ static bool starts_dotted_name(const Token *token, const char *modules) {
            token[1].kind == TOKEN_DOT && token[2].kind == TOKEN_NAME;
 }
 
-/* As linalg.norm( and add.accumulate( do. */
+/* As linalg.norm(, add.accumulate( and lib.stride_tricks.sliding_window_view( do. */
 static bool starts_dotted_call(const Token *token) {
+    if (starts_dotted_name(token, "lib") && starts_dotted_name(token + 2, "stride_tricks")) {
+        return token[5].kind == TOKEN_OPEN_ROUND;
+    }
     return token->kind == TOKEN_NAME && token[1].kind == TOKEN_DOT && token[2].kind == TOKEN_NAME &&
            token[3].kind == TOKEN_OPEN_ROUND && !token_is_among(token, "np numpy") &&
            (token_is_word(token, "linalg") || token_is_word(token + 2, "accumulate"));
@@ -285,11 +288,13 @@ static Node *read_numpy_name(Parser *parser) {
     parser->token = first + 1;
     if (starts_dotted_call(first)) {
         Text dotted = {.arena = &parser->scratch};
-        text_append(&dotted, "%s.%s", first->text, first[2].text);
-        name = first[2];
+        text_append(&dotted, "%s", first->text);
+        for (; parser->token->kind == TOKEN_DOT; parser->token += 2) {
+            name = parser->token[1];
+            text_append(&dotted, ".%s", name.text);
+        }
         name.text = text_string(&dotted);
         name.length = (int32_t)strlen(name.text);
-        parser->token += 2;
     }
     Node *node = node_new(parser, NODE_NUMPY_NAME, &name, NULL, 0);
     if (!set_text(parser, node, &name)) {

@@ -280,3 +280,46 @@ const Value *lower_diagonal(const Call *call) {
                     left + length);
     return give(call, graph_place_axes(graph, x, rank, shape, places));
 }
+
+/* An axis may be named twice, and is then shortened by both of its windows. */
+const Value *lower_sliding_window_view(const Call *call) {
+    Graph *graph = call->scope.graph;
+    const Tensor *x = array_argument(call, "x");
+    const Value *given = call_argument(call, "axis");
+    Integers widths, axes = {.count = x ? x->rank : 0};
+    if (!x || !read_shape(graph, call_argument(call, "window_shape"), false, &widths) ||
+        (!value_is_none(given) && !read_integers(graph, given, "an axis", &axes))) {
+        return NULL;
+    }
+    int rank = x->rank + widths.count;
+    if (axes.count != widths.count || rank > MAX_RANK) {
+        return rank > MAX_RANK
+                   ? FAILURE(graph, ERROR_VALUE, "an array has at most %d dimensions", MAX_RANK)
+                   : FAILURE(graph, ERROR_VALUE, "window_shape has %d widths for %d axes",
+                             widths.count, axes.count);
+    }
+    ptrdiff_t shape[MAX_RANK], *map = graph_new_map(graph, x, rank);
+    for (int axis = 0; map && axis < x->rank; axis++) {
+        shape[axis] = x->shape[axis];
+        map[axis * (rank + 1) + axis] = 1;
+    }
+    for (int window = 0; map && window < widths.count; window++) {
+        int axis = window;
+        if (!value_is_none(given) &&
+            !value_axis(graph, value_of_integer(graph, axes.items[window]), x->rank, &axis)) {
+            return NULL;
+        }
+        if (widths.items[window] > shape[axis]) {
+            return FAILURE(graph, ERROR_VALUE,
+                           "a window of %td is longer than the %td elements along axis %d",
+                           widths.items[window], shape[axis], axis);
+        }
+        shape[axis] -= widths.items[window] - 1;
+        shape[x->rank + window] = widths.items[window];
+        map[axis * (rank + 1) + x->rank + window] = 1;
+    }
+    /* Empty windows start at one more place than x has, which no view may reach. */
+    return give(call, map && !product_of(widths.count, widths.items)
+                          ? graph_broadcast(graph, zero_of(graph, x->type), rank, shape)
+                          : graph_view(graph, x, rank, shape, map));
+}

@@ -73,7 +73,7 @@ BuiltinLowering lower_matmul, lower_dot, lower_vdot, lower_inner, lower_outer, l
 
 BuiltinLowering lower_transpose, lower_matrix_transpose, lower_swapaxes, lower_moveaxis,
     lower_reshape, lower_ravel, lower_expand_dims, lower_squeeze, lower_broadcast_to, lower_flip,
-    lower_diagonal;
+    lower_diagonal, lower_sliding_window_view;
 
 /* Puts each source axis at its destination. The others keep their order. */
 const Tensor *moved(Graph *graph, const Tensor *x, const Integers *sources,
@@ -161,3 +161,12 @@ BuiltinLowering lower_searchsorted, lower_digitize, lower_isin, lower_interp;
 
 /* An argument that must have one axis. */
 const Tensor *table_argument(const Call *call, const char *name);
+
+/* counts/bincount.c and counts/histogram.c */
+
+BuiltinLowering lower_bincount, lower_histogram;
+
+/* The sum for each of so many groups. The labels are int64 below that number, with at least one
+ * axis, and the weights broadcast to their shape. */
+const Tensor *sum_by_label(Graph *graph, const Tensor *weights, const Tensor *labels,
+                           ptrdiff_t groups);

@@ -13,6 +13,7 @@
 #define RUNNING "a axis dtype out"
 #define ACCUMULATE(ufunc)                                                                          \
     {#ufunc ".accumulate", "array axis dtype out", 1, lower_cumulative, ARRAYS, #ufunc}
+#define WINDOWS "x window_shape axis * subok"
 #define NEW "shape dtype order"
 #define LIKE "a dtype order subok shape"
 
@@ -85,6 +86,9 @@ static const Builtin builtins[] = {
     {"nonzero",     "a", 1, lower_nonzero, ARRAYS_METHOD},
     {"flatnonzero", "a", 1, lower_nonzero, ARRAYS},
 
+    {"bincount",  "x / weights minlength",        1, lower_bincount,  ARRAYS},
+    {"histogram", "a bins range density weights", 1, lower_histogram, ARRAYS},
+
     {"matmul",      "x1 x2 / out",                    2, lower_matmul,    ARRAYS},
     {"dot",         "a b out",                        2, lower_dot,       ARRAYS_METHOD},
     {"vdot",        "a b /",                          2, lower_vdot,      ARRAYS},
@@ -108,6 +112,9 @@ static const Builtin builtins[] = {
     {"flipud",           "m",                    1, lower_flip,             VIEW},
     {"fliplr",           "m",                    1, lower_flip,             VIEW},
     {"diagonal",         "a offset axis1 axis2", 1, lower_diagonal,         VIEW | IS_METHOD},
+
+    {"lib.stride_tricks.sliding_window_view", WINDOWS, 2, lower_sliding_window_view, VIEW},
+    {"sliding_window_view",                   WINDOWS, 2, lower_sliding_window_view, WHOLE | GIVES_VIEW},
 
     {"concatenate",  "arrays / axis out * dtype casting", 1, lower_concatenate,  ARRAYS},
     {"stack",        "arrays axis out * dtype casting",   1, lower_stack,        ARRAYS},

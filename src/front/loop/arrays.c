@@ -58,11 +58,11 @@ static bool find_array(Loop *loop, LoopSite *site) {
 }
 
 static bool check_computed(const Loop *loop, const LoopSite *site, const Subscript *subscript) {
-    if (site->is_target) {
-        return LOOP_FAIL(
-            loop, ERROR_EXPRESSION, subscript->node,
-            "a target's subscript must be a sum of indices times integers, optionally "
-            "all %% n; to write at an array of positions, use no index, as in y[p] = x");
+    if (!site->array) {
+        return LOOP_FAIL(loop, ERROR_NAME, subscript->node,
+                         "a computed subscript gives %.100s no length, so it must be given as a "
+                         "keyword",
+                         site->node->children[0]->text);
     }
     return !is_shifted(subscript->axis) ||
            LOOP_FAIL(loop, ERROR_VALUE, site->node,

@@ -80,14 +80,15 @@ static bool reads_earlier_write(const Piece *whole, const LoopSite *first_target
     for (const LoopSite *around = read; around->parent >= 0; around = &sites[around->parent]) {
         own |= around->over;
     }
-    if (own & write->open) {
+    if (own & write->open || write->has_computed) {
         return may_meet(whole, write, read, (Direction){0, NOT_AN_INDEX});
     }
     if (is_same_element(write, read)) {
         return false;
     }
     IndexSet outer = 0;
-    const LoopSite *leader = first_target->open == write->open ? first_target : write;
+    const LoopSite *leader =
+        first_target->open == write->open && !first_target->has_computed ? first_target : write;
     for (int axis = 0; axis < leader->node->count - 1; axis++) {
         for (IndexSet left = leader->subscripts[axis].indices & ~outer; left; left &= left - 1) {
             int number = first_index(left);
@@ -130,18 +131,27 @@ static bool check_access(const Piece *whole, const LoopStatement *statement, con
     const Loop *loop = whole->loop;
     if (other->is_target) {
         bool is_twice = other == write
-                            ? writes_twice(whole, write)
+                            ? !write->has_computed && writes_twice(whole, write)
                             : may_meet(whole, write, other, (Direction){0, NOT_AN_INDEX});
         return !is_twice ||
                LOOP_FAIL(loop, ERROR_VALUE, other->node,
                          "this target would be written more than once at some element");
     }
-    return !reads_earlier_write(whole, loop_site(loop, left_item(statement, 0)), write, other) ||
-           LOOP_FAIL(loop, ERROR_EXPRESSION, other->node,
+    if (!reads_earlier_write(whole, loop_site(loop, left_item(statement, 0)), write, other)) {
+        return true;
+    }
+    if (write->has_computed) {
+        return LOOP_FAIL(loop, ERROR_EXPRESSION, other->node,
+                         "run in order, %s could read what this statement has just written. To "
+                         "accumulate, use an operator such as +=, or a reduction with by=; to read "
+                         "the old values, assign them to a temporary first",
+                         walker_quote(&loop->walker, other->node));
+    }
+    return LOOP_FAIL(loop, ERROR_EXPRESSION, other->node,
                      "run in order, %s could read what this statement has just written, and loop "
                      "runs no such recurrence. To read the old values, use a temporary, as in "
                      "'t = y[i-1] + x[i]; y[i] = t', or slices, as in "
-                     "evaluate('y[:-1] + x[1:]', out=y[1:]). For a running sum, use np.cumsum",
+                     "evaluate('y[:-1] + x[1:]', out=y[1:]). For a running sum, use cumsum(x)",
                      walker_quote(&loop->walker, other->node));
 }
 

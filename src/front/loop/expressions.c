@@ -215,10 +215,24 @@ static void bind_indices(const Piece *piece) {
     }
 }
 
-/* What the statement assigns, a compound operator applied. */
+static bool find_places(Loop *loop, LoopSite *target) {
+    const Node *node = target->node;
+    target->places = ARENA_NEW(loop->graph->arena, const Value *, node->count);
+    for (int32_t child = 0; !loop->graph->error->kind && child < node->count; child++) {
+        target->places[child] = loop_walk(loop, node->children[child]);
+    }
+    return !loop->graph->error->kind && loop_check_operands(loop, target, target->places);
+}
+
+/* What the statement assigns. A compound operator is applied, unless a scatter is to do that. */
 static const Value *assigned_value(Loop *loop, const LoopStatement *statement, int32_t item) {
     const Node *node = statement->node;
     loop->walker.rewalks = 0;
+    LoopSite *target = item >= 0 ? loop_site(loop, left_item(statement, item)) : NULL;
+    bool scatters = target && target->has_computed, updates = node->operator && !scatters;
+    if (scatters && !find_places(loop, target)) {
+        return NULL;
+    }
     if (item >= 0 && right_item(statement, item)) {
         const Value *own = loop_walk(loop, right_item(statement, item));
         return own && loop_check_assigned(loop, statement, right_item(statement, item), own) ? own
@@ -228,8 +242,8 @@ static const Value *assigned_value(Loop *loop, const LoopStatement *statement, i
     if (!value || !loop_check_assigned(loop, statement, node->children[1], value)) {
         return NULL;
     }
-    const Value *old = node->operator ? loop_walk(loop, node->children[0]) : NULL;
-    if (node->operator && (!old || !loop_check_assigned(loop, statement, node->children[0], old))) {
+    const Value *old = updates ? loop_walk(loop, node->children[0]) : NULL;
+    if (updates && (!old || !loop_check_assigned(loop, statement, node->children[0], old))) {
         return NULL;
     }
     value = old ? loop_update(loop, statement, old, value) : value;

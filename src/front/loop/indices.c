@@ -287,8 +287,14 @@ static IndexSet declared_indices(const Loop *loop) {
                       list_nodes(loop->graph->arena, statement, &sites);
         for (int32_t at = 1; counts && at < sites.count; at++) {
             LoopSite *site = &sites.items[at];
+            const LoopSite *parent = &sites.items[site->parent];
             site->declares = declares(sites.items, site);
-            if (site->declares && site->node->kind == NODE_NAME &&
+            /* As i is in s[g[i]], but not j in s[argmin(d[i,j])]. */
+            site->is_in_target =
+                is_left_side(sites.items, site) ||
+                (parent->is_in_target && !(parent->node->kind == NODE_CALL &&
+                                           walker_calls_reduction(&loop->walker, parent->node)));
+            if ((site->declares || site->is_in_target) && site->node->kind == NODE_NAME &&
                 loop->numbers[site->node->symbol] != NOT_AN_INDEX) {
                 declared |= only_index(loop->numbers[site->node->symbol]);
             }

@@ -75,6 +75,7 @@ typedef struct {
     bool is_reduction; /* over indices */
     bool is_element;   /* an array with subscripts, or a target */
     bool is_target;
+    bool is_in_target;  /* outside any reduction there */
     bool takes_indices; /* a subscript in which a name may be an index */
     bool declares;      /* a name here is an index: it is on the left, or in an `over=` */
     bool reads_data;    /* so as a subscript it is no affine one */
@@ -85,6 +86,7 @@ typedef struct {
     const Value *selected; /* a VALUE_SELECTED with the mask that selects its value, or NULL */
     const Value *whole;    /* of an expression whose elements are read: its value */
     const Tensor *array;   /* of an element; NULL for a target that is to be allocated */
+    const Value **places;  /* of a target with computed subscripts: its children's values */
     Subscript *subscripts; /* of an element, unless it is left to NumPy's indexing */
 } LoopSite;
 

@@ -57,5 +57,8 @@ const Value *piece_value(const Piece *piece, int32_t item);
  * element after another. */
 bool check_dependences(const Piece *whole, const LoopStatement *statement);
 
+/* scatters.c: for a target with a computed subscript. */
+bool scatter_target(const Piece *whole, const LoopStatement *statement, int32_t item);
+
 /* targets.c */
 bool write_targets(const Piece *whole, const LoopStatement *statement);

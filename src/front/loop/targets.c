@@ -61,8 +61,10 @@ bool write_targets(const Piece *whole, const LoopStatement *statement) {
     for (int32_t item = 0; written && item < target_count(statement); item++) {
         const LoopSite *target = loop_site(whole->loop, left_item(statement, item));
         Cuts cuts[MAX_INDICES];
-        ptrdiff_t pieces = target->subscripts ? piece_find_cuts(whole, target, cuts) : 0;
-        written = target->subscripts || loop_assign(whole, statement, item);
+        bool is_view = target->subscripts && !target->has_computed;
+        ptrdiff_t pieces = is_view ? piece_find_cuts(whole, target, cuts) : 0;
+        written = is_view ||
+                  (target->has_computed ? scatter_target : loop_assign)(whole, statement, item);
         for (ptrdiff_t each = 0; written && each < pieces; each++) {
             Piece piece = piece_numbered(whole, cuts, each);
             written = write_piece(whole, &piece, statement, item);

@@ -111,13 +111,55 @@ static Result read_assignment(Graph *graph, Assignee target, const Value *value)
     return result;
 }
 
+static bool is_in_memory(Graph *graph, Assignee target) {
+    return (target.array->kind == TENSOR_ARRAY && !(target.array->flags & TENSOR_OPAQUE)) ||
+           error_set(graph->error, ERROR_TYPE,
+                     "%s is no array in memory, so it cannot be assigned to", target.name);
+}
+
 bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t statement) {
-    if (target.array->kind != TENSOR_ARRAY || target.array->flags & TENSOR_OPAQUE) {
-        return error_set(graph->error, ERROR_TYPE,
-                         "%s is no array in memory, so it cannot be assigned to", target.name);
+    if (!is_in_memory(graph, target)) {
+        return false;
     }
     Result result = read_assignment(graph, target, value);
     result.phase = statement;
+    return graph_add_result(graph, result);
+}
+
+/* What the ufunc leaves at a place, from the element that is there and the one that comes. */
+static const Tensor *combination(Graph *graph, const Function *ufunc, Type old, Type incoming) {
+    Scope scope = {.graph = graph};
+    const Region *region = graph_region(graph, REGION_COMBINER, 2, (Type[]){old, incoming});
+    const Value *both[] = {value_of_tensor(graph, graph_parameter(graph, region, 0)),
+                           value_of_tensor(graph, graph_parameter(graph, region, 1))};
+    const Value *made =
+        both[0] && both[1] ? apply_function(scope, ufunc, ufunc->inputs, both) : NULL;
+    const Tensor *combined = apply_cast(scope, value_tensor(graph, made), old);
+    return !combined || !combined->can_fail
+               ? combined
+               : FAILURE(graph, ERROR_EXPRESSION,
+                         "%s of %s could fail after some elements are written; use np.%s.at",
+                         ufunc->name, type_name(old), ufunc->name);
+}
+
+bool combine_at(Graph *graph, Assignee target, const Function *ufunc, const Value *value,
+                int32_t statement) {
+    if (graph->error->kind != ERROR_NONE || !is_in_memory(graph, target)) {
+        return false;
+    }
+    if (ufunc->outputs != 1 || ufunc->inputs != (value ? 2 : 1)) {
+        return error_set(graph->error, ERROR_VALUE, "%s.at needs a ufunc with one output and %s",
+                         ufunc->name, value ? "two inputs" : "one input");
+    }
+    const Tensor *incoming = value ? value_array(graph, value) : graph_truth(graph, false);
+    Result result = {
+        .target = target.array, .order = 'K', .whole = target.array, .phase = statement};
+    result.offsets = subscript_offsets((Scope){.graph = graph}, target.array, target.count,
+                                       target.subscripts, target.name);
+    result.combined = incoming && result.offsets
+                          ? combination(graph, ufunc, target.array->type, incoming->type)
+                          : NULL;
+    result.value = result.combined ? fitted(graph, incoming, result.offsets, target, false) : NULL;
     return graph_add_result(graph, result);
 }
 

@@ -21,6 +21,13 @@ typedef struct {
  */
 bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t statement);
 
+/* ufunc.at(array, subscripts, value): each element is combined with its place in turn, in C order,
+ * so a place may be named many times. As there, a Python number has its default type, and the
+ * result is cast to the array's type whatever that loses. `value` is NULL for a ufunc of one input.
+ */
+bool combine_at(Graph *graph, Assignee target, const Function *ufunc, const Value *value,
+                int32_t statement);
+
 /* What any tensor would be after that statement. It takes masks and slices with a step of 1. */
 const Tensor *assign_to_copy(Graph *graph, Assignee target, const Value *value);
 

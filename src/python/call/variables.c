@@ -20,9 +20,15 @@ static bool is_modules_own(PyObject *module, PyObject *name, PyObject *object) {
     return PyDict_GetItem(PyModule_GetDict(module), name) == object;
 }
 
+/* sliding_window_view is the one function of ours that NumPy keeps in a submodule. */
+static bool is_stride_trick(PyObject *name, PyObject *object) {
+    PyObject *module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.lib.stride_tricks");
+    return module && PyModule_Check(module) && is_modules_own(module, name, object);
+}
+
 static bool is_standard(const Core *core, PyObject *name, PyObject *object) {
     return is_modules_own(core->numpy, name, object) || is_modules_own(core->math, name, object) ||
-           is_modules_own(core->builtins, name, object);
+           is_modules_own(core->builtins, name, object) || is_stride_trick(name, object);
 }
 
 /* `from math import sqrt` and `mean = 3` do not say that the caller wants another function. */

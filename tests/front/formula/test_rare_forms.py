@@ -85,7 +85,7 @@ def test_rare_forms_of_reduce_and_loop():
         (ax.evaluate, "x + \ud800", ax.ExpressionError, "surrogate"),
         (ax.loop, "y[i] = x[2**60 * i]", OverflowError, "too large"),
         (ax.loop, "y[i] = x[i % 0]", ValueError, "must be positive"),
-        (ax.loop, "y[i*i] = x[i]", ax.ExpressionError, "sum of indices"),
+        (ax.loop, "y[i*i] = x[i]", ax.ExpressionError, "given as a keyword"),
         (ax.loop, "".join(f"y{k}[i] = x[i];" for k in range(257)), ax.ExpressionError, "256"),
         (ax.loop, f"y[{','.join(f'i{k}' for k in range(33))}] = 1", ax.ExpressionError, "32"),
     ],

@@ -208,6 +208,7 @@ def test_products_report_floating_point_errors_when_asked():
 def test_the_registry_says_which_functions_give_views():
     def arguments(row):
         settings = {"reshape": [12], "broadcast_to": [(3, 4)], "expand_dims": [0], "diff": [0]}
+        settings["lib.stride_tricks.sliding_window_view"] = [(2, 2)]
         return settings.get(row.name, [0, 1][: row.required - 1])
 
     A = OPERANDS["A"]

@@ -9,7 +9,7 @@ import warnings
 
 import numpy as np
 import pytest
-from random_calls import EXACT, MISTAKES, ROUNDED, Writer, in_numpy
+from random_calls import EXACT, MEASURED, MISTAKES, ROUNDED, Writer, in_numpy
 
 import arrexpr as ax
 from arrexpr._lazy.functions import REGISTRY
@@ -17,7 +17,7 @@ from arrexpr._lazy.functions import REGISTRY
 from support import assert_close, assert_same, configured
 
 SEEDS = int(os.environ.get("ARREXPR_CALL_SEEDS", "40"))
-WRITERS = {**EXACT, **ROUNDED}
+WRITERS = {**EXACT, **ROUNDED, **MEASURED}
 # NumPy does not offer these calls to their arguments, or they may have no array among them.
 UNDISPATCHED = re.compile(r"(ascontiguousarray|zeros|ones|full|eye|arange)\(|, 2\.3")
 
@@ -26,12 +26,16 @@ def as_formula(text, operands):
     return ax.evaluate(text, operands)
 
 
-def as_lazy(text, operands):
+def as_lazy(text, operands, may_compute=False):
     lazy = {name: ax.lazy(v) if type(v) is np.ndarray else v for name, v in operands.items()}
     with warnings.catch_warnings(action="ignore"):
         result = eval(text, {"np": np}, lazy)
-    assert isinstance(result, ax.LazyArray) or UNDISPATCHED.search(text)
+    assert isinstance(result, ax.LazyArray) or UNDISPATCHED.search(text) or may_compute
     return ax.compute(result)
+
+
+def as_lazy_or_computed(text, operands):
+    return as_lazy(text, operands, may_compute=True)
 
 
 def axis_order(array):
@@ -62,7 +66,10 @@ def test_nested_calls_give_numpys_values_layouts_and_errors(name):
     for seed in range(SEEDS):
         writer = Writer([seed, *name.encode()])
         text = writer.nest(1 + seed % 4, WRITERS[name])
-        for run in (as_formula, as_lazy):
+        for run in (
+            as_formula,
+            as_lazy_or_computed if name in MEASURED or ".acc" in name else as_lazy,
+        ):
             try:
                 with configured(jit=seed // 4 % 2 == 0):
                     check(name, text, writer.operands, run)

@@ -147,7 +147,7 @@ def test_empty_axes_give_empty_targets():
         ("v[i] = sum(a[i])", None, ax.ExpressionError, "sum has no index"),
         ("v[i] = a[i*i]", None, IndexError, "25 is out of bounds for a with size 6"),
         ("v[i] = a[i/2]", None, IndexError, "must be integers"),
-        ("v[i//2] = a[i]", None, ax.ExpressionError, "sum of indices times integers"),
+        ("v[i//2] = v[i]", None, ax.ExpressionError, "just written"),
         ("v[i] = a[i+0.5]", None, TypeError, "must be an integer"),
         ("v[i] = a", None, ax.ExpressionError, "needs subscripts"),
         ("v[i] = a[i,i]", None, IndexError, "1 dimension, but 2 subscripts"),

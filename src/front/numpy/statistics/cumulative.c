@@ -59,7 +59,10 @@ const Value *lower_cumulative(const Call *call) {
     const Value *given = call_argument(call, "axis");
     Type type;
     int axis = 0;
-    if (!x || !find_type(call, x, &type)) {
+    /* ufunc.accumulate reports a bad axis before anything else. */
+    bool checks_axis = x && is_method && !value_is_none(given);
+    if (!x || (checks_axis && !value_axis(graph, given, (int)greater(x->rank, 1), &axis)) ||
+        !find_type(call, x, &type)) {
         return NULL;
     }
     if (is_method && (!x->rank || (given && value_is_none(given) && x->rank > 1))) {

@@ -283,7 +283,8 @@ const Tensor *subscript_offsets(Scope scope, const Tensor *array, int count,
                                 const Value *const *subscripts, const char *name) {
     Graph *graph = scope.graph;
     Slicer slicer = {scope, array, .name = name};
-    const Tensor *view = array && spread_tuple(graph, &count, &subscripts)
+    const Tensor *view = array && spread_tuple(graph, &count, &subscripts) &&
+                                 replace_masks(graph, array, &count, &subscripts, name)
                              ? slice(&slicer, count, subscripts)
                              : NULL;
     return view ? slicer_offsets(&slicer, view) : NULL;
