@@ -5,8 +5,9 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-enum { SPARE_BITS = 2, LARGEST_SPARE = 4 << 20 };
+enum { SPARE_BITS = 2, LARGEST_SPARE = 4 << 20, HUGE_PAGES_FROM = 4 << 20 };
 
 static atomic_long countdown = -1;
 static _Atomic(size_t *) spares[1 << SPARE_BITS]; /* each starts with its size */
@@ -48,6 +49,12 @@ void *memory_borrow(size_t size) {
         if (posix_memalign((void **)&header, CACHE_LINE, CACHE_LINE + size) != 0) {
             return NULL;
         }
+#ifdef MADV_HUGEPAGE
+        if (size >= HUGE_PAGES_FROM) {
+            size_t head = -(uintptr_t)header % PAGE;
+            (void)madvise((char *)header + head, size - head, MADV_HUGEPAGE);
+        }
+#endif
         *header = size;
     }
     return (char *)header + CACHE_LINE;

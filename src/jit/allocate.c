@@ -81,16 +81,32 @@ const TableRegisters *allocator_table(const Allocator *allocator, int32_t slot) 
     return NULL;
 }
 
+static Address locate_in_table(Allocator *allocator, const StreamRegisters *stream) {
+    int shift = allocator->writer.assembly->pace == PACE_OFFSETS
+                    ? 0
+                    : __builtin_ctz((unsigned)stream->size);
+    if (shift <= 3) {
+        return (Address){stream->pointer, 0, allocator->index, shift};
+    }
+    scalar(allocator, SCALAR_COPY, GENERAL_SCRATCH, allocator->index, 0);
+    scalar(allocator, SCALAR_ELEMENT, GENERAL_SCRATCH, stream->pointer, shift);
+    allocator_forget(allocator);
+    return (Address){GENERAL_SCRATCH, .offset = 0};
+}
+
 Address allocator_locate(Allocator *allocator, const StreamRegisters *stream) {
+    if (stream->is_written && allocator->writer.assembly->pace >= PACE_INDICES) {
+        return locate_in_table(allocator, stream);
+    }
     if (stream->pointer != NO_REGISTER) {
-        return (Address){stream->pointer, 0};
+        return (Address){stream->pointer, .offset = 0};
     }
     if (allocator->stream_in_scratch != stream) {
         slot_to_scratch(allocator, stream->slot);
         allocator_add_multiple(allocator, GENERAL_SCRATCH, stream->counter, stream->size);
         allocator->stream_in_scratch = stream;
     }
-    return (Address){GENERAL_SCRATCH, 0};
+    return (Address){GENERAL_SCRATCH, .offset = 0};
 }
 
 /* Less than a vector of pairs fits in their first vector, which then stands for both. */
@@ -113,7 +129,7 @@ static Move stream_access(Allocator *allocator, FlowValue value, Interleaving in
 
 static Move frame_access(const Allocator *allocator, MoveKind direction, FlowValue value) {
     int bytes = allocator->flow->encoder->vector_bytes;
-    Address cell = {BASE_FRAME, allocator->homes[value].cell * bytes};
+    Address cell = {BASE_FRAME, .offset = allocator->homes[value].cell * bytes};
     return (Move){direction, allocator->flow->nodes[value].bank, cell, bytes, 1, false};
 }
 
@@ -121,12 +137,13 @@ static void fetch(Allocator *allocator, FlowValue value, int into) {
     const FlowNode *node = &allocator->flow->nodes[value];
     Move access = frame_access(allocator, MOVE_LOAD, value);
     if (node->role == ROLE_BROADCAST && node->slot == SLOTS_THEMSELVES) {
-        access.address = (Address){GENERAL_SLOTS, node->immediate};
+        access.address = (Address){GENERAL_SLOTS, .offset = node->immediate};
     } else if (node->role == ROLE_BROADCAST) {
         slot_to_scratch(allocator, node->slot);
-        access.address = (Address){GENERAL_SCRATCH, node->immediate};
+        access.address = (Address){GENERAL_SCRATCH, .offset = node->immediate};
     } else if (node->role != ROLE_OPERATION) {
-        access.address = (Address){BASE_ASSEMBLY, (int64_t)allocator->pool + node->immediate};
+        access.address =
+            (Address){BASE_ASSEMBLY, .offset = (int64_t)allocator->pool + node->immediate};
     }
     if (node->role == ROLE_BROADCAST || node->role == ROLE_CONSTANT) {
         access.direction = MOVE_BROADCAST;
@@ -289,7 +306,7 @@ static Address find_lane(Allocator *allocator, const Site *site, Interleaving in
         encoder->branch(&allocator->writer, IF_NOT_BELOW, allocator->failure);
         scalar(allocator, SCALAR_ELEMENT, GENERAL_SCRATCH, table->data, __builtin_ctz(node->bytes));
     }
-    return (Address){GENERAL_SCRATCH, node->immediate};
+    return (Address){GENERAL_SCRATCH, .offset = node->immediate};
 }
 
 static int read_lanes(Allocator *allocator, const Site *site, Interleaving interleaving) {
@@ -327,7 +344,7 @@ static int read_column(Allocator *allocator, const Site *site) {
     }
     int result = take(allocator, BANK_VECTOR);
     int width = site->node->width;
-    Address address = {allocator->columns, (int64_t)site->node->immediate * width};
+    Address address = {allocator->columns, .offset = (int64_t)site->node->immediate * width};
     move(allocator, result,
          (Move){MOVE_BROADCAST, BANK_VECTOR, address, allocator->flow->encoder->vector_bytes, width,
                 false});

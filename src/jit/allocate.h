@@ -41,6 +41,7 @@ typedef struct {
     uint32_t reserved[BANK_COUNT]; /* for pinned invariants and accumulators */
     bool exhausted[BANK_COUNT];    /* the code written since is worthless */
     int position;                  /* the general register that counts elements, if one does */
+    int index;                     /* the one that says where tables are written, if any are */
     int columns;                   /* the one that points to the present row's columns */
     int32_t slot_in_scratch;
     const StreamRegisters *stream_in_scratch;

@@ -24,6 +24,9 @@ enum { NO_REGISTER = -1, BASE_FRAME = -2, BASE_ASSEMBLY = -3 };
 typedef struct {
     int base;       /* a general register, BASE_FRAME or BASE_ASSEMBLY */
     int64_t offset; /* in bytes */
+    /* Only for a vector's load or store: unless it is 0, this general register is added too,
+     * shifted left by up to 3. */
+    int index, shift;
 } Address;
 
 typedef enum {

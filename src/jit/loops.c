@@ -91,7 +91,7 @@ static bool writes_tables(const Allocator *allocator) {
 
 bool loops_have_pointers(const Emission *emission) {
     const Allocator *allocator = &emission->allocator;
-    int wanted = GENERAL_FIRST_FREE + 1 + 2 * allocator->table_count + allocator->stream_count;
+    int wanted = GENERAL_FIRST_FREE + 3 + 2 * allocator->table_count + allocator->stream_count;
     return !writes_tables(allocator) || wanted <= emission->flow.encoder->generals;
 }
 
@@ -109,6 +109,7 @@ static void share_generals(Loops *loops) {
     }
     if (writes_tables(allocator)) {
         loops->indices = next++;
+        allocator->index = next++;
     }
     if (flow->column_width) {
         allocator->columns = next++;
@@ -155,9 +156,11 @@ static void write_prologue(Loops *loops) {
         const TableRegisters *table = &allocator->tables[at];
         scalar(loops, SCALAR_LOAD_SLOT, table->data, 0, table->slot);
         loops->encoder->load_general(&allocator->writer, table->length,
-                                     (Address){table->data, offsetof(Table, length)}, 8, false);
+                                     (Address){table->data, .offset = offsetof(Table, length)}, 8,
+                                     false);
         loops->encoder->load_general(&allocator->writer, table->data,
-                                     (Address){table->data, offsetof(Table, data)}, 8, false);
+                                     (Address){table->data, .offset = offsetof(Table, data)}, 8,
+                                     false);
     }
     if (allocator->position != NO_REGISTER) {
         scalar(loops, SCALAR_SET, allocator->position, 0, 0);
@@ -360,22 +363,6 @@ static void write_fold(Loops *loops) {
     land(loops, empty);
 }
 
-static void point_into_tables(Loops *loops) {
-    Allocator *allocator = loops->allocator;
-    bool counts_bytes = allocator->writer.assembly->pace == PACE_OFFSETS;
-    loops->encoder->load_general(&allocator->writer, GENERAL_SCRATCH, (Address){loops->indices, 0},
-                                 sizeof(int64_t), false);
-    for (int at = 0; at < allocator->stream_count; at++) {
-        const StreamRegisters *stream = &allocator->streams[at];
-        if (stream->is_written) {
-            scalar(loops, SCALAR_LOAD_SLOT, stream->pointer, 0, stream->slot);
-            allocator_add_multiple(allocator, stream->pointer, GENERAL_SCRATCH,
-                                   counts_bytes ? 1 : stream->size);
-        }
-    }
-    scalar(loops, SCALAR_ADD, loops->indices, 0, sizeof(int64_t));
-}
-
 static void write_one_by_one(Loops *loops) {
     Emission *emission = loops->emission;
     const Interleaving one = {.copies = 1, .elements = 1};
@@ -391,7 +378,10 @@ static void write_one_by_one(Loops *loops) {
     scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     size_t top = label(loops);
     if (!is_chain) {
-        point_into_tables(loops);
+        loops->encoder->load_general(&loops->allocator->writer, loops->allocator->index,
+                                     (Address){loops->indices, .offset = 0}, sizeof(int64_t),
+                                     false);
+        scalar(loops, SCALAR_ADD, loops->indices, 0, sizeof(int64_t));
     }
     allocator_run(loops->allocator, &emission->body, one);
     if (is_chain) {

@@ -122,6 +122,11 @@ static void move(Writer *writer, int vector, Move move) {
     }
     int reach = move.direction == MOVE_BROADCAST ? 0 : LARGEST_NUMBER;
     Address address = move.address;
+    if (address.index) {
+        put(writer, ADD_REGISTER | (uint32_t)address.shift << 10 |
+                        fields(TEMPORARY, address.base, address.index));
+        address.base = TEMPORARY;
+    }
     if (reach && address.base >= 0 && address.offset % move.bytes &&
         address.offset <= LARGEST_UNSCALED) {
         put(writer,
@@ -158,7 +163,7 @@ static void test_truth(Writer *writer, int truth, int bytes) {
 }
 
 static void scalar(Writer *writer, ScalarOperation operation, int to, int from, int64_t number) {
-    const Address slot = {GENERAL_SLOTS, number * 8};
+    const Address slot = {GENERAL_SLOTS, .offset = number * 8};
     switch (operation) {
     case SCALAR_SET:
         put(writer, SET_NUMBER | (uint32_t)number << 5 | (uint32_t)to);
@@ -197,7 +202,8 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         test_truth(writer, to, (int)number);
         break;
     case SCALAR_PREFETCH:
-        put(writer, PREFETCH | addressing(writer, (Address){to, number}, 8, LARGEST_NUMBER));
+        put(writer,
+            PREFETCH | addressing(writer, (Address){to, .offset = number}, 8, LARGEST_NUMBER));
         break;
     case SCALAR_SPLAT:
         put(writer, REPEAT_GENERAL | fields(vector_named(to), from, (int)number));

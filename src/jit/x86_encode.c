@@ -70,6 +70,8 @@ typedef struct {
     int number;
     bool is_memory;
     int64_t offset; /* from RIP, the target's position in the assembly */
+    bool has_index;
+    int index, shift;
 } ModRmOperand;
 
 typedef struct {
@@ -101,21 +103,26 @@ static void put(Writer *writer, const Encoding *code) {
 }
 
 static ModRmOperand direct(int number) {
-    return (ModRmOperand){number, false, 0};
+    return (ModRmOperand){number, false, .offset = 0};
 }
 
 static ModRmOperand at_address(Address address) {
     int base = address.base == BASE_FRAME      ? RSP
                : address.base == BASE_ASSEMBLY ? RIP
                                                : generals[address.base];
-    return (ModRmOperand){base, true, address.offset};
+    return (ModRmOperand){base,
+                          true,
+                          address.offset,
+                          address.index != 0,
+                          address.index ? generals[address.index] : 0,
+                          address.shift};
 }
 
 /* EVEX counts a one-byte offset in units of `scale`. No instruction that reads from RIP here has
  * an immediate, so its offset is from the end of these bytes. */
 static void add_operands(const Writer *writer, Encoding *code, int reg, ModRmOperand rm,
                          int scale) {
-    int fields = (reg & 7) << 3 | (rm.number & 7);
+    int fields = (reg & 7) << 3 | (rm.has_index ? RSP : rm.number & 7);
     if (!rm.is_memory) {
         add_byte(code, 0xc0 | fields);
         return;
@@ -129,8 +136,8 @@ static void add_operands(const Writer *writer, Encoding *code, int reg, ModRmOpe
     int64_t units = rm.offset >> __builtin_ctz((unsigned)scale);
     bool is_short = units * scale == rm.offset && fits_byte(units);
     add_byte(code, (is_absent ? 0 : is_short ? 0x40 : 0x80) | fields);
-    if ((rm.number & 7) == RSP) {
-        add_byte(code, 0x24);
+    if (rm.has_index || (rm.number & 7) == RSP) {
+        add_byte(code, rm.shift << 6 | (rm.has_index ? rm.index & 7 : RSP) << 3 | (rm.number & 7));
     }
     if (!is_short) {
         add_word(code, rm.offset);
@@ -147,19 +154,20 @@ static void add_vex(Encoding *code, const VectorInstruction *vector) {
     int map = vector->form >> MAP_SHIFT & 3;
     int last = (~vector->vvvv & 15) << 3 | (vector->bytes == YMM) << 2 |
                (int)(vector->form >> PREFIX_SHIFT & 3);
-    if (map == 1 && !(vector->form & WIDE) && !(vector->rm.number & 8)) {
+    if (map == 1 && !(vector->form & WIDE) && !((vector->rm.number | vector->rm.index) & 8)) {
         add_byte(code, 0xc5);
         add_byte(code, inverted(vector->reg, 3, 7) | last);
     } else {
         add_byte(code, 0xc4);
-        add_byte(code,
-                 inverted(vector->reg, 3, 7) | 0x40 | inverted(vector->rm.number, 3, 5) | map);
+        add_byte(code, inverted(vector->reg, 3, 7) | inverted(vector->rm.index, 3, 6) |
+                           inverted(vector->rm.number, 3, 5) | map);
         add_byte(code, (vector->form & WIDE ? 0x80 : 0) | last);
     }
 }
 
 static void add_evex(Encoding *code, const VectorInstruction *vector) {
-    int rm = vector->rm.is_memory ? vector->rm.number & 15 : vector->rm.number;
+    int rm = vector->rm.is_memory ? (vector->rm.number & 15) | (vector->rm.index & 8) << 1
+                                  : vector->rm.number;
     add_byte(code, 0x62);
     add_byte(code, inverted(vector->reg, 3, 7) | inverted(rm, 4, 6) | inverted(rm, 3, 5) |
                        inverted(vector->reg, 4, 4) | (int)(vector->form >> MAP_SHIFT & 3));
@@ -378,7 +386,8 @@ static void prefetch(Writer *writer, int base, int64_t offset) {
     add_rex(&code, false, 0, base);
     add_byte(&code, 0x0f);
     add_byte(&code, 0x18);
-    add_operands(writer, &code, 1, (ModRmOperand){base, true, offset}, 1); /* prefetcht0 */
+    add_operands(writer, &code, 1, (ModRmOperand){base, true, .offset = offset},
+                 1); /* prefetcht0 */
     put(writer, &code);
 }
 
@@ -429,7 +438,7 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
         put_general(writer, MOVE, target, direct(source));
         break;
     case SCALAR_LOAD_SLOT:
-        put_general(writer, MOVE, target, (ModRmOperand){RDI, true, number * 8});
+        put_general(writer, MOVE, target, (ModRmOperand){RDI, true, .offset = number * 8});
         break;
     case SCALAR_ADD:
         if (number) {
@@ -516,7 +525,7 @@ static void enter(Writer *writer, StackFrame frame) {
     for (int left = frame.bytes; left > 0; left -= PAGE) {
         with_number(writer, SUBTRACT_NUMBER, RSP, lesser(left, PAGE));
         if (left > PAGE) {
-            put_general(writer, MOVE, RAX, (ModRmOperand){RSP, true, 0});
+            put_general(writer, MOVE, RAX, (ModRmOperand){RSP, true, .offset = 0});
         }
     }
 }

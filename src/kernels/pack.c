@@ -170,13 +170,14 @@ static ptrdiff_t spread(PackAxis axis) {
     return (axis.count - 1) * (magnitude(axis.target) - magnitude(axis.source));
 }
 
-/* Scratch is dense, so the side that is spread wider is the array. */
-static void prepare_transpose(Box *box, Plane *plane) {
+/* Scratch is nearly dense, so unless the caller says, the side that is spread wider is the array.
+ */
+static void prepare_transpose(const BoxCopy *copy, Box *box, Plane *plane) {
     ptrdiff_t excess = spread(plane->inner) + spread(plane->outer);
     for (int index = 0; index < box->rank; index++) {
         excess += spread(box->axes[index]);
     }
-    plane->scatters = excess > 0;
+    plane->scatters = copy->array == ARRAY_UNKNOWN ? excess > 0 : copy->array == ARRAY_IS_TARGET;
     ptrdiff_t row = (plane->scatters ? plane->inner.count : plane->outer.count) * plane->size;
     int next = 0;
     while (next < box->rank &&
@@ -187,7 +188,7 @@ static void prepare_transpose(Box *box, Plane *plane) {
 }
 
 /* The packer with the widest vectors that fit the plane, or NULL. */
-static Packer *vector_packer(const PackTable *table, Box *box, Plane *plane) {
+static Packer *vector_packer(const PackTable *table, const BoxCopy *copy, Box *box, Plane *plane) {
     ptrdiff_t size = plane->size;
     if (size > SEGMENT_BYTES || (size & (size - 1)) != 0 || plane->inner.target != size) {
         return NULL;
@@ -200,7 +201,7 @@ static Packer *vector_packer(const PackTable *table, Box *box, Plane *plane) {
             packer = crossing_packer(packers, table->vector_bytes, plane);
         }
         if (packer == packers->transpose) {
-            prepare_transpose(box, plane);
+            prepare_transpose(copy, box, plane);
         }
         packer = packer ? packer : row_packer(packers, table->vector_bytes, plane, size_class);
     }
@@ -316,7 +317,7 @@ void pack_copy(const PackTable *table, const BoxCopy *copy) {
         pack_by_list(&box, plane);
         return;
     }
-    Packer *packer = vector_packer(table, &box, &plane);
+    Packer *packer = vector_packer(table, copy, &box, &plane);
     packer = packer ? packer : scalar_packer(&plane);
     pack_planes(packer, &box, &plane);
 }

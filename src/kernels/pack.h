@@ -19,6 +19,11 @@ typedef struct {
     const ptrdiff_t *target_strides;
     const char *source;
     const ptrdiff_t *source_strides;
+    enum {
+        ARRAY_UNKNOWN,
+        ARRAY_IS_SOURCE,
+        ARRAY_IS_TARGET
+    } array; /* the side that is not scratch */
 } BoxCopy;
 
 void pack_copy(const PackTable *table, const BoxCopy *copy);

@@ -73,8 +73,8 @@ static bool check(const PackTable *table, const Case *c) {
     memset(actual, UNTOUCHED, compared);
     memset(expected, UNTOUCHED, compared);
     copy_plainly(c, expected + to, source);
-    pack_copy(table,
-              &(BoxCopy){c->rank, c->extents, c->size, actual + to, c->target, source, c->source});
+    pack_copy(table, &(BoxCopy){c->rank, c->extents, c->size, actual + to, c->target, source,
+                                c->source, (int)random_below(3)});
     if (memcmp(actual, expected, compared) != 0) {
         fail(c);
     }

@@ -74,10 +74,14 @@ const Kernel *compile_accumulate(Planner *planner, Sweep *sweep, const Job *job,
 }
 
 const Kernel *compile_one_by_one(Planner *planner, Sweep *sweep, const Job *job,
-                                 const StateShape *shape, Pace pace) {
+                                 const StateShape *shape, const Program *term, Pace pace) {
     Composer composer;
     bool is_chain = pace == PACE_CHAIN;
     compose_start(&composer, planner, job, shape, !is_chain);
+    if (term) {
+        compose_run(&composer, term);
+        compose_pass(&composer, SLOTS_LATER);
+    }
     compose_load(&composer, SLOTS_EARLIER, shape->slots[is_chain ? SLOTS_EARLIER : SLOTS_OUTPUT]);
     for (int32_t part = 0; is_chain && composer.by_slot && part < shape->count; part++) {
         int32_t *earlier = &composer.by_slot[shape->slots[SLOTS_EARLIER] + part];

@@ -2,6 +2,9 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
+#include "cpu/sweep/fetcher.h"
+
+enum { PORTION = 128 }; /* terms that go into bins while so much of the next block is fetched */
 
 typedef struct {
     const GroupPlan *plan;
@@ -24,6 +27,7 @@ typedef struct {
     int64_t *indices;
     States mapped, spare;
     Bins totals, own;
+    Fetcher fetcher;
 } Grouper;
 
 static size_t pointers_size(const GroupPlan *plan) {
@@ -138,19 +142,40 @@ static bool fold_rows(Grouper *grouper, const Bins *bins) {
     return true;
 }
 
+static void fetch_bins(const Grouper *grouper, const Bins *bins, ptrdiff_t line, ptrdiff_t first,
+                       ptrdiff_t end) {
+    const StateShape *shape = &grouper->plan->states;
+    for (int32_t part = 0; part < shape->count; part++) {
+        ptrdiff_t size = shape->parts[part].type.size;
+        for (ptrdiff_t at = first; at < end; at++) {
+            __builtin_prefetch(bins->parts[part] + (line + grouper->indices[at]) * size, 1);
+        }
+    }
+}
+
 /* The row of terms that the cursor is at, into the bins of the line that starts at `line`. */
-static bool fold_terms(const Grouper *grouper, const Bins *bins, ptrdiff_t line) {
+static bool fold_terms(Grouper *grouper, const Bins *bins, ptrdiff_t line) {
     const GroupPlan *plan = grouper->plan;
     const Cursor *cursor = &grouper->terms;
     cursor_aim(cursor, 0);
-    if (!states_make(&plan->states, cursor, plan->term, grouper->mapped, cursor->run_length)) {
+    if (plan->term &&
+        !states_make(&plan->states, cursor, plan->term, grouper->mapped, cursor->run_length)) {
         return false;
     }
     if (plan->at_indices) {
-        cursor->slots[plan->index_slot] = (char *)grouper->indices;
-        states_aim(&plan->states, cursor, SLOTS_LATER, grouper->mapped);
         aim_at_bins(grouper, SLOTS_OUTPUT, bins, line);
-        return cursor_run(cursor, plan->at_indices, cursor->run_length);
+        for (ptrdiff_t at = 0; at < cursor->run_length; at += PORTION) {
+            fetch_portion(&grouper->fetcher);
+            if (plan->outgrows_cache) {
+                fetch_bins(grouper, bins, line, at + PORTION,
+                           lesser(at + 2 * PORTION, cursor->run_length));
+            }
+            cursor_aim(cursor, at);
+            cursor->slots[plan->index_slot] = (char *)(grouper->indices + at);
+            states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
+            cursor_run(cursor, plan->at_indices, lesser(PORTION, cursor->run_length - at));
+        }
+        return true;
     }
     for (ptrdiff_t at = 0; at < cursor->run_length; at++) {
         states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
@@ -184,6 +209,14 @@ static void enter_block(Grouper *grouper, ptrdiff_t block) {
     cursor_seek(&grouper->terms, first - plan->takes_rows, rank - plan->takes_rows, block);
     cursor_enter(&grouper->labels);
     cursor_enter(&grouper->terms);
+    grouper->fetcher.count = 0;
+    if (!plan->takes_rows && first == rank - 1) {
+        ptrdiff_t positions = divide_up(PORTION, grouper->width);
+        fetcher_add(&grouper->fetcher, &grouper->labels, first, plan->block, positions, 1);
+        if (plan->term) {
+            fetcher_add(&grouper->fetcher, &grouper->terms, first, plan->block, positions, 1);
+        }
+    }
 }
 
 static void seek_tile(Grouper *grouper, ptrdiff_t tile) {

@@ -19,12 +19,14 @@ typedef struct {
     StateShape states;
     const Kernel *label, *term, *start, *combine;
     const Kernel *accumulate; /* if it takes rows */
-    const Kernel *at_indices; /* otherwise; may be NULL */
+    const Kernel
+        *at_indices; /* otherwise; may be NULL. It maps the terms itself if `term` is NULL. */
     int32_t label_slot, index_slot;
     int line_axis;
-    bool shares_labels; /* all of a tile's lines have the same */
-    bool takes_rows;    /* so one call adds a term to each line's bin */
-    bool lines_adjoin;  /* a group's bins are contiguous; otherwise a line's are */
+    bool shares_labels;  /* all of a tile's lines have the same */
+    bool takes_rows;     /* so one call adds a term to each line's bin */
+    bool lines_adjoin;   /* a group's bins are contiguous; otherwise a line's are */
+    bool outgrows_cache; /* so bins are fetched ahead */
     ptrdiff_t groups;
     ptrdiff_t group_stride, line_stride; /* of the totals, in elements */
     ptrdiff_t width, tiles;  /* the most lines in a tile, and how many tiles there are */

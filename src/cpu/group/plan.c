@@ -6,7 +6,7 @@
 #include "cpu/sweep/tile.h"
 
 enum {
-    BLOCK = 256, /* terms of a line that are mapped at a time */
+    BLOCK = 1024, /* terms of a line that are mapped at a time */
     SHORTEST_BLOCK = 32,
     BOX = 4096,       /* terms of all of a tile's lines, likewise */
     SHORTEST_ROW = 8, /* that repays a kernel call */
@@ -20,6 +20,8 @@ enum {
     ENOUGH_TASKS = 256,
     LARGEST_COPY = 16 << 20, /* of a tile's bins */
     ALL_COPIES = 64 << 20,
+    CHEAP_TERM =
+        16, /* for each component; it is computed on the way to its bin, while memory is read */
     BIN_COST = 25,
     TASK_COST = 1000000,
 };
@@ -111,9 +113,16 @@ static bool compile_kernels(GroupPlan *plan, Planner *planner, const Job *job) {
         plan->accumulate =
             compile_accumulate(planner, &plan->terms, job, &plan->states, PROGRAM_MAP);
     } else {
-        plan->term = sweep_compile(&plan->terms, planner, &job->programs[PROGRAM_MAP], false);
-        plan->at_indices =
-            compile_one_by_one(planner, &plan->terms, job, &plan->states, PACE_INDICES);
+        const Program *term = &job->programs[PROGRAM_MAP];
+        if (program_cost(term) <= CHEAP_TERM * plan->states.count) {
+            plan->at_indices =
+                compile_one_by_one(planner, &plan->terms, job, &plan->states, term, PACE_INDICES);
+        }
+        if (!plan->at_indices) {
+            plan->term = sweep_compile(&plan->terms, planner, term, false);
+            plan->at_indices =
+                compile_one_by_one(planner, &plan->terms, job, &plan->states, NULL, PACE_INDICES);
+        }
     }
     return planner->arena->error->kind == ERROR_NONE;
 }
@@ -140,6 +149,7 @@ static void share_out(GroupPlan *plan, Planner *planner, const Assignment *assig
     plan->cost = program_cost(&job->programs[PROGRAM_MAP]) +
                  program_cost(&job->programs[PROGRAM_COMBINE]) + (plan->takes_rows ? 0 : BIN_COST);
     plan->pass.cost = (double)plan->cost * (double)product_of(rank, sweep->work.nest.extents);
+    plan->outgrows_cache = plan->groups > 2 * (ptrdiff_t)cpu_caches().level2 / plan->states.size;
     plan->spare = greater(plan->width, BLOCK);
     plan->pass.scratch = group_scratch_size(plan);
     plan->workers = (int)lesser(
@@ -173,7 +183,10 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     share_out(plan, planner, assignment);
     plan->pass.run = group_run;
     if (planner->explanation) {
-        sweep_describe(&plan->terms, plan->takes_rows ? plan->accumulate : plan->term,
+        sweep_describe(&plan->terms,
+                       plan->takes_rows ? plan->accumulate
+                       : plan->term     ? plan->term
+                                        : plan->at_indices,
                        planner->explanation);
         text_append(planner->explanation,
                     "  stage 1: %s into %td bins\n  stage 2: the bins of %td leaves, in turn\n  "

@@ -131,9 +131,10 @@ static bool copy_tile(const MapPlan *plan, const Cursor *cursor) {
                        output->strides);
         return true;
     }
-    pack_copy(plan->sweep.packers, &(BoxCopy){nest->rank, cursor->extents, input->type.size,
-                                              cursor_address(cursor, output), output->strides,
-                                              cursor_address(cursor, input), input->strides});
+    pack_copy(plan->sweep.packers,
+              &(BoxCopy){nest->rank, cursor->extents, input->type.size,
+                         cursor_address(cursor, output), output->strides,
+                         cursor_address(cursor, input), input->strides, ARRAY_UNKNOWN});
     return true;
 }
 

@@ -131,9 +131,10 @@ static void transpose_states(const ReducePlan *plan, States target, States sourc
                              ptrdiff_t length) {
     for (int32_t state = 0; state < plan->state_count; state++) {
         ptrdiff_t size = plan->states[state].type.size;
-        pack_copy(plan->sweep.packers, &(BoxCopy){2, (ptrdiff_t[]){length, rows}, size, target.base,
-                                                  (ptrdiff_t[]){rows * size, size}, source.base,
-                                                  (ptrdiff_t[]){size, length * size}});
+        pack_copy(plan->sweep.packers,
+                  &(BoxCopy){2, (ptrdiff_t[]){length, rows}, size, target.base,
+                             (ptrdiff_t[]){rows * size, size}, source.base,
+                             (ptrdiff_t[]){size, length * size}, ARRAY_UNKNOWN});
         target.base += target.capacity * size;
         source.base += source.capacity * size;
     }
@@ -324,8 +325,9 @@ static void store_results(const Reducer *reducer, States states) {
         if (reducer->results == 1) {
             memcpy(target, states.base, size);
         } else {
-            pack_copy(plan->sweep.packers, &(BoxCopy){nest->rank, extents, output->type.size,
-                                                      target, output->strides, states.base, dense});
+            pack_copy(plan->sweep.packers,
+                      &(BoxCopy){nest->rank, extents, output->type.size, target, output->strides,
+                                 states.base, dense, ARRAY_UNKNOWN});
         }
         states.base += states.capacity * output->type.size;
     }

@@ -4,9 +4,8 @@
 #include "base/numbers.h"
 
 #include <string.h>
-#include <sys/mman.h>
 
-enum { SMALL_TEMPORARIES = 1024, HUGE_PAGES_FROM = 4 << 20 };
+enum { SMALL_TEMPORARIES = 1024 };
 
 typedef struct {
     const Routine *routine;
@@ -30,14 +29,7 @@ static char *allocate_temporary(Execution *call, size_t size) {
         call->small_used += size;
         return call->small + call->small_used - size;
     }
-    char *start = memory_borrow(size);
-#ifdef MADV_HUGEPAGE
-    if (start && size >= HUGE_PAGES_FROM) {
-        size_t head = -(uintptr_t)start % PAGE;
-        (void)madvise(start + head, size - head, MADV_HUGEPAGE);
-    }
-#endif
-    return start;
+    return memory_borrow(size);
 }
 
 static void free_temporary(Execution *call, const Temporary *temporary) {

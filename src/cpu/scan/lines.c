@@ -124,6 +124,7 @@ void lines_finish(Lines *lines, Planner *planner) {
 void line_walker_start(LineWalker *walker, const Lines *lines, const Bindings *bindings,
                        Worker *worker, char *scratch) {
     walker->lines = lines;
+    walker->fetcher.count = 0;
     cursor_start(&walker->terms, &lines->terms, bindings, worker, scratch);
     cursor_start(&walker->results, &lines->results, bindings, worker,
                  scratch + cursor_scratch_size(&lines->terms));
@@ -141,8 +142,19 @@ void line_walker_seek(LineWalker *walker, ptrdiff_t tile) {
     walker->width = product_of(rank - inner, walker->terms.extents + inner);
 }
 
-bool line_walker_visit(const LineWalker *walker, Cursor *cursor, Interval positions,
-                       ptrdiff_t origin, RowFunction *function, void *context) {
+void line_walker_foresee(LineWalker *walker, Cursor *cursor, Interval positions,
+                         ptrdiff_t portions) {
+    int axis = walker->lines->row_axis;
+    walker->fetcher.count = 0;
+    cursor->origin[axis] = cursor->origin[axis + 1] = 0;
+    if (positions.first < walker->lines->length && portions > 1) {
+        fetcher_add(&walker->fetcher, cursor, axis, positions.first,
+                    divide_up(positions.end - positions.first, portions), walker->width);
+    }
+}
+
+bool line_walker_visit(LineWalker *walker, Cursor *cursor, Interval positions, ptrdiff_t origin,
+                       RowFunction *function, void *context) {
     const Lines *lines = walker->lines;
     int rows = lines->row_axis, lanes = rows + 1;
     bool is_wide = cursor->sweep->run_start > lanes;
@@ -157,6 +169,7 @@ bool line_walker_visit(const LineWalker *walker, Cursor *cursor, Interval positi
         cursor->extents[lanes] = lesser(greater(whole, 1), cursor->sweep->tile[lanes]);
         cursor_enter(cursor);
         do {
+            fetch_portion(&walker->fetcher);
             cursor_aim(cursor, 0);
             if (!function(context, cursor, row + cursor->row[rows],
                           (lane + (is_wide ? cursor->row[lanes] : 0)) * walker->width)) {

@@ -12,6 +12,7 @@
 
 #include "base/numbers.h"
 #include "cpu/fold/compose.h"
+#include "cpu/sweep/fetcher.h"
 
 typedef struct {
     Pass pass;
@@ -58,19 +59,29 @@ typedef struct {
     const Lines *lines;
     Cursor terms, results;
     ptrdiff_t width; /* of its tile */
+    Fetcher fetcher; /* takes a portion at each row that is visited */
 } LineWalker;
 
 void line_walker_start(LineWalker *walker, const Lines *lines, const Bindings *bindings,
                        Worker *worker, char *scratch);
 void line_walker_seek(LineWalker *walker, ptrdiff_t tile);
 
+/* Has the fetcher ask for the cursor's operands at the positions, in so many portions. */
+void line_walker_foresee(LineWalker *walker, Cursor *cursor, Interval positions,
+                         ptrdiff_t portions);
+
+/* How many runs a visit of that many segments has. */
+static inline ptrdiff_t runs_in(const Lines *lines, ptrdiff_t segments) {
+    return lines->depth * (lines->terms.run_start > lines->row_axis + 1 ? segments : 1);
+}
+
 /* Works on the cursor's run, which is in that row of the segments, from element `at` on. */
 typedef bool RowFunction(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at);
 
 /* Goes over the positions [first, end) of the tile's lines, for segments that start at `origin`. A
  * segment's rows come in order. */
-bool line_walker_visit(const LineWalker *walker, Cursor *cursor, Interval positions,
-                       ptrdiff_t origin, RowFunction *function, void *context);
+bool line_walker_visit(LineWalker *walker, Cursor *cursor, Interval positions, ptrdiff_t origin,
+                       RowFunction *function, void *context);
 
 static inline bool lines_combine(const LineWalker *walker, States earlier, States later,
                                  States target, ptrdiff_t count) {

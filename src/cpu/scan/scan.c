@@ -20,7 +20,8 @@ enum {
     FEW_LINES = 16,
     SHORT_LINE = 256, /* shorter ones are transposed, many at a time */
     TRANSPOSED_WIDTH = 64,
-    LEAF_BYTES = 32 << 10, /* of states */
+    LEAF = 4096,              /* elements */
+    LARGEST_LEAF = 128 << 10, /* bytes of states */
     WIDEST_BYTES = 8 << 10,
     TASK_COST = 1000000,
     TILES_PER_WORKER = 4, /* with fewer, workers share each line */
@@ -102,6 +103,7 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *tur
     ptrdiff_t first = leaf * lines->lanes * lines->depth;
     Interval positions = {first, lesser(first + lines->lanes * lines->depth, lines->length)};
     ptrdiff_t segments = (positions.end - first) / lines->depth;
+    line_walker_foresee(walker, &walker->results, positions, runs_in(lines, segments));
     if (!line_walker_visit(walker, &walker->terms, positions, first, scan_row, scanner) ||
         (turns && !turn_await(turns, turn, scanner->worker))) {
         return false;
@@ -120,6 +122,10 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *tur
     if (turns) {
         turn_finish(turns, turn);
     }
+    /* Workers that share a line mostly keep their order. */
+    ptrdiff_t ahead = (positions.end - first) * (turns ? lines->workers : 1);
+    line_walker_foresee(walker, &walker->terms, (Interval){first + ahead, positions.end + ahead},
+                        runs_in(lines, segments));
     return line_walker_visit(walker, &walker->results, positions, first, finish_row, scanner) &&
            worker_continues(scanner->worker, lines->cost * (positions.end - first) * walker->width);
 }
@@ -215,7 +221,7 @@ static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignme
     bool goes_alone = survey.runs_along && (survey.count < FEW_LINES || has_lanes ||
                                             (!costly && lines->length >= SHORT_LINE));
     ptrdiff_t depth = choose_depth(job, lines->length, goes_alone ? 1 : survey.count, costly);
-    ptrdiff_t elements = greater(LEAF_BYTES / lines->states.size, 1);
+    ptrdiff_t elements = greater(lesser(LEAF, LARGEST_LEAF / lines->states.size), 1);
     ptrdiff_t widest = greater(WIDEST_BYTES / lines->states.size / (depth > 1 ? 2 : 1), 2);
     ptrdiff_t share =
         depth > 1 ? widest
@@ -240,7 +246,8 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
             compile_accumulate(planner, &lines->terms, job, &lines->states, PROGRAM_TERM);
     }
     if (lines->width == 1) {
-        plan->chain = compile_one_by_one(planner, &lines->terms, job, &lines->states, PACE_CHAIN);
+        plan->chain =
+            compile_one_by_one(planner, &lines->terms, job, &lines->states, NULL, PACE_CHAIN);
     }
     if (planner->arena->error->kind != ERROR_NONE) {
         return NULL;

@@ -5,7 +5,11 @@
  *
  * That is three combinations and one or two more for the result, whatever the width. The whole
  * segments are a window over their totals, of which there are so few that doubling serves. Nothing
- * is ever subtracted, so a term affects only the windows that hold it. */
+ * is ever subtracted, so a term affects only the windows that hold it.
+ *
+ * A worker takes a stretch of a line, and keeps its suffixes and prefixes. If those would leave the
+ * caches, it keeps only the totals, and scans each end of the windows again. The bits are the same.
+ */
 #include "cpu/scan/lines.h"
 
 #include "base/memory.h"
@@ -14,9 +18,10 @@ enum {
     DEEPEST = 32,
     FEW_LINES = 16,
     SHORT_LINE = 1024,         /* shorter ones are transposed, many at a time */
-    STRIP_BYTES = 16 << 10,    /* of the states that are mapped at a time */
+    STRIP_BYTES = 32 << 10,    /* of the states that are mapped at a time */
     STRETCH_BYTES = 128 << 10, /* of those that a task keeps, unless the window needs more */
     WINDOWS_PER_STRETCH = 4,   /* each task maps one window's terms again */
+    MOST_KEPT = 8 << 20,       /* bytes of suffixes and prefixes */
     NARROWEST = 64,
     WIDEST = 512,
     TRANSPOSED_WIDTH = 64,
@@ -25,7 +30,7 @@ enum {
 };
 
 /* Two for doubled totals and two for their sums, each pair used by turns. */
-enum { POWER_BUFFER = 0, MIDDLE_BUFFER = 2, SMALL_BUFFERS = 4 };
+enum { POWER_BUFFER = 0, MIDDLE_BUFFER = 2, TOTALS_BUFFER = 4, SMALL_BUFFERS };
 
 typedef struct {
     Lines lines;
@@ -35,7 +40,10 @@ typedef struct {
     ptrdiff_t skipped, remainder; /* its last term is so many segments and rows after its first */
     ptrdiff_t stretch,
         stretches; /* the segments of results in one piece of work, and how many a line has */
-    ptrdiff_t strip_pitch, pitch, stretches_per_task;
+    bool keeps_segments;
+    ptrdiff_t strip_pitch, pitch; /* of the mapped terms, and of the suffixes and prefixes */
+    ptrdiff_t totals_size;        /* in states */
+    ptrdiff_t stretches_per_task;
 } WindowPlan;
 
 typedef struct {
@@ -51,6 +59,7 @@ typedef struct {
     States terms, prefixes, suffixes;
     States small[SMALL_BUFFERS];
     States middles[2]; /* with skipped - 1 segments, and with one more */
+    ptrdiff_t lag;     /* how many segments further on a window's prefix is kept than its suffix */
 } Slider;
 
 static bool map_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
@@ -77,7 +86,7 @@ static bool map_strip(Slider *slider, ptrdiff_t first, ptrdiff_t segments) {
 }
 
 /* Scans the mapped strip into the buffer from element `at` on, from the first row or the last. */
-static bool scan_strip(const Slider *slider, States buffer, ptrdiff_t count, bool is_backward) {
+static bool scan_strip(Slider *slider, States buffer, ptrdiff_t count, bool is_backward) {
     const WindowPlan *plan = slider->plan;
     ptrdiff_t first = is_backward ? plan->lines.depth - 1 : 0, step = is_backward ? -1 : 1;
     States term = states_plus(slider->terms, first * plan->strip_pitch);
@@ -85,6 +94,7 @@ static bool scan_strip(const Slider *slider, States buffer, ptrdiff_t count, boo
     states_copy(&plan->lines.states, last, term, count);
     for (ptrdiff_t done = 1; done < plan->lines.depth; done++, last.at += step * plan->pitch) {
         term.at += step * plan->strip_pitch;
+        fetch_portion(&slider->walker.fetcher);
         if (!lines_combine(&slider->walker, is_backward ? term : last, is_backward ? last : term,
                            states_plus(last, step * plan->pitch), count)) {
             return false;
@@ -93,20 +103,44 @@ static bool scan_strip(const Slider *slider, States buffer, ptrdiff_t count, boo
     return true;
 }
 
-static bool scan_segments(Slider *slider, ptrdiff_t first, ptrdiff_t segments) {
-    const WindowPlan *plan = slider->plan;
-    const Lines *lines = &plan->lines;
+/* Scans the segments from position `first` on: for their suffixes if `has_suffixes`, and from
+ * number `first_prefix` on for their prefixes. */
+static bool scan_segments(Slider *slider, ptrdiff_t first, ptrdiff_t segments, bool has_suffixes,
+                          ptrdiff_t first_prefix) {
+    const Lines *lines = &slider->plan->lines;
     ptrdiff_t width = slider->walker.width;
     for (ptrdiff_t done = 0; done < segments; done += lines->lanes) {
-        ptrdiff_t count = lesser(lines->lanes, segments - done);
+        ptrdiff_t count = lesser(lines->lanes, segments - done),
+                  next = first + (done + count) * lines->depth;
+        bool has_prefixes = done + count > first_prefix;
+        line_walker_foresee(
+            &slider->walker, &slider->walker.terms, (Interval){next, next + count * lines->depth},
+            runs_in(lines, count) + (has_suffixes + has_prefixes) * (lines->depth - 1));
         if (!map_strip(slider, first + done * lines->depth, count) ||
-            !scan_strip(slider, states_plus(slider->suffixes, done * width), count * width, true) ||
-            (done + count > plan->skipped &&
-             !scan_strip(slider, states_plus(slider->prefixes, done * width), count * width,
-                         false)) ||
+            (has_suffixes && !scan_strip(slider, states_plus(slider->suffixes, done * width),
+                                         count * width, true)) ||
+            (has_prefixes && !scan_strip(slider, states_plus(slider->prefixes, done * width),
+                                         count * width, false)) ||
             !worker_continues(slider->worker, lines->cost * lines->depth * count * width)) {
             return false;
         }
+    }
+    return true;
+}
+
+/* A segment's total is its longest suffix. */
+static bool find_totals(Slider *slider, ptrdiff_t first, ptrdiff_t segments) {
+    const WindowPlan *plan = slider->plan;
+    const Lines *lines = &plan->lines;
+    ptrdiff_t width = slider->walker.width, most = plan->keeps_segments ? segments : lines->lanes;
+    for (ptrdiff_t done = 0; done < segments; done += most) {
+        ptrdiff_t count = lesser(most, segments - done);
+        if (!scan_segments(slider, first + done * lines->depth, count, true,
+                           plan->keeps_segments ? plan->skipped : count)) {
+            return false;
+        }
+        states_copy(&lines->states, states_plus(slider->small[TOTALS_BUFFER], done * width),
+                    slider->suffixes, count * width);
     }
     return true;
 }
@@ -116,7 +150,7 @@ static bool fold_middles(Slider *slider, ptrdiff_t segments) {
     const WindowPlan *plan = slider->plan;
     const LineWalker *walker = &slider->walker;
     ptrdiff_t width = walker->width, wanted = plan->skipped - 1, count = segments * width;
-    States totals = states_plus(slider->suffixes, width), power = totals, sum = totals;
+    States totals = states_plus(slider->small[TOTALS_BUFFER], width), power = totals, sum = totals;
     ptrdiff_t powers = segments + wanted - 1;
     int sums = 0;
     bool fine = true;
@@ -155,8 +189,8 @@ static bool finish_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdi
     ptrdiff_t skipped = plan->skipped + carries;
     states_aim(shape, cursor, SLOTS_EARLIER, states_plus(slider->suffixes, row * plan->pitch + at));
     states_aim(shape, cursor, SLOTS_LATER,
-               states_plus(slider->prefixes,
-                           last_row * plan->pitch + at + skipped * slider->walker.width));
+               states_plus(slider->prefixes, last_row * plan->pitch + at +
+                                                 (slider->lag + carries) * slider->walker.width));
     if (skipped > 1) {
         states_point(shape, cursor->slots + plan->middle_slot,
                      states_plus(slider->middles[carries], at));
@@ -170,14 +204,26 @@ static bool slide(Slider *slider, ptrdiff_t stretch) {
     LineWalker *walker = &slider->walker;
     ptrdiff_t first = stretch * plan->stretch * lines->depth;
     ptrdiff_t end = lesser(first + plan->stretch * lines->depth, lines->length);
-    ptrdiff_t segments = divide_up(end - first, lines->depth), strip = lines->lanes * lines->depth;
-    bool fine = scan_segments(slider, first - plan->before,
-                              segments + plan->skipped + (plan->remainder > 0)) &&
+    ptrdiff_t segments = divide_up(end - first, lines->depth), extra = plan->remainder > 0;
+    bool fine = find_totals(slider, first - plan->before, segments + plan->skipped + extra) &&
                 fold_middles(slider, segments);
-    for (ptrdiff_t at = first; fine && at < end; at += strip) {
-        fine = line_walker_visit(walker, &walker->results, (Interval){at, lesser(at + strip, end)},
-                                 first, finish_row, slider) &&
-               worker_continues(slider->worker, strip * walker->width);
+    slider->lag = plan->keeps_segments ? plan->skipped : 0;
+    /* Without them, a strip leaves room for the one more prefix that it needs. */
+    ptrdiff_t lanes = plan->keeps_segments ? lines->lanes : greater(lines->lanes - extra, 1);
+    for (ptrdiff_t at = first; fine && at < end; at += lanes * lines->depth) {
+        Interval strip = {at, lesser(at + lanes * lines->depth, end)};
+        ptrdiff_t count = divide_up(strip.end - at, lines->depth), head = at - plan->before;
+        fine = plan->keeps_segments || (scan_segments(slider, head, count, true, count) &&
+                                        scan_segments(slider, head + plan->skipped * lines->depth,
+                                                      count + extra, false, 0));
+        line_walker_foresee(walker, &walker->results, strip, runs_in(lines, count));
+        fine = fine &&
+               line_walker_visit(walker, &walker->results, strip, plan->keeps_segments ? first : at,
+                                 finish_row, slider) &&
+               worker_continues(slider->worker, lines->depth * count * walker->width);
+        for (int carries = 0; !plan->keeps_segments && carries < 2; carries++) {
+            slider->middles[carries].at += count * walker->width;
+        }
     }
     return fine;
 }
@@ -199,7 +245,7 @@ static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
     slider.prefixes = states_take(&lines->states, &memory, lines->depth * plan->pitch);
     slider.suffixes = states_take(&lines->states, &memory, lines->depth * plan->pitch);
     for (int number = 0; number < SMALL_BUFFERS; number++) {
-        slider.small[number] = states_take(&lines->states, &memory, plan->pitch);
+        slider.small[number] = states_take(&lines->states, &memory, plan->totals_size);
     }
     /* The combiner's own inputs must be in their slots before the first blank is made. */
     line_walker_seek(&slider.walker, 0);
@@ -259,16 +305,19 @@ static void share_out(WindowPlan *plan) {
     plan->stretch = divide_up(segments, divide_up(segments, longest));
     plan->stretches = divide_up(segments, plan->stretch);
     plan->strip_pitch = row_pitch(lines->lanes * lines->width);
-    plan->pitch = row_pitch((plan->stretch + plan->skipped + 1) * lines->width);
+    plan->totals_size = (plan->stretch + plan->skipped + 1) * lines->width;
+    plan->keeps_segments = plan->totals_size <= MOST_KEPT / 2 / lines->depth / lines->states.size;
+    plan->pitch =
+        row_pitch(plan->keeps_segments ? plan->totals_size : (lines->lanes + 1) * lines->width);
     lines->pass.scratch = lines->cursor_scratch +
                           states_bytes(&lines->states, lines->depth * plan->strip_pitch) +
                           2 * states_bytes(&lines->states, lines->depth * plan->pitch) +
-                          SMALL_BUFFERS * states_bytes(&lines->states, plan->pitch);
+                          SMALL_BUFFERS * states_bytes(&lines->states, plan->totals_size);
     ptrdiff_t pieces = lines->tiles * plan->stretches;
     lines->workers = (int)lesser(lesser(lines->workers, pieces),
                                  greater(MOST_SCRATCH / (ptrdiff_t)lines->pass.scratch, 1));
     plan->stretches_per_task =
-        lesser(greater(TASK_COST / lines->cost / lines->depth / plan->pitch, 1),
+        lesser(greater(TASK_COST / lines->cost / lines->depth / plan->totals_size, 1),
                divide_up(pieces, lines->workers));
 }
 

@@ -154,7 +154,7 @@ static void compile_combiner(ScatterPlan *plan, Planner *planner, const Job *job
         plan->at_offsets =
             plan->target.parts->swapped
                 ? NULL
-                : compile_one_by_one(planner, &plan->sweep, job, &plan->target, PACE_OFFSETS);
+                : compile_one_by_one(planner, &plan->sweep, job, &plan->target, NULL, PACE_OFFSETS);
     }
 }
 

@@ -138,7 +138,7 @@ static void copy_in(const Cursor *cursor, const Operand *operand, const Track *t
                     const char *source, ptrdiff_t *extents) {
     int rank = cursor->sweep->work.nest.rank;
     BoxCopy copy = {rank,         extents, operand->type.size, track->row,
-                    track->dense, source,  operand->strides};
+                    track->dense, source,  operand->strides,   ARRAY_IS_SOURCE};
     ptrdiff_t strides[2][MAX_RANK + 2];
     if (operand->channels > 1) {
         for (int axis = 0; axis <= rank; axis++) {
@@ -258,7 +258,7 @@ void cursor_leave(const Cursor *cursor) {
         BoxCopy copy = {nest->rank,         cursor->extents,
                         operand->type.size, cursor_address(cursor, operand),
                         operand->strides,   cursor->packed_scratch + operand->scratch,
-                        track->dense};
+                        track->dense,       ARRAY_IS_TARGET};
         if (nest_is_masked(nest, operand)) {
             pack_copy_where(cursor->sweep->packers, &copy,
                             cursor->packed_scratch + operand[1].scratch, track[1].dense);
