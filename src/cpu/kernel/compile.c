@@ -8,8 +8,12 @@
 
 enum { LONGEST_RUN = 256, WIDEST_FETCHED = 16, BLOCK_BYTES = 16 << 10, MOST_SCRATCH = 256 << 10 };
 
-/* A fold's accumulators, and all that is stored, must be in its one last emitted step. */
+/* A fold's accumulators, and all that is stored, must be in its one last emitted step. A program
+ * that takes its elements one by one must be a single such step. */
 static bool breaks_fold(const Compiler *compiler, int32_t first, int32_t end, bool emitted) {
+    if (compiler->target.pace != PACE_VECTORS) {
+        return !emitted || first > 0 || end < compiler->order.count;
+    }
     if (!compiler->is_fold || (emitted && end == compiler->order.count)) {
         return false;
     }
@@ -171,8 +175,7 @@ static bool install(Compiler *compiler) {
  * cannot do. */
 static bool keeps_pace(const Compiler *compiler) {
     return compiler->target.pace == PACE_VECTORS ||
-           (compiler->kernel->steps.count == 1 && compiler->entries.count == 1 &&
-            !compiler->sizes.count && !compiler->entries.items->checks &&
+           (!compiler->sizes.count && !compiler->entries.items->checks &&
             !compiler->entries.items->hopeful_offset);
 }
 
