@@ -32,6 +32,7 @@ _MODULES = {
     **dict.fromkeys(("LazyArray", "compute", "lazy"), "_lazy"),
     **dict.fromkeys(("einsum", "tensordot", "transpose"), "contractions"),
     **dict.fromkeys(("ElementwiseKernel", "ReductionKernel"), "kernels"),
+    **dict.fromkeys(("ExclusiveScanKernel", "InclusiveScanKernel"), "kernels"),
 }
 
 if TYPE_CHECKING:
@@ -39,7 +40,12 @@ if TYPE_CHECKING:
     from arrexpr._fuse import fuse
     from arrexpr._lazy import LazyArray, compute, lazy
     from arrexpr.contractions import einsum, tensordot, transpose
-    from arrexpr.kernels import ElementwiseKernel, ReductionKernel
+    from arrexpr.kernels import (
+        ElementwiseKernel,
+        ExclusiveScanKernel,
+        InclusiveScanKernel,
+        ReductionKernel,
+    )
 else:
 
     def __getattr__(name):
@@ -57,8 +63,10 @@ __version__ = "0.1.0"
 __all__ = [
     "ContainerError",
     "ElementwiseKernel",
+    "ExclusiveScanKernel",
     "Expression",
     "ExpressionError",
+    "InclusiveScanKernel",
     "LazyArray",
     "ReductionKernel",
     "ReductionWarning",

@@ -1,6 +1,6 @@
 """Kernels in C syntax, for code ported from PyCUDA and PyOpenCL."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -168,3 +168,84 @@ class ReductionKernel(_Kernel):
         """
         slice = self._find_slice(keywords) if keywords else None
         return call_kernel(self._source, arguments, range, slice, out, False)
+
+
+class _ScanKernel(_Kernel):
+    _is_exclusive: bool
+
+    def __init__(
+        self,
+        dtype: DTypeLike,
+        scan_expr: str,
+        neutral: str | float | None = None,
+        name_prefix: str = "scan",
+        options: Options = None,
+        preamble: str = "",
+        devices: object = None,
+    ) -> None:
+        scan_expr = _text(scan_expr, "scan_expr", _CONTEXT_ADVICE)
+        if neutral is None and self._is_exclusive:
+            raise ValueError("an exclusive scan needs a neutral, which is its first result")
+        neutral = None if neutral is None else _neutral_text(neutral)
+        self.dtype = np.dtype(dtype)
+        texts = None, None, None, neutral, scan_expr, None
+        super().__init__(
+            name_prefix, False, options, preamble, *texts, self.dtype, self._is_exclusive
+        )
+
+    def _output(self, input_ary: Any, output_ary: Any) -> Any:
+        if isinstance(output_ary, str) and output_ary == "new":
+            return np.empty(np.shape(input_ary), self.dtype)
+        return input_ary if output_ary is None else output_ary
+
+    def _explain(  # type: ignore[override]
+        self, input_ary: Any, output_ary: Any = None, *ignored: object, **keywords: object
+    ) -> Any:
+        return super()._explain(input_ary, self._output(input_ary, output_ary))
+
+    def __call__(
+        self,
+        input_ary: NDArray[Any],
+        output_ary: NDArray[Any] | Literal["new"] | None = None,
+        allocator: object = None,
+        stream: object = None,
+        *,
+        queue: object = None,
+    ) -> Any:
+        """Scans in place, or into `output_ary`, which may be `"new"`, and returns the output.
+
+        The other arguments are ignored.
+        """
+        output = self._output(input_ary, output_ary)
+        call_kernel(self._source, (input_ary, output), None, None, None, False)
+        return output
+
+
+class InclusiveScanKernel(_ScanKernel):
+    """Gives each element of a 1-D array the fold of itself and all before it.
+
+    In the C expression `scan_expr`, which must be associative, `a` is the earlier value and `b` the
+    later. `neutral` and `devices` have no effect. The rest is as for `ElementwiseKernel`.
+
+    >>> running_max = ax.InclusiveScanKernel(np.int32, "a > b ? a : b")
+    >>> x = np.int32([-3, 5, 2, 7])
+    >>> running_max(x) is x
+    True
+    >>> x
+    array([-3,  5,  5,  7], dtype=int32)
+    """
+
+    _is_exclusive = False
+
+
+class ExclusiveScanKernel(_ScanKernel):
+    """Gives each element of a 1-D array the fold of `neutral` and all elements before it.
+
+    `neutral` is required. The rest is as for `InclusiveScanKernel`.
+
+    >>> offsets = ax.ExclusiveScanKernel(np.int32, "a+b", "0")
+    >>> offsets(np.int32([3, 1, 4]), "new")
+    array([0, 3, 4], dtype=int32)
+    """
+
+    _is_exclusive = True

@@ -57,6 +57,8 @@ def check(call, meaning):
         *("m.transpose()", "m.transpose(1, 0)", "m.transpose((1, 0))", "x.transpose(0)"),
         *("x.clip(0.3, 0.6)", "x.clip(max=0.6)", "x.clip(0.3)", "x.round(1)", "x.copy()"),
         *("(x*1j).conj()", "(x*1j).conjugate()"),
+        *("x.cumsum()", "cumsum(x)", "maximum.accumulate(y)", "np.maximum.accumulate(y)"),
+        *("x[c]", "sum(x[c])"),
     ],
 )
 def test_numpys_methods_need_no_advice(text):
@@ -71,10 +73,9 @@ def test_a_method_of_other_libraries_is_respelt_too(name):
 @pytest.mark.parametrize(
     "text",
     [
-        *("x.cumsum()", "y.argsort()"),
-        *("maximum.accumulate(y)", "np.maximum.accumulate(y)", "add.reduce(x)", "add.outer(x, y)"),
+        *("y.argsort()", "add.reduce(x)", "add.outer(x, y)"),
         *("np.linalg.pinv(m)", "np.ma.sum(x)", "median(x)", "np.median(x)", "sinc(x)", "sort(y)"),
-        *("nanmedian(x)", "cumsum(x)", "resize(x, (2, 2))", "kron(x, y)"),
+        *("nanmedian(x)", "resize(x, (2, 2))", "kron(x, y)"),
     ],
 )
 def test_what_formulas_lack_is_sent_outside_and_no_lookalike_is_offered(text):
@@ -273,8 +274,24 @@ ADVICE = [
     ("min(m, 1)", "min(x, axis=y)", "min(m, axis=1)", "m.min(1)"),
     ("ax.evaluate('f(x, m)', f=np.matmul)", "einsum", "ax.einsum('i,ij', x, m)", "x @ m"),
     # Subscripts, reductions and options
-    ("x[c]", "where(mask, x, y)", "where(c, x, y)", "where(c, x, y)"),
-    ("sum(x[c])", "reduction's where=", "sum(x, where=c)", "x[c].sum()"),
+    (
+        "ax.loop('z[0] = -1; t = z[z > 0]', z=x.copy())",
+        "select in a call of its own",
+        "ax.evaluate('z[z > 0]', z=ax.loop('z[0] = -1', z=x.copy()))",
+        "x[1:3]",
+    ),
+    (
+        "ax.loop('s[k[i]] = s[k[i]] + x[i]', s=x.copy(), local_dict=globals())",
+        "such as +=",
+        "ax.loop('s[k[i]] += x[i]', s=x.copy(), local_dict=globals())",
+        "x + bincount(k, x)",
+    ),
+    (
+        "ax.loop('z[j] = sum(x[i], by=k[i])', local_dict=globals())",
+        "sum(x, by=g)[j]",
+        "ax.loop('z[j] = sum(x, by=k)[j]', local_dict=globals())",
+        "bincount(k, x)",
+    ),
     ("max(y, where=c)", "initial=", "max(y, where=c, initial=-inf)", "y[c].max()"),
     (
         "ax.evaluate('x', where=c)",

@@ -187,22 +187,31 @@ static const Tensor *as_state(KernelLowering *builder, const Tensor *value, cons
     return graph_select(graph, is_lost, combined, converted);
 }
 
-static const Tensor *fold(KernelLowering *builder) {
+/* It keeps `combined`, which is NULL after an error, and `start`. */
+static Combiner read_combiner(KernelLowering *builder, const Tensor *const *start,
+                              const Tensor **combined) {
     Graph *graph = builder->graph;
     Type type = working_type(builder->call->result);
+    Combiner combiner = graph_combiner(graph, 1, &type);
+    const Tensor *earlier = earlier_state(graph, &combiner, 0);
+    *combined = combine(builder, earlier, later_state(graph, &combiner, 0));
+    combiner.combined = combined;
+    combiner.start = start;
+    return combiner;
+}
+
+static const Tensor *fold(KernelLowering *builder) {
+    Graph *graph = builder->graph;
     const ptrdiff_t *shape = builder->environment.position->shape;
     const Tensor *values = map_stage(builder);
     builder->environment.position = NULL;
     const Tensor *neutral = evaluate(builder, C_NEUTRAL);
     const Tensor *mapped = graph_broadcast(graph, as_state(builder, values, neutral), 1, shape);
-    Combiner combiner = graph_combiner(graph, 1, &type);
-    const Tensor *earlier = earlier_state(graph, &combiner, 0);
-    const Tensor *combined = combine(builder, earlier, later_state(graph, &combiner, 0));
+    const Tensor *combined = NULL;
+    Combiner combiner = read_combiner(builder, &neutral, &combined);
     if (!combined || !mapped || mapped->shape[0] == 0) {
         return combined ? neutral : NULL;
     }
-    combiner.combined = &combined;
-    combiner.start = &neutral;
     const Tensor *total = NULL;
     return graph_fold(graph, &mapped, all_axes(1), combiner, combine_states, builder, &total)
                ? graph_squeeze(graph, total, all_axes(1))
@@ -219,6 +228,48 @@ static bool add_total(KernelLowering *builder) {
     return deliver(graph,
                    value_of_tensor(graph, graph_cast(graph, fold(builder), builder->call->result)),
                    destination);
+}
+
+static bool write_from(Graph *graph, const Tensor *output, ptrdiff_t first, const Tensor *values) {
+    return values && graph_add_result(graph, (Result){graph_cast(graph, values, output->type),
+                                                      graph_range(graph, output, 0, first,
+                                                                  first + values->shape[0]),
+                                                      .order = 'K', .whole = output});
+}
+
+/* As in PyCUDA, an inclusive scan never sees the neutral: it starts from its first element. */
+static bool add_scan(KernelLowering *builder) {
+    Graph *graph = builder->graph;
+    bool is_exclusive = builder->call->scan == C_EXCLUSIVE_SCAN;
+    const Tensor *input = builder->tensors[0], *output = builder->tensors[1], *combined = NULL;
+    ptrdiff_t length = input->shape[0], first = !is_exclusive;
+    builder->environment.position = NULL;
+    const Tensor *start = builder->parts[C_NEUTRAL] ? evaluate(builder, C_NEUTRAL) : NULL;
+    Combiner combiner = read_combiner(builder, &start, &combined);
+    input = graph_cast(graph, input, working_type(input->type));
+    if (!combined || !input || !length) {
+        return combined && input;
+    }
+    if (!is_exclusive) {
+        const Tensor *head = graph_stored(graph, graph_range(graph, input, 0, 0, 1), false);
+        start = graph_squeeze(graph, head, 1);
+        if (!write_from(graph, output, 0, head) || length == 1) {
+            return graph->error->kind == ERROR_NONE;
+        }
+    }
+    const Tensor *terms = graph_range(graph, input, 0, first, length), *scanned = NULL;
+    Parts parts = {.folding = {TENSOR_SCAN, 1, .range.is_exclusive = is_exclusive}};
+    return terms && start && graph_fold_each(graph, &terms, &parts, combiner, &scanned) &&
+           write_from(graph, output, first, scanned);
+}
+
+static bool check_scan_shapes(Graph *graph, const CKernelCall *call) {
+    const Tensor *input = call->arguments[0]->tensor, *output = call->arguments[1]->tensor;
+    return (input->rank == 1 && input->shape == output->shape) ||
+           error_set(graph->error, ERROR_VALUE,
+                     input->shape == output->shape
+                         ? "a scan kernel takes arrays with one axis; for more, use arrexpr.scan"
+                         : "input_ary and output_ary must have the same shape");
 }
 
 static ptrdiff_t first_length(const KernelLowering *builder) {
@@ -253,6 +304,9 @@ bool lower_c_kernel(Graph *graph, const CKernelCall *call) {
         !declare_arguments(&builder, span, n) || !declare_sharing(&builder)) {
         return false;
     }
+    if (call->scan) {
+        return check_scan_shapes(graph, call) && add_scan(&builder);
+    }
     const Node *operation = builder.parts[C_OPERATION];
     return operation ? c_walk(&builder.environment, operation, NULL) && add_writes(&builder)
                      : add_total(&builder);
@@ -274,7 +328,9 @@ bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written,
     const Node *operation = builder.parts[C_OPERATION];
     ptrdiff_t n = operation && builder.first_pointer == ABSENT ? -1 : 0;
     if (graph->error->kind || !declare_arguments(&builder, (Span){0, 1, 0}, n) ||
-        !(operation ? c_walk(&builder.environment, operation, NULL) : fold(&builder) != NULL)) {
+        !(operation    ? c_walk(&builder.environment, operation, NULL)
+          : call->scan ? add_scan(&builder)
+                       : fold(&builder) != NULL)) {
         return false;
     }
     *reads_after_write = builder.environment.reads_after_write;
@@ -284,6 +340,7 @@ bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written,
             return refuse_at(&builder, c_argument(call->kernel, index),
                              "is assigned to, which only an ElementwiseKernel can do");
         }
+        written[index] |= call->scan && index == 1;
     }
     return true;
 }

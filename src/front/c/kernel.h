@@ -8,9 +8,12 @@
 int32_t c_argument_count(const CSyntax *kernel);
 const Node *c_argument(const CSyntax *kernel, int32_t index);
 
+/* A scan's arguments are its input and its output. */
+typedef enum { C_NO_SCAN, C_INCLUSIVE_SCAN, C_EXCLUSIVE_SCAN } CScan;
+
 typedef struct {
     const CSyntax *kernel;
-    Type result; /* of a reduction */
+    Type result; /* of a reduction or a scan */
     const Value *const *arguments;
     /* NULL, or a tuple with three integers for each argument that lies within the bytes of a
      * written one: its index, the written one's, and its address less the written one's. */
@@ -18,6 +21,7 @@ typedef struct {
     const Value *range;      /* a VALUE_SLICE, or NULL */
     bool range_is_slice;     /* it was given as slice=, so it is clipped to the first pointer */
     Destination destination; /* of a reduction */
+    CScan scan;
 } CKernelCall;
 
 /* Gives a tensor for each argument: 1-D for a pointer, else 0-d. */
@@ -30,10 +34,10 @@ bool c_read_span(Graph *graph, const CKernelCall *call, ptrdiff_t length, Span *
 /* Whether CUDA's and OpenCL's compilers have a macro of this name that we also provide. */
 bool c_library_defines(const char *name);
 
-/* Adds a reduction's result to the graph, or one for each array that the operation writes. */
+/* Adds a reduction's result to the graph, or what an operation or a scan writes. */
 bool lower_c_kernel(Graph *graph, const CKernelCall *call);
 
 /* Finds every error in the text, and sets written[k] if it assigns to argument k. It sets
- * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel` and `result`, and
- * adds no results. */
+ * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel`, `result` and
+ * `scan`, and adds no results. */
 bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written, bool *reads_after_write);

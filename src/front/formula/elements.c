@@ -134,7 +134,7 @@ static const Value *enter_map(Walker *walker, const Node *node, const Node *pare
                : NULL;
 }
 
-static const Value *check_lookup(Walker *walker, const Node *node, const Value *const *children) {
+static const Value *check_lookup(Walker *walker, const Node *node, const Value **children) {
     if (node->kind == NODE_SUBSCRIPT && children[0]->kind == VALUE_TENSOR &&
         children[0]->tensor->rank > 1 && children[1]->kind == VALUE_TENSOR &&
         !children[1]->number.kind) {

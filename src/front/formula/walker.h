@@ -35,10 +35,10 @@ struct Walker {
     const Tensor *result_mask; /* where the last statement's value is needed, or NULL */
     /* Either may be NULL. `enter` comes before a node's children, and `leave` after them, with
      * their values. A value that one returns stands for the node; NULL leaves it the usual meaning.
-     * Either may change the scope's mask for the node.
+     * Either may change the scope's mask for the node, and `leave` its children's values.
      */
     const Value *(*enter)(Walker *walker, const Node *node, const Node *parent);
-    const Value *(*leave)(Walker *walker, const Node *node, const Value *const *children);
+    const Value *(*leave)(Walker *walker, const Node *node, const Value **children);
     /* Optional: whether a call's first argument says where its others are needed. */
     bool (*call_is_conditional)(const Walker *walker, const Node *call);
     int rewalks;

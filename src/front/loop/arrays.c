@@ -44,7 +44,8 @@ static bool find_array(Loop *loop, LoopSite *site) {
     if (site->is_target && !loop_operand(loop, base)) {
         return true;
     }
-    const Value *value = base->whole = loop_walk(loop, base->node);
+    const Value *value = base->whole = compacted(loop->graph, loop_walk(loop, base->node));
+    base->selected = NULL;
     site->has_marks = value && value->kind == VALUE_MARKED_STRINGS;
     value = site->has_marks ? value->items[0] : value;
     if (value && value->kind != VALUE_TENSOR && value->kind != VALUE_TUPLE) {

@@ -172,7 +172,7 @@ static const Value *reduction(const Piece *piece, const LoopSite *site,
                : result;
 }
 
-static const Value *leave(Walker *walker, const Node *node, const Value *const *children) {
+static const Value *leave(Walker *walker, const Node *node, const Value **children) {
     Loop *loop = walker->context;
     LoopSite *site = loop_site(loop, node);
     const Value *selected = loop_leave_selection(loop, site, children);

@@ -201,6 +201,19 @@ static bool classify_subscript(const Loop *loop, LoopSite *site) {
                      "for each axis, or make the index a constant with a keyword");
 }
 
+static bool check_no_parts(const Loop *loop, const Node *reduction) {
+    for (int32_t child = 1; child < reduction->count; child++) {
+        const Node *option = reduction->children[child];
+        if (option->kind == NODE_KEYWORD && is_among_words(option->text, PART_KEYWORDS)) {
+            return LOOP_FAIL(loop, ERROR_TYPE, option,
+                             "%s= takes whole arrays, without indices; put the subscripts last, as "
+                             "in sum(x, by=g)[j] or mean(x, window=3)[i]",
+                             option->text);
+        }
+    }
+    return true;
+}
+
 /* From the leaves up: what is in index notation, and what each name reads. */
 static bool classify_sites(Loop *loop, int32_t first, const Dependence *temporaries) {
     LoopSite *sites = loop->sites.items;
@@ -214,7 +227,8 @@ static bool classify_sites(Loop *loop, int32_t first, const Dependence *temporar
         }
         site->is_reduction = site->is_indexed && node->kind == NODE_CALL &&
                              walker_calls_reduction(&loop->walker, node);
-        if (node->kind == NODE_SUBSCRIPT && !classify_subscript(loop, site)) {
+        if ((site->is_reduction && !check_no_parts(loop, node)) ||
+            (node->kind == NODE_SUBSCRIPT && !classify_subscript(loop, site))) {
             return false;
         }
         sites[site->parent].is_indexed |= site->is_indexed;

@@ -5,7 +5,7 @@
 
 static bool is_array(const Value *value) {
     const Value *inner = value->kind == VALUE_MARKED_STRINGS ? value->items[0] : value;
-    return inner->kind == VALUE_TENSOR && inner->tensor->rank;
+    return inner->kind == VALUE_SELECTED || (inner->kind == VALUE_TENSOR && inner->tensor->rank);
 }
 
 /* Whether it is a number, or if `may_be_several`, a tuple or a list of them. */

@@ -75,23 +75,54 @@ static const Tensor *fitted(Graph *graph, const Tensor *value, const Tensor *lik
     return graph_broadcast(graph, value, like->rank, like->shape);
 }
 
+bool has_lone_mask(int count, const Value *const *subscripts) {
+    int place = place_of_first_mask(count, subscripts);
+    bool is_lone = place < count;
+    for (int index = 0; index < count; index++) {
+        is_lone &= index == place || (!value_is_tuple(subscripts[index]) &&
+                                      subscripts_are_basic(1, subscripts + index));
+    }
+    return is_lone;
+}
+
+/* The view or the selection that is written, or NULL if the statement needs offsets. So it does for
+ * a value that has an element for each one that a mask selects. */
+static const Value *written_part(Graph *graph, Assignee target, const Value *value, bool is_basic) {
+    const Value *base = is_basic || has_lone_mask(target.count, target.subscripts)
+                            ? value_of_tensor(graph, target.array)
+                            : NULL;
+    const Value *part = base ? subscript_or_select((Scope){.graph = graph}, base, target.count,
+                                                   target.subscripts, target.name)
+                             : NULL;
+    if (!part || is_basic) {
+        return part;
+    }
+    value = value->kind == VALUE_TUPLE ? value_of_tensor(graph, value_array(graph, value)) : value;
+    if (!value || pairs_with_selection(graph, value, part)) {
+        return value ? part : NULL;
+    }
+    const Tensor *values = value_array(graph, value);
+    return values && values->rank > 1 && target.count == 1 && picks_single_elements(part)
+               ? FAILURE(graph, ERROR_TYPE,
+                         "what a mask selects has one axis, but the value has %d", values->rank)
+               : NULL;
+}
+
 /* The statement as a result: its target is the view that is written, or the whole array if the
  * result has offsets. Its value is NULL after an error. */
 static Result read_assignment(Graph *graph, Assignee target, const Value *value) {
     Scope scope = {.graph = graph};
     Result result = {.target = target.array, .order = 'K', .whole = target.array};
     bool is_basic = subscripts_are_basic(target.count, target.subscripts);
-    const Value *both[] = {value, NULL};
+    const Value *both[] = {
+        value, value && target.array ? written_part(graph, target, value, is_basic) : NULL};
+    const Value *model = NULL;
     const Tensor *like = NULL;
-    if (!value || !target.array) {
+    if (!value || !target.array || graph->error->kind != ERROR_NONE) {
         return result;
     }
-    if (is_basic || place_of_first_mask(target.count, target.subscripts) < target.count) {
-        const Value *base = value_of_tensor(graph, target.array), *model = NULL;
-        both[1] =
-            base ? subscript_or_select(scope, base, target.count, target.subscripts, target.name)
-                 : NULL;
-        if (!both[1] || (!is_basic && !spread_selections(&scope, 2, both, &model))) {
+    if (both[1]) {
+        if (!is_basic && !spread_selections(&scope, 2, both, &model)) {
             return result;
         }
         result.target = like = both[1]->tensor;

@@ -89,17 +89,27 @@ const Value *subscript_or_select(Scope scope, const Value *base, int count,
 
 /* Another array is broadcast against the axes that follow the mask's. One that reaches further
  * would have to have as many elements as the mask selects. */
-static bool fits_selection(Graph *graph, const Value *value, const Value *model) {
+bool pairs_with_selection(Graph *graph, const Value *value, const Value *model) {
     if (value->kind == VALUE_SELECTED) {
-        return (value->selection == model->selection && value->row_rank == model->row_rank) ||
-               error_set(graph->error, ERROR_VALUE,
-                         "elements that a mask selects can be combined only with those of the same "
-                         "mask, on the same axes");
+        return value->selection == model->selection && value->row_rank == model->row_rank;
     }
     const Tensor *tensor = value->is_list                ? value_array(graph, value)
                            : value->kind == VALUE_TENSOR ? value->tensor
                                                          : NULL;
-    return !tensor || tensor->rank <= model->row_rank ||
+    return !tensor || tensor->rank <= model->row_rank;
+}
+
+static bool fits_selection(Graph *graph, const Value *value, const Value *model) {
+    if (pairs_with_selection(graph, value, model)) {
+        return true;
+    }
+    if (value->kind == VALUE_SELECTED) {
+        return error_set(graph->error, ERROR_VALUE,
+                         "elements that a mask selects can be combined only with those of the same "
+                         "mask, on the same axes");
+    }
+    const Tensor *tensor = value_array(graph, value);
+    return tensor &&
            error_set(graph->error, ERROR_VALUE,
                      "an array of shape %s cannot be paired with the elements that a mask selects; "
                      "select from an array of the full shape, with the same mask",

@@ -17,6 +17,9 @@ typedef struct {
 
 /* assignment.c */
 
+/* Whether one subscript is a mask, and all the others are basic. */
+bool has_lone_mask(int count, const Value *const *subscripts);
+
 /* array[subscripts] = value, where the array is a TENSOR_ARRAY: one of the caller's, or a new one.
  */
 bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t statement);
@@ -42,6 +45,9 @@ int place_of_first_mask(int count, const Value *const *subscripts);
 /* As apply_subscript, but where one subscript is a mask it gives a VALUE_SELECTED. */
 const Value *subscript_or_select(Scope scope, const Value *base, int count,
                                  const Value *const *subscripts, const char *name);
+
+/* Whether the value can meet the model, a VALUE_SELECTED, with neither of them compacted. */
+bool pairs_with_selection(Graph *graph, const Value *value, const Value *model);
 
 /* Before an elementwise operation: replaces each selected argument with its whole tensor, and
  * narrows the scope to the mask. Gives one of them as `model`, or NULL if there is none. */

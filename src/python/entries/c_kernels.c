@@ -13,6 +13,7 @@ enum { SETTING_RANGE, SETTING_SHARING, FIRST_ARGUMENT };
 typedef struct {
     CSyntax syntax;
     Type result;
+    CScan scan;
     int32_t count, written_count;
     bool *written;
     bool reads_after_write;
@@ -35,15 +36,17 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
                         setting_value(request, arguments, SETTING_SHARING),
                         setting_value(request, arguments, SETTING_RANGE),
                         request->mode & RANGE_IS_SLICE,
-                        request_destination(graph, request, arguments)};
+                        request_destination(graph, request, arguments),
+                        detail->scan};
     return values && lower_c_kernel(graph, &call);
 }
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
     (void)arguments;
     Detail *detail = request->source->detail;
-    return survey_c_kernel(graph, &(CKernelCall){&detail->syntax, .result = detail->result},
-                           detail->written, &detail->reads_after_write);
+    return survey_c_kernel(
+        graph, &(CKernelCall){&detail->syntax, .result = detail->result, .scan = detail->scan},
+        detail->written, &detail->reads_after_write);
 }
 
 /* Lowers the kernel once without arguments, so that its errors are raised when it is made. */
@@ -74,15 +77,19 @@ static bool place_arguments(Core *core, Source *source, Detail *detail) {
     return !PyErr_Occurred();
 }
 
+/* After its texts, a kernel's key has a dtype or None; then a scan's says if it is exclusive. */
+enum { KEY_DTYPE = C_PART_COUNT, KEY_IS_EXCLUSIVE };
+
 static bool read_result(Detail *detail, PyObject *dtype) {
     return dtype == Py_None ||
            (PyArray_DescrCheck(dtype) &&
             type_from_descriptor((PyArray_Descr *)dtype, &detail->result) &&
             type_is_number(detail->result)) ||
            PyErr_Format(PyExc_TypeError,
-                        "dtype_out must be a number's type, not %R; for a state of several values, "
-                        "use arrexpr.reduce with a tuple",
-                        dtype);
+                        "%s must be a number's type, not %R; for a state of several values, "
+                        "use arrexpr.%s with a tuple",
+                        detail->scan ? "dtype" : "dtype_out", dtype,
+                        detail->scan ? "scan" : "reduce");
 }
 
 static bool parse(Core *core, Source *source, Detail *detail, PyObject *key) {
@@ -97,16 +104,17 @@ static bool parse(Core *core, Source *source, Detail *detail, PyObject *key) {
         texts[part].length = (size_t)length;
         source->size += (size_t)length;
     }
-    bool reduces = PyTuple_GET_ITEM(key, C_PART_COUNT) != Py_None;
-    if (reduces ? !texts[C_NEUTRAL].characters || !texts[C_COMBINER].characters
+    bool reduces = PyTuple_GET_ITEM(key, KEY_DTYPE) != Py_None;
+    bool has_start = texts[C_NEUTRAL].characters || detail->scan == C_INCLUSIVE_SCAN;
+    if (reduces ? !has_start || !texts[C_COMBINER].characters
                 : !texts[C_OPERATION].characters || !texts[C_ARGUMENTS].characters) {
         return PyErr_Format(PyExc_TypeError, "one of the kernel's texts is missing");
     }
-    /* PyCUDA's default is one pointer, to the result's type. */
-    static const char DEFAULT_ARGUMENTS[] = "const int *in";
-    bool has_default = !texts[C_ARGUMENTS].characters;
+    /* PyCUDA's default arguments are pointers to the result's type. */
+    const char *defaults = detail->scan ? "const int *input_ary, int *output_ary" : "const int *in";
+    bool has_default = detail->scan || !texts[C_ARGUMENTS].characters;
     if (has_default) {
-        texts[C_ARGUMENTS] = (CText){DEFAULT_ARGUMENTS, strlen(DEFAULT_ARGUMENTS)};
+        texts[C_ARGUMENTS] = (CText){defaults, strlen(defaults)};
     }
     Error error;
     error_clear(&error);
@@ -115,10 +123,14 @@ static bool parse(Core *core, Source *source, Detail *detail, PyObject *key) {
         return raise_error(core, &error);
     }
     source->footprint = detail->syntax.syntax.arena.total;
-    if (has_default && detail->syntax.parts[C_ARGUMENTS]->count) {
-        detail->syntax.parts[C_ARGUMENTS]->children[0]->type = detail->result.kind;
+    const Node *declared = detail->syntax.parts[C_ARGUMENTS];
+    bool are_pointers = declared->count == 2;
+    for (int32_t index = 0; has_default && index < declared->count; index++) {
+        declared->children[index]->type = detail->result.kind;
+        are_pointers &= (declared->children[index]->flags & NODE_POINTER) != 0;
     }
-    return true;
+    return !detail->scan || are_pointers ||
+           PyErr_Format(PyExc_ValueError, "a macro has changed the scan's own arguments");
 }
 
 static Source *make_source(Core *core, PyObject *key) {
@@ -130,7 +142,11 @@ static Source *make_source(Core *core, PyObject *key) {
     }
     source->detail = detail;
     source->free_detail = free_detail;
-    if (!read_result(detail, PyTuple_GET_ITEM(key, C_PART_COUNT)) ||
+    if (PyTuple_GET_SIZE(key) > KEY_IS_EXCLUSIVE) {
+        bool is_exclusive = PyTuple_GET_ITEM(key, KEY_IS_EXCLUSIVE) == Py_True;
+        detail->scan = is_exclusive ? C_EXCLUSIVE_SCAN : C_INCLUSIVE_SCAN;
+    }
+    if (!read_result(detail, PyTuple_GET_ITEM(key, KEY_DTYPE)) ||
         !parse(core, source, detail, key) || !place_arguments(core, source, detail)) {
         Py_CLEAR(source);
     }
@@ -138,7 +154,11 @@ static Source *make_source(Core *core, PyObject *key) {
 }
 
 static PyObject *make_kernel(PyObject *module, PyObject *parts) {
-    if (PyTuple_GET_SIZE(parts) != C_PART_COUNT + 1) {
+    Py_ssize_t count = PyTuple_GET_SIZE(parts);
+    bool is_scan = count == KEY_IS_EXCLUSIVE + 1 && PyTuple_GET_ITEM(parts, KEY_DTYPE) != Py_None &&
+                   PyTuple_GET_ITEM(parts, C_OPERATION) == Py_None &&
+                   PyBool_Check(PyTuple_GET_ITEM(parts, KEY_IS_EXCLUSIVE));
+    if (count != KEY_DTYPE + 1 && !is_scan) {
         return PyErr_Format(PyExc_TypeError, "make_kernel takes %d texts and a dtype",
                             C_PART_COUNT);
     }
@@ -214,7 +234,8 @@ static PyObject *call_kernel(PyObject *module, PyObject *const *values, Py_ssize
 
 PyMethodDef c_kernel_methods[] = {
     {"make_kernel", make_kernel, METH_VARARGS,
-     "Parses and checks a kernel, given each of its texts or None, then its dtype or None."},
+     "Parses and checks a kernel, given each of its texts or None, then its dtype or None, "
+     "and for a scan whether it is exclusive."},
     {"call_kernel", (PyCFunction)(void (*)(void))call_kernel, METH_FASTCALL,
      "Runs or explains what make_kernel gave, with a tuple of arguments, range, slice and out."},
     {NULL, NULL, 0, NULL},

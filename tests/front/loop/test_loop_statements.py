@@ -126,6 +126,50 @@ def test_the_notations_mix_and_run_in_order():
     assert_same(ax.loop("y = u.copy(); y[i,0] = i"), np.c_[range(5), u[:, 1:]])
 
 
+@pytest.mark.parametrize("jit", [True, False])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("x[m] = x[m] - x[m].max()", "x[:] = mean(x[m]); x[0] = u[c].sum()", "w[:] = u[m].sum(0)"),
+        *("x[m] = x[m][::-1]", "x[m] = x[m] @ x[m]", "x[m] = cumsum(x[m])", "x[0] = x[m].size"),
+        *(
+            "x[m] = arange(x[m].size)",
+            "x[m] = x[m] + n",
+            "x[m] += n",
+            "x[m] = [1, 2]",
+            "x[m] = [7]",
+        ),
+        *("x[m] += n[m][::-1]", "x[m] = x[m] + x[~m]", "x[:] = x[m]", "u[m] = x[m]", "x[m] = (3,)"),
+        *("u[c] = v[c][::-1]", "u[m] = v[m][::-1]", "u[m] = x[m][:, None]", "u[c] = v[c][None]"),
+        *(
+            "u[m, 1] = x[m][::-1]",
+            "u[:, w > 0] = w[w > 0]",
+            "u[m, w[:1] % 4] = 5",
+            "u[m] = v[g[m]]",
+        ),
+        *("x[g[m]] = n[m]", "x[g[m]] += 1", "x[0] = x[m][n[m] > 3].sum()", "x[0] = x[m][0]"),
+        *("x[nonzero(m)] = 1", "x[flatnonzero(m)] -= x[m]", "x[0] = argmax(x[m])"),
+        *("t = x[m]; x[:] = 0; x[m] = t[::-1]", "t = x[m].copy(); t[0] = 9; x[m] = t"),
+        *("t = x[m]; x[0] = 1; n[:] = t.sum()", "u[:] = cumsum(u, 1); x += maximum.accumulate(x)"),
+        *("t = zeros(3); t[0] = 1; x[m] = x[m][::-1] + t[0]", "w[:] = histogram(u[c], 4)[0]"),
+        *("u[0] = 1; x[m] = n[m][::-1]", "x[:2] = concatenate([x[m], x[~m]])[-2:]"),
+    ],
+)
+def test_what_a_mask_selects_is_numpys_array(text, jit):
+    with configured(jit=jit):
+        compare(text, lambda: operands(40))
+
+
+def test_selections_scans_groups_and_windows_stand_beside_indices():
+    x, m, g = np.arange(6.0), np.arange(6) % 3 > 0, np.arange(6) % 2
+    assert_same(ax.loop("y = 2*x[m]", m=m), 2 * x[m])
+    assert_same(ax.loop("t = x[m]; y[i] = t[i] - mean(x[m])", m=m), x[m] - x[m].mean())
+    assert_same(ax.loop("y[i] = cumsum(x)[i] + sum(x, by=g)[g[i]]"), x.cumsum() + 6 + 3 * g)
+    assert_same(ax.loop("y[i] = sum(x, window=2, min_count=1)[i]"), np.convolve(x, [1, 1])[:6])
+    assert_same(ax.loop("y = sum(x[m], by=g[m])", m=m), np.bincount(g[m], x[m]))
+    assert "pass 2" not in ax.explain(ax.loop, "s = sum(x[m])", m=m)
+
+
 def test_a_conditional_works_under_a_mask():
     ours = "x[m] = w[n[m]] if 0 <= n[m] < 4 else -x[m]"
     assert compare(ours, operands, "x[m] = where((0 <= n) & (n < 4), w[n % 4], -x)[m]")
@@ -160,19 +204,15 @@ def test_a_mask_in_scope_is_not_taken_for_an_index(m):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("x[m] = x[m] - mean(x[m])", "one by one"),
-        ("x[m] = x[m][::-1]", "one by one"),
-        ("x[m] = x[m] @ x[m]", "one by one"),
-        ("x[m] = x[m] + n", "cannot be paired"),
-        ("x[m] += n", "cannot be paired"),
-        ("x[m] = [1, 2]", "cannot be paired"),
-        ("x[m] = x[m] + x[~m]", "the same mask"),
-        ("t = x[m]; x[i] = t + n[i]", "one by one"),
-        ("t = x[m]; x[i] = t[i]", "not an array"),
+        ("t = x[m]; x[i] = t + n[i]", "needs subscripts"),
+        ("x[m] = x[m] if x[m] > 0 else x[m][::-1]", "cannot be paired"),
+        ("x[m] = 0 < x[m] < x[~m][:1]", "cannot be paired"),
         ("u[m] = take(v, g[m, None], axis=0)", "a table with one axis"),
-        ("x[:] = x[m]", "mask"),
-        ("y = 2*x[m]", "mask"),
-        ("u[m] = x[m]", "on the same axes"),
+        ("m[0] = False; y = x[m]", "an earlier statement may write"),
+        ("y[j] = sum(x[i], by=g[i])", "by= takes whole arrays"),
+        ("y[i] = mean(x[i], window=2)", "window= takes whole arrays"),
+        ("y = mean(x[i], window=2)", "window= takes whole arrays"),
+        ("y[i] = cumsum(x[i])", "needs a whole array"),
         ("t = u[1:]; t += 1; x[:] = 0", "may share memory"),
         ("t = 2*x; s = t[1:]; t += 1; x[1:] = s", "may share memory"),
         ("t = u.ravel(); u[0] = 0; w[:] = t[:4]", "may be a view"),

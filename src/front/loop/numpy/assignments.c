@@ -39,7 +39,7 @@ static bool read_subscripts(Loop *loop, const Node *node, Assignee *target) {
     Graph *graph = loop->graph;
     const Value **subscripts = ARENA_NEW(graph->arena, const Value *, node->count);
     for (int32_t child = 1; !graph->error->kind && child < node->count; child++) {
-        const Value *subscript = loop_walk(loop, node->children[child]);
+        const Value *subscript = compacted(graph, loop_walk(loop, node->children[child]));
         const Value *mask = subscript ? loop_as_mask(graph, subscript) : NULL;
         subscripts[child - 1] = mask ? mask : subscript;
     }
@@ -64,10 +64,10 @@ bool loop_assign(const Piece *whole, const LoopStatement *statement, int32_t ite
                                    site->phase);
     }
     Assignee target = {.name = name->text};
+    bool allocates = is_whole_target(site->node) && !statement->node->operator;
+    value = allocates ? compacted(loop->graph, value) : value;
     if (value) {
-        target.array = is_whole_target(site->node) && !statement->node->operator
-                           ? allocate(loop, statement, name, value)
-                           : find_target(loop, name);
+        target.array = allocates ? allocate(loop, statement, name, value) : find_target(loop, name);
     }
     bool assigned = target.array && read_subscripts(loop, site->node, &target) &&
                     assign_in_place(loop->graph, target, value, site->phase);

@@ -49,8 +49,8 @@ const Value *loop_unselect(Graph *graph, LoopSite *site, const Value *value);
 /* The subscript as an array if it is a mask; otherwise NULL. */
 const Value *loop_as_mask(Graph *graph, const Value *subscript);
 
-/* For the walker's `leave`. */
-const Value *loop_leave_selection(Loop *loop, LoopSite *site, const Value *const *children);
+/* For the walker's `leave`. It compacts the children whose selection the node cannot pass on. */
+const Value *loop_leave_selection(Loop *loop, LoopSite *site, const Value **children);
 
 /* assignments.c */
 

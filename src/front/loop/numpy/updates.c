@@ -95,9 +95,14 @@ const Value *loop_update(Loop *loop, const LoopStatement *statement, const Value
     Operator operator = statement->node->operator;
     const LoopSite *left = loop_site(loop, statement->node->children[0]);
     Scope scope = {.graph = graph};
+    if (operator == OPERATOR_MATMUL || old->kind != VALUE_SELECTED ||
+        !pairs_with_selection(graph, value, old)) {
+        old = compacted(graph, old);
+        value = compacted(graph, value);
+    }
     const Value *both[] = {old, value};
     const Value *model = NULL;
-    if (operator != OPERATOR_MATMUL && !spread_selections(&scope, 2, both, &model)) {
+    if (!old || !value || !spread_selections(&scope, 2, both, &model)) {
         return NULL;
     }
     value = select_like(graph, apply_operator(scope, operator, both[0], both[1]), model);
