@@ -17,6 +17,7 @@
 
 #include <stdio.h>
 
+enum { MOST_ANSWERS = 8 };
 enum { MOST_TEXTS = C_PART_COUNT, MOST_OPERANDS = 4, MOST_COST = 3000000, MOST_BYTES = 1 << 20 };
 
 /* No stride is negative, since slices give those. The last serves as `out`. */
@@ -51,6 +52,8 @@ typedef struct {
     CText texts[MOST_TEXTS];
     Formula formulas[MOST_TEXTS];
     CSyntax kernel;
+    int64_t answers[MOST_ANSWERS]; /* what probes have measured */
+    int32_t answer_count;
 } Input;
 
 typedef struct {
@@ -59,7 +62,7 @@ typedef struct {
     Routine routine;
     const Value *values[ARRAY_COUNT];
     char **buffers;
-    bool has_run;
+    bool has_run, is_probe;
 } Trial;
 
 static ptrdiff_t span_of(int number) {
@@ -200,10 +203,11 @@ static bool lower(Trial *trial, Graph *graph, const Input *input) {
         return lower_loop(graph, formulas, arguments);
     case 'r':
         return lower_custom_reduction(
-            graph, &(CustomReduction){formulas, formulas + 1, formulas + 2,
-                                      input->texts[3].length ? formulas + 3 : NULL, arguments,
-                                      .axis = input->has_out ? value_of_integer(graph, 0) : NULL,
-                                      .destination = out});
+            graph,
+            &(CustomReduction){formulas, formulas + 1, formulas + 2,
+                               input->texts[3].length ? formulas + 3 : NULL, arguments,
+                               .folding.axis = input->has_out ? value_of_integer(graph, 0) : NULL,
+                               .destination = out});
     case 's':
         return lower_contraction(trial, graph, input, out);
     case 'c':
@@ -268,6 +272,8 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
     Isa isa = cpu_best_isa();
     Graph graph = {&trial->arena, &trial->routine.arena, &trial->error,
                    .folds_in_sequence = input->in_sequence};
+    graph.measurements.answers = input->answers;
+    graph.measurements.answer_count = input->answer_count;
     SmallHost host;
     small_host_start(&host, &graph);
     add_arrays(trial, &graph);
@@ -281,7 +287,10 @@ static Overlap attempt(Trial *trial, const Input *input, bool is_fast, Overlap p
     Routine *routine = &trial->routine;
     RewriteOptions options = {cpu_device(isa), planned, false, check_graph, planner.explanation};
     Schedule schedule;
-    if (!lower(trial, &graph, input) || !graph_rewrite(&graph, &options) ||
+    bool lowered = lower(trial, &graph, input);
+    trial->is_probe = trial->error.kind == ERROR_UNMEASURED;
+    if (!(trial->is_probe ? graph_become_probe(&graph) : lowered) ||
+        !graph_rewrite(&graph, &options) ||
         !graph_schedule(&graph, (ScheduleOptions){.overlap = planned}, &schedule) ||
         !routine_plan(&planner, &schedule, routine) || !bind(trial)) {
         return OVERLAP_NONE;
@@ -306,10 +315,23 @@ static void trial_free(Trial *trial) {
     *trial = (Trial){0};
 }
 
-static void trial_run(Trial *trial, const Input *input, bool is_fast) {
+static void trial_settle(Trial *trial, const Input *input, bool is_fast) {
     for (Overlap overlap = attempt(trial, input, is_fast, OVERLAP_NONE); overlap;
          overlap = attempt(trial, input, is_fast, overlap)) {
         trial_free(trial);
+    }
+}
+
+/* A probe's one result is a count that lowering asked for. */
+static void trial_run(Trial *trial, Input *input, bool is_fast) {
+    trial_settle(trial, input, is_fast);
+    while (trial->is_probe && trial->has_run && input->answer_count < MOST_ANSWERS) {
+        const Routine *routine = &trial->routine;
+        const Output *count = &routine->outputs.items[routine->outputs.count - 1];
+        memcpy(&input->answers[input->answer_count++], trial->buffers[count->buffer],
+               sizeof(int64_t));
+        trial_free(trial);
+        trial_settle(trial, input, is_fast);
     }
 }
 
