@@ -15,9 +15,10 @@ ROUNDS = 30
 
 # Neither step stores a matrix of pixels by colours.
 NEAREST = "nearest[i] = argmin(sum((pixels[i,k] - palette[j,k])**2, over=k))"
+# A colour that no pixel is nearest to has a mean of NaN, and stays as it is.
 MEANS = """
-    mine = nearest[i] == j
-    palette[j,k] = sum(pixels[i,k] if mine else 0, over=i) / maximum(sum(mine, over=i), 1)
+    means = mean(pixels, by=nearest, groups=palette.shape[0], axis=0)
+    where(isnan(means), palette, means)
 """
 
 
@@ -26,7 +27,7 @@ def find_palette(pixels):
     palette = pixels[by_brightness[np.linspace(0, len(pixels) - 1, COLOURS).astype(int)]]
     for _ in range(ROUNDS):
         nearest = ax.loop(NEAREST, pixels=pixels, palette=palette)
-        ax.loop(MEANS, pixels=pixels, nearest=nearest, palette=palette)
+        palette = ax.evaluate(MEANS, pixels=pixels, nearest=nearest, palette=palette)
     return palette, ax.loop(NEAREST, pixels=pixels, palette=palette)
 
 
