@@ -471,7 +471,7 @@ GROUPS = [
     case(
         "histogram",
         series,
-        f"sum(x >= 0, by=int64(x*{BINS}), groups={BINS})",
+        f"histogram(x, {BINS}, (0, 1))[0]",
         lambda x: np.histogram(x, BINS, (0, 1))[0],
         numba=parallel(histogram_loop),
         polars=Held(
