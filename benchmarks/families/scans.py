@@ -390,7 +390,10 @@ def centres_loop(x: Array, g: Array, out: Array) -> None:
             members[group] += 1
             for k in range(x.shape[1]):
                 sums[group, k] += x[i, k]
-        partial[part], counts[part] = sums, members
+        for cluster in range(CLUSTERS):
+            counts[part, cluster] = members[cluster]
+            for k in range(x.shape[1]):
+                partial[part, cluster, k] = sums[cluster, k]
     for cluster in range(CLUSTERS):
         for k in range(x.shape[1]):
             out[cluster, k] = partial[:, cluster, k].sum() / counts[:, cluster].sum()
@@ -418,7 +421,8 @@ def histogram_loop(x: Array, out: Array) -> None:
         for value in x[part * step : (part + 1) * step]:
             if 0 <= value <= 1:
                 counts[np.uint64(min(int(value * BINS), BINS - 1))] += 1
-    out[:] = partial.sum(axis=0)[:BINS]
+    for k in range(BINS):
+        out[k] = partial[:, k].sum()
 
 
 def group_sum(groups: int) -> Case:
