@@ -394,7 +394,7 @@ def centres_loop(x: Array, g: Array, out: Array) -> None:
             counts[part, cluster] = members[cluster]
             for k in range(x.shape[1]):
                 partial[part, cluster, k] = sums[cluster, k]
-    for cluster in range(CLUSTERS):
+    for cluster in prange(CLUSTERS):
         for k in range(x.shape[1]):
             out[cluster, k] = partial[:, cluster, k].sum() / counts[:, cluster].sum()
 
@@ -421,7 +421,7 @@ def histogram_loop(x: Array, out: Array) -> None:
         for value in x[part * step : (part + 1) * step]:
             if 0 <= value <= 1:
                 counts[np.uint64(min(int(value * BINS), BINS - 1))] += 1
-    for k in range(BINS):
+    for k in prange(BINS):
         out[k] = partial[:, k].sum()
 
 
