@@ -48,12 +48,18 @@ class Placeholder(np.ndarray[Any, Any]):
     """Has a container's shape and dtype, but no elements. A call on one returns a Schedule."""
 
     source: Any
-    has_labels = False
 
     def __new__(cls, source: Any, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Self:
         placeholder = stand_in(shape, dtype).view(cls)
         placeholder.source = source
         return placeholder
+
+
+class LabelledData:
+    """A labelled operand's data. The engine then refuses what means something else with labels."""
+
+    def __init__(self, array: object) -> None:
+        self.array = array
 
 
 def _find_container(kind: type) -> tuple[str, type, str] | None:
@@ -296,9 +302,16 @@ def as_operand(operand: object, name: str) -> tuple[NDArray[Any], bool]:
     return marked(array, name) if _has_variable_width(array) else (array, False)
 
 
-def as_output(operand: object, name: str) -> tuple[NDArray[Any], bool]:
-    """The memory to write a result to, in the form that `as_operand` gives."""
+def as_input(operand: object, name: str) -> tuple[NDArray[Any], bool, bool]:
+    """What `as_operand` gives, and then whether the operand had labels."""
+    if isinstance(operand, LabelledData):
+        return *as_operand(operand.array, name), True
+    return *as_operand(operand, name), False
+
+
+def as_output(operand: object, name: str) -> tuple[NDArray[Any], bool, bool]:
+    """The memory to write a result to, in the form that `as_input` gives."""
     if not isinstance(operand, np.ndarray):
         raise TypeError(f"{name} must be a NumPy array, not {type(operand).__name__}")
     refuse_lossy(operand, name)
-    return np.asarray(operand), False
+    return np.asarray(operand), False, False

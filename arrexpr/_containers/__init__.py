@@ -15,7 +15,7 @@ def route(
     found: dict[str, Any],
     explains: bool,
 ) -> Any:
-    """The engine's way out of `evaluate` or `reduce` when it meets a container.
+    """The engine's way out of `evaluate`, `reduce` or `scan` when it meets a container.
 
     Takes off the outermost kind of container, and makes the call again without it.
     """

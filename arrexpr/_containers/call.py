@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from arrexpr import _core
 from arrexpr._containers.schedule import Schedule
-from arrexpr._operands import Placeholder, as_array, library_of
+from arrexpr._operands import LabelledData, Placeholder, as_array, library_of
 
 Operands = dict[Any, Any]
 
@@ -28,6 +28,7 @@ class Call:
     operands: dict[Key, Any]
     has_out: bool
     explains: bool
+    labelled: frozenset[Key] = frozenset()  # the operands that have had labels taken off
 
     @classmethod
     def of_front_end(
@@ -38,7 +39,7 @@ class Call:
         found: Operands,
         explains: bool,
     ) -> Self:
-        is_reduce = function is _core.reduce
+        is_fold = function in (_core.reduce, _core.scan)
         neutral, extras = parameters.get("neutral"), parameters.get("stage2_args")
         groups: dict[str, Operands] = {
             "parameter": parameters,
@@ -47,7 +48,7 @@ class Call:
             "stage2_args": {} if extras is None else dict(extras),
             "neutral": dict(enumerate(neutral)) if isinstance(neutral, tuple) else {},
         }
-        if not is_reduce:
+        if not is_fold:
             # An Expression's operand may be named as one of `evaluate`'s parameters. Only a
             # function needs to be a keyword, to come before a built-in.
             for name in [name for name, value in keywords.items() if not callable(value)]:
@@ -70,7 +71,7 @@ class Call:
             for group, values in groups.items()
             for name, value in values.items()
             if library_of(value)
-            and (group != "parameter" or name in ("where", "map_expr", "neutral"))
+            and (group != "parameter" or name in ("where", "map_expr", "neutral", "by"))
         }
         return cls(make, operands, parameters.get("out") is not None, explains)
 
@@ -91,14 +92,22 @@ class Call:
         return replace(self, operands=self.operands | operands)
 
     def run(self) -> Any:
-        return self.make(self.operands, self.explains)
+        if self.of_library("dask"):
+            from arrexpr._containers.dask import run
+
+            return run(self)
+        return self._make_with(self.operands, self.explains)
+
+    def _make_with(self, operands: dict[Key, Any], explains: bool) -> Any:
+        marked = {key: LabelledData(operands[key]) for key in self.labelled}
+        return self.make(operands | marked, explains)
 
     def schedule(self) -> Schedule:
         """What the call would run. Chunked arrays become placeholders, with them as source."""
         chunked = {
             key: placeholder(it, it, str(key)) for key, it in self.of_library("dask").items()
         }
-        schedule: Schedule = self.make(self.operands | chunked, False)
+        schedule: Schedule = self._make_with(self.operands | chunked, False)
         return schedule
 
 

@@ -1,6 +1,7 @@
 """Series and DataFrames. Their labels must be equal, and the results keep them."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -53,4 +54,4 @@ def run(call: Call) -> Any:
         for key, operand in operands.items()
     }
     sizes = {dimension: len(own) for dimension, own in labels.items()}
-    return run_labelled(call, plain, sizes, wrap, ".to_numpy()")
+    return run_labelled(call, plain, sizes, lambda axes: partial(wrap, axes=axes), ".to_numpy()")

@@ -20,7 +20,9 @@ Shape: TypeAlias = tuple[int, ...]
 # `store` and of an `earlier` or `later` state with an output's.
 Instruction: TypeAlias = tuple[str, np.dtype[Any], tuple[int, ...], tuple[Any, ...]]
 
-LEFT, RIGHT, MAP, COMBINE, ADVANCE, START = range(6)
+# The roles of programs. The terms of a scan or a window are exported as its MAP.
+LEFT, RIGHT, MAP, COMBINE, ADVANCE, START, _, LABEL = range(8)
+IN_SEQUENCE = 2  # a grouping
 _READERS = ("load", "index", "lookup")
 
 
@@ -68,17 +70,60 @@ class Operand(NamedTuple):
             _compose(self.map[at : at + width], of_job) for at in range(0, len(self.map), width)
         )
 
+    def view(self, array: Any, space: Shape) -> tuple[Any, Shape]:
+        """The elements that a job reads, and the axis of its space that each axis runs along."""
+        walks = self.walks(whole(space))
+        axes = [walk.axis for walk in walks if walk.axis is not None]
+        array = array[(*(_side(walk, space) for walk in walks), ...)]
+        while repeated := [axis for axis in axes if axes.count(axis) > 1]:
+            first, second = [place for place, axis in enumerate(axes) if axis == repeated[0]][:2]
+            array = np.diagonal(array, 0, first, second)
+            del axes[second], axes[first]
+            axes.append(repeated[0])
+        return array, tuple(axes)
+
+
+def _side(walk: Walk, space: Shape) -> int | slice:
+    if walk.axis is None:
+        return walk.start
+    count = space[walk.axis]
+    stop = walk.start + walk.step * (count - 1) + (1 if walk.step > 0 else -1)
+    return slice(walk.start, stop if stop >= 0 else None, walk.step) if count else slice(0, 0)
+
+
+def spread(array: Any, axes: Shape, rank: int) -> Any:
+    """A view with all of a space's axes in order, and extent 1 where it is broadcast."""
+    if list(axes) != sorted(axes):
+        array = array.transpose(np.argsort(axes).tolist())
+    return array[tuple(slice(None) if axis in axes else None for axis in range(rank))]
+
 
 class Code(NamedTuple):
-    """All of a job but its shapes and arrays. `_core.run_job` takes it as a plain tuple."""
+    """All of a job but its shapes and arrays. `_core.run_job` takes it as a plain tuple.
+
+    A job's action is "map", "reduce", "scan", "window" or "group". Its tasks may run the same
+    programs with another: "map" then gives a fold's terms, "continue" scans them without the start,
+    "start" gives the start alone, and "combine" joins two arrays of states element by element.
+    """
 
     format: int
+    action: str
     operand_count: int
     commutes: int
     grouping: int
+    is_reversed: int
+    is_exclusive: int
+    is_centered: int
+    size: int  # a window's width, or the number of groups
+    given: tuple[int, ...]  # the outputs that a run returns
     # For each, its dtype, the first output of the same reduction, and any identity's bytes.
     outputs: tuple[tuple[np.dtype[Any], int, bytes | None], ...]
     programs: tuple[tuple[Instruction, ...], ...]  # by role; empty where it has none
+
+    def doing(self, action: str) -> "Code":
+        """For a task that passes whole states on to others."""
+        every = tuple(range(len(self.outputs)))
+        return self._replace(action=action, is_exclusive=False, given=every)
 
     def reads(self, role: int) -> list[frozenset[int]]:
         """For each output, the operands that it depends on in one program."""
@@ -101,10 +146,16 @@ def _operands_of(program: tuple[Instruction, ...], roots: tuple[int, ...]) -> fr
 
 class Job(NamedTuple):
     shape: Shape
-    axes: tuple[int, ...]  # that it reduces; its outputs keep them, with extent 1
+    # That it folds. A reduction's outputs keep them with extent 1, and groups lie along the first.
+    axes: tuple[int, ...]
     operands: list[Operand]
-    buffers: tuple[int, ...]  # that its outputs fill
+    buffers: tuple[int, ...]  # that its given outputs fill
     code: Code
+
+    @property
+    def dropped_axes(self) -> Shape:
+        """Those along which an output's positions are not the job's own."""
+        return () if self.code.action in ("scan", "window") else self.axes
 
 
 class Schedule:
@@ -142,5 +193,7 @@ class Schedule:
             joint = dict.fromkeys(groups, frozenset[int]())
             for group, operands in zip(groups, job.code.reads(MAP)):
                 joint[group] |= operands
-            read.update({buffer: joint[group] for buffer, group in zip(job.buffers, groups)})
+            labels = job.code.reads(LABEL)[0]
+            for buffer, output in zip(job.buffers, job.code.given):
+                read[buffer] = joint[groups[output]] | labels
         return read

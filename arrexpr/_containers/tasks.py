@@ -13,6 +13,7 @@ from arrexpr._operands import as_array, stand_in
 
 Errors: TypeAlias = tuple[tuple[str, Any], ...]
 Window: TypeAlias = tuple[slice, ...]
+States: TypeAlias = tuple[Any, ...]  # an array for each component
 
 
 def _extents(window: Window) -> Shape:
@@ -24,9 +25,28 @@ def errors_now() -> Errors:
     return (*np.geterr().items(), ("call", np.geterrcall())) if _core.reports_errors() else ()
 
 
-def _run(code: Code, errors: Errors, shape: Shape, axes: Shape, *arrays: Any) -> tuple[Any, ...]:
+def run_code(
+    code: Code, errors: Errors, shape: Shape, axes: Shape, *arrays: Any
+) -> tuple[Any, ...]:
     with np.errstate(**dict(errors)):
         return _core.run_job(tuple(code), stand_in(shape), axes, *arrays)
+
+
+def joined(runs: list[States], axis: int) -> States:
+    return tuple(np.concatenate(part, axis) for part in zip(*runs))
+
+
+def cut(states: States, axis: int, side: slice) -> States:
+    return tuple(part[(slice(None),) * axis + (side,)] for part in states)
+
+
+def copy_of_cut(states: States, axis: int, side: slice) -> States:
+    """A view would keep the whole chunk in memory."""
+    return tuple(part.copy() for part in cut(states, axis, side))
+
+
+def start_states(code: Code, errors: Errors, shape: Shape, operands: tuple[Any, ...]) -> States:
+    return run_code(code.doing("start"), errors, shape, (), *operands)
 
 
 class Index(NamedTuple):
@@ -75,9 +95,12 @@ class ChunkTask:
     errors: Errors
 
     def __call__(self, window: Window, *chunks: Any) -> Any:
-        arrays = [reader.read(chunk, window) for reader, chunk in zip(self.readers, chunks)]
-        results = _run(self.code, self.errors, _extents(window), self.axes, *arrays)
+        results = self.run(window, chunks)
         return results if self.gives_tuple else results[0]
+
+    def run(self, window: Window, chunks: tuple[Any, ...], code: Code | None = None) -> States:
+        arrays = [reader.read(chunk, window) for reader, chunk in zip(self.readers, chunks)]
+        return run_code(code or self.code, self.errors, _extents(window), self.axes, *arrays)
 
 
 @dataclass(frozen=True)
@@ -89,5 +112,6 @@ class CombineTask:
     errors: Errors
 
     def __call__(self, states: list[tuple[Any, ...]], *operands: Any) -> tuple[Any, ...]:
-        parts = [np.concatenate(part, self.axis) for part in zip(*states)]
-        return _run(self.code, self.errors, parts[0].shape, (self.axis,), *operands, *parts)
+        parts = joined(states, self.axis)
+        code = self.code.doing("reduce")
+        return run_code(code, self.errors, parts[0].shape, (self.axis,), *operands, *parts)

@@ -1,12 +1,13 @@
 """DataArrays. They broadcast by the names of their dimensions, and results keep the coordinates."""
 
+import itertools
 from collections.abc import Hashable
 from typing import Any
 
 import xarray as xr
 
 from arrexpr._containers.call import Call
-from arrexpr._containers.labels import Axis, Labelled, refuse_extras, run_labelled
+from arrexpr._containers.labels import Axis, Groups, Labelled, Wrap, refuse_extras, run_labelled
 
 
 def _in_common_order(array: Any, order: list[Hashable]) -> Labelled:
@@ -17,6 +18,19 @@ def _in_common_order(array: Any, order: list[Hashable]) -> Labelled:
     if len(own) < len(spanned):
         data = data[tuple(slice(None) if dimension in own else None for dimension in spanned)]
     return Labelled(data, spanned)
+
+
+def _name_axes(axes: list[Axis], taken: set[Hashable]) -> list[Hashable]:
+    """Groups are along "group", as xarray's own are where the labels have no name."""
+    spellings = (f"group_{number}" if number > 1 else "group" for number in itertools.count(1))
+    fresh = (name for name in spellings if name not in taken)
+    names = [next(fresh) if it.dimension is Groups.AXIS else it.dimension for it in axes]
+    if len(set(names)) < len(names):
+        raise ValueError(
+            f"the result would have the dimensions {tuple(names)}, one of them twice; a subscript "
+            "gets an axis for each dimension of the other operands, so pass its .data"
+        )
+    return names
 
 
 def run(call: Call) -> Any:
@@ -37,13 +51,18 @@ def run(call: Call) -> Any:
     names = {array.name for array in arrays}
     name = names.pop() if len(names) == 1 else None
 
-    def wrap(result: Any, axes: list[Axis]) -> Any:
+    def labeller(axes: list[Axis]) -> Wrap:
         whole = {axis.dimension for axis in axes if axis.is_whole}
         lost = [label for label, own in coordinates.items() if not whole.issuperset(own.dims)]
         kept = coordinates.to_dataset().drop_vars(lost).coords
-        wrapped = xr.DataArray(result, kept, [axis.dimension for axis in axes])
-        wrapped.name = name  # or a Dask array's key would become its name
-        return wrapped
+        dimensions = _name_axes(axes, {*sizes, *coordinates})
+
+        def wrap(result: Any) -> Any:
+            wrapped = xr.DataArray(result, kept, dimensions)
+            wrapped.name = name  # or a Dask array's key would become its name
+            return wrapped
+
+        return wrap
 
     plain = {key: _in_common_order(array, list(sizes)) for key, array in zip(operands, arrays)}
-    return run_labelled(call, plain, sizes, wrap, ".data")
+    return run_labelled(call, plain, sizes, labeller, ".data")

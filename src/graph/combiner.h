@@ -103,6 +103,7 @@ typedef struct {
     /* Optional: a state that leaves any other as it is, where the combiner's form does not show
      * one. It also stands beyond the ends of a window. */
     const Tensor *const *blank;
+    bool omits_start; /* the terms continue others, so only a trial is to use the start */
 } Parts;
 
 /* For each part, the fold of the combiner's `start`, if it has one, and the part's terms in order.

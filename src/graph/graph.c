@@ -141,6 +141,7 @@ const Tensor *graph_opaque_array(Graph *graph, const Tensor *array) {
     }
     Tensor opaque = *array;
     opaque.flags = TENSOR_OPAQUE;
+    graph->has_placeholder = true;
     return graph_add(graph, opaque);
 }
 

@@ -142,6 +142,7 @@ typedef struct {
     const int64_t *answers; /* those that are known; NULL where none can be had */
     int32_t answer_count;
     LIST(const Tensor *) asked; /* the last has no answer after an ERROR_UNMEASURED */
+    const char *what, *advice;  /* as graph_measure was last given them */
     const Tensor *late;         /* one of them, whose answer lowering does not see */
 } Measurements;
 
@@ -153,6 +154,7 @@ typedef struct {
     bool watches; /* the caller asks for floating-point errors; see front/numpy/watching.c */
     bool watches_combiner;  /* so its errors must be those of folding in sequence */
     bool is_chunked;        /* its arrays are parts of larger ones, which cannot fold in sequence */
+    bool has_placeholder;   /* an array is opaque; see graph_opaque_array */
     bool has_labels;        /* an operand is a pandas or xarray object, whose axes have names */
     bool folds_in_sequence; /* with any combiner that is not known to be associative */
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
@@ -393,7 +395,10 @@ const Tensor *graph_reshaped_view(Graph *graph, const Tensor *tensor, int rank,
 bool graph_measure(Graph *graph, const Tensor *count, const char *what, const char *advice,
                    int64_t *answer);
 
-/* The same for the length of a result, which then needs no new plan when it changes. False, without
+/* Turns an ERROR_UNMEASURED into that error, for a host that finds it cannot run the probe. */
+bool graph_refuse_measure(Graph *graph);
+
+/* Measures the length of a result, which then needs no new plan when it changes. False, without
  * an error, if that cannot be: a call has one such length. */
 bool graph_measure_late(Graph *graph, const Tensor *count);
 

@@ -189,8 +189,9 @@ bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *par
         return false;
     }
     bool is_window = folding->kind == TENSOR_WINDOW;
+    bool starts = combiner.start && !parts->omits_start;
     bool starts_inside =
-        combiner.start && !(is_window && folding->range.size == 1) &&
+        starts && !(is_window && folding->range.size == 1) &&
         (folding->kind == TENSOR_SCAN || combiner.grouping == GROUPING_IN_SEQUENCE);
     const Tensor *identity = identity_of(graph, &combiner);
     const Tensor *const *blank = parts->blank ? parts->blank : identity ? &identity : NULL;
@@ -204,7 +205,7 @@ bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *par
         return false;
     }
     memcpy((void *)results, (const void *)states, count * sizeof *states);
-    if (combiner.start && !starts_inside) {
+    if (starts && !starts_inside) {
         combiner_apply(graph, &combiner, combiner.combined, first, states, results);
         for (int32_t part = 0; inner.count > count && part < count; part++) {
             results[part] = graph_select(graph, states[count], results[part], first[part]);

@@ -26,16 +26,26 @@ static int32_t ask(Graph *graph, const Tensor *count) {
                : -1;
 }
 
+static bool refuse(Graph *graph, const char *values) {
+    return error_set(graph->error, ERROR_EXPRESSION, "%s depends on values that %s; %s",
+                     graph->measurements.what, values, graph->measurements.advice);
+}
+
+bool graph_refuse_measure(Graph *graph) {
+    error_clear(graph->error);
+    return refuse(graph, "are not computed yet");
+}
+
 bool graph_measure(Graph *graph, const Tensor *count, const char *what, const char *advice,
                    int64_t *answer) {
     if (!count) {
         return false;
     }
+    graph->measurements.what = what;
+    graph->measurements.advice = advice;
     if (!can_measure(graph, count)) {
-        return error_set(graph->error, ERROR_EXPRESSION, "%s depends on values that %s; %s", what,
-                         graph->measurements.answers ? "an earlier statement may write"
-                                                     : "are not computed yet",
-                         advice);
+        return refuse(graph, graph->measurements.answers ? "an earlier statement may write"
+                                                         : "are not computed yet");
     }
     /* The late answer is in no routine's key, so the same count is measured again. */
     count = count == graph->measurements.late ? graph_stored(graph, count, true) : count;
@@ -46,7 +56,7 @@ bool graph_measure(Graph *graph, const Tensor *count, const char *what, const ch
 
 bool graph_measure_late(Graph *graph, const Tensor *count) {
     Measurements *measurements = &graph->measurements;
-    if (!count || !can_measure(graph, count) ||
+    if (!count || graph->has_placeholder || !can_measure(graph, count) ||
         (measurements->late && measurements->late != count)) {
         return false;
     }

@@ -123,6 +123,9 @@ static bool visit_groups(Scheduler *scheduler, const Tensor *fold) {
                     .group_count = folding.range.size};
     Draft *draft = steered_draft(scheduler, key, PROGRAM_LABEL);
     if (draft) {
+        bool is_first = draft->demands.count == 1;
+        draft->job.fold.commutes =
+            (is_first || draft->job.fold.commutes) && combiner_of(fold).commutes;
         draft->job.fold.range = folding.range;
     }
     return draft && add_states(scheduler, fold, draft, fold->arguments, (OutputDemands){0});

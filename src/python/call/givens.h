@@ -22,7 +22,8 @@ typedef struct {
     bool is_keyword, is_extra; /* as in Argument */
     /* Set by givens_read. */
     uint8_t form;
-    bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
+    bool has_marks;  /* strings, as in VALUE_MARKED_STRINGS */
+    bool has_labels; /* it is, or stands for, the data of a pandas or xarray object */
     Type type;
     PyArrayObject *array; /* the object as an array */
     int32_t extents_word; /* where the array's extents and strides are in the key */

@@ -7,7 +7,7 @@
 
 /* Starts a job's code, since a cluster's workers may have another release than its client. Raise it
  * whenever the code's form or the meaning of an operation changes. */
-enum { CODE_FORMAT = 1 };
+enum { CODE_FORMAT = 2 };
 
 /* export.c: the Schedule of a request whose givens have been read; NULL with an exception. */
 PyObject *export_schedule(Request *request);

@@ -9,7 +9,17 @@ typedef struct {
     const Job *job;
     int32_t *numbers; /* by slot: the place of an input or a table among the job's operands */
     const JobAttachment **attachments; /* by slot */
+    /* Only a fold's states are exported as its outputs. Labels or stored components come first. */
+    int32_t skipped;
 } Exporter;
+
+static int32_t count_skipped(const Job *job) {
+    int32_t count = job->kind == JOB_GROUP;
+    while (job_keeps_shape(job) && !job->outputs.items[count].operand.place->is_state) {
+        count++;
+    }
+    return count;
+}
 
 static PyObject *export_source(const Exporter *exporter, const Place *place) {
     if (place->producer) {
@@ -81,7 +91,7 @@ static PyObject *export_load(const Exporter *exporter, int32_t slot, const char 
     int32_t state = slot - job_slot(job, SLOTS_EARLIER, 0);
     if (job->kind != JOB_MAP && state < 2 * job->outputs.count) {
         *name = state < job->outputs.count ? "earlier" : "later";
-        return Py_BuildValue("(i)", state % job->outputs.count);
+        return Py_BuildValue("(i)", state % job->outputs.count - exporter->skipped);
     }
     const JobOperand *input = &job->inputs.items[exporter->numbers[slot]];
     if (input->place->buffer != INDEX_BUFFER) {
@@ -95,23 +105,22 @@ static PyObject *export_load(const Exporter *exporter, int32_t slot, const char 
 static PyObject *export_detail(const Exporter *exporter, const Instruction *instruction,
                                const char **name) {
     int32_t slot = instruction->slot;
-    const JobAttachment *attachment =
-        operation_has(instruction->opcode, CAN_FAIL) ? exporter->attachments[slot] : NULL;
+    const JobAttachment *const *attachments = exporter->attachments;
     switch (instruction->opcode) {
     case OP_LOAD:
         return export_load(exporter, slot, name);
-    case OP_STORE:
-        return Py_BuildValue("(i)", slot - SLOT_FIRST_FREE);
+    case OP_STORE: /* labels go to place 0 of their own program */
+        return Py_BuildValue("(n)", greater(slot - SLOT_FIRST_FREE - exporter->skipped, 0));
     case OP_SCALAR:
         return Py_BuildValue("(N)", export_scalar(exporter, slot, instruction->type));
     case OP_CALL:
-        return callee_describe(attachment->object);
+        return callee_describe(attachments[slot]->object);
     case OP_CHECK:
-        return Py_BuildValue("(is)", (int)((const Check *)attachment->object)->kind,
-                             ((const Check *)attachment->object)->message);
+        return Py_BuildValue("(is)", (int)((const Check *)attachments[slot]->object)->kind,
+                             ((const Check *)attachments[slot]->object)->message);
     case OP_LOOKUP:
-        return Py_BuildValue("(iis)", exporter->numbers[slot], attachment->wraps,
-                             (const char *)attachment->object);
+        return Py_BuildValue("(iis)", exporter->numbers[slot], attachments[slot]->wraps,
+                             (const char *)attachments[slot]->object);
     default:
         return PyTuple_New(0);
     }
@@ -134,22 +143,54 @@ static PyObject *export_program(const Exporter *exporter, const Program *program
     return instructions;
 }
 
-static PyObject *export_code(const Exporter *exporter, Py_ssize_t operand_count) {
+static PyObject *export_code(const Exporter *exporter, Py_ssize_t operand_count, PyObject *given) {
     const Job *job = exporter->job;
-    PyObject *outputs = PyTuple_New(job->outputs.count);
-    for (int32_t index = 0; outputs && index < job->outputs.count; index++) {
-        const JobOutput *output = &job->outputs.items[index];
+    int32_t count = job->outputs.count - exporter->skipped;
+    PyObject *outputs = PyTuple_New(count);
+    for (int32_t index = 0; outputs && index < count; index++) {
+        const JobOutput *output = &job->outputs.items[exporter->skipped + index];
         Type type = output->operand.place->layout.type;
         tuple_fill(&outputs, index,
-                   Py_BuildValue("(NiN)", descriptor_from_type(type), output->first_state,
+                   Py_BuildValue("(NiN)", descriptor_from_type(type),
+                                 output->first_state - exporter->skipped,
                                  export_scalar(exporter, output->identity, type)));
     }
     PyObject *programs = outputs ? PyTuple_New(PROGRAM_COUNT) : NULL;
     for (ProgramRole role = 0; programs && role < PROGRAM_COUNT; role++) {
-        tuple_fill(&programs, role, export_program(exporter, &job->programs[role]));
+        const Program *program = role == PROGRAM_TERM ? &(Program){0}
+                                 : role == PROGRAM_MAP && job_keeps_shape(job)
+                                     ? &job->programs[PROGRAM_TERM]
+                                     : &job->programs[role];
+        tuple_fill(&programs, role, export_program(exporter, program));
     }
-    return Py_BuildValue("(iniiNN)", CODE_FORMAT, operand_count, job->fold.commutes,
-                         (int)job->fold.grouping, outputs, programs);
+    static const char *const actions[JOB_KIND_COUNT] = {
+        [JOB_MAP] = "map",   [JOB_REDUCE] = "reduce", [JOB_CONTRACT] = "reduce",
+        [JOB_SCAN] = "scan", [JOB_WINDOW] = "window", [JOB_GROUP] = "group"};
+    TermRange range = job->fold.range;
+    return Py_BuildValue("(isniiiiinNNN)", CODE_FORMAT, actions[job->kind], operand_count,
+                         job->fold.commutes, (int)job->fold.grouping, range.is_reversed,
+                         range.is_exclusive, range.is_centered, range.size, given, outputs,
+                         programs);
+}
+
+/* For each output that is not skipped, the buffer that it fills, or -1. In chunks, the map of a
+ * scan or a window only copies some of its states to their places. */
+static void find_buffers(const Exporter *exporter, ptrdiff_t *buffers) {
+    const Job *job = exporter->job;
+    for (int32_t index = exporter->skipped; index < job->outputs.count; index++) {
+        const Place *place = job->outputs.items[index].operand.place;
+        buffers[index - exporter->skipped] = place->is_state ? -1 : place->buffer;
+    }
+    const Program *map = &job->programs[PROGRAM_MAP];
+    for (int32_t value = 0; job_keeps_shape(job) && value < map->length; value++) {
+        const Instruction *store = &map->instructions[value];
+        if (store->opcode == OP_STORE) {
+            int32_t state = map->instructions[store->arguments[0]].slot -
+                            job_slot(job, SLOTS_EARLIER, exporter->skipped);
+            buffers[state] =
+                job->outputs.items[store->slot - SLOT_FIRST_FREE].operand.place->buffer;
+        }
+    }
 }
 
 static PyObject *export_job(Arena *arena, Exporter exporter) {
@@ -158,17 +199,26 @@ static PyObject *export_job(Arena *arena, Exporter exporter) {
     exporter.numbers = ARENA_NEW(arena, int32_t, slots);
     exporter.attachments = ARENA_NEW(arena, const JobAttachment *, slots);
     ptrdiff_t *buffers = ARENA_NEW(arena, ptrdiff_t, job->outputs.count);
-    if (!exporter.numbers || !exporter.attachments || !buffers) {
+    ptrdiff_t *given = ARENA_NEW(arena, ptrdiff_t, job->outputs.count);
+    if (!exporter.numbers || !exporter.attachments || !buffers || !given) {
         return PyErr_NoMemory();
     }
-    for (int32_t index = 0; index < job->outputs.count; index++) {
-        buffers[index] = job->outputs.items[index].operand.place->buffer;
+    exporter.skipped = count_skipped(job);
+    find_buffers(&exporter, buffers);
+    int count = 0;
+    for (int32_t index = 0; index < job->outputs.count - exporter.skipped; index++) {
+        if (buffers[index] >= 0) {
+            given[count] = index;
+            buffers[count++] = buffers[index];
+        }
     }
     PyObject *operands = export_operands(&exporter);
-    PyObject *code = operands ? export_code(&exporter, PyTuple_GET_SIZE(operands)) : NULL;
+    PyObject *code = operands ? export_code(&exporter, PyTuple_GET_SIZE(operands),
+                                            PyArray_IntTupleFromIntp(count, given))
+                              : NULL;
     return Py_BuildValue("(NKNNN)", PyArray_IntTupleFromIntp(job->rank, job->shape),
                          (unsigned long long)job->axes, operands,
-                         PyArray_IntTupleFromIntp(job->outputs.count, buffers), code);
+                         PyArray_IntTupleFromIntp(count, buffers), code);
 }
 
 static PyObject *list_placeholders(const Givens *givens) {
@@ -182,14 +232,11 @@ static PyObject *list_placeholders(const Givens *givens) {
     return list;
 }
 
-static PyObject *describe_schedule(const PythonHost *host, Request *request,
-                                   const Argument *arguments) {
+static PyObject *export_graph(const PythonHost *host, Request *request) {
     Graph *graph = host->graph;
     Schedule schedule;
-    if (!request->source->lower(graph, request, arguments)) {
-        return NULL;
-    }
-    graph->guards.count = 0; /* Dask computes only what a result depends on */
+    /* Dask computes only what a result depends on. Workers make a combiner's trial again. */
+    graph->guards.count = 0;
     if (!request_schedule(request, graph, OVERLAP_NONE, &schedule)) {
         return NULL;
     }
@@ -212,6 +259,39 @@ static PyObject *describe_schedule(const PythonHost *host, Request *request,
                                      graph->watches ? Py_True : Py_False));
 }
 
+/* Adds an answer to the request, if the count depends only on arrays that are in memory. */
+static bool measure(const PythonHost *host, Request *request) {
+    PyObject *probe = graph_become_probe(host->graph) ? export_graph(host, request) : NULL;
+    PyObject *count =
+        probe ? call_python("arrexpr._containers.probes", "measure", Py_BuildValue("(N)", probe))
+              : NULL;
+    if (!count) {
+        return false;
+    }
+    bool is_known = count != Py_None && request->answer_count < MOST_MEASUREMENTS;
+    if (is_known) {
+        request->answers[request->answer_count++] = PyNumber_AsSsize_t(count, NULL);
+    }
+    Py_DECREF(count);
+    return is_known ? !PyErr_Occurred() : graph_refuse_measure(host->graph);
+}
+
+/* None if it has only measured a count, and must be called again. */
+static PyObject *describe_schedule(const PythonHost *host, Request *request,
+                                   const Argument *arguments) {
+    Graph *graph = host->graph;
+    graph->measurements = (Measurements){request->answers, .answer_count = request->answer_count};
+    if (request->source->lower(graph, request, arguments)) {
+        return export_graph(host, request);
+    }
+    return graph->error->kind == ERROR_UNMEASURED && measure(host, request) ? Py_NewRef(Py_None)
+                                                                            : NULL;
+}
+
 PyObject *export_schedule(Request *request) {
-    return describe_request(request, describe_schedule);
+    PyObject *schedule = NULL;
+    do {
+        Py_XSETREF(schedule, describe_request(request, describe_schedule));
+    } while (schedule == Py_None);
+    return schedule;
 }

@@ -13,6 +13,20 @@ const char run_job_doc[] =
 
 enum { GIVEN_SPACE, GIVEN_AXES, GIVEN_FIRST_OPERAND };
 
+/* What a task does with a job's programs. `Code` in arrexpr/_containers/schedule.py explains each.
+ */
+typedef enum {
+    ACTION_MAP,
+    ACTION_REDUCE,
+    ACTION_SCAN,
+    ACTION_CONTINUE,
+    ACTION_WINDOW,
+    ACTION_GROUP,
+    ACTION_START,
+    ACTION_COMBINE,
+    ACTION_COUNT,
+} Action;
+
 /* For one of the job's outputs. */
 typedef struct {
     int first_state;
@@ -23,6 +37,9 @@ typedef struct {
     Graph *graph;
     const Argument *operands;
     const Tensor *space;
+    Action action;
+    uint64_t axes;
+    TermRange range;
     int32_t count; /* of outputs */
     ChunkOutput *outputs;
     const Tensor **stored[PROGRAM_COUNT]; /* by output; NULL for a program that is absent */
@@ -43,6 +60,10 @@ static int read_type(PyObject *dtype, void *type) {
 
 static const Tensor *operand_at(const ChunkJob *job, long number) {
     return value_tensor(job->graph, job->operands[number].value);
+}
+
+static const Tensor *over_space(const ChunkJob *job, const Tensor *tensor) {
+    return graph_broadcast(job->graph, tensor, job->space->rank, job->space->shape);
 }
 
 static long first_number(const ChunkInstruction *instruction) {
@@ -217,60 +238,114 @@ static bool read_outputs(ChunkJob *job, PyObject *outputs, bool commutes, Groupi
     return graph->error->kind == ERROR_NONE;
 }
 
-/* Replaces the terms with their totals. */
-static bool add_reductions(const ChunkJob *job, uint64_t axes, const Tensor **terms) {
-    for (int32_t first = 0; first < job->count; first += job->outputs[first].combiner.count) {
+/* Replaces one reduction's terms with their fold. Only a scan of first terms folds the start. */
+static bool add_fold(const ChunkJob *job, const Combiner *combiner, const Tensor **terms) {
+    Graph *graph = job->graph;
+    Parts parts = {{.axes = job->axes, .range = job->range},
+                   .omits_start = job->action != ACTION_SCAN};
+    switch (job->action) {
+    case ACTION_REDUCE:
+        return graph_reduce(graph, terms, job->axes, combiner, terms);
+    case ACTION_WINDOW:
+        parts.folding.kind = TENSOR_WINDOW;
+        parts.blank = combiner->start;
+        break;
+    case ACTION_GROUP:
+        parts.folding.kind = TENSOR_GROUPS;
+        parts.folding.labels = over_space(job, *job->stored[PROGRAM_LABEL]);
+        parts.blank = combiner->start;
+        break;
+    default:
+        parts.folding.kind = TENSOR_SCAN;
+    }
+    return graph_fold_parts(graph, terms, &parts, *combiner, terms);
+}
+
+/* `values` has the terms, and gets the outputs. For ACTION_COMBINE the later states follow them. */
+static bool apply_combiners(const ChunkJob *job, const Tensor **values) {
+    bool fine = true;
+    for (int32_t first = 0; fine && first < job->count;
+         first += job->outputs[first].combiner.count) {
         Combiner combiner = job->outputs[first].combiner;
         const Tensor **const *stored = job->stored;
+        const Tensor **own = values + first;
         combiner.combined = stored[PROGRAM_COMBINE] + first;
         combiner.advanced = stored[PROGRAM_ADVANCE] ? stored[PROGRAM_ADVANCE] + first : NULL;
         combiner.start = stored[PROGRAM_START] ? stored[PROGRAM_START] + first : NULL;
-        if (!graph_reduce(job->graph, terms + first, axes, &combiner, terms + first)) {
-            return false;
-        }
+        fine = job->action == ACTION_COMBINE
+                   ? combiner_apply(job->graph, &combiner, combiner.combined, own, own + job->count,
+                                    own)
+                   : add_fold(job, &combiner, own);
     }
-    return true;
+    return fine;
 }
 
-/* `states` is NULL unless they stand for the terms. They come from chunks, which in C order may
- * interleave, so the combiner for terms in order does not serve for them. */
-static bool add_values(ChunkJob *job, PyObject *programs, const Argument *states, uint64_t axes,
-                       const Tensor **values) {
+/* Without terms to make, the operands that only they read are not given. States come from chunks,
+ * which in C order may interleave, so the combiner for terms in order does not serve for them. */
+static bool add_programs(ChunkJob *job, PyObject *programs, bool makes_terms) {
+    bool fine = true;
+    for (ProgramRole role = 0; fine && role < PROGRAM_COUNT; role++) {
+        bool is_needed = makes_terms || role == PROGRAM_COMBINE || role == PROGRAM_START;
+        fine = !is_needed || add_program(job, programs, role);
+    }
+    return fine;
+}
+
+static bool add_values(ChunkJob *job, PyObject *programs, const Argument *states,
+                       int32_t state_count, const Tensor **values) {
     Graph *graph = job->graph;
-    for (ProgramRole role = states ? PROGRAM_COMBINE : 0; role < PROGRAM_COUNT; role++) {
-        if (!(states && role == PROGRAM_ADVANCE) && !add_program(job, programs, role)) {
-            return false;
-        }
+    bool is_start = job->action == ACTION_START;
+    if (!add_programs(job, programs, !state_count && !is_start)) {
+        return false;
     }
     if (job->stored[PROGRAM_LEFT]) {
-        *values = graph_dot(graph, *job->stored[PROGRAM_LEFT], *job->stored[PROGRAM_RIGHT], axes);
+        *values =
+            graph_dot(graph, *job->stored[PROGRAM_LEFT], *job->stored[PROGRAM_RIGHT], job->axes);
         return *values != NULL;
     }
-    for (int32_t index = 0; index < job->count; index++) {
-        const Tensor *value =
-            states ? value_tensor(graph, states[index].value) : job->stored[PROGRAM_MAP][index];
-        values[index] = graph_broadcast(graph, value, job->space->rank, job->space->shape);
+    for (int32_t index = 0; index < greater(state_count, job->count); index++) {
+        values[index] = over_space(
+            job, state_count ? value_tensor(graph, states[index].value)
+                             : job->stored[is_start ? PROGRAM_START : PROGRAM_MAP][index]);
     }
-    return !job->stored[PROGRAM_COMBINE] || add_reductions(job, axes, values);
+    return job->action == ACTION_MAP || is_start || apply_combiners(job, values);
+}
+
+static int read_action(PyObject *name, void *action) {
+    static const char *const names[ACTION_COUNT] = {"map",    "reduce", "scan",  "continue",
+                                                    "window", "group",  "start", "combine"};
+    for (Action each = 0; each < ACTION_COUNT; each++) {
+        if (PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, names[each]) == 0) {
+            *(Action *)action = each;
+            return true;
+        }
+    }
+    return PyErr_Format(PyExc_ValueError, "a job cannot %R", name) != NULL;
 }
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     int format = 0, operand_count = 0, commutes = 0, grouping = 0;
-    PyObject *outputs = NULL, *programs = NULL;
+    int is_reversed = 0, is_exclusive = 0, is_centered = 0;
+    Py_ssize_t size = 0;
+    PyObject *given = NULL, *outputs = NULL, *programs = NULL;
     ChunkJob job = {graph, arguments + GIVEN_FIRST_OPERAND,
                     .space = value_tensor(graph, arguments[GIVEN_SPACE].value)};
-    uint64_t axes = 0;
-    bool ready = job.space &&
-                 value_axes(graph, arguments[GIVEN_AXES].value, job.space->rank, &axes) &&
-                 PyArg_ParseTuple(request->source->detail, "iiiiOO", &format, &operand_count,
-                                  &commutes, &grouping, &outputs, &programs) &&
-                 read_outputs(&job, outputs, commutes, grouping);
-    bool has_states = request->givens.count > GIVEN_FIRST_OPERAND + operand_count;
-    const Tensor **values = ready ? ARENA_NEW(graph->arena, const Tensor *, job.count) : NULL;
-    ready = values && add_values(&job, programs, has_states ? job.operands + operand_count : NULL,
-                                 axes, values);
-    for (int32_t index = 0; ready && index < job.count; index++) {
-        ready = graph_add_result(graph, (Result){values[index], .order = 'K'});
+    bool ready =
+        job.space && value_axes(graph, arguments[GIVEN_AXES].value, job.space->rank, &job.axes) &&
+        PyArg_ParseTuple(request->source->detail, "iO&iiipppnOOO", &format, read_action,
+                         &job.action, &operand_count, &commutes, &grouping, &is_reversed,
+                         &is_exclusive, &is_centered, &size, &given, &outputs, &programs) &&
+        read_outputs(&job, outputs, commutes, grouping);
+    job.range = (TermRange){is_reversed, is_exclusive, is_centered, size};
+    int32_t state_count = request->givens.count - GIVEN_FIRST_OPERAND - operand_count;
+    const Tensor **values =
+        ready ? ARENA_NEW(graph->arena, const Tensor *, greater(state_count, job.count)) : NULL;
+    ready = values && add_values(&job, programs, job.operands + operand_count, state_count, values);
+    for (Py_ssize_t index = 0; ready && index < PyTuple_GET_SIZE(given); index++) {
+        const Tensor *value = values[PyLong_AsLong(PyTuple_GET_ITEM(given, index))];
+        /* A combiner may give a constant for a component. */
+        value = job.action == ACTION_COMBINE ? over_space(&job, value) : value;
+        ready = graph_add_result(graph, (Result){value, .order = 'K'});
     }
     graph->gives_tuple = true;
     return ready;

@@ -18,7 +18,7 @@ static const Tensor *fold_one(const Statistic *statistic, const char *ufunc, con
     const Tensor *combined = NULL, *total = NULL;
     Combiner combiner = combiner_of_ufunc(graph, ufunc, x->type, &combined);
     const Tensor *blank = statistic->pads_with_nan ? graph_real(graph, x->type, NAN) : identity;
-    Parts parts = {statistic->folding, statistic->where, blank ? &blank : NULL};
+    Parts parts = {statistic->folding, statistic->where, .blank = blank ? &blank : NULL};
     x = graph_broadcast(graph, x, statistic->x->rank, statistic->x->shape);
     return graph_fold_parts(graph, &x, &parts, combiner, &total) ? total : NULL;
 }
@@ -174,12 +174,14 @@ static bool fold_moments(const Statistic *statistic, const Tensor *x, const Tens
     const Tensor *combined[MOMENT_PARTS], *zero = graph_real(graph, type, 0);
     combine_moments(graph, &combiner, combined);
     combiner.combined = combined;
+    combiner.commutes = true; /* the order picks the anchor, which changes only the rounding */
     /* An infinity or a NaN has no deviation. */
     const Tensor *terms[] = {graph_real(graph, type, 1), x, zero,
                              apply_ufunc(graph, "subtract", x, x)};
     const Tensor *blank[] = {zero, zero, zero,
                              graph_real(graph, type, statistic->pads_with_nan ? NAN : 0)};
-    return graph_fold_parts(graph, terms, &(Parts){statistic->folding, statistic->where, blank},
+    return graph_fold_parts(graph, terms,
+                            &(Parts){statistic->folding, statistic->where, .blank = blank},
                             combiner, moments);
 }
 
@@ -221,8 +223,9 @@ const Tensor *position_in_parts(const Statistic *statistic) {
     combiner.combined = combined;
     const Tensor *terms[] = {x, graph_position(graph, x->rank, x->shape, statistic->axes)};
     const Tensor *blank[] = {graph_zero_bytes(graph, x->type), graph_integer(graph, whole, -1)};
-    if (!graph_fold_parts(graph, terms, &(Parts){statistic->folding, statistic->where, blank},
-                          combiner, found)) {
+    if (!graph_fold_parts(graph, terms,
+                          &(Parts){statistic->folding, statistic->where, .blank = blank}, combiner,
+                          found)) {
         return NULL;
     }
     return statistic->folding.kind == TENSOR_WINDOW && statistic->min_count > 1
