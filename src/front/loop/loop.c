@@ -62,6 +62,12 @@ static bool lower_statement(Loop *loop, LoopStatement *statement) {
     if (!statement->gives_result) {
         return statement->value != NULL;
     }
+    const Node *right = statement->node->children[1];
+    if (statement->value && statement->value->kind == VALUE_TUPLE && right->kind == NODE_CALL) {
+        return LOOP_FAIL(loop, ERROR_TYPE, right,
+                         "%s gives several values, and a result is one; pick it, as in %s(...)[0]",
+                         walker_callee(&loop->walker, right), walker_callee(&loop->walker, right));
+    }
     return graph_add_result(graph, (Result){value_tensor(graph, statement->value), .order = 'K',
                                             .phase = statement->phase});
 }

@@ -48,10 +48,10 @@ static const Tensor *incoming(Graph *graph, const Function *ufunc, Type type, co
     Promotable inputs[2] = {{.type = type}};
     Type types[3];
     if (!ufunc) {
-        const Tensor *tensor = value_tensor(graph, value);
-        const Tensor *like = tensor ? graph_broadcast(graph, graph_zero_bytes(graph, type),
-                                                      tensor->rank, tensor->shape)
-                                    : NULL;
+        const Tensor *zero = graph_zero_bytes(graph, type);
+        const Tensor *tensor = value->kind == VALUE_NUMBER ? zero : value_tensor(graph, value);
+        const Tensor *like =
+            tensor ? graph_broadcast(graph, zero, tensor->rank, tensor->shape) : NULL;
         return like ? fit_to_output((Scope){.graph = graph}, value, like, CASTING_SAME_KIND) : NULL;
     }
     if (!value_promotable(graph, value, &inputs[1]) ||

@@ -160,8 +160,9 @@ bool selections_line_up(int count, const Value *const *arguments) {
 }
 
 static const Value *compacted_one(Graph *graph, const Value *value) {
-    return value->kind == VALUE_SELECTED ? value_of_tensor(graph, compact_selection(graph, value))
-                                         : value;
+    return value && value->kind == VALUE_SELECTED
+               ? value_of_tensor(graph, compact_selection(graph, value))
+               : value;
 }
 
 const Value *compacted(Graph *graph, const Value *value) {
@@ -170,7 +171,7 @@ const Value *compacted(Graph *graph, const Value *value) {
         has_selection |= value->items[index] && value->items[index]->kind == VALUE_SELECTED;
     }
     if (!has_selection) {
-        return value ? compacted_one(graph, value) : NULL;
+        return compacted_one(graph, value);
     }
     const Value **items = ARENA_NEW(graph->arena, const Value *, value->count);
     for (int32_t index = 0; items && index < value->count; index++) {

@@ -153,6 +153,7 @@ def test_the_notations_mix_and_run_in_order():
         *("t = x[m]; x[0] = 1; n[:] = t.sum()", "u[:] = cumsum(u, 1); x += maximum.accumulate(x)"),
         *("t = zeros(3); t[0] = 1; x[m] = x[m][::-1] + t[0]", "w[:] = histogram(u[c], 4)[0]"),
         *("u[0] = 1; x[m] = n[m][::-1]", "x[:2] = concatenate([x[m], x[~m]])[-2:]"),
+        "p, q = divmod(x[m], 4); x[m] = p - q",
     ],
 )
 def test_what_a_mask_selects_is_numpys_array(text, jit):
@@ -212,6 +213,7 @@ def test_a_mask_in_scope_is_not_taken_for_an_index(m):
         ("y[j] = sum(x[i], by=g[i])", "by= takes whole arrays"),
         ("y[i] = mean(x[i], window=2)", "window= takes whole arrays"),
         ("y = mean(x[i], window=2)", "window= takes whole arrays"),
+        ("y = histogram(x)", "pick it"),
         ("y[i] = cumsum(x[i])", "needs a whole array"),
         ("t = u[1:]; t += 1; x[:] = 0", "may share memory"),
         ("t = 2*x; s = t[1:]; t += 1; x[1:] = s", "may share memory"),

@@ -52,14 +52,16 @@ static bool read_ends(Graph *graph, const Tensor *x, const Value *range, OuterEd
                              : value_is_none(range) ? value_of_integer(graph, side)
                                                     : range->items[side];
     }
-    return graph->error->kind == ERROR_NONE;
+    return outer->given[0] && outer->given[1];
 }
 
 static bool are_real_numbers(Graph *graph, const Value *const *ends) {
     for (int side = 0; side < 2; side++) {
         const Tensor *end = value_tensor(graph, ends[side]);
-        if (!end || end->rank || !type_is_number(end->type) || type_is_complex(end->type)) {
-            return error_set(graph->error, ERROR_EXPRESSION, "range must be two real numbers");
+        if (!ends[side] || !end || end->rank || !type_is_number(end->type) ||
+            type_is_complex(end->type)) {
+            error_set(graph->error, ERROR_EXPRESSION, "range must be two real numbers");
+            return false;
         }
     }
     return true;

@@ -49,8 +49,10 @@ static bool is_elementwise(const Loop *loop, const LoopSite *site, const Value *
                children[0]->tensor->rank == node->count - 1 &&
                place_of_first_mask(node->count - 1, children + 1) == node->count - 1;
     }
-    return node->kind != NODE_LIST && node->kind != NODE_TUPLE && node->kind != NODE_SLICE &&
-           !is_reduction_call(loop, node);
+    bool gives_tuple = node->kind == NODE_CALL &&
+                       is_among_words(walker_callee(&loop->walker, node), "divmod modf frexp");
+    return !gives_tuple && node->kind != NODE_LIST && node->kind != NODE_TUPLE &&
+           node->kind != NODE_SLICE && !is_reduction_call(loop, node);
 }
 
 /* The walker has used such a node's first children, uncompacted, before it leaves the node. */
