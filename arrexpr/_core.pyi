@@ -123,7 +123,7 @@ class Node:
     keywords: tuple[str, ...]  # the names of its last arguments
     is_leaf: bool
     value: Any  # a leaf's object
-    shape: tuple[int, ...]
+    shape: tuple[Any, ...]  # with None for an extent that depends on the data
     dtype: Any  # None unless it is an array
     variable: int | None  # of a leaf that a fused region fills anew at each call
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._fuse import language
+from arrexpr._fuse.actions import constant
 from arrexpr._fuse.nodes import Nodes, dtype_of, leaves, rank_of
 from arrexpr._fuse.reader import ARRAY
 from arrexpr._fuse.values import REAL, Value
@@ -67,6 +68,19 @@ def _of_layout(function: Any, array: Value) -> str:
     return "its array is broadcast" if function is np.astype and array.is_broadcast else ""
 
 
+def _of_counts(nodes: Nodes, function: Any, arrays: list[Value], options: dict[str, Value]) -> str:
+    if function is np.bincount:
+        labels = options.get("x")
+        if not (labels and nodes.is_array(labels) and np.can_cast(dtype_of(labels), np.intp)):
+            return "NumPy has rules of its own for such labels"
+        return "its length cannot be found after a write" if nodes.reader.write_count else ""
+    if any(dtype_of(it).kind == "b" for it in arrays):
+        return "NumPy may warn of bools"
+    weights = options.get("weights", constant(None))
+    is_plain = _is_none(weights) or (nodes.is_array(weights) and dtype_of(weights).kind in "fc")
+    return "" if is_plain else "NumPy adds whole weights as floats"
+
+
 def _of_whole(nodes: Nodes, function: Any, given: list[Value], keywords: dict[str, Value]) -> str:
     everything = leaves([*given, *keywords.values()])
     arrays = list(filter(nodes.is_array, everything))
@@ -83,6 +97,8 @@ def _of_whole(nodes: Nodes, function: Any, given: list[Value], keywords: dict[st
         return "its n is computed"
     if function is np.diff and "n" in options and not nodes.reader.exactly(options["n"]):
         return "it gives the array itself"
+    if function in (np.bincount, np.histogram):
+        return _of_counts(nodes, function, arrays, options)
     if function is np.einsum and len(arrays) < 2:
         return "it may give a view"
     return ""

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arrexpr._lazy.functions import FUSED, REGISTRY
+from arrexpr._lazy.functions import CUMULATIVE, FUSED, REGISTRY
 
 
 class Operator(NamedTuple):
@@ -74,7 +74,13 @@ COPIES = FILLS | _named("copy ndarray.flatten")
 PRODUCTS = _named("matmul dot vdot inner tensordot einsum")
 # The engine takes only some of their arguments, and none with Dask's arrays.
 WHOLE = {function for function, row in REGISTRY.items() if row.is_whole} - (VIEWS - MAY_COPY)
-WHOLE |= _named("select empty_like full_like ndarray.flatten")
+WHOLE |= _named("select empty_like full_like ndarray.flatten") | CUMULATIVE.keys()
+# Each with the ufunc that it accumulates.
+SCANS: dict[Any, np.ufunc] = {
+    function: getattr(function, "__self__", np.add if "sum" in function.__name__ else np.multiply)
+    for function in FUSED
+    if "cum" in function.__name__
+}
 
 # On real numbers the engine gives NumPy's bits for these, as for the operators but `**`.
 EXACT = (COPIES - {np.linspace, np.arange}) | _named(
@@ -96,7 +102,7 @@ METHODS: dict[str, Any] = {
     "conj": np.conjugate,
     "conjugate": np.conjugate,
 }
-UFUNC_METHODS = {"outer", "reduce"}
+UFUNC_METHODS = {"outer", "reduce", "accumulate"}
 
 NUMBERS = (bool, int, float, complex)
 _SCALAR_FUNCTIONS = {len, min, max, round, pow}
@@ -130,7 +136,7 @@ def makes_new_array(callee: Any) -> bool:
     """Whether, without an `out`, it is sure to keep no view of its arguments."""
     if is_ufunc(callee):
         return bool(callee.nout == 1)
-    may_give_itself = (np.astype, np.round, np.around, np.diff, np.einsum)
+    may_give_itself = (np.astype, np.round, np.around, np.diff, np.einsum, np.histogram)
     is_known = is_numpy_function(callee) or callee is np.ndarray.flatten
     return is_known and callee not in VIEWS and callee not in may_give_itself
 

@@ -47,6 +47,7 @@ class Usage(NamedTuple):
 class Listing(NamedTuple):
     items: list[Item]
     outputs: tuple[int, ...]
+    unread: frozenset[int] = frozenset()  # the places of outputs that only keep an object alive
 
 
 def _targets(node: Any) -> list[Any]:
@@ -57,7 +58,7 @@ def may_write(kind: str, detail: Any) -> bool:
     """Whether an item may write an array that the region has not made."""
     if kind in ("store", "update_item"):
         return not (detail if kind == "store" else detail[1])
-    return bool(detail[2] if kind == "update" else kind == "call" and detail.may_write)
+    return bool(detail[2] if kind == "update" else kind in ("call", "method") and detail.may_write)
 
 
 class ListingBuilder:
@@ -69,7 +70,7 @@ class ListingBuilder:
         self.assigned: dict[str, bool] = {}  # whether each variable is still bound
         self.flags = 0
         self.writes = 0  # how many of its statements may write an array
-        self.has_stores = False  # assignments to subscripts
+        self.has_stores = False  # assignments to subscripts, and `ufunc.at`
         self.goes_past_write = False
         self._line = 0
         self._shared: dict[Any, int] = {}
@@ -114,6 +115,7 @@ class ListingBuilder:
         parts = operands(node)
         names = tuple(each.arg for each in node.keywords)
         method: Any = node.func if self.survey.is_method_call(node) else None
+        self.has_stores |= bool(method and role & WRITE)
         callee = self._callee(node)
         may_be_itself = method and callee is np.conjugate  # as for a real array
         only_reads = not (role & WRITE or may_be_itself) and language.makes_new_array(callee)

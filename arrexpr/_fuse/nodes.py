@@ -47,6 +47,7 @@ class Nodes:
         self.tables: set[Value] = set()  # that are looked up, and so not read whole
         self.settings: set[Value] = set()
         self.spans: dict[Value, Value] = {}  # for an array made from none, a real one of its shape
+        self.tuples: dict[Any, tuple[Node, ...]] = {}  # of each call that has several results
         self._constants: dict[
             str, Node
         ] = {}  # one leaf for equal settings, since each costs a call
@@ -141,10 +142,13 @@ class Nodes:
         except (ArithmeticError, LookupError, TypeError, ValueError, AttributeError) as error:
             self.pin()
             return waiting(call, f"the engine declines: {error}".splitlines()[0])
+        if node is None and any(each.is_selected for each in leaves(call.arguments)):
+            return waiting(call, "what a mask selects is stored, since its length is needed")
         if type(node) is not Node:
             return waiting(call, "the engine does not take these arguments")
         value = Value(DEFERRED)
         value.node, value.call, value.weight = node, call, weight
+        value.is_selected = None in node.shape
         self.inherit(value, call.arguments)
         return value
 
@@ -165,7 +169,7 @@ class Nodes:
             value.is_in_c_order &= each.is_in_c_order
             value.is_chunked |= each.is_chunked
             value.is_costly |= each.is_costly
-            value.is_selected |= each.is_selected
+            value.mask = (value.mask or each.mask) if value.is_selected else None
             value.is_late |= each.is_late or bool(
                 self.reader.write_count and self._is_ndarray(each)
             )

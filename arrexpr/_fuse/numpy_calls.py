@@ -29,6 +29,14 @@ def _pick(place: int, ufunc: Any, *arguments: Any) -> Any:
     return ufunc(*arguments)[place]
 
 
+def _counts(*arguments: Any, **keywords: Any) -> Any:
+    return np.histogram(*arguments, **keywords)[0]
+
+
+def _edges(a: Any, bins: Any = 10, range: Any = None, *_: Any, **__: Any) -> Any:
+    return np.histogram_bin_edges(a, bins, range)
+
+
 def _split(arguments: Sequence[Value], names: tuple[str, ...]) -> tuple[list[Value], Keywords]:
     count = len(arguments) - len(names)
     return list(arguments[:count]), dict(zip(names, arguments[count:]))
@@ -125,7 +133,27 @@ class NumpyCalls:
             and all(self.nodes.is_array(it) and rank_of(it) == 1 for it in given)
         ):
             return self.plan("method", [constant(np.multiply), *given], Usage((), method="outer"))
+        if function is np.histogram:
+            return self._histogram(call, dict(zip(("a", "bins"), given), **keywords).get("bins"))
         return plan_function(self.nodes, function, call, given, keywords)
+
+    def _histogram(self, call: Call, bins: Value | None) -> Value:
+        """Edges that are given as an array are returned themselves."""
+        trial = self.histogram_part(0, call.keywords, call.arguments)
+        if trial.state is not DEFERRED:
+            return waiting(call, trial.reason)
+        counts = self.plan("histogram", call.arguments, (0, call.keywords))
+        if bins and self.nodes.is_array(bins) and rank_of(bins):
+            return self.plan("tuple", [counts, bins])
+        edges = self.plan("histogram", call.arguments, (1, call.keywords))
+        return self.plan("tuple", [counts, edges])
+
+    def histogram_part(
+        self, place: int, keywords: tuple[str, ...], arguments: Sequence[Value]
+    ) -> Value:
+        self.require_plain(arguments)
+        call = Call((_counts, _edges)[place], arguments, keywords)
+        return plan_function(self.nodes, np.histogram, call, *_split(arguments, keywords), place)
 
     def _function_with_out(self, callee: Value, call: Call, usage: Usage) -> Value:
         given, keywords = _split(call.arguments, call.keywords)
@@ -226,7 +254,9 @@ class NumpyCalls:
         if function is np.copy and not arguments:
             given.append(constant("C"))
         has_own_names = function in language.VIEWS or function in language.WHOLE | language.COPIES
-        if (has_own_names and keywords) or "correction" in keywords:
+        if (
+            has_own_names and keywords and function not in language.SCANS
+        ) or "correction" in keywords:
             return waiting(call, f"the method {name} has keywords")
         return self.function(function, call, given, keywords)
 
@@ -238,7 +268,7 @@ class NumpyCalls:
             raise RefusalError(f"{ufunc.__name__}.{usage.method} is not in the engine's language")
         self.require_plain(arguments)
         call = Call(getattr(ufunc, usage.method), arguments, usage.keywords)
-        arrays = given[: 1 if usage.method == "reduce" else 2]
+        arrays = given[: 2 if usage.method == "outer" else 1]
         if not arrays or not all(nodes.is_array(it) and rank_of(it) for it in arrays):
             return waiting(call, f"{usage.method} has no array")
         is_plain = all(differences.is_ordinary(it) and not it.is_chunked for it in arrays)
@@ -246,6 +276,8 @@ class NumpyCalls:
             key = constant((..., *[None] * rank_of(given[1])))
             column = self.plan("subscript", [given[0], key])
             return self.plan("call", [owner, column, given[1]], Usage(()))
+        if call.function in language.SCANS:
+            return self.function(call.function, call, given, keywords)
         has_one_axis = len(given) == 1 or "axis" not in keywords
         if not (is_plain and usage.method == "reduce" and ufunc in REDUCERS and has_one_axis):
             return waiting(call, f"the engine does not take this {usage.method}")
@@ -253,3 +285,17 @@ class NumpyCalls:
         if not options.keys() <= {"axis", "keepdims", "initial", "where"}:
             return waiting(call, "the engine does not take these keywords")
         return self.function(REDUCERS[ufunc], call, arrays, options)
+
+    def at(self, owner: Value, arguments: Sequence[Value], usage: Usage) -> Value:
+        ufunc = self.reader.identity(owner) if owner.state is REAL else None
+        if (
+            not (ufunc and language.is_ufunc(ufunc))
+            or usage.keywords
+            or len(arguments) != ufunc.nin + 1
+            or ufunc.nin > 2
+        ):
+            raise RefusalError("the engine does not take this at")
+        self.require_plain(arguments)
+        if arguments[0].state is DEFERRED:
+            return waiting(None, "the array that it updates must be stored")
+        return self.writes.combined_at(ufunc, *arguments)

@@ -13,16 +13,37 @@ from arrexpr._fuse.values import DEFERRED, REAL, Call, Value
 
 # NumPy's functions in Python cost as much to call as several ufuncs.
 _REDUCTION_WEIGHT, _FUNCTION_WEIGHT = 4, 2
-_DEAR = {np.roll, np.pad, np.stack, np.select, np.triu, np.tril, np.linalg.norm, np.linspace}
-_IN_C = {np.concatenate, np.take, np.repeat, np.searchsorted, np.interp, np.isin, np.digitize}
+_DEAR = {
+    np.histogram,
+    np.roll,
+    np.pad,
+    np.stack,
+    np.select,
+    np.triu,
+    np.tril,
+    np.linalg.norm,
+    np.linspace,
+}
+_IN_C = {
+    np.bincount,
+    np.concatenate,
+    np.take,
+    np.repeat,
+    np.searchsorted,
+    np.interp,
+    np.isin,
+    np.digitize,
+}
 _BLANKS = {np.zeros, np.empty, np.empty_like}
+_REPEATING = {np.broadcast_to, np.lib.stride_tricks.sliding_window_view}
+_SPREADS = {np.var, np.std, np.nanvar, np.nanstd}
 _BYTE = bytes(1)
 
 
 def _weight(function: Any) -> int:
     if function in language.VIEWS or function in language.COPIES - _DEAR:
         return 0
-    if language.reduces(function) or function in _DEAR:
+    if language.reduces(function) or function in _DEAR or function in language.SCANS:
         return _REDUCTION_WEIGHT
     return 1 if function in _IN_C or function in language.PRODUCTS else _FUNCTION_WEIGHT
 
@@ -65,22 +86,37 @@ def _is_cheap(nodes: Nodes, function: Any, given: list[Value], keywords: dict[st
     )
 
 
+def _build(
+    nodes: Nodes, function: Any, given: list[Value], keywords: dict[str, Value], place: int | None
+) -> Any:
+    key = (function, *given, *keywords.items(), nodes.reader.write_count)
+    made = nodes.tuples.get(key) or language.BUILDERS[function](
+        *map(nodes.argument, given),
+        **{name: nodes.argument(each) for name, each in keywords.items()},
+    )
+    if place is None or made is None:
+        return made
+    nodes.tuples[key] = made
+    return made[place]
+
+
 def plan_function(
-    nodes: Nodes, function: Any, call: Call, given: list[Value], keywords: dict[str, Value]
+    nodes: Nodes,
+    function: Any,
+    call: Call,
+    given: list[Value],
+    keywords: dict[str, Value],
+    place: int | None = None,
 ) -> Value:
+    """`place` picks one of the function's several results."""
     is_view, name = function in language.VIEWS, function.__name__
     if _is_cheap(nodes, function, given, keywords):
         return nodes.reader.compute(call, is_noisy=not is_view)
     reason = differences.before_planning(nodes, function, given, keywords)
-    if reason := reason or gains.of_function(nodes, function, given):
+    if reason := reason or gains.of_function(nodes, function, given, keywords):
         return waiting(call, f"{name} is left to NumPy, since {reason}")
     value = nodes.defer(
-        call,
-        lambda: language.BUILDERS[function](
-            *map(nodes.argument, given),
-            **{key: nodes.argument(each) for key, each in keywords.items()},
-        ),
-        _weight(function),
+        call, lambda: _build(nodes, function, given, keywords, place), _weight(function)
     )
     arguments = leaves([*given, *keywords.values()])
     if function is np.squeeze or (is_view and given[0].is_chunked):
@@ -95,12 +131,16 @@ def plan_function(
         nodes.settings.update(it for it in arguments if nodes.reader.is_integer(it))
     if function in language.MAKERS:
         nodes.spans[value] = _span_of(nodes, function, given, keywords)
-    value.is_broadcast = function is np.broadcast_to or (is_view and given[0].is_broadcast)
+    value.is_broadcast = function in _REPEATING or (is_view and given[0].is_broadcast)
     value.is_view, value.is_exact = is_view, function in language.EXACT
     value.is_product = function in language.PRODUCTS
     value.is_fill, value.is_blank = function in language.FILLS, function in _BLANKS
     is_laid_out = (is_view and function is not np.real) or "order" in keywords
     is_laid_out |= any(it.object == "F" for it in arguments if type(it.object) is str)
     value.is_in_c_order = rank_of(value) <= 1 or (value.is_in_c_order and not is_laid_out)
+    if function is np.bincount:
+        value.is_selected, value.is_measured = False, True
+    if function in _SPREADS and given[0].mask:
+        given[0].mask.is_read_twice = True
     value.is_costly &= not language.reduces(function)
     return value

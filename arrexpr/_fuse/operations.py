@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._core import apply, global_of, peek
-from arrexpr._fuse import helpers, language
+from arrexpr._fuse import helpers, language, selections
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.language import Operator
 from arrexpr._fuse.listing import Listing, Usage, helper_of, may_write
@@ -43,6 +43,11 @@ def _is_awaited(value: Value) -> bool:
     return value.state is WAITING and (value.parts is None or any(map(_is_awaited, value.parts)))
 
 
+def _writes(value: Value) -> bool:
+    kind, _, detail, _ = value.origin
+    return bool(value.target or (value.state is WAITING and may_write(kind, detail)))
+
+
 class Operations:
     def __init__(self) -> None:
         self.reader = Reader()
@@ -68,52 +73,81 @@ class Operations:
                 values.append(self.plan(kind, [values[each] for each in arguments], detail))
                 if values[-1].is_fill and not self._depth and len(values) - 1 in outputs:
                     self._leave_to_numpy(values[-1])
-        return [values[each] for each in listing.outputs]
+        results = [values[each] for each in listing.outputs]
+        for place in listing.unread:
+            if results[place].state is DEFERRED:  # so it is none of the caller's objects
+                results[place] = constant(None)
+        return results
 
     def _leave_to_numpy(self, value: Value) -> None:
         if not (self.reader.write_count or value.is_chunked):
             value.state, value.node, value.weight = WAITING, None, 0
 
-    def _waits(self, kind: str, arguments: Sequence[Value]) -> bool:
-        """Whether it can be planned only once NumPy has computed an argument."""
-        waits = kind not in _GROUPS and any(map(_is_awaited, arguments))
-        if waits and kind in _STORES:
-            # A later part that refuses has wasted the earlier ones.
+    def settle_selections(self, outputs: Sequence[Value]) -> None:
+        """Leaves to NumPy the selections that it makes faster. What uses them then waits."""
+        reasons = selections.left_to_numpy(self.nodes, self.values, outputs)
+        follows_write = False
+        for value in self.values if reasons else ():
+            kind, arguments, detail, self.line = value.origin
+            waits = any(map(_is_awaited, arguments))
+            if value.state is DEFERRED and (waits or value in reasons):
+                if waits:
+                    self._require_no_waste(kind, arguments, detail)
+                value.call, value.reason = (None, "") if waits else (value.call, reasons[value])
+                value.state, value.node, value.weight = WAITING, None, 0
+                value.mask, value.is_selected, value.target = None, False, None
+                self._check_waiting(value, kind, arguments, follows_write=follows_write)
+            follows_write |= _writes(value)
+
+    def _require_no_waste(self, kind: str, arguments: Sequence[Value], detail: Any) -> None:
+        """Of what waits. A later part that refuses has wasted the earlier ones."""
+        if kind == "method" and detail.may_write and any(map(_is_awaited, arguments[2:])):
+            raise RefusalError("NumPy computes what it combines, or where")
+        if kind in _STORES:
             array, key = arguments[:2]
             if array.state is REAL:
                 self.writes.require_target(array)
             if _is_awaited(key) or self.subscripts.kinds(self.reader.keys(key)):
                 raise RefusalError("NumPy computes what it assigns, or where")
-        return waits
 
-    def _check_waiting(self, value: Value, kind: str, arguments: Sequence[Value]) -> None:
+    def _waits(self, kind: str, arguments: Sequence[Value], detail: Any) -> bool:
+        """Whether it can be planned only once an argument has been computed."""
+        return kind not in _GROUPS and (
+            any(map(_is_awaited, arguments)) or selections.must_be_stored(kind, arguments, detail)
+        )
+
+    def _check_waiting(
+        self, value: Value, kind: str, arguments: Sequence[Value], *, follows_write: bool
+    ) -> None:
         # Dask would run the user's tasks for it, and so again if the region then declined.
         is_lazy = kind == "subscript" and arguments[0].is_chunked
         computes = value.call and value.parts is None and not is_lazy
         if computes and any(each.is_chunked for each in leaves(arguments)):
             raise RefusalError("Dask must make this call")
-        if value.parts is None and self.reader.write_count:
+        if value.parts is None and follows_write:
             raise RefusalError(f"after a write, {value.reason or 'NumPy must compute something'}")
-        if value.is_selected or any(each.is_selected for each in arguments):
+        if any(each.is_selected and not each.mask for each in (value, *arguments)):
             raise RefusalError("NumPy must work on what a mask selects")
 
     def plan(self, kind: str, arguments: Sequence[Value], detail: Any = None) -> Value:
-        """For a write, gives the array that is written."""
+        """For a write, gives what Python would: None, or the array that is written."""
         if self.writes.has_scattered:
             # Should anything later fail, only a copy of the whole array could undo that write.
             raise RefusalError("it goes on after an assignment at indices")
-        waits = self._waits(kind, arguments)
+        if waits := self._waits(kind, arguments, detail):
+            self._require_no_waste(kind, arguments, detail)
         value = waiting(None) if waits else self.unlisted(kind, arguments, detail)
         if value.state is not REAL and not hasattr(value, "origin"):
             if value.state is WAITING:
-                self._check_waiting(value, kind, arguments)
+                follows_write = self.reader.write_count > 0
+                self._check_waiting(value, kind, arguments, follows_write=follows_write)
             value.origin = Origin(kind, arguments, detail, self.line)
             self.values.append(value)
             if len(self.values) > _MOST_VALUES:
                 raise RefusalError("it is too long")
-            self.reader.write_count += bool(
-                value.target or (value.state is WAITING and may_write(kind, detail))
-            )
+            self.reader.write_count += _writes(value)
+        if value.target and kind == "method":  # as `ufunc.at` is
+            return constant(None)
         return arguments[0] if value.target and kind in _STORES else value.target or value
 
     def unlisted(self, kind: str, arguments: Sequence[Value], detail: Any) -> Value:
@@ -381,6 +415,8 @@ class Operations:
         return self.numpy.call(callee, arguments, usage)
 
     def _method(self, usage: Usage, owner: Value, *arguments: Value) -> Value:
+        if usage.may_write:
+            return self.numpy.at(owner, arguments, usage)
         if owner.state is WAITING:
             raise RefusalError(f"it calls a tuple's {usage.method}")
         if owner.state is DEFERRED or self.reader.category(owner) in (ARRAY, SCALAR):
@@ -391,3 +427,6 @@ class Operations:
 
     def _output(self, place: int, ufunc: Value, *arguments: Value) -> Value:
         return self.numpy.output(ufunc.object, place, arguments)
+
+    def _histogram(self, detail: tuple[int, tuple[str, ...]], *arguments: Value) -> Value:
+        return self.numpy.histogram_part(*detail, arguments)

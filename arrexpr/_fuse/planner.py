@@ -27,6 +27,7 @@ from arrexpr._fuse.operations import Operations
 from arrexpr._fuse.reader import ARRAY, ActionError
 from arrexpr._fuse.thresholds import thresholds
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, RefusalError, Value
+from arrexpr._fuse.writes import combine_at
 
 
 class Region(NamedTuple):
@@ -70,7 +71,7 @@ def _numpy_actions(value: Value, call: Call) -> list[Action]:
     """An update goes to a copy first, so that if it fails the user's statement can still raise."""
     if not value.target:
         return [call_action(value, call)]
-    if call.function is operator.setitem:
+    if call.function in (operator.setitem, combine_at):  # which check all before they write
         return [call_action(value, call), Action(actions.WRITE, None)]
     copy, result = Value(REAL), Value(REAL)
     arguments = [copy if each is value.target else each for each in call.arguments]
@@ -86,6 +87,7 @@ class _Plan:
     def __init__(self, part: "Part", inputs: list[Value], operations: Operations) -> None:
         self.part, self.operations = part, operations
         self.outputs = operations.run(part.listing, inputs)
+        operations.settle_selections(self.outputs)
         self.values = operations.values
         self.encoder = Encoder(inputs)
         self.notes = tuple((it.origin.line, it.reason) for it in self.values if it.reason)
@@ -230,7 +232,10 @@ class _Plan:
             is_replaceable = not any(it.target for it in now[:-1])
             if is_engines:
                 fusion = self._fusion(now, stored, is_alone or is_replaceable)
-            unfused = self._by_numpy(now, stored) if is_replaceable and not is_alone else None
+            # A view that is only an output is made by the next part.
+            skipped = set(later).difference(*(it.origin.arguments for it in now))
+            steps = [it for it in now if it not in skipped]
+            unfused = self._by_numpy(steps, stored) if is_replaceable and not is_alone else None
         outputs, rest = self._rest(later)
         calls = None if unfused is None else encoder.actions(unfused)
         fields = fusion, calls, encoder.operands(outputs), rest

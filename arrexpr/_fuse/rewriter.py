@@ -107,7 +107,9 @@ class Rewriter:
             return self.loops.with_copies(node, made, tried[first:last])
         return [made]
 
-    def _attempt(self, builder: ListingBuilder, run: list[ast.stmt], kept: list[str]) -> ast.stmt:
+    def _attempt(
+        self, builder: ListingBuilder, run: list[ast.stmt], kept: list[str], unread: set[str]
+    ) -> ast.stmt:
         """The statement that calls the region."""
         place = run[0]
         outputs = [builder.values[name] for name in kept]
@@ -115,7 +117,15 @@ class Rewriter:
         lines = sorted({each.lineno for each in run if builder.flags_of(each) & WORK})
         region = Region(self.source.code.co_filename, tuple(lines), builder.has_pieces)
         site = self.sites.add(
-            Part(region, Listing(builder.items, tuple(outputs)), True),
+            Part(
+                region,
+                Listing(
+                    builder.items,
+                    tuple(outputs),
+                    frozenset(place for place, name in enumerate(kept) if name in unread),
+                ),
+                True,
+            ),
             is_promising=bool(builder.flags & CALL)
             or any(it.kind == "slice" for it in builder.items),
         )
@@ -145,10 +155,12 @@ class Rewriter:
     def _region(
         self, builder: ListingBuilder, run: list[ast.stmt], future: Future
     ) -> list[ast.stmt]:
-        place, live = run[0], future.next | future.always | builder.holders()
+        place, live = run[0], future.next | future.always
         bound = [name for name, is_bound in builder.assigned.items() if is_bound]
-        kept = [name for name in bound if name in live or not builder.is_private(name)]
-        attempt = self._attempt(builder, run, kept)
+        unread = {name for name in bound if name not in live and builder.is_private(name)}
+        dropped = unread - builder.holders()
+        kept = [name for name in bound if name not in dropped]
+        attempt = self._attempt(builder, run, kept, unread)
         answer, clear = load(place, _ANSWER), delete(place, [_ANSWER])
         unfused = clear + run
         level = self.survey.level

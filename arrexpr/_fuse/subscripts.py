@@ -64,8 +64,13 @@ class Subscripts:
     def lookup(self, table: Value, key: Value, keys: Sequence[Value]) -> Value:
         nodes, call = self.nodes, Call(operator.getitem, [table, key])
         kinds = self.kinds(keys)
-        if set(kinds) != {"i"} or not (nodes.is_array(table) and rank_of(table)):
-            return waiting(call, "the engine looks up only by integers")
+        has_axes = nodes.is_array(table) and rank_of(table)
+        if has_axes and kinds == "b" and nodes.is_array(keys[0]):
+            return self._masked(table, key, keys)
+        if set(kinds) != {"i"} or not has_axes:
+            return waiting(
+                call, "the engine looks up only by integers, or by a mask that comes first"
+            )
         is_flat = len(keys) == rank_of(table) == 1
         is_chunked = table.is_chunked or any(it.is_chunked for it in keys)
         if not is_ordinary(table) or (is_chunked and not (is_flat and table.is_chunked)):
@@ -76,8 +81,20 @@ class Subscripts:
         value.is_in_c_order &= nodes.is_array(keys[0])
         return value
 
+    def _masked(self, array: Value, key: Value, keys: Sequence[Value]) -> Value:
+        """Whether it stays in the engine depends on its uses; see selections.py."""
+        call = Call(operator.getitem, [array, key])
+        if array.is_chunked or keys[0].is_chunked or not is_ordinary(array):
+            return waiting(call, "NumPy gives this selection another class")
+        if dtype_of(array).kind not in "biufc":
+            return waiting(call, "the engine selects only numbers")
+        value = self.selection(array, key, keys)
+        value.is_selected = value.state is DEFERRED
+        value.mask = keys[0] if value.is_selected else None
+        return value
+
     def selection(self, array: Value, key: Value, keys: Sequence[Value]) -> Value:
-        """`array[key]` with a mask, in a statement that assigns under the same mask."""
+        """`array[key]` with a mask. As it stands, it serves to be assigned under the same mask."""
         nodes, call = self.nodes, Call(operator.getitem, [array, key])
         value = nodes.defer(call, lambda: nodes.subscripted("selection", array, keys))
         value.is_selected, value.is_costly = True, False

@@ -23,7 +23,7 @@ OPAQUE = 1
 WORK = 2  # arithmetic that may be on arrays
 CALL = 4  # some of it in a function, as a reduction is
 DOUBT = 8  # an attribute or a callee that may turn out to run the user's code
-WRITE = 16  # the call itself has an `out`
+WRITE = 16  # the call itself has an `out`, or is a `ufunc.at`
 BLIND = 32  # a call that may see the function's variables by their frame
 
 UNKNOWN: Any = object()
@@ -78,6 +78,7 @@ class Survey:
             if type(node) is ast.arg or (type(node) is ast.Name and type(node.ctx) is not ast.Load)
         )
         self.scalars = self._find_scalars()
+        self._masks = self._find_masks()
         self._argument_lists = self._find_argument_lists()
         self._roles: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
         self._flags: dict[bool, dict[ast.AST, int]] = {True: {}, False: {}}
@@ -170,6 +171,17 @@ class Survey:
                     self.scalars.discard(target.id)
         return self.scalars
 
+    def _find_masks(self) -> set[str]:
+        """The variables that are given something made from a comparison of arrays."""
+        return {
+            target.id
+            for node in self.nodes
+            if type(node) is ast.Assign
+            for target, value in self._given(node)
+            if type(target) is ast.Name
+            and any(type(it) is ast.Compare and not self.is_scalar(it) for it in walk(value))
+        }
+
     def _find_argument_lists(self) -> set[tuple[int, int]]:
         """Where lists are written as arguments of NumPy's functions, which neither keep nor change
         them. They are known by position, since hoisting makes new nodes."""
@@ -209,9 +221,12 @@ class Survey:
         return type(node) is ast.JoinedStr
 
     def _method_role(self, node: ast.Call, method: ast.Attribute) -> int:
+        has_opaque = any(self.flags(each) & OPAQUE for each in operands(node)[1:])
         if language.is_ufunc(self.resolve(method.value)):
+            if method.attr == "at" and self.trusts and not has_opaque:
+                return OPAQUE | WRITE
             return WORK | CALL if method.attr in language.UFUNC_METHODS else OPAQUE
-        if any(self.flags(each) & OPAQUE for each in operands(node)[1:]):
+        if has_opaque:
             return OPAQUE  # Python finds the method before it evaluates these
         if method.attr in language.METHODS:
             return _function_role(language.METHODS[method.attr])
@@ -277,7 +292,7 @@ class Survey:
                 return 0 if is_argument and len(operands(node)) == len(node.elts) else OPAQUE
             case ast.Subscript:
                 is_named = type(node.slice) is ast.Constant and type(node.slice.value) is str
-                return DOUBT if is_named else 0
+                return DOUBT if is_named else WORK * (getattr(node.slice, "id", "") in self._masks)
             case ast.Attribute:
                 if node.attr in language.ARRAY_ATTRIBUTES or self.resolve(node) is not UNKNOWN:
                     return OPAQUE if node.attr.startswith("__") else 0

@@ -12,6 +12,7 @@ _SINGLE_BYTES = 1 << 19  # of an array, from which threads gain on one operation
 _SINGLE_COMPLEX_BYTES = 1 << 24  # whose parts the engine must first separate
 _MARGINAL_SIZE = 1 << 10
 _PLANNED_SIZE, _PLANNED_WORK = 1 << 13, 1 << 17  # elements, and elements times operations
+_MEASURED_SIZE = 1 << 15  # where each length that the data gives a result needs a plan
 _FREE_LAYOUTS = 3
 
 
@@ -54,6 +55,8 @@ def thresholds(
         # A write, and silencing NumPy for arithmetic on scalars, each cost about one of its calls.
         overheads = any(value.target for value in values) + is_quiet
         least = _MARGINAL_SIZE if weight - overheads < 2 else 0
+    if any(value.is_measured for value in values):
+        least = max(least, _MEASURED_SIZE)
     is_exact = all(map(_is_exact, values))
     # Shapes that follow an integer argument often change at every call, and only exact work may
     # learn that from earlier calls.

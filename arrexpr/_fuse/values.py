@@ -47,7 +47,7 @@ class Value:
     is_view = False  # of its first argument, so NumPy must make it if the user is to get it
     sources: Sequence["Value"] | None = None  # real arrays that broadcast to its shape, if known
     is_in_c_order = True
-    is_broadcast = False  # it has a stride of 0
+    is_broadcast = False  # it has a stride of 0, or its windows overlap
     is_fill = False  # a new array such as `zeros`, which NumPy makes faster if it is to be stored
     is_blank = False  # such an array whose pages NumPy does not touch
     is_product = False
@@ -56,7 +56,11 @@ class Value:
     is_costly = False
     is_exact = False  # its own operation gives NumPy's bits
     is_counted = False  # a real value that depends on an integer among the inputs
-    is_selected = False  # by a mask, so it can only be assigned under that mask
+    is_selected = False  # by a mask, so its length is not known
+    # That mask, unless the value is only there to be assigned under it, as in `z[m] = z[m] * 2`.
+    mask: "Value | None" = None
+    is_measured = False  # its length depends on the data, so it is stored before any use
+    is_read_twice = False  # a mask, by a reduction of two passes
     is_late = False  # it reads an array after a write
     # Of a real view that the engine can take by itself: the array and the subscripts.
     slicing: "tuple[Value, Sequence[Value]] | None" = None

@@ -1,4 +1,4 @@
-"""Plans a region's writes: `x[k] = v`, `x[k] += v`, `x += v` and the `out` of a call.
+"""Plans a region's writes: `x[k] = v`, `x[k] += v`, `x += v`, `ufunc.at` and the `out` of a call.
 
 A write to the caller's array is a value of its own, which the engine makes in order. A new array
 that nothing else can reach is not written at all: the statement gives a changed copy of it.
@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from arrexpr._core import apply
-from arrexpr._fuse import gains
+from arrexpr._core import apply, setting
+from arrexpr._fuse import gains, language
 from arrexpr._fuse.actions import constant
 from arrexpr._fuse.differences import is_ordinary
 from arrexpr._fuse.language import Operator
@@ -21,6 +21,7 @@ from arrexpr._fuse.subscripts import Subscripts
 from arrexpr._fuse.values import DEFERRED, REAL, Call, RefusalError, Value
 
 _NUMBERS = "biufc"
+_INDEXED = {np.add, np.subtract, np.multiply, np.divide, np.minimum, np.maximum, np.fmin, np.fmax}
 
 
 def _updated(in_place: Any, old: Any, change: Any) -> Any:
@@ -33,8 +34,19 @@ def _assigned(old: Any, key: Any, value: Any) -> Any:
     return new
 
 
-def _kind(value: Value) -> str:
-    return dtype_of(value).kind if value.state is DEFERRED else np.result_type(value.object).kind
+def combine_at(ufunc: np.ufunc, *arguments: Any) -> None:
+    ufunc.at(*arguments)
+
+
+def _dtype(value: Value) -> np.dtype[Any]:
+    return dtype_of(value) if value.state is DEFERRED else np.result_type(value.object)
+
+
+def _result_kind(ufunc: np.ufunc, inputs: list[np.dtype[Any]]) -> str:
+    try:
+        return ufunc.resolve_dtypes((*inputs, *[None] * ufunc.nout))[-1].kind
+    except TypeError:
+        return "O"
 
 
 def _may_cross(target: Any, source: Any) -> bool:
@@ -60,9 +72,9 @@ class Writes:
 
     def _require_value(self, value: Value, array: Value) -> None:
         is_number = self.nodes.is_operand(value) and type(value.object) is not str
-        if not is_number or value.is_chunked or _kind(value) not in _NUMBERS + "O":
+        if not is_number or value.is_chunked or _dtype(value).kind not in _NUMBERS + "O":
             raise RefusalError("it assigns something that is no array or number")
-        if _kind(value) == "c" and dtype_of(array).kind != "c":
+        if _dtype(value).kind == "c" and dtype_of(array).kind != "c":
             raise RefusalError("NumPy warns that it drops the imaginary part")
 
     def _require_keys(self, array: Value, key: Value, value: Value) -> tuple[list[Value], str]:
@@ -74,7 +86,8 @@ class Writes:
             raise RefusalError("the engine assigns under one mask, or at integers")
         if kinds == "b":
             rows = self._node(self.subscripts.selection(array, key, keys))
-            if rank_of(value) > rank_of(rows):
+            row_rank = rows.node.shape[::-1].index(None) if rows.node else 0
+            if not value.is_selected and rank_of(value) > row_rank:
                 raise RefusalError("it assigns an array with an element for each selected one")
             if reason := gains.of_mask(self.nodes, array, keys, value):
                 raise RefusalError(reason)
@@ -141,6 +154,34 @@ class Writes:
             return self._write(call, array, value, keys, weight)
         return self._write(call, self.subscripts.real_view(array, key, keys), value, [], weight)
 
+    def combined_at(
+        self, ufunc: np.ufunc, array: Value, key: Value, value: Value | None = None
+    ) -> Value:
+        nodes = self.nodes
+        self.require_target(array)
+        if value:
+            self._require_value(value, array)
+        keys = self.reader.keys(key)
+        if set(self.subscripts.kinds(keys)) != {"i"} or any(it.is_chunked for it in keys):
+            raise RefusalError("the engine combines only at arrays of integers")
+        dtype = dtype_of(array)
+        inputs = [dtype, _dtype(value)] if value else [dtype]
+        if dtype.kind in "iu" and _result_kind(ufunc, inputs) not in "biu":
+            raise RefusalError("NumPy has its own casts from floats to integers")
+        # For these NumPy has loops that are as fast as the engine's. Its general one is far slower.
+        has_fast_loop = ufunc in _INDEXED and rank_of(array) == 1 and inputs == [dtype, dtype]
+
+        def build() -> Any:
+            operands = nodes.operand(array), nodes.operand(value) if value else setting(None)
+            return apply("at", *operands, *nodes.subscripts(keys), setting(ufunc))
+
+        call = Call(combine_at, [constant(ufunc), array, key, *filter(None, [value])])
+        write = self._node(nodes.defer(call, build, 0 if has_fast_loop else 4))
+        write.target, write.is_exact, self.has_scattered = array, ufunc in language.EXACT, True
+        if len(keys) == rank_of(array) and all(map(nodes.is_array, keys)):
+            nodes.tables.add(array.slicing[0] if array.slicing else array)
+        return write
+
     def can_copy(self, keys: Sequence[Value]) -> bool:
         """Whether `changed_copy` takes these subscripts."""
         kinds = self.subscripts.kinds(keys)  # which finds their categories
@@ -165,7 +206,7 @@ class Writes:
             return apply("assigned", *map(nodes.operand, (array, value)), *nodes.subscripts(keys))
 
         copy = self._node(nodes.defer(Call(_assigned, [array, key, value]), build, 2))
-        copy.is_exact, copy.is_selected, copy.sources = True, False, array.sources
+        copy.is_exact, copy.sources = True, array.sources
         copy.is_in_c_order = array.is_in_c_order
         return copy
 

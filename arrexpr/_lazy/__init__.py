@@ -53,7 +53,9 @@ class LazyArray(Operators):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._node.shape
+        """The array is computed if its length depends on the data, as after a mask."""
+        shape: tuple[int, ...] = self._node.shape
+        return self._read().shape if None in shape else shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -62,7 +64,7 @@ class LazyArray(Operators):
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._node.shape)
 
     @property
     def size(self) -> int:
@@ -77,12 +79,12 @@ class LazyArray(Operators):
         return self.size * self.itemsize
 
     def __len__(self) -> int:
-        if not self.shape:
+        if not self.ndim:
             raise TypeError("len() of unsized object")
         return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"LazyArray({formula(self._node)}, shape={self.shape}, dtype={self.dtype})"
+        return f"LazyArray({formula(self._node)}, shape={self._node.shape}, dtype={self.dtype})"
 
     # What reads the data
 
@@ -133,7 +135,7 @@ class LazyArray(Operators):
     def __getattr__(self, name: str) -> Any:
         """An array's other methods compute it first."""
         if name.startswith("_") or not callable(
-            getattr(np.ndarray if self.shape else self.dtype.type, name, None)
+            getattr(np.ndarray if self.ndim else self.dtype.type, name, None)
         ):
             raise AttributeError(f"a LazyArray has no attribute {name!r}; compute it first")
 
@@ -153,7 +155,9 @@ class LazyArray(Operators):
     def __setitem__(self, key: Any, value: Any) -> NoReturn:
         refuse_write("assigning to a subscript")
 
-    def __iter__(self) -> Iterator[LazyArray]:
+    def __iter__(self) -> Iterator[Any]:
+        if None in self._node.shape:
+            return iter(np.asarray(self))
         return (self[index] for index in range(len(self)))
 
     def astype(self, dtype: DTypeLike, **options: Any) -> Any:
@@ -188,6 +192,7 @@ class LazyArray(Operators):
     min, max, var, std = _method(np.min), _method(np.max), _method(np.var), _method(np.std)
     any, all = _method(np.any), _method(np.all)
     argmin, argmax = _method(np.argmin), _method(np.argmax)
+    cumsum, cumprod, nonzero = _method(np.cumsum), _method(np.cumprod), _method(np.nonzero)
     round, dot, trace = _method(np.round), _method(np.dot), _method(np.trace)
     ravel, flatten, diagonal = _method(np.ravel), _method(np.ravel), _method(np.diagonal)
     repeat, take, searchsorted = _method(np.repeat), _method(np.take), _method(np.searchsorted)

@@ -11,12 +11,13 @@ import numpy as np
 
 from arrexpr import _core
 from arrexpr._core import Deferred, Node, Operators, apply, bundle, list_of, setting
-from arrexpr._operands import is_foreign
+from arrexpr._operands import is_foreign, stand_in
 
 Builder: TypeAlias = Callable[..., Node | None]
 
 _ABSENT = vars(np)["_NoValue"]  # NumPy's default for an argument that was not passed
 _MOST_COUNTS = 128  # a pair for each of 64 axes
+_ONE_TRUE = np.ones(1, bool)
 
 
 class Row(NamedTuple):
@@ -32,6 +33,13 @@ class Row(NamedTuple):
 
 REGISTRY = {
     operator.attrgetter(name)(np): Row(name, *row) for name, row in _core.numpy_functions().items()
+}
+
+# NumPy 2.1 gave these functions second names.
+CUMULATIVE = {
+    vars(np)[new]: old
+    for new, old in (("cumulative_sum", "cumsum"), ("cumulative_prod", "cumprod"))
+    if new in vars(np)
 }
 
 
@@ -51,6 +59,18 @@ def attempt(builder: Callable[..., Any], /, *arguments: Any, **keywords: Any) ->
         return builder(*arguments, **keywords)
     except _LeftToNumpyError:
         return None
+
+
+def selection_stand_in(function: str, kind: tuple[tuple[Any, ...], np.dtype[Any]]) -> Any:
+    """What the engine describes a node with, in place of an argument of unknown length. An
+    assignment brings its own mask, so there one row stands for the selected ones."""
+    shape, dtype = kind
+    axis = shape.index(None)
+    if function in ("assign", "assigned"):
+        return stand_in(shape[axis + 1 :], dtype)
+    array = stand_in((*shape[:axis], 1, *shape[axis + 1 :]), dtype)
+    keys = [*[setting(slice(None))] * axis, operand(_ONE_TRUE)]
+    return Deferred(apply("selection", operand(array), *keys))
 
 
 def operator_node(symbol: str, a: Any, b: Any) -> Node | tuple[Node, ...] | None:
@@ -106,6 +126,19 @@ def _word(value: Any) -> Node:
     return setting(value)
 
 
+def _length(value: Any) -> Node:
+    if isinstance(value, bool):
+        raise _LeftToNumpyError
+    return _count(value)
+
+
+def _bins(value: Any) -> Node:
+    """A number of bins, or their edges."""
+    if isinstance(value, str):
+        raise _LeftToNumpyError
+    return operand(value) if operand(value).shape else _count(value)
+
+
 def _readers(names: str, read: Callable[[Any], Node]) -> dict[str, Callable[[Any], Node]]:
     return dict.fromkeys(names.split(), read)
 
@@ -119,8 +152,15 @@ _READERS: dict[str, Callable[[Any], Node]] = {
     "dtype": lambda value: setting(None if value is None else np.dtype(value)),
     "ord": lambda value: setting(value) if type(value) is str else _limit(value),
     "constant_values": partial(_nested, operand),
-    **_readers("keepdims subok endpoint retstep invert", lambda value: setting(bool(value))),
+    **_readers(
+        "keepdims subok endpoint retstep invert density", lambda value: setting(bool(value))
+    ),
     **_readers("initial a_min a_max min max start stop step left right period sorter", _limit),
+    "bins": _bins,
+    "range": partial(_nested, _limit),
+    "weights": _limit,
+    "minlength": _length,
+    "window_shape": _counts,
     **_readers("shape shift repeats reps pad_width offset k n N M num", _counts),
     **_readers("axes axis1 axis2 source destination", _counts),
     **_readers("order mode side casting kind subscripts reflect_type optimize", _word),
@@ -159,8 +199,17 @@ def _builtin(row: Row, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _where(*arguments: Any) -> Node | None:
-    """With one argument it is another function."""
+    if len(arguments) == 1:
+        return apply("nonzero", operand(*arguments))
     return apply("where", *map(operand, arguments)) if len(arguments) == 3 else None
+
+
+def _cumulative(name: str, x: Any, /, *, include_initial: Any = False, **options: Any) -> Any:
+    """`np.cumulative_sum` and its kin, which do not flatten."""
+    rank = len(operand(x).shape)
+    if include_initial or (rank > 1 and options.get("axis") is None):
+        return None
+    return FUSED[getattr(np, name)](x, **options)
 
 
 def _astype(a: Any, dtype: Any, /, **options: Any) -> Node | None:
@@ -172,21 +221,30 @@ def _astype(a: Any, dtype: Any, /, **options: Any) -> Node | None:
 
 
 def subscript(node: Node, key: Any) -> Node | None:
-    """Basic slicing and integer arrays."""
+    """Basic slicing, beside integer arrays or after a mask."""
     items = key if type(key) is tuple else (key,)
-    subscripts = []
-    for item in items:
+    selects = bool(items) and _is_mask(items[0]) and node.dtype.kind in "biufcmM"
+    subscripts = [operand(items[0])] if selects else []
+    for item in items[selects:]:
         if item is None or item is Ellipsis:
             subscripts.append(setting(item))
         elif isinstance(item, slice):
             subscripts.append(setting(slice(*map(_integer, (item.start, item.stop, item.step)))))
         elif isinstance(item, int | np.integer) and not isinstance(item, bool):
             subscripts.append(setting(operator.index(item)))
-        elif _holds_integers(item):
+        elif _holds_integers(item) and not selects:
             subscripts.append(operand(item))
         else:
             return None
-    return apply("subscript", node, *subscripts)
+    return apply("selection" if selects else "subscript", node, *subscripts)
+
+
+def _is_mask(array: Any) -> bool:
+    """NumPy lets an empty one have any shape."""
+    holder = array._node if isinstance(array, Deferred) else array
+    if not isinstance(holder, np.ndarray | Node):
+        return False
+    return holder.dtype == bool and bool(holder.shape) and 0 not in holder.shape
 
 
 def _holds_integers(array: Any) -> bool:
@@ -209,6 +267,7 @@ FUSED: dict[Callable[..., Any], Builder] = {
     np.rollaxis: _rollaxis,
     np.where: _where,
     np.astype: _astype,
+    **{function: partial(_cumulative, name) for function, name in CUMULATIVE.items()},
 }
 
 REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
@@ -220,6 +279,12 @@ REDUCERS: dict[np.ufunc, Callable[..., Any]] = {
     np.logical_or: np.any,
 }
 
+# The engine accumulates other ufuncs too, but more slowly than NumPy.
+SCANNERS = {
+    *REDUCERS,
+    *(np.fmin, np.fmax, np.logical_xor, np.bitwise_and, np.bitwise_or, np.bitwise_xor),
+}
+
 
 def ufunc_node(
     ufunc: Any, method: str, inputs: list[Any], keywords: dict[str, Any]
@@ -227,6 +292,8 @@ def ufunc_node(
     if method == "reduce" and ufunc in REDUCERS and keywords.get("dtype") is None:
         options = {key: value for key, value in keywords.items() if key != "dtype"}
         return FUSED[REDUCERS[ufunc]](*inputs, **{"axis": 0, **options})
+    if method == "accumulate" and ufunc in SCANNERS:
+        return FUSED[ufunc.accumulate](*inputs, **{"axis": 0, **keywords})
     if ufunc is np.matmul and method == "__call__" and not keywords:
         return FUSED[ufunc](*inputs)
     if keywords or ufunc.signature or method not in ("__call__", "outer"):
@@ -235,5 +302,7 @@ def ufunc_node(
         return apply("ufunc", setting(ufunc), *map(operand, inputs))
     # `outer` makes arrays of Python numbers.
     first, second = (apply("copy", operand(each)) for each in inputs)
+    if None in first.shape + second.shape:
+        return None
     first = apply("subscript", first, setting(...), *[setting(None)] * len(second.shape))
     return apply("ufunc", setting(ufunc), first, second)

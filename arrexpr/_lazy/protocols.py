@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from arrexpr._core import Deferred, bundle, run_graph, wrap
-from arrexpr._lazy.functions import FUSED, REGISTRY, attempt, operator_node, ufunc_node
+from arrexpr._lazy.functions import CUMULATIVE, FUSED, REGISTRY, attempt, operator_node, ufunc_node
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import is_foreign, stand_in
 
@@ -98,7 +98,7 @@ def _record(function: Any, builder: Any, /, *arguments: Any, **keywords: Any) ->
         return attempt(builder, *arguments, **keywords)
     except (TypeError, ValueError, IndexError, OverflowError):
         row = REGISTRY.get(function)
-        if row and (row.is_whole or function in _FILLERS):
+        if function in CUMULATIVE or (row and (row.is_whole or function in _FILLERS)):
             return None
         raise
 
@@ -123,7 +123,8 @@ def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         fills = not ufunc.signature and not any(
             each is not None and is_foreign(each) for each in flat(keywords["out"])
         )
-    node = _record(ufunc, ufunc_node, ufunc, method, inputs, {} if fills else keywords)
+    function = ufunc.accumulate if method == "accumulate" else ufunc
+    node = _record(function, ufunc_node, ufunc, method, inputs, {} if fills else keywords)
     if node is None:
         return carry_on(getattr(ufunc, method), inputs, keywords)
     if not fills:
@@ -155,4 +156,5 @@ def call_function(
 
 
 def _without_data(item: Any) -> Any:
-    return stand_in(item._node.shape, item._node.dtype) if isinstance(item, Deferred) else item
+    is_known = isinstance(item, Deferred) and None not in item._node.shape
+    return stand_in(item._node.shape, item._node.dtype) if is_known else item

@@ -23,7 +23,7 @@ def _spell_node(name: str, keywords: tuple[str, ...], parts: list[str], bare: li
         return f"[{items}]" if name == "list" else f"({items}{',' * (len(bare) == 1)})"
     if not name[0].isalpha():
         return f" {name} ".join(parts) if len(parts) == 2 else name + "".join(parts)
-    if name == "subscript":
+    if name in ("subscript", "selection", "item"):
         return f"{parts[0]}[{', '.join(bare[1:]) or '()'}]"
     if name == "astype":
         return f"{parts[0]}.astype({bare[1]})"

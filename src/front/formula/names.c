@@ -203,8 +203,7 @@ bool walker_takes_whole(const Walker *walker, const Node *node, int32_t child) {
 
 bool walker_is_elementwise(const Walker *walker, const Node *node) {
     const Builtin *builtin = node->kind == NODE_CALL ? walker_builtin(walker, node) : NULL;
-    return builtin ? !(builtin->flags & (WHOLE | REDUCES)) && !strstr(builtin->parameters, "shape")
-                   : node->operator != OPERATOR_MATMUL;
+    return builtin ? builtin_is_elementwise(builtin) : node->operator != OPERATOR_MATMUL;
 }
 
 bool walker_calls_reduction(const Walker *walker, const Node *call) {

@@ -304,36 +304,37 @@ static const Value *finish(FormulaWalk *walk, const FormulaFrame *frame,
     }
 }
 
-/* Works on all of the elements that selections come from, unless that would cost too much for a
- * mask that is seldom true. */
+typedef struct {
+    FormulaWalk *walk;
+    const FormulaFrame *frame;
+} Unfinished;
+
+static const Value *finish_under_mask(const void *context, Scope scope,
+                                      const Value *const *children) {
+    const Unfinished *unfinished = context;
+    Walker *walker = unfinished->walk->walker;
+    FormulaFrame frame = *unfinished->frame;
+    frame.context.mask = walker->scope.mask = scope.mask;
+    const Value *value = finish(unfinished->walk, &frame, children);
+    walker->scope.mask = NULL;
+    return value;
+}
+
+/* As `finish`, where some of the children may be selected by a mask. */
 static const Value *finish_selected(FormulaWalk *walk, FormulaFrame frame, const Value **children,
                                     int count) {
-    Graph *graph = walk->graph;
     Walker *walker = walk->walker;
-    const Value *spread[MAX_ARGUMENTS], *model = NULL;
-    if (count <= MAX_ARGUMENTS && !frame.context.mask &&
-        walker_is_elementwise(walker, frame.node) && selections_line_up(count, children)) {
-        memcpy((void *)spread, (const void *)children, count * sizeof *children);
-        spread_selections(&walker->scope, count, spread, &model);
-        frame.context.mask = walker->scope.mask;
-        const Value *value = finish(walk, &frame, spread);
-        frame.context.mask = walker->scope.mask = NULL;
-        if (!value ||
-            (value->kind == VALUE_TENSOR && value->tensor->shape == model->tensor->shape &&
-             value->tensor->cost - model->tensor->cost < operations[OP_CALL].cost)) {
-            return select_like(graph, value, model);
+    if (!frame.context.mask && walker_is_elementwise(walker, frame.node)) {
+        const Value *value = apply_before_selecting(walker->scope, count, children, false,
+                                                    finish_under_mask, &(Unfinished){walk, &frame});
+        if (value || walk->graph->error->kind != ERROR_NONE) {
+            return value;
         }
     }
     bool reduces = frame.node->kind == NODE_CALL && walker_calls_reduction(walker, frame.node);
-    for (int child = reduces && count && children[0]->kind == VALUE_SELECTED && !frame.context.mask;
-         child < count; child++) {
-        const Value *array = compacted(graph, children[child]);
-        if (!array) {
-            return NULL;
-        }
-        children[child] = array;
-    }
-    return finish(walk, &frame, children);
+    return compact_arguments(walk->graph, count, children, reduces && !frame.context.mask)
+               ? finish(walk, &frame, children)
+               : NULL;
 }
 
 static bool operates_on_children(const Node *node) {

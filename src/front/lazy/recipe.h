@@ -8,7 +8,9 @@
  *
  *   operand, setting    the call's next argument
  *   ufunc               a function, then its inputs
- *   subscript           an array or a tuple, then each subscript
+ *   subscript           an array, then each subscript
+ *   selection           the same where one is a mask, which is compacted only if it must be
+ *   item                a tuple and an index
  *   astype              an array and a type
  *   tuple, list         its items
  *   first               a value, then others that are lowered only for their errors
@@ -18,9 +20,9 @@
  * A fused region's statements add these:
  *
  *   after               an operand, and how many statements have written by now
- *   selection           as subscript, but with a mask; only operators and ufuncs may follow
  *   assign              an operand as of its statement, or a view of it; a value; each subscript
- *   assigned            the same for any array, of which it gives a changed copy */
+ *   assigned            the same for any array, of which it gives a changed copy
+ *   at                  as assign, and then a ufunc for `ufunc.at`; the value may be None */
 typedef struct {
     const char *name;
     int32_t count; /* of the positional arguments; the keyword ones follow them */
@@ -39,4 +41,4 @@ bool node_takes_argument(const RecipeNode *node);
 /* The value of the last node. NumPy warns of some work on empty arrays, so a fused region takes
  * none. */
 const Value *lower_recipe(Graph *graph, const Recipe *recipe, const Argument *arguments,
-                          bool takes_empty);
+                          bool is_region);

@@ -55,6 +55,8 @@ const Value *call_argument(const Call *call, const char *name);
 /* Whether the arguments fit parameters that are written as a Builtin's; if not, an error. */
 bool check_arguments(const Call *call, const char *parameters, int required);
 
+bool builtin_is_elementwise(const Builtin *builtin);
+
 /* Whether the function needs all of an argument for each element of its result, as `roll` does, and
  * `interp` for its tables. The argument is the one at that place, unless `keyword` names it. */
 bool takes_whole(const Builtin *builtin, int place, const char *keyword);

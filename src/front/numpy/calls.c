@@ -73,6 +73,10 @@ bool check_arguments(const Call *call, const char *parameters, int required) {
     return true;
 }
 
+bool builtin_is_elementwise(const Builtin *builtin) {
+    return !(builtin->flags & (WHOLE | REDUCES)) && !strstr(builtin->parameters, "shape");
+}
+
 bool takes_whole(const Builtin *builtin, int place, const char *keyword) {
     const char *own = builtin->elementwise;
     return builtin->flags & WHOLE &&

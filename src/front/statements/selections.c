@@ -143,20 +143,38 @@ const Value *select_like(Graph *graph, const Value *result, const Value *model) 
     return value_new(graph, selected);
 }
 
-bool selections_line_up(int count, const Value *const *arguments) {
+/* Whether some are selected, all by one mask, and the others reach no further than a row. */
+static bool selections_line_up(Graph *graph, int count, const Value *const *arguments,
+                               bool takes_rows) {
     const Value *model = NULL;
-    bool fits = true;
     for (int index = 0; index < count; index++) {
-        const Value *value = arguments[index];
-        if (value->kind == VALUE_SELECTED) {
-            fits &=
-                picks_single_elements(value) && (!model || model->selection == value->selection);
-            model = value;
-        } else {
-            fits &= value->kind != VALUE_TUPLE && !(value->tensor && value->tensor->rank);
-        }
+        model = arguments[index]->kind == VALUE_SELECTED ? arguments[index] : model;
     }
-    return model && fits;
+    bool fits = model && (takes_rows || picks_single_elements(model));
+    for (int index = 0; fits && index < count; index++) {
+        fits = arguments[index]->kind != VALUE_TUPLE &&
+               pairs_with_selection(graph, arguments[index], model);
+    }
+    return fits;
+}
+
+const Value *apply_before_selecting(Scope scope, int count, const Value *const *arguments,
+                                    bool at_any_cost, ElementwiseOperation *operate,
+                                    const void *context) {
+    Graph *graph = scope.graph;
+    const Value **spread = selections_line_up(graph, count, arguments, at_any_cost)
+                               ? (const Value **)arena_copy(graph->arena, (const void *)arguments,
+                                                            count, sizeof(Value *))
+                               : NULL;
+    const Value *model = NULL;
+    const Value *value = spread && spread_selections(&scope, count, spread, &model)
+                             ? operate(context, scope, spread)
+                             : NULL;
+    bool stays_selected =
+        value && value->kind == VALUE_TENSOR &&
+        (at_any_cost || (value->tensor->shape == model->tensor->shape &&
+                         value->tensor->cost - model->tensor->cost < operations[OP_CALL].cost));
+    return stays_selected ? select_like(graph, value, model) : NULL;
 }
 
 static const Value *compacted_one(Graph *graph, const Value *value) {
@@ -180,4 +198,16 @@ const Value *compacted(Graph *graph, const Value *value) {
     Value tuple = *value;
     tuple.items = items;
     return value_new(graph, tuple);
+}
+
+bool compact_arguments(Graph *graph, int count, const Value **arguments, bool keeps_first) {
+    for (int index = keeps_first && count && arguments[0]->kind == VALUE_SELECTED; index < count;
+         index++) {
+        const Value *array = compacted(graph, arguments[index]);
+        if (!array) {
+            return false;
+        }
+        arguments[index] = array;
+    }
+    return true;
 }

@@ -56,9 +56,19 @@ bool spread_selections(Scope *scope, int count, const Value **arguments, const V
 /* After it: the result, selected as the model is, if there is one. */
 const Value *select_like(Graph *graph, const Value *result, const Value *model);
 
-/* Whether some are selected, all by one mask and element by element, and the others have no axes.
- */
-bool selections_line_up(int count, const Value *const *arguments);
+typedef const Value *ElementwiseOperation(const void *context, Scope scope,
+                                          const Value *const *arguments);
+
+/* Turns f(x[m], y[m]) into f(x, y)[m]. NULL, without an error, if the arguments must be compacted
+ * instead: they are not selected alike or, unless `at_any_cost`, the work would be too much for a
+ * mask that is seldom true. */
+const Value *apply_before_selecting(Scope scope, int count, const Value *const *arguments,
+                                    bool at_any_cost, ElementwiseOperation *operate,
+                                    const void *context);
 
 /* The value, or each item of a tuple, as an array if it is a VALUE_SELECTED. */
 const Value *compacted(Graph *graph, const Value *value);
+
+/* The same for each argument. A named reduction `keeps_first`, since it reads that selection
+ * itself. */
+bool compact_arguments(Graph *graph, int count, const Value **arguments, bool keeps_first);

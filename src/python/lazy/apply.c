@@ -34,9 +34,31 @@ static bool value_matters(PyObject *function, const LazyNode *node) {
     return builtin && builtin->flags & WHOLE;
 }
 
+static bool has_unknown_extent(const LazyNode *node) {
+    PyObject *shape = node_is_array(node) ? PyTuple_GET_ITEM(node->kind, 0) : NULL;
+    for (Py_ssize_t axis = 0; shape && axis < PyTuple_GET_SIZE(shape); axis++) {
+        if (PyTuple_GET_ITEM(shape, axis) == Py_None) {
+            return true;
+        }
+    }
+    return false;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): layout_key has limited the depth
+static bool takes_unknown_extent(const Core *core, const LazyNode *node) {
+    for (Py_ssize_t index = 0; index < Py_SIZE(node); index++) {
+        const LazyNode *argument = node->arguments[index];
+        if (is_sequence(core, argument) ? takes_unknown_extent(core, argument)
+                                        : has_unknown_extent(argument)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static LazyNode *with_stand_ins(const Core *core, PyObject *function, const LazyNode *node);
 
-/* A leaf of the same kind, with no data to read. */
+/* A node of the same kind, with no data to read. */
 // NOLINTNEXTLINE(misc-no-recursion): layout_key has limited the depth
 static LazyNode *stand_in(const Core *core, PyObject *function, LazyNode *node) {
     if (is_sequence(core, node)) {
@@ -48,7 +70,10 @@ static LazyNode *stand_in(const Core *core, PyObject *function, LazyNode *node) 
     if (is_scalar_bool(node)) {
         return node_of_operand(core, PyArrayScalar_False);
     }
-    PyObject *array = call_python("arrexpr._operands", "stand_in", Py_NewRef(node->kind));
+    PyObject *array = has_unknown_extent(node)
+                          ? call_python("arrexpr._lazy.functions", "selection_stand_in",
+                                        PyTuple_Pack(2, function, node->kind))
+                          : call_python("arrexpr._operands", "stand_in", Py_NewRef(node->kind));
     LazyNode *leaf = array ? node_of_operand(core, array) : NULL;
     Py_XDECREF(array);
     return leaf;
@@ -73,6 +98,11 @@ static PyObject *describe_alone(Core *core, const LazyNode *made) {
     LazyNode *alone = with_stand_ins(core, made->name, made);
     PyObject *layouts = alone ? describe_layouts(core, alone) : NULL;
     Py_XDECREF(alone);
+    if (!layouts && PyErr_ExceptionMatches(core->expression_error) &&
+        takes_unknown_extent(core, made)) {
+        PyErr_Clear(); /* the engine would have had to measure it */
+        return Py_NewRef(Py_None);
+    }
     return layouts;
 }
 
@@ -128,8 +158,7 @@ static PyObject *pick_result(const Core *core, LazyNode *made, Py_ssize_t index,
     PyObject *number = PyLong_FromSsize_t(index);
     LazyNode *arguments[] = {made, number ? node_of_setting(core, number) : NULL};
     LazyNode *result =
-        arguments[1] ? lazy_node_new(core, node_name(core, LAZY_SUBSCRIPT), 2, arguments, NULL)
-                     : NULL;
+        arguments[1] ? lazy_node_new(core, node_name(core, LAZY_ITEM), 2, arguments, NULL) : NULL;
     if (result) {
         result->kind = Py_NewRef(layout);
     }
@@ -139,9 +168,12 @@ static PyObject *pick_result(const Core *core, LazyNode *made, Py_ssize_t index,
 }
 
 static PyObject *results_of(const Core *core, LazyNode *made, PyObject *layouts) {
+    if (layouts == Py_None) {
+        return Py_NewRef(Py_None);
+    }
     Py_ssize_t count = PyTuple_GET_SIZE(layouts);
-    if (count == 1) {
-        made->kind = Py_NewRef(PyTuple_GET_ITEM(layouts, 0));
+    if (count == 2 && PyArray_DescrCheck(PyTuple_GET_ITEM(layouts, 1))) {
+        made->kind = Py_NewRef(layouts);
         return Py_NewRef(made);
     }
     PyObject *results = PyTuple_New(count);
@@ -199,7 +231,8 @@ static PyObject *numpy_functions(PyObject *module, PyObject *unused) {
 PyMethodDef apply_methods[] = {
     {"apply", AS_C_FUNCTION(apply), METH_FASTCALL | METH_KEYWORDS,
      "apply($module, name, /, *nodes, **keywords)\n--\n\n"
-     "A new node, or the error that NumPy would raise. Several results make a tuple of nodes."},
+     "A new node, or the error that NumPy would raise. Several results make a tuple of nodes.\n"
+     "None if its layout depends on a length that only the data can tell."},
     {"numpy_functions", numpy_functions, METH_NOARGS,
      "The registry's row for each of NumPy's functions that `apply` knows by name."},
     {NULL, NULL, 0, NULL},

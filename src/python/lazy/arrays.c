@@ -77,7 +77,7 @@ static bool is_multiplied_out(PyObject *exponent) {
     return power >= LEAST_MULTIPLIED && power <= MOST_MULTIPLIED;
 }
 
-/* An operator, or a ufunc and its inputs, as lazy arrays. */
+/* An operator, or a ufunc and its inputs, as lazy arrays; or None, as from node_apply. */
 static PyObject *record(Core *core, int number, Py_ssize_t count, PyObject *const *objects) {
     LazyNode *nodes[1 + NPY_MAXARGS];
     Py_ssize_t made = 0;
@@ -92,7 +92,7 @@ static PyObject *record(Core *core, int number, Py_ssize_t count, PyObject *cons
     }
     PyObject *results =
         made == count ? node_apply(core, node_name(core, number), count, nodes, NULL) : NULL;
-    PyObject *arrays = results ? wrap_results(core, results) : NULL;
+    PyObject *arrays = is_none(results) ? Py_XNewRef(results) : wrap_results(core, results);
     Py_XDECREF(results);
     while (made > 0) {
         made--;
@@ -132,17 +132,26 @@ static PyObject *array_ufunc(PyObject *self, PyObject *arguments, PyObject *keyw
         objects[1 + index] = PyTuple_GET_ITEM(arguments, 2 + index);
         is_plain = is_known(objects[1 + index]);
     }
-    return is_plain ? record(core_of_type(Py_TYPE(self)), LAZY_UFUNC, 1 + count, objects)
-                    : call_ufunc_in_python(arguments, keywords);
+    PyObject *result = is_plain
+                           ? record(core_of_type(Py_TYPE(self)), LAZY_UFUNC, 1 + count, objects)
+                           : Py_NewRef(Py_None);
+    if (result == Py_None) {
+        Py_SETREF(result, call_ufunc_in_python(arguments, keywords));
+    }
+    return result;
 }
 
 static PyObject *binary(Operator operator, PyObject *a, PyObject *b) {
     Core *core = core_of_type(Py_TYPE(a));
     bool is_plain = is_known(core ? b : a);
     core = core ? core : core_of_type(Py_TYPE(b));
-    return is_plain ? record(core, operator, 2, (PyObject *[]){a, b})
-                    : call_python("arrexpr._lazy.protocols", "call_operator",
-                                  PyTuple_Pack(3, node_name(core, operator), a, b));
+    PyObject *result =
+        is_plain ? record(core, operator, 2, (PyObject *[]){a, b}) : Py_NewRef(Py_None);
+    if (result == Py_None) {
+        Py_SETREF(result, call_python("arrexpr._lazy.protocols", "call_operator",
+                                      PyTuple_Pack(3, node_name(core, operator), a, b)));
+    }
+    return result;
 }
 
 // clang-format off
@@ -227,7 +236,7 @@ static PyMethodDef array_methods[] = {
 static PyObject *make_node_names(void) {
     static const char *const names[LAZY_NAME_COUNT] = {
         [OPERATOR_NONE] = "",    [LAZY_OPERAND] = "operand", [LAZY_SETTING] = "setting",
-        [LAZY_ELLIPSIS] = "...", [LAZY_UFUNC] = "ufunc",     [LAZY_SUBSCRIPT] = "subscript",
+        [LAZY_ELLIPSIS] = "...", [LAZY_UFUNC] = "ufunc",     [LAZY_ITEM] = "item",
         [LAZY_TUPLE] = "tuple",  [LAZY_LIST] = "list",       [LAZY_FIRST] = "first",
     };
     PyObject *tuple = PyTuple_New(LAZY_NAME_COUNT);

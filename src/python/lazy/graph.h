@@ -11,7 +11,7 @@ enum {
     LAZY_SETTING,
     LAZY_ELLIPSIS,
     LAZY_UFUNC,
-    LAZY_SUBSCRIPT,
+    LAZY_ITEM,
     LAZY_TUPLE,
     LAZY_LIST,
     LAZY_FIRST,
@@ -29,7 +29,8 @@ struct LazyNode {
     PyObject *keywords; /* the names of the last arguments, or NULL */
     PyObject *value;    /* a leaf's object, or NULL */
     /* All that another node's layout can depend on. It is a tuple only for an array, whose shape
-     * and dtype it holds, and NULL for a tuple, a list or a root. */
+     * and dtype it holds, and NULL for a tuple, a list or a root. An extent that depends on the
+     * data is None. */
     PyObject *kind;
     PyObject *variable;    /* of a leaf that a fused region fills anew at each call: its number */
     PyObject *error_state; /* from strict_error_state when it or an argument was made, or NULL */
@@ -77,7 +78,7 @@ LazyNode *node_of_setting(const Core *core, PyObject *object);
 extern PyMethodDef apply_methods[];
 
 /* A node that knows its layout, a tuple of nodes for a ufunc with several results, or the error
- * that NumPy would raise. */
+ * that NumPy would raise. None if the layout depends on a length that only the data can tell. */
 PyObject *node_apply(Core *core, PyObject *name, Py_ssize_t count, LazyNode *const *arguments,
                      PyObject *keywords);
 
@@ -105,5 +106,6 @@ bool walk_graph(Walk *walk, const Core *core, LazyNode *root);
 
 extern PyMethodDef recipe_methods[];
 
-/* A tuple with the shape and dtype of each result. It lowers the graph, but runs nothing. */
+/* The result's shape and dtype, or a tuple of such pairs if it is a tuple. It lowers the graph, but
+ * runs nothing. */
 PyObject *describe_layouts(Core *core, LazyNode *root);

@@ -30,8 +30,7 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Structure *structure = request->source->detail;
     Destination destination = request_destination(graph, request, arguments);
     bool is_region = request->mode == RECIPE_AS_STATEMENTS;
-    const Value *value = lower_recipe(graph, &structure->recipe, arguments,
-                                      !is_region || request->givens.has_placeholder);
+    const Value *value = lower_recipe(graph, &structure->recipe, arguments, is_region);
     if (graph->results.count && !is_region) {
         return error_set(graph->error, ERROR_VALUE, "a lazy array cannot assign");
     }
@@ -146,7 +145,7 @@ static bool read_structure(Source *source, PyObject *bytes) {
         }
         int32_t origin = origins[entry - nodes] =
             entry->count ? origins[entry->arguments[0]] : structure->slots.count - 1;
-        if (origin >= 0 && strcmp(entry->name, "assign") == 0) {
+        if (origin >= 0 && is_among_words(entry->name, "assign at")) {
             structure->slots.items[origin].is_assigned = true;
         }
         structure->reads_after_writing |= strcmp(entry->name, "after") == 0;
@@ -218,7 +217,7 @@ void recipe_supply(Request *request, PyObject *source, PyObject *operands) {
 
 const Value *recipe_value(Graph *graph, PyObject *source, const Argument *arguments) {
     return lower_recipe(graph, &((const Structure *)((Source *)source)->detail)->recipe, arguments,
-                        true);
+                        false);
 }
 
 static bool recipe_start(Request *request, Core *core, PyObject *source, PyObject *operands,
@@ -269,28 +268,49 @@ static bool start_graph(Request *request, Core *core, LazyNode *root, bool is_ca
     return started;
 }
 
-/* What a mask selects is described by one of its rows. */
+/* The extent of what a mask selects is None, as is the length of what lowering has measured. */
 static PyObject *describe_value(Graph *graph, const Value *value) {
     bool is_selected = value->kind == VALUE_SELECTED;
     const Tensor *tensor = is_selected ? value->tensor : value_tensor(graph, value);
-    int rank = is_selected ? value->row_rank : tensor ? tensor->rank : 0;
-    PyObject *shape =
-        tensor ? PyArray_IntTupleFromIntp(rank, tensor->shape + tensor->rank - rank) : NULL;
+    if (!tensor) {
+        return NULL;
+    }
+    int before = is_selected                       ? value->mask_axis
+                 : graph->measurements.asked.count ? 0
+                                                   : tensor->rank;
+    int rank = is_selected ? before + 1 + value->row_rank : tensor->rank;
+    PyObject *shape = PyTuple_New(rank);
+    for (int axis = 0; shape && axis < rank; axis++) {
+        int own = axis < before ? axis : axis + tensor->rank - rank;
+        tuple_fill(&shape, axis,
+                   axis == before ? Py_NewRef(Py_None) : PyLong_FromSsize_t(tensor->shape[own]));
+    }
     return shape ? Py_BuildValue("(NN)", shape, descriptor_from_type(tensor->type)) : NULL;
 }
 
 static PyObject *describe_results(const PythonHost *host, Request *request,
                                   const Argument *arguments) {
     Graph *graph = host->graph;
-    const Value *value = recipe_value(graph, (PyObject *)request->source, arguments);
+    const Recipe *recipe = &((const Structure *)request->source->detail)->recipe;
+    /* What bincount measures is its result's length, so any answer shows the rest of the layout. */
+    static const int64_t any_answer = 0;
+    bool has_selection = false;
+    for (int32_t index = 0; index < recipe->count; index++) {
+        has_selection |= strcmp(recipe->nodes[index].name, "selection") == 0;
+    }
+    if (!has_selection && strcmp(recipe->nodes[recipe->count - 1].name, "bincount") == 0) {
+        graph->measurements = (Measurements){&any_answer, .answer_count = 1};
+    }
+    const Value *value = lower_recipe(graph, recipe, arguments, false);
     if (!value) {
         return NULL;
     }
-    bool several = value->kind == VALUE_TUPLE;
-    int32_t count = several ? value->count : 1;
-    PyObject *results = PyTuple_New(count);
-    for (int32_t index = 0; results && index < count; index++) {
-        tuple_fill(&results, index, describe_value(graph, several ? value->items[index] : value));
+    if (value->kind != VALUE_TUPLE) {
+        return describe_value(graph, value);
+    }
+    PyObject *results = PyTuple_New(value->count);
+    for (int32_t index = 0; results && index < value->count; index++) {
+        tuple_fill(&results, index, describe_value(graph, value->items[index]));
     }
     return results;
 }

@@ -55,6 +55,18 @@ FUSED = [
     lambda x: x.std(axis=1, ddof=1) + np.var(x, 1) + abs(x).mean(1),
     lambda x: np.nanmax(np.where(x > 1, np.nan, x)) + np.max(x, initial=99),
     lambda x: (x > 0).any(axis=0) & (x < 9).all() | (np.count_nonzero(x > 0, axis=0) > 1),
+    lambda x: abs(x).cumsum(1) + x.cumprod(0) ** 2 + np.nancumsum(abs(x), axis=-1),
+    lambda x: np.maximum.accumulate(x) + np.add.accumulate(x > 0, 2),
+    lambda x: x[x > 1],
+    lambda x: x[A > 0] * 2 + np.where(x[A > 0] > 1, x[A > 0], 0).astype("f4"),
+    lambda x: np.exp(x[x > 0]) + 1,
+    lambda x: x[x[:, 0, 0] > 0.1, 1:] * ROW,
+    lambda x: abs(x)[x[..., 0] > 0].mean(axis=0) + x[x > 0].std() + x[x > 0].max(),
+    lambda x: np.where(x > 1)[0] + np.nonzero(x > 1)[2] + np.flatnonzero(x > 1),
+    lambda x: (x[0, 0] > 0).nonzero()[0],
+    lambda x: np.bincount(abs(x).ravel().astype(int), abs(x).ravel(), minlength=2) * 2,
+    lambda x: np.histogram(x * 2, 5, (-1, 3.5))[0] * np.histogram(x, np.arange(6))[0],
+    lambda x: np.lib.stride_tricks.sliding_window_view(x.ravel() * 2, 20).max(axis=-1),
 ]
 
 
@@ -69,12 +81,28 @@ def test_what_is_fused_stays_lazy_and_agrees_with_numpy(function):
         assert_same(result.compute(), expected)
 
 
+def test_a_selection_is_counted_when_it_is_read():
+    data = np.arange(6.0)
+    x = ax.lazy(data)
+    large = x[x > 2] * 2
+    assert repr(large) == "LazyArray(x1[x1 > 2] * 2, shape=(None,), dtype=float64)"
+    assert (large.ndim, len(large), np.shape(large), list(large)) == (1, 3, (3,), [6, 8, 10])
+    data[0] = 9
+    assert_same(ax.compute(large, large.sum()), (np.array([18.0, 6, 8, 10]), np.float64(42)))
+    assert "select" not in ax.explain(ax.compute, large.sum()).partition("program")[0]
+    with pytest.raises(ValueError, match="broadcast"):
+        (large + x[x > 4]).compute()
+
+
 @pytest.mark.parametrize(
     "function",
     [
         np.sort,
         lambda x: np.cumsum(a=x, axis=1),
-        lambda x: x[x > 1],
+        lambda x: x[:, x[0] > 1],
+        lambda x: x[x > 1][::2],
+        lambda x: x[x > 1].argmax(),
+        lambda x: x[x > 1] + np.ones((x > 1).sum()),
         lambda x: np.pad(x, 1, "mean"),
         lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
         lambda x: x.T.ravel("K"),
@@ -83,9 +111,9 @@ def test_what_is_fused_stays_lazy_and_agrees_with_numpy(function):
         lambda x: np.einsum(x, [0, 1, 2], [1]),
         lambda x: np.matmul(x, ROW, out=np.empty((3, 4))),
         lambda x: x.astype(">f4").astype("f4"),
-        lambda x: np.where(x > 1)[0],
+        lambda x: np.histogram(x, "auto"),
         lambda x: np.add(x, 1, dtype="f4"),
-        lambda x: np.add.accumulate(x),
+        lambda x: np.subtract.accumulate(x),
         lambda x: x.max(axis=0, out=np.empty((4, 5))),
     ],
 )

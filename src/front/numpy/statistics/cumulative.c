@@ -100,6 +100,9 @@ const Value *lower_cumulative(const Call *call) {
     if (!type_is_number(type) && !(type_is_time(type) && (!adds || type.kind == KIND_TIMEDELTA))) {
         return FAILURE(graph, ERROR_TYPE, "%s does not take %s", call->name, type_name(type));
     }
+    if (type_is_time(x->type) && !type_equal(type, x->type)) {
+        return FAILURE(graph, ERROR_TYPE, "%s cannot change the type of times", call->name);
+    }
     if (call->builtin->flags & SKIPS_NAN && type_is_inexact(x->type)) {
         x = graph_select(graph, apply_ufunc(graph, "equal", x, x), x,
                          graph_integer(graph, x->type, !adds));
