@@ -476,6 +476,8 @@ EXACT = {
         f"{w.maybe(f'M={w.number(0, 4)}', f'k={w.number(-5, 5)}', w.dtype(), w.order('CF'))})"
     ),
     "arange": _arange,
+    "lib.stride_tricks.sliding_window_view": _sliding_window_view,
+    **{name: _running(name) for name in ("cumsum", "cumprod", "nancumsum", "nancumprod")},
     **{name: _new(name) for name in ("zeros", "ones", "full")},
     **{name: _like(name) for name in ("zeros_like", "ones_like", "full_like")},
 }
@@ -485,15 +487,13 @@ ROUNDED = {
     "linspace": _linspace,
     **{f"{ufunc}.accumulate": _accumulate(ufunc) for ufunc in _ROUNDING_UFUNCS},
 }
-# These may compute a lazy array, as where its values decide a shape.
+# These may compute a lazy array: its values decide a shape, or NumPy's own loop is the faster.
 MEASURED = {
     "mask": _mask,
     "nonzero": lambda w, x: f"{w.call('nonzero', x)}[{w.pick(0, -1)}]",
     "flatnonzero": lambda w, x: f"np.flatnonzero({x})",
     "bincount": _bincount,
     "histogram": _histogram,
-    "lib.stride_tricks.sliding_window_view": _sliding_window_view,
-    **{name: _running(name) for name in ("cumsum", "cumprod", "nancumsum", "nancumprod")},
     **{f"{ufunc}.accumulate": _accumulate(ufunc) for ufunc in _EXACT_UFUNCS},
 }
 

@@ -157,6 +157,23 @@ bool assign_in_place(Graph *graph, Assignee target, const Value *value, int32_t 
     return graph_add_result(graph, result);
 }
 
+/* Our math functions round otherwise than NumPy's, and one element at a time they gain little. */
+static const Tensor *in_numpys_loop(Graph *graph, const Function *ufunc, const Value *const *both) {
+    Promotable inputs[] = {{.type = both[0]->tensor->type}, {.type = both[1]->tensor->type}};
+    Type types[3];
+    const Tensor *arguments[2];
+    if (!graph->host->resolve(graph->host, ufunc, inputs, types)) {
+        return NULL;
+    }
+    for (int index = 0; index < ufunc->inputs; index++) {
+        arguments[index] = graph_cast(graph, both[index]->tensor, types[index]);
+    }
+    const Callee *callee = graph->host->callee(graph->host, ufunc, types, 0, 0, WATCH_NONE);
+    return callee ? graph_operation(graph, OP_CALL, types[ufunc->inputs], ufunc->inputs, arguments,
+                                    callee)
+                  : NULL;
+}
+
 /* What the ufunc leaves at a place, from the element that is there and the one that comes. */
 static const Tensor *combination(Graph *graph, const Function *ufunc, Type old, Type incoming) {
     Scope scope = {.graph = graph};
@@ -165,7 +182,12 @@ static const Tensor *combination(Graph *graph, const Function *ufunc, Type old, 
                            value_of_tensor(graph, graph_parameter(graph, region, 1))};
     const Value *made =
         both[0] && both[1] ? apply_function(scope, ufunc, ufunc->inputs, both) : NULL;
-    const Tensor *combined = apply_cast(scope, value_tensor(graph, made), old);
+    const Tensor *combined = value_tensor(graph, made);
+    if (made && combined && combined->kind == TENSOR_OPERATION &&
+        operation_has(combined->opcode, IS_MATH)) {
+        combined = in_numpys_loop(graph, ufunc, both);
+    }
+    combined = apply_cast(scope, combined, old);
     return !combined || !combined->can_fail
                ? combined
                : FAILURE(graph, ERROR_EXPRESSION,

@@ -89,6 +89,13 @@ def test_a_statement_means_its_python_loop(text, body):
     assert_same(ax.loop(text, local_dict=operands, s=s), expected)
 
 
+def test_a_power_of_floats_is_numpys_own():
+    g, x = labels(999, 7), 1 + random_array(999) / 100
+    expected = np.full(7, 2.0)
+    np.power.at(expected, g, x)
+    assert_same(ax.loop("s[g[i]] **= x[i]", s=np.full(7, 2.0)), expected)
+
+
 def test_python_numbers():
     g, s, expected = labels(99, 3), np.zeros(3, "f4"), np.zeros(3, "f4")
     np.add.at(expected, g, 0.1)
