@@ -200,11 +200,15 @@ static const Value *with_count_checked(Call call, const Value *result) {
     const Tensor *mask = call.arguments[0]->selection;
     const Value *ddof = call_argument(&call, "ddof");
     ddof = ddof ? ddof : call_argument(&call, "correction");
-    const Tensor *fails =
-        ddof ? value_tensor(
-                   graph, apply_operator(call.scope, OPERATOR_LESS_EQUAL,
-                                         value_of_tensor(graph, count_selected(graph, mask)), ddof))
-             : graph_unary(graph, OP_NOT, any_at_all(graph, mask));
+    /* The reduction counts in int64 too, and a state of another width would slow its loop. */
+    uint64_t axes = all_axes(mask->rank);
+    const Tensor *count = graph_sum(graph, graph_cast(graph, mask, type_of(KIND_INT64)), axes);
+    const Value *too_few =
+        count ? apply_operator(call.scope, OPERATOR_LESS_EQUAL,
+                               value_of_tensor(graph, graph_squeeze(graph, count, axes)),
+                               ddof ? ddof : value_of_integer(graph, 0))
+              : NULL;
+    const Tensor *fails = value_tensor(graph, too_few);
     return value_of_tensor(graph, graph_check(graph, result->tensor, fails, NULL, &is_short));
 }
 

@@ -167,7 +167,7 @@ const Value *apply_before_selecting(Scope scope, int count, const Value *const *
                                                             count, sizeof(Value *))
                                : NULL;
     const Value *model = NULL;
-    const Value *value = spread && spread_selections(&scope, count, spread, &model)
+    const Value *value = spread && spread_selections(&scope, count, spread, &model) && model
                              ? operate(context, scope, spread)
                              : NULL;
     bool stays_selected =
