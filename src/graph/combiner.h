@@ -49,7 +49,7 @@ typedef struct {
     TensorKind kind; /* of the fold; any but TENSOR_CONTRACTION */
     uint64_t axes;   /* one for a scan or a window */
     TermRange range;
-    const Tensor *labels; /* of groups: int64 below their number, in the shape of the space */
+    const Tensor *labels; /* of groups: int64 below their number, which broadcast to the space */
 } Folding;
 
 /* The shape of the results for a space. A reduction keeps its axes at extent 1. Groups lie along
@@ -108,9 +108,14 @@ typedef struct {
 
 /* For each part, the fold of the combiner's `start`, if it has one, and the part's terms in order.
  * Without a start, the result for no terms means nothing. The terms span the space, which may be
- * empty. A combiner whose grouping is GROUPING_TESTED gets its trial here. */
+ * empty. A combiner whose grouping is GROUPING_TESTED gets its trial here, unless it is an
+ * associative polynomial, which is only watched for overflow. */
 bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *parts,
                       Combiner combiner, const Tensor **results);
+
+/* polynomials.c */
+
+bool is_associative_polynomial(Graph *graph, const Combiner *combiner);
 
 /* product.c */
 

@@ -184,7 +184,7 @@ bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *par
     if (!tensor_size(states[0]) || (folding->kind == TENSOR_GROUPS && !folding->range.size)) {
         return fold_nothing(graph, states[0], parts, &combiner, results);
     }
-    if (combiner.grouping == GROUPING_TESTED &&
+    if (combiner.grouping == GROUPING_TESTED && !is_associative_polynomial(graph, &combiner) &&
         !add_trial(graph, states, folding->axes, combiner)) {
         return false;
     }

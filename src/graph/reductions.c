@@ -111,7 +111,8 @@ static const Tensor *add_reduction(Graph *graph, const Tensor *const *terms, con
         return NULL;
     }
     bool has_labels = folding->kind == TENSOR_GROUPS;
-    *append(arguments, combiner->count, terms) = folding->labels;
+    *append(arguments, combiner->count, terms) =
+        graph_broadcast(graph, folding->labels, terms[0]->rank, terms[0]->shape);
     TermRange range = folding->range;
     unsigned flags = (range.is_reversed ? TENSOR_REVERSED : 0) |
                      (range.is_exclusive ? TENSOR_EXCLUSIVE : 0) |

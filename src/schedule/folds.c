@@ -151,11 +151,22 @@ bool visit_selection(Scheduler *scheduler, const Tensor *selection) {
                           add_selected(scheduler, key, selection->arguments[0], use->place));
 }
 
+static bool writes_arguments(const Job *job) {
+    bool writes = false;
+    for (int32_t index = 0; index < job->outputs.count; index++) {
+        writes |= job->outputs.items[index].operand.place->is_given;
+    }
+    return writes;
+}
+
 /* Whether the draft could fold the scan or the window itself, as it goes. It then reads terms at
  * other positions than it writes, and may fail after it has written. */
 static bool can_host(const Scheduler *scheduler, const Draft *draft, const Tensor *fold) {
     const Job *job = &draft->job;
     if (job->shape != fold->shape || job->phase != fold->depth / PHASE_DEPTH) {
+        return false;
+    }
+    if (combiner_of(fold).grouping == GROUPING_TESTED && writes_arguments(job)) {
         return false;
     }
     if (job_keeps_shape(job)) {
@@ -234,9 +245,7 @@ static bool visit_running(Scheduler *scheduler, const Tensor *fold) {
     job->fold.grouping = combiner_of(fold).grouping;
     job->fold.range = folding_of(fold).range;
     host->stands_alone = true;
-    for (int32_t index = 0; index < job->outputs.count; index++) {
-        scheduler->schedule->writes_early |= job->outputs.items[index].operand.place->is_given;
-    }
+    scheduler->schedule->writes_early |= writes_arguments(job);
     return add_states(scheduler, fold, host, fold->arguments, (OutputDemands){0});
 }
 

@@ -10,7 +10,6 @@ typedef struct {
     const GroupPlan *plan;
     const Bindings *bindings;
     char *scratch;
-    Turns turns;
 } GroupRun;
 
 /* A tile's bins: the totals, or a worker's own. */
@@ -252,18 +251,16 @@ static bool fold_leaf(Grouper *grouper, ptrdiff_t tile, ptrdiff_t leaf) {
     return fine;
 }
 
-static bool run_next_leaf(void *context, Worker *worker, ptrdiff_t task) {
-    (void)task;
-    GroupRun *run = context;
+static bool run_leaf(void *context, Worker *worker, ptrdiff_t task) {
+    const GroupRun *run = context;
     Grouper grouper;
     start_grouper(&grouper, run, worker);
-    ptrdiff_t turn = turn_take(&run->turns), leaf = turn % run->plan->leaves;
-    if (!fold_leaf(&grouper, turn / run->plan->leaves, leaf) ||
-        !turn_await(&run->turns, turn, worker) ||
+    ptrdiff_t leaf = task % run->plan->leaves;
+    if (!fold_leaf(&grouper, task / run->plan->leaves, leaf) || !turn_await(worker, task) ||
         (leaf && !cover_bins(&grouper, &grouper.totals, &grouper.own))) {
         return false;
     }
-    turn_finish(&run->turns, turn);
+    turn_finish(worker, task);
     return true;
 }
 
@@ -288,7 +285,7 @@ bool group_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     GroupRun run = {plan, bindings, .scratch = scratch.start};
     bool succeeded =
         plan->leaves > 1
-            ? team_run(runtime, plan->workers, plan->tiles * plan->leaves, run_next_leaf, &run)
+            ? team_run_in_turn(runtime, plan->workers, plan->tiles * plan->leaves, run_leaf, &run)
             : team_run(runtime, plan->workers, divide_up(plan->tiles, plan->tiles_per_task),
                        run_whole_tiles, &run);
     scratch_release(&scratch);

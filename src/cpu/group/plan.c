@@ -60,7 +60,8 @@ static bool find_line_axis(GroupPlan *plan, Nest *nest) {
 static ptrdiff_t choose_width(const GroupPlan *plan, ptrdiff_t terms, bool runs_along) {
     ptrdiff_t fitting = BINS_BYTES / plan->states.size / plan->groups;
     if (runs_along && !plan->takes_rows) {
-        return greater(lesser(BOX / terms, fitting), 1);
+        return greater(
+            lesser(greater(BOX / terms, plan->shares_labels ? SHORTEST_ROW : 1), fitting), 1);
     }
     /* Even for many groups, a tile should use the cache lines that it reads. */
     return lesser(greater(fitting / SHORTEST_ROW * SHORTEST_ROW, 2 * SHORTEST_ROW),
@@ -96,7 +97,7 @@ static bool start_sweeps(GroupPlan *plan, Planner *planner, const Assignment *as
         return false;
     }
     tile_fill(&plan->labels, run_start, rank,
-              lesser(greater(BOX / plan->width, SHORTEST_BLOCK), BLOCK));
+              runs_along ? BLOCK : lesser(greater(BOX / plan->width, SHORTEST_BLOCK), BLOCK));
     plan->block = product_of(rank, plan->labels.tile);
     plan->labels.tile[line] = plan->width;
     memcpy(plan->terms.tile + line + !plan->takes_rows, plan->labels.tile + line + 1,

@@ -16,10 +16,21 @@ enum { COST_PER_WORKER = 160000, COST_BETWEEN_POLLS = 10000000 };
 
 static const double SECONDS_BETWEEN_POLLS = 0.05;
 
+/* A task lags if it holds up the next for this long, and for so many times that one's own work. */
+static const double SHORTEST_LAG = 0.001, LAG_FACTOR = 4;
+
 typedef struct {
     _Alignas(CACHE_LINE) atomic_ptrdiff_t next;
     ptrdiff_t end;
 } Share;
+
+/* Of tasks that run in turn. */
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_ptrdiff_t taken;
+    _Alignas(CACHE_LINE) atomic_ptrdiff_t finished;
+    _Alignas(CACHE_LINE) atomic_ptrdiff_t laggard; /* the last task to have kept others waiting */
+    atomic_int leavers;                            /* workers that have lagged */
+} Turns;
 
 struct Team {
     _Alignas(CACHE_LINE) Runtime *runtime; /* apart from what the calling thread writes */
@@ -27,6 +38,7 @@ struct Team {
     void *context;
     atomic_bool stopped;
     bool watches_overflow;
+    Turns *turns; /* or NULL */
 };
 
 int team_size(const Runtime *runtime, double cost) {
@@ -65,14 +77,35 @@ bool worker_continues(Worker *worker, int64_t cost) {
     return !atomic_load_explicit(&worker->team->stopped, memory_order_relaxed);
 }
 
-bool turn_await(Turns *turns, ptrdiff_t turn, Worker *worker) {
-    for (long spin = 0; atomic_load_explicit(&turns->finished, memory_order_acquire) != turn;
-         spin++) {
-        if (!worker_continues(worker, pool_relax(spin) ? COST_BETWEEN_POLLS : 0)) {
+bool turn_await(Worker *worker, ptrdiff_t task) {
+    Turns *turns = worker->team->turns;
+    double since = 0, last = 0;
+    for (long spin = 0;; spin++) {
+        ptrdiff_t current = atomic_load_explicit(&turns->finished, memory_order_acquire);
+        if (current == task) {
+            return true;
+        }
+        last = last == 0 ? clock_seconds() : last;
+        since = since == 0 ? last : since;
+        if (!pool_relax(spin)) {
+            continue;
+        }
+        /* Either this worker has just lost its CPU, or the one that it waits for has. */
+        double now = clock_seconds(),
+               lag = fmax(SHORTEST_LAG, LAG_FACTOR * (since - worker->started));
+        if (now - last > lag || (now - since > lag && current + 1 == task)) {
+            atomic_store_explicit(&turns->laggard, now - last > lag ? task : current,
+                                  memory_order_relaxed);
+        }
+        last = now;
+        if (!worker_continues(worker, COST_BETWEEN_POLLS)) {
             return false;
         }
     }
-    return true;
+}
+
+void turn_finish(Worker *worker, ptrdiff_t task) {
+    atomic_store_explicit(&worker->team->turns->finished, task + 1, memory_order_release);
 }
 
 static void worker_start(Worker *worker, Team *team, int index) {
@@ -157,8 +190,30 @@ static void take_any_tasks(Worker *worker, ParallelRegion *region) {
     }
 }
 
+/* A worker that shares its CPU with another program would hold all of the others up at each of its
+ * turns. So one that has lagged leaves the rest to them, unless it is the last. */
+static void take_turns(Worker *worker, const ParallelRegion *region) {
+    Turns *turns = worker->team->turns;
+    for (bool is_last = false;;) {
+        worker->started = clock_seconds();
+        ptrdiff_t task =
+            region->first + atomic_fetch_add_explicit(&turns->taken, 1, memory_order_relaxed);
+        if (task >= region->end || !run_task(worker, task)) {
+            return;
+        }
+        if (!is_last && atomic_load_explicit(&turns->laggard, memory_order_relaxed) == task) {
+            is_last = atomic_fetch_add(&turns->leavers, 1) + 1 == region->workers;
+            if (!is_last) {
+                return;
+            }
+        }
+    }
+}
+
 static void take_tasks(Worker *worker, ParallelRegion *region) {
-    if (region->is_brief) {
+    if (worker->team->turns) {
+        take_turns(worker, region);
+    } else if (region->is_brief) {
         take_own_tasks(worker, region);
     } else {
         take_any_tasks(worker, region);
@@ -235,7 +290,7 @@ static void region_start(ParallelRegion *region, Team *team, int workers, ptrdif
     region->end = end;
     region->workers = workers;
     region->has_host = runtime->enter_thread != NULL;
-    region->is_brief = runtime->is_brief;
+    region->is_brief = runtime->is_brief && !team->turns;
     get_float_mode(&region->mode);
     atomic_init(&region->finished, 0);
     for (int index = 0; !region->is_brief && index < workers; index++) {
@@ -296,9 +351,9 @@ static void run_with_pool(Team *team, int workers, ptrdiff_t task_count) {
     }
 }
 
-bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
-              void *context) {
-    Team team = {runtime, function, context, false, runtime->watches_overflow};
+static bool run_team(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+                     void *context, Turns *turns) {
+    Team team = {runtime, function, context, false, runtime->watches_overflow, turns};
     workers = (int)lesser(lesser(workers, runtime->threads), task_count);
     if (workers > 1 && pool_acquire()) {
         run_with_pool(&team, workers, task_count);
@@ -307,4 +362,14 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
         run_alone(&team, 0, task_count);
     }
     return !atomic_load(&team.stopped);
+}
+
+bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+              void *context) {
+    return run_team(runtime, workers, task_count, function, context, NULL);
+}
+
+bool team_run_in_turn(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+                      void *context) {
+    return run_team(runtime, workers, task_count, function, context, &(Turns){.laggard = -1});
 }

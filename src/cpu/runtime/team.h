@@ -6,8 +6,6 @@
 #include "base/error.h"
 #include "cpu/runtime/pool.h"
 
-#include <stdatomic.h>
-
 enum { MOST_WANTED = 4 };
 
 /* Work of this cost takes some tens of microseconds. */
@@ -40,7 +38,8 @@ typedef struct Team Team;
 typedef struct {
     int index; /* below the count given to team_run; one thread's for the whole run */
     Team *team;
-    Error error; /* where a failing task records why */
+    double started; /* its present task, if that is in turn */
+    Error error;    /* where a failing task records why */
 } Worker;
 
 typedef bool TaskFunction(void *context, Worker *worker, ptrdiff_t task);
@@ -58,21 +57,12 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
  * call, and returns false at once if this does. */
 bool worker_continues(Worker *worker, int64_t cost);
 
-/* Lets tasks do one part of their work in order, such as passing on a running total. A task works
- * on the number that it takes here, rather than on its own. All lower numbers are then in running
- * tasks, so waiting for them is safe. Zeroed, it starts at 0. */
-typedef struct {
-    _Alignas(64) atomic_ptrdiff_t taken;
-    _Alignas(64) atomic_ptrdiff_t finished;
-} Turns;
-
-static inline ptrdiff_t turn_take(Turns *turns) {
-    return atomic_fetch_add_explicit(&turns->taken, 1, memory_order_relaxed);
-}
+/* As team_run, but tasks start in the order of their numbers, and each does one part of its work in
+ * turn, such as passing on a running total. It brackets that with the next two. All earlier tasks
+ * have started by then, so waiting for them is safe. */
+bool team_run_in_turn(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
+                      void *context);
 
 /* False if the team stops first. */
-bool turn_await(Turns *turns, ptrdiff_t turn, Worker *worker);
-
-static inline void turn_finish(Turns *turns, ptrdiff_t turn) {
-    atomic_store_explicit(&turns->finished, turn + 1, memory_order_release);
-}
+bool turn_await(Worker *worker, ptrdiff_t task);
+void turn_finish(Worker *worker, ptrdiff_t task);

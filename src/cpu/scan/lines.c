@@ -3,8 +3,6 @@
 #include "base/memory.h"
 #include "cpu/sweep/tile.h"
 
-enum { NARROW = 32 }; /* fewer elements do not repay a kernel call, so the run takes in the lanes */
-
 static int32_t first_state(const Job *job) {
     int32_t first = 0;
     while (!job->outputs.items[first].operand.place->is_state) {
@@ -79,7 +77,9 @@ bool lines_arrange(Lines *lines, Planner *planner, const Assignment *assignment,
     unsigned combining = 1U << PROGRAM_COMBINE | 1U << PROGRAM_START;
     if (!nest_for_roles(planner->arena, &survey->nest, job, combining | 1U << PROGRAM_TERM, 0,
                         &terms.nest) ||
-        !nest_for_roles(planner->arena, &survey->nest, job, combining | 1U << PROGRAM_MAP,
+        !nest_for_roles(planner->arena, &survey->nest, job,
+                        combining | 1U << PROGRAM_MAP |
+                            (unsigned)lines->maps_with_results << PROGRAM_TERM,
                         first_state(job), &results.nest) ||
         !start_sweep(lines, &lines->terms, planner, terms, inner, width, elements) ||
         !start_sweep(lines, &lines->results, planner, results, inner, width, elements)) {

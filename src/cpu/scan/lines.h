@@ -14,6 +14,8 @@
 #include "cpu/fold/compose.h"
 #include "cpu/sweep/fetcher.h"
 
+enum { NARROW = 32 }; /* fewer elements do not repay a kernel call, so the run takes in the lanes */
+
 typedef struct {
     Pass pass;
     Sweep terms;   /* over the inputs of PROGRAM_TERM */
@@ -21,6 +23,7 @@ typedef struct {
     StateShape states;
     const Kernel *term, *start, *combine; /* for the first sweep's cursor */
     int row_axis;                         /* the lanes' axis follows, and then those of the width */
+    bool maps_with_results; /* set by a driver: the second sweep has the first one's inputs too */
     ptrdiff_t length, depth;
     ptrdiff_t lanes; /* that are mapped at a time */
     ptrdiff_t width; /* of the widest tile of lines */

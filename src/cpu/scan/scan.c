@@ -32,6 +32,8 @@ typedef struct {
     const Kernel *accumulate; /* NULL for a depth of 1 */
     const Kernel *chain;      /* may be NULL */
     const Kernel *results[2]; /* of a carry, and of that with a prefix */
+    /* Many lines in sequence need only these: the start, and carry, element -> carry, result. */
+    const Kernel *first, *whole;
     bool is_exclusive, shares_lines;
     ptrdiff_t pitch, leaves, tiles_per_task;
 } ScanPlan;
@@ -41,7 +43,6 @@ typedef struct {
     const Bindings *bindings;
     char *scratch;
     States carry; /* between workers that share a line */
-    Turns turns;
 } ScanRun;
 
 typedef struct {
@@ -95,9 +96,9 @@ static bool find_carries(const Scanner *scanner, ptrdiff_t segments) {
     return true;
 }
 
-/* `turns` is NULL if the worker has the line to itself. */
-static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *turns,
-                      ptrdiff_t turn) {
+/* `turn` is the task's number, if workers share the line. */
+static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, ptrdiff_t turn) {
+    bool takes_turns = scanner->plan->shares_lines;
     const Lines *lines = &scanner->plan->lines;
     LineWalker *walker = &scanner->walker;
     ptrdiff_t first = leaf * lines->lanes * lines->depth;
@@ -105,7 +106,7 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *tur
     ptrdiff_t segments = (positions.end - first) / lines->depth;
     line_walker_foresee(walker, &walker->results, positions, runs_in(lines, segments));
     if (!line_walker_visit(walker, &walker->terms, positions, first, scan_row, scanner) ||
-        (turns && !turn_await(turns, turn, scanner->worker))) {
+        (takes_turns && !turn_await(scanner->worker, turn))) {
         return false;
     }
     if (leaf) {
@@ -119,15 +120,31 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, Turns *tur
     }
     states_copy(&lines->states, carry, states_plus(scanner->carries, segments * walker->width),
                 walker->width);
-    if (turns) {
-        turn_finish(turns, turn);
+    if (takes_turns) {
+        turn_finish(scanner->worker, turn);
     }
     /* Workers that share a line mostly keep their order. */
-    ptrdiff_t ahead = (positions.end - first) * (turns ? lines->workers : 1);
+    ptrdiff_t ahead = (positions.end - first) * (takes_turns ? lines->workers : 1);
     line_walker_foresee(walker, &walker->terms, (Interval){first + ahead, positions.end + ahead},
                         runs_in(lines, segments));
     return line_walker_visit(walker, &walker->results, positions, first, finish_row, scanner) &&
            worker_continues(scanner->worker, lines->cost * (positions.end - first) * walker->width);
+}
+
+/* The carry alternates between two places, since a kernel need not run in place. */
+static bool scan_whole_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    (void)row;
+    Scanner *scanner = context;
+    const ScanPlan *plan = scanner->plan;
+    States last = scanner->carries;
+    scanner->carries = scanner->prefixes;
+    scanner->prefixes = last;
+    states_aim(&plan->lines.states, cursor, SLOTS_EARLIER, last);
+    return (at ||
+            states_make(&plan->lines.states, cursor, plan->first, last, cursor->run_length)) &&
+           states_make(&plan->lines.states, cursor, plan->whole, scanner->carries,
+                       cursor->run_length) &&
+           worker_continues(scanner->worker, plan->lines.cost * cursor->run_length);
 }
 
 /* Returns a carry of the worker's own. */
@@ -143,14 +160,12 @@ static States start_scanner(Scanner *scanner, const ScanRun *run, Worker *worker
     return states_take(&lines->states, &memory, lines->width);
 }
 
-static bool run_next_leaf(void *context, Worker *worker, ptrdiff_t task) {
-    (void)task;
-    ScanRun *run = context;
+static bool run_leaf(void *context, Worker *worker, ptrdiff_t task) {
+    const ScanRun *run = context;
     Scanner scanner;
     start_scanner(&scanner, run, worker);
-    ptrdiff_t turn = turn_take(&run->turns);
-    line_walker_seek(&scanner.walker, turn / run->plan->leaves);
-    return scan_leaf(&scanner, turn % run->plan->leaves, run->carry, &run->turns, turn);
+    line_walker_seek(&scanner.walker, task / run->plan->leaves);
+    return scan_leaf(&scanner, task % run->plan->leaves, run->carry, task);
 }
 
 static bool run_whole_lines(void *context, Worker *worker, ptrdiff_t task) {
@@ -161,8 +176,13 @@ static bool run_whole_lines(void *context, Worker *worker, ptrdiff_t task) {
     ptrdiff_t end = lesser((task + 1) * plan->tiles_per_task, plan->lines.tiles);
     for (ptrdiff_t tile = task * plan->tiles_per_task; tile < end; tile++) {
         line_walker_seek(&scanner.walker, tile);
-        for (ptrdiff_t leaf = 0; leaf < plan->leaves; leaf++) {
-            if (!scan_leaf(&scanner, leaf, carry, NULL, 0)) {
+        if (plan->whole &&
+            !line_walker_visit(&scanner.walker, &scanner.walker.results,
+                               (Interval){0, plan->lines.length}, 0, scan_whole_row, &scanner)) {
+            return false;
+        }
+        for (ptrdiff_t leaf = 0; !plan->whole && leaf < plan->leaves; leaf++) {
+            if (!scan_leaf(&scanner, leaf, carry, 0)) {
                 return false;
             }
         }
@@ -184,8 +204,8 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
                        .carry = states_take(&lines->states, &shared, lines->width)};
     bool succeeded =
         plan->shares_lines
-            ? team_run(runtime, lines->workers, lines->tiles * plan->leaves, run_next_leaf,
-                       &context)
+            ? team_run_in_turn(runtime, lines->workers, lines->tiles * plan->leaves, run_leaf,
+                               &context)
             : team_run(runtime, lines->workers, divide_up(lines->tiles, plan->tiles_per_task),
                        run_whole_lines, &context);
     scratch_release(&scratch);
@@ -227,19 +247,35 @@ static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignme
         depth > 1 ? widest
                   : (ptrdiff_t)round_up(divide_up(survey.count, lines->workers), CACHE_LINE);
     ptrdiff_t width = goes_alone ? 1 : lesser(survey.runs_along ? TRANSPOSED_WIDTH : share, widest);
+    lines->maps_with_results = depth == 1 && lesser(width, survey.count) >= NARROW;
     return lines_arrange(lines, planner, assignment, &survey, depth, width,
                          depth > 1 ? elements : divide_up(elements, 2));
 }
 
-static Pass *plan_job(Planner *planner, const Assignment *assignment) {
-    const Job *job = assignment->job;
-    ScanPlan *plan = ARENA_NEW(planner->arena, ScanPlan, 1);
-    if (!plan || !arrange(plan, planner, assignment)) {
-        return NULL;
-    }
+static void compile_whole(ScanPlan *plan, Planner *planner, const Job *job) {
     Lines *lines = &plan->lines;
-    plan->is_exclusive = job->fold.range.is_exclusive;
-    plan->results[0] = lines_compile_result(lines, planner, job, 1);
+    Composer composer;
+    compose_start(&composer, planner, job, &lines->states, 0);
+    compose_run(&composer, &job->programs[PROGRAM_TERM]);
+    compose_pass(&composer, SLOTS_LATER);
+    compose_run(&composer, &job->programs[PROGRAM_COMBINE]);
+    if (!plan->is_exclusive) {
+        compose_pass(&composer, SLOTS_EARLIER);
+    }
+    compose_run(&composer, &job->programs[PROGRAM_MAP]);
+    int32_t results = job->outputs.count - lines->states.count;
+    plan->whole = compose_finish(&composer, &lines->results, lines->states.parts - results,
+                                 job->outputs.count, PACE_VECTORS);
+    plan->first = sweep_compile(&lines->results, planner, &job->programs[PROGRAM_START], false);
+}
+
+static bool compile_kernels(ScanPlan *plan, Planner *planner, const Job *job) {
+    Lines *lines = &plan->lines;
+    if (lines->maps_with_results) {
+        compile_whole(plan, planner, job);
+    } else {
+        plan->results[0] = lines_compile_result(lines, planner, job, 1);
+    }
     if (lines->depth > 1) {
         plan->results[1] = lines_compile_result(lines, planner, job, 2);
         plan->accumulate =
@@ -249,13 +285,24 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
         plan->chain =
             compile_one_by_one(planner, &lines->terms, job, &lines->states, NULL, PACE_CHAIN);
     }
-    if (planner->arena->error->kind != ERROR_NONE) {
+    return planner->arena->error->kind == ERROR_NONE;
+}
+
+static Pass *plan_job(Planner *planner, const Assignment *assignment) {
+    const Job *job = assignment->job;
+    ScanPlan *plan = ARENA_NEW(planner->arena, ScanPlan, 1);
+    if (!plan) {
+        return NULL;
+    }
+    Lines *lines = &plan->lines;
+    plan->is_exclusive = job->fold.range.is_exclusive;
+    if (!arrange(plan, planner, assignment) || !compile_kernels(plan, planner, job)) {
         return NULL;
     }
     lines_finish(lines, planner);
     plan->pitch = row_pitch(lines->lanes * lines->width);
     plan->leaves = divide_up(lines->length, lines->lanes * lines->depth);
-    plan->shares_lines = lines->workers > 1 && plan->leaves > 1 &&
+    plan->shares_lines = !plan->whole && lines->workers > 1 && plan->leaves > 1 &&
                          lines->tiles < (lines->depth > 1 ? TILES_PER_WORKER * lines->workers : 2);
     plan->tiles_per_task =
         lesser(greater(TASK_COST / lines->cost / lines->width / lines->length, 1),

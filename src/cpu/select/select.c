@@ -1,14 +1,14 @@
 /* The select driver. A worker computes a tile's values and mask, and compacts the values in its
  * scratch. Tiles then take their places in the outputs in turn, so the data is read once. */
-#include "cpu/sweep/cursor.h"
 #include "cpu/sweep/driver.h"
+#include "cpu/sweep/fetcher.h"
 #include "cpu/sweep/tile.h"
 
 #include "base/memory.h"
 
 #include <string.h>
 
-enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, STRETCH = 32 };
+enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, STRETCH = 32, PORTION = 64 };
 
 typedef struct {
     Pass pass;
@@ -25,7 +25,6 @@ typedef struct {
     const Bindings *bindings;
     char *scratch;
     ptrdiff_t length;
-    Turns turns;
     ptrdiff_t taken; /* places, by the tiles whose turn is over */
 } SelectRun;
 
@@ -38,17 +37,22 @@ static inline bool is_all_false(const char *mask) {
     return !any;
 }
 
-/* Every element is moved, and kept or overwritten, since a branch would often be guessed wrong. */
-static inline ptrdiff_t compact_each(char *values, const char *mask, ptrdiff_t count, size_t size) {
+/* Every element is moved, and kept or overwritten, since a branch would often be guessed wrong. A
+ * kernel has written the mask, so it holds only 0 and 1. */
+static inline ptrdiff_t compact_each(char *values, const char *mask, ptrdiff_t count, size_t size,
+                                     Fetcher *fetcher) {
     ptrdiff_t kept = 0;
     for (ptrdiff_t first = 0; first < count; first += STRETCH) {
+        if (first % PORTION == 0) {
+            fetch_portion(fetcher);
+        }
         if (is_all_false(mask + first)) {
             continue;
         }
 #pragma GCC unroll 8
         for (ptrdiff_t at = first; at < first + STRETCH; at++) {
             memmove(values + kept * size, values + at * size, size);
-            kept += mask[at] != 0;
+            kept += mask[at];
         }
     }
     return kept;
@@ -56,12 +60,13 @@ static inline ptrdiff_t compact_each(char *values, const char *mask, ptrdiff_t c
 
 /* The mask is false from `count` to a multiple of STRETCH. A size that the compiler knows makes
  * each move one instruction. */
-static ptrdiff_t compact(char *values, const char *mask, ptrdiff_t count, size_t size) {
-    return size == 8   ? compact_each(values, mask, count, 8)
-           : size == 4 ? compact_each(values, mask, count, 4)
-           : size == 2 ? compact_each(values, mask, count, 2)
-           : size == 1 ? compact_each(values, mask, count, 1)
-                       : compact_each(values, mask, count, size);
+static ptrdiff_t compact(char *values, const char *mask, ptrdiff_t count, size_t size,
+                         Fetcher *fetcher) {
+    return size == 8   ? compact_each(values, mask, count, 8, fetcher)
+           : size == 4 ? compact_each(values, mask, count, 4, fetcher)
+           : size == 2 ? compact_each(values, mask, count, 2, fetcher)
+           : size == 1 ? compact_each(values, mask, count, 1, fetcher)
+                       : compact_each(values, mask, count, size, fetcher);
 }
 
 /* Each output has its buffer, the mask first. Returns how many elements there are, or -1. */
@@ -90,8 +95,7 @@ static bool report_change(Error *error) {
     return error_set(error, ERROR_VALUE, "the mask changed while its elements were being selected");
 }
 
-static bool run_next_tile(void *context, Worker *worker, ptrdiff_t task) {
-    (void)task;
+static bool run_tile(void *context, Worker *worker, ptrdiff_t task) {
     SelectRun *run = context;
     const SelectPlan *plan = run->plan;
     const Nest *nest = &plan->sweep.work.nest;
@@ -101,20 +105,24 @@ static bool run_next_tile(void *context, Worker *worker, ptrdiff_t task) {
     char *mask = scratch + cursor_scratch_size(&plan->sweep);
     Cursor cursor;
     cursor_start(&cursor, &plan->sweep, run->bindings, worker, scratch);
-    ptrdiff_t turn = turn_take(&run->turns);
-    cursor_seek(&cursor, 0, nest->rank, turn);
+    cursor_seek(&cursor, 0, nest->rank, task);
     ptrdiff_t count = map_tile(plan, &cursor, mask), kept = 0;
     char *values = mask + plan->capacity;
-    for (const Operand *output = outputs; count >= 0 && output < end; output++) {
-        kept = compact(values, mask, count, output->type.size);
+    /* Workers mostly keep their order, which says what this one will read next. */
+    Fetcher fetcher = {0};
+    if (nest->rank == 1) {
+        fetcher_add(&fetcher, &cursor, 0, count * plan->workers, PORTION, 1);
+    }
+    for (const Operand *output = outputs; count >= 0 && output < end; output++, fetcher.count = 0) {
+        kept = compact(values, mask, count, output->type.size, &fetcher);
         values += plan->capacity * output->type.size;
     }
-    if (count < 0 || !turn_await(&run->turns, turn, worker)) {
+    if (count < 0 || !turn_await(worker, task)) {
         return false;
     }
     ptrdiff_t first = run->taken;
     run->taken += kept;
-    turn_finish(&run->turns, turn);
+    turn_finish(worker, task);
     if (first + kept > run->length) {
         return report_change(&worker->error);
     }
@@ -135,7 +143,7 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     }
     SelectRun context = {plan, bindings, scratch.start,
                          .length = plan->length < 0 ? bindings->length : plan->length};
-    bool succeeded = team_run(runtime, plan->workers, plan->tiles, run_next_tile, &context) &&
+    bool succeeded = team_run_in_turn(runtime, plan->workers, plan->tiles, run_tile, &context) &&
                      (context.taken == context.length || report_change(runtime->error));
     scratch_release(&scratch);
     return succeeded;

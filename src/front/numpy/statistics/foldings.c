@@ -97,8 +97,8 @@ static bool read_groups(Scope scope, const Tensor *space, const FoldingOptions *
                 : labels;
     folding->kind = TENSOR_GROUPS;
     folding->range.size = groups;
-    folding->labels = graph_broadcast(graph, labels, space->rank, space->shape);
-    return folding->labels != NULL;
+    folding->labels = labels;
+    return labels != NULL;
 }
 
 static bool read_window(Graph *graph, const Tensor *space, const FoldingOptions *options,

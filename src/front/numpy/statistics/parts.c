@@ -90,9 +90,21 @@ const Value *count_in_parts(const Statistic *statistic) {
     if (statistic->pads_with_nan) {
         return value_of_integer(graph, statistic->folding.range.size);
     }
-    bool is_known = statistic->folding.kind == TENSOR_WINDOW && !statistic->where;
-    return value_of_tensor(graph, is_known ? window_sizes(statistic)
-                                           : sum_reals(statistic, real_number(graph, 1)));
+    if (statistic->folding.kind == TENSOR_WINDOW && !statistic->where) {
+        return value_of_tensor(graph, window_sizes(statistic));
+    }
+    /* Lines that share their labels share their counts. */
+    Statistic counted = *statistic;
+    if (!statistic->where) {
+        ptrdiff_t shape[MAX_RANK];
+        for (int axis = 0; axis < statistic->x->rank; axis++) {
+            shape[axis] =
+                (has_axis(statistic->axes, axis) ? statistic->x : statistic->folding.labels)
+                    ->shape[axis];
+        }
+        counted.x = graph_broadcast(graph, statistic->folding.labels, statistic->x->rank, shape);
+    }
+    return counted.x ? value_of_tensor(graph, sum_reals(&counted, real_number(graph, 1))) : NULL;
 }
 
 static const Tensor *has_terms(const Statistic *statistic, ptrdiff_t least) {
