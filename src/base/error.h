@@ -19,6 +19,8 @@ typedef enum {
     /* A combiner is not associative, or only on NaN is not. The call may be run again in order. */
     ERROR_GROUPING,
     ERROR_NAN_GROUPING,
+    ERROR_OVERFLOWING_GROUP, /* it may be associative, but its products have left the range of
+                                floats */
     ERROR_UNMEASURED, /* lowering needs a count that only the data can give; see graph_measure */
     ERROR_HOST,       /* a callback failed, and the host holds the cause */
 } ErrorKind;
@@ -33,7 +35,7 @@ typedef struct {
 } Error;
 
 static inline bool is_grouping_error(ErrorKind kind) {
-    return kind == ERROR_GROUPING || kind == ERROR_NAN_GROUPING;
+    return kind >= ERROR_GROUPING && kind <= ERROR_OVERFLOWING_GROUP;
 }
 
 static inline void error_clear(Error *error) {

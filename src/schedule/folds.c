@@ -264,7 +264,10 @@ bool visit_component(Scheduler *scheduler, const Tensor *component) {
         *wanted = *wanted
                       ? *wanted
                       : ARENA_NEW(scheduler->graph->arena, const Tensor *, combiner_of(fold).count);
-        return *wanted && ((*wanted)[component->component] = component);
+        if (*wanted) {
+            (*wanted)[component->component] = component;
+        }
+        return *wanted != NULL;
     }
     if (places && !places[component->component]) {
         places[component->component] = new_place(scheduler, component, 'K');

@@ -121,7 +121,7 @@ static bool run_watched(Worker *worker, ptrdiff_t task) {
     }
     return worker->team->function(worker->team->context, worker, task) &&
            (!fetestexcept(FE_OVERFLOW) ||
-            error_set(&worker->error, ERROR_NAN_GROUPING,
+            error_set(&worker->error, ERROR_OVERFLOWING_GROUP,
                       "the combiner's products overflow when it is regrouped"));
 }
 

@@ -26,7 +26,8 @@ struct Runtime {
      * tasks as it goes or listening for an interrupt. */
     const void *wanted[MOST_WANTED];
     bool is_brief;
-    /* For the present pass: a task in which a float overflows fails with ERROR_NAN_GROUPING. */
+    /* For the present pass: a task in which a float overflows fails with ERROR_OVERFLOWING_GROUP.
+     */
     bool watches_overflow;
     /* These start at 0, and last through all of a call's passes, since each may be short. */
     double next_poll;

@@ -253,7 +253,14 @@ static bool read_axes(Custom *custom) {
     if (reduction->range && !value_is_none(reduction->folding.axis)) {
         return error_set(graph->error, ERROR_VALUE, "range and axis cannot be given together");
     }
+    if (!custom->elements.space->rank && !value_is_none(reduction->folding.by)) {
+        custom->elements.space =
+            for_each_label(graph, custom->elements.space, reduction->folding.by);
+    }
     custom->space = custom->elements.space;
+    if (!custom->space) {
+        return false;
+    }
     return reduction->is_scan
                ? read_scan(custom)
                : read_folding((Scope){.graph = graph}, custom->space, &reduction->folding, NULL,

@@ -85,6 +85,9 @@ typedef struct {
 bool read_folding(Scope scope, const Tensor *space, const FoldingOptions *options,
                   const Tensor *where, Folding *folding);
 
+/* One value in the shape of the labels, so that sum(1, by=g) counts. */
+const Tensor *for_each_label(Graph *graph, const Tensor *value, const Value *by);
+
 /* The axes of a fold's result that go without `keepdims`. */
 uint64_t dropped_axes(const Folding *folding);
 

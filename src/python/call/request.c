@@ -358,10 +358,11 @@ static PyObject *run_once(Request *request, Key *key, Settings settings, Failure
     return result;
 }
 
-/* A few values with a NaN among them take no longer in order, and the combiner is not at fault. */
+/* A few values with a NaN among them take no longer in order, and the combiner is not at fault. Nor
+ * is it for an overflow, which the terms in order may give too. */
 static bool warn_of_sequence(const Request *request, const Failure *failure) {
     ErrorKind kind = failure->error.kind;
-    return (kind == ERROR_NAN_GROUPING && !failure->is_long) ||
+    return (kind == ERROR_NAN_GROUPING && !failure->is_long) || kind == ERROR_OVERFLOWING_GROUP ||
            PyErr_WarnFormat(
                request->core->reduction_warning, 1 + request->is_wrapped,
                "this runs one element after another, which is slow, because %s%s",

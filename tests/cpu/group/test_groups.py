@@ -228,3 +228,9 @@ def test_very_many_groups_are_not_copied_for_each_thread():
 def test_bad_options_are_named(text, error, message):
     with pytest.raises(error, match=message):
         ax.evaluate(text, {"x": np.ones(4), "m": np.ones((4, 4)), "g": np.arange(4)})
+
+
+def test_a_number_stands_for_each_label():
+    g = np.array([[0, 2], [2, 2]])
+    assert_same(ax.evaluate("sum(1, by=g)"), np.array([1, 0, 3]))
+    assert_same(ax.reduce(0, "a + b", "2", by=g), np.array([2, 0, 6]))

@@ -129,7 +129,7 @@ def test_a_filter_agrees_with_its_recurrence():
 def test_a_filter_whose_regrouped_factors_overflow_runs_in_sequence(length):
     p, q = np.ones(length), np.zeros(length)
     p[-2:], q[:2] = 1e200, 1e-300
-    with warnings.catch_warnings(action="ignore", category=ax.ReductionWarning):
+    with warnings.catch_warnings(action="error"):
         assert_close(ax.scan(**FILTER, p=p, q=q)[-1], np.float64(2e100))
         assert_close(ax.reduce(**FILTER, p=p, q=q), np.float64(2e100))
 
@@ -182,3 +182,18 @@ def test_errstate_sees_an_overflow():
     x = np.full(5000, 1e305)
     with np.errstate(over="raise"), pytest.raises(FloatingPointError, match="overflow"):
         ax.evaluate("cumsum(x)", x=x)
+
+
+@pytest.mark.parametrize(
+    "expr, is_proven",
+    [
+        ("a[0]*b[0], a[1]*b[0] + b[1]", True),
+        ("a[0] + b[0] - a[0]*b[0], a[1] + a[0]*b[1] - a[0]*b[1]", True),
+        ("a[0]*b[0], a[1]*a[0] + b[1]", False),
+        ("a[0] - b[0], a[1] + b[1]", False),
+        ("a[0]*b[0], max(a[1]*b[0], b[1])", False),
+    ],
+)
+def test_only_a_combiner_that_is_not_proven_takes_a_pass_to_test(expr, is_proven):
+    plan = ax.explain(ax.scan, (1.0, 0.0), expr, "x, x", x=np.ones(9))
+    assert ("is tested" in plan) != is_proven

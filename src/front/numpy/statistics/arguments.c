@@ -52,6 +52,9 @@ static void read_argument(Statistic *statistic, const Call *call) {
                       graph->host->ask(graph->host, axis->number, ASK_INTEGER, (Type){0}) == 0);
     }
     statistic->x = statistic->is_selection ? a->tensor : value_tensor(graph, a);
+    if (statistic->x && !statistic->x->rank && option(call, "by")) {
+        statistic->x = for_each_label(graph, statistic->x, option(call, "by"));
+    }
     if (statistic->is_selection) {
         statistic->where = graph_broadcast(graph, a->selection, a->tensor->rank, a->tensor->shape);
         statistic->axes = all_axes(a->tensor->rank - (axis ? a->row_rank : 0));

@@ -9,6 +9,11 @@ uint64_t dropped_axes(const Folding *folding) {
                                             : folding->axes;
 }
 
+const Tensor *for_each_label(Graph *graph, const Tensor *value, const Value *by) {
+    const Tensor *labels = value_array(graph, by);
+    return labels ? graph_broadcast(graph, value, labels->rank, labels->shape) : NULL;
+}
+
 /* Labels are for the reduced axes, or have all of the terms' axes. Broadcasting from the last axis
  * would be silently wrong for a square array. */
 static const Tensor *line_up(Graph *graph, const Tensor *labels, const Tensor *space,
