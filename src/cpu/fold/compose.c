@@ -64,11 +64,11 @@ const Kernel *compose_finish(Composer *composer, Sweep *sweep, const Operand *ou
 }
 
 const Kernel *compile_accumulate(Planner *planner, Sweep *sweep, const Job *job,
-                                 const StateShape *shape, ProgramRole term) {
+                                 const StateShape *shape, ProgramRole term, int group) {
     Composer composer;
     compose_start(&composer, planner, job, shape, 0);
     compose_run(&composer, &job->programs[term]);
-    compose_pass(&composer, SLOTS_LATER);
+    compose_pass(&composer, group);
     compose_run(&composer, &job->programs[PROGRAM_COMBINE]);
     return compose_finish(&composer, sweep, shape->parts, shape->count, PACE_VECTORS);
 }

@@ -29,9 +29,10 @@ void compose_load(Composer *composer, int group, int32_t first_slot);
 const Kernel *compose_finish(Composer *composer, Sweep *sweep, const Operand *outputs,
                              int32_t count, Pace pace);
 
-/* earlier state, element -> state, where `term` maps the element */
+/* The combiner of a loaded state and the element that `term` maps, which is in that group of slots.
+ */
 const Kernel *compile_accumulate(Planner *planner, Sweep *sweep, const Job *job,
-                                 const StateShape *shape, ProgramRole term);
+                                 const StateShape *shape, ProgramRole term, int group);
 
 /* With a `term`, the later state is mapped from the element rather than loaded.
  * The combiner at PACE_CHAIN, from the one earlier state; or at PACE_INDICES or PACE_OFFSETS, whose

@@ -130,7 +130,36 @@ static bool find_indices(const Grouper *grouper, const Bins *bins) {
     return true;
 }
 
+/* The usual case, in which a short row takes less time than aiming the cursor would. */
+static bool fold_plain_rows(const Grouper *grouper, const Bins *bins) {
+    const GroupPlan *plan = grouper->plan;
+    const Cursor *cursor = &grouper->terms;
+    const Step *step = plan->accumulate->steps.items;
+    char **slots = cursor->slots;
+    cursor_aim(cursor, 0);
+    char **input = slots + plan->terms.work.nest.operands->slot, *row = *input,
+         *first = bins->parts[0];
+    char **earlier = slots + plan->states.slots[SLOTS_EARLIER],
+         **output = slots + plan->states.slots[SLOTS_OUTPUT];
+    ptrdiff_t stride = cursor_row_stride(cursor, 0, plan->line_axis), size = plan->states.size;
+    ptrdiff_t rows = cursor->extents[plan->line_axis], width = grouper->width;
+    const int64_t *indices = grouper->indices;
+    bool fine = true;
+    for (ptrdiff_t at = 0; fine && at < rows; at++, row = address_plus(row, stride)) {
+        *input = row;
+        *earlier = *output = first + indices[at] * size;
+        fine = step->run(slots, width, step);
+    }
+    return fine;
+}
+
 static bool fold_rows(Grouper *grouper, const Bins *bins) {
+    const GroupPlan *plan = grouper->plan;
+    const Nest *nest = &plan->terms.work.nest;
+    if (plan->states.count == 1 && nest->input_count == 1 && nest->rank == plan->line_axis + 2 &&
+        plan->accumulate->steps.count == 1 && plan->accumulate->runs_in_place) {
+        return fold_plain_rows(grouper, bins);
+    }
     const int64_t *index = grouper->indices;
     do {
         cursor_aim(&grouper->terms, 0);

@@ -112,7 +112,7 @@ static bool compile_kernels(GroupPlan *plan, Planner *planner, const Job *job) {
     plan->combine = sweep_compile(&plan->terms, planner, &job->programs[PROGRAM_COMBINE], false);
     if (plan->takes_rows) {
         plan->accumulate =
-            compile_accumulate(planner, &plan->terms, job, &plan->states, PROGRAM_MAP);
+            compile_accumulate(planner, &plan->terms, job, &plan->states, PROGRAM_MAP, SLOTS_LATER);
     } else {
         const Program *term = &job->programs[PROGRAM_MAP];
         if (program_cost(term) <= CHEAP_TERM * plan->states.count) {

@@ -145,12 +145,21 @@ void line_walker_seek(LineWalker *walker, ptrdiff_t tile) {
 void line_walker_foresee(LineWalker *walker, Cursor *cursor, Interval positions,
                          ptrdiff_t portions) {
     int axis = walker->lines->row_axis;
-    walker->fetcher.count = 0;
     cursor->origin[axis] = cursor->origin[axis + 1] = 0;
-    if (positions.first < walker->lines->length && portions > 1) {
+    if (portions > 1) {
         fetcher_add(&walker->fetcher, cursor, axis, positions.first,
                     divide_up(positions.end - positions.first, portions), walker->width);
     }
+}
+
+void line_walker_enter(const LineWalker *walker, Cursor *cursor, ptrdiff_t position, ptrdiff_t rows,
+                       ptrdiff_t segments) {
+    int axis = walker->lines->row_axis;
+    cursor->origin[axis] = position;
+    cursor->origin[axis + 1] = 0;
+    cursor->extents[axis] = rows;
+    cursor->extents[axis + 1] = segments;
+    cursor_enter(cursor);
 }
 
 bool line_walker_visit(LineWalker *walker, Cursor *cursor, Interval positions, ptrdiff_t origin,
@@ -158,16 +167,14 @@ bool line_walker_visit(LineWalker *walker, Cursor *cursor, Interval positions, p
     const Lines *lines = walker->lines;
     int rows = lines->row_axis, lanes = rows + 1;
     bool is_wide = cursor->sweep->run_start > lanes;
-    cursor->origin[lanes] = 0;
     for (ptrdiff_t position = positions.first; position < positions.end;
          position += cursor->extents[rows] * cursor->extents[lanes]) {
         ptrdiff_t lane = (position - origin) / lines->depth,
                   row = (position - origin) % lines->depth;
         ptrdiff_t whole = row ? 0 : (positions.end - position) / lines->depth;
-        cursor->origin[rows] = position;
-        cursor->extents[rows] = lesser(lines->depth - row, positions.end - position);
-        cursor->extents[lanes] = lesser(greater(whole, 1), cursor->sweep->tile[lanes]);
-        cursor_enter(cursor);
+        line_walker_enter(walker, cursor, position,
+                          lesser(lines->depth - row, positions.end - position),
+                          lesser(greater(whole, 1), cursor->sweep->tile[lanes]));
         do {
             fetch_portion(&walker->fetcher);
             cursor_aim(cursor, 0);

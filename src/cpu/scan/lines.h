@@ -69,7 +69,12 @@ void line_walker_start(LineWalker *walker, const Lines *lines, const Bindings *b
                        Worker *worker, char *scratch);
 void line_walker_seek(LineWalker *walker, ptrdiff_t tile);
 
-/* Has the fetcher ask for the cursor's operands at the positions, in so many portions. */
+static inline void line_walker_stop_fetching(LineWalker *walker) {
+    walker->fetcher.count = 0;
+}
+
+/* Has the fetcher also ask for the cursor's operands at the positions, in so many portions. Past
+ * the end of a line there is often the next. */
 void line_walker_foresee(LineWalker *walker, Cursor *cursor, Interval positions,
                          ptrdiff_t portions);
 
@@ -77,6 +82,10 @@ void line_walker_foresee(LineWalker *walker, Cursor *cursor, Interval positions,
 static inline ptrdiff_t runs_in(const Lines *lines, ptrdiff_t segments) {
     return lines->depth * (lines->terms.run_start > lines->row_axis + 1 ? segments : 1);
 }
+
+/* Packs the cursor's operands at so many segments from the position on, or at fewer rows of one. */
+void line_walker_enter(const LineWalker *walker, Cursor *cursor, ptrdiff_t position, ptrdiff_t rows,
+                       ptrdiff_t segments);
 
 /* Works on the cursor's run, which is in that row of the segments, from element `at` on. */
 typedef bool RowFunction(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at);

@@ -23,6 +23,7 @@ enum {
     LEAF = 4096,              /* elements */
     LARGEST_LEAF = 128 << 10, /* bytes of states */
     WIDEST_BYTES = 8 << 10,
+    PORTION = 128, /* segments that go through the chain at a time */
     TASK_COST = 1000000,
     TILES_PER_WORKER = 4, /* with fewer, workers share each line */
 };
@@ -78,16 +79,18 @@ static bool finish_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdi
     return cursor_run(cursor, plan->results[has_prefix], cursor->run_length);
 }
 
-static bool find_carries(const Scanner *scanner, ptrdiff_t segments) {
+static bool find_carries(Scanner *scanner, ptrdiff_t segments) {
     const ScanPlan *plan = scanner->plan;
-    const LineWalker *walker = &scanner->walker;
+    LineWalker *walker = &scanner->walker;
     States totals = states_plus(scanner->prefixes, (plan->lines.depth - 1) * plan->pitch);
     States next = states_plus(scanner->carries, walker->width);
-    if (plan->chain) {
-        return states_combine(&plan->lines.states, &walker->terms, plan->chain, scanner->carries,
-                              totals, next, segments);
+    for (ptrdiff_t at = 0; plan->chain && at < segments; at += PORTION) {
+        fetch_portion(&walker->fetcher);
+        states_combine(&plan->lines.states, &walker->terms, plan->chain,
+                       states_plus(scanner->carries, at), states_plus(totals, at),
+                       states_plus(next, at), lesser(PORTION, segments - at));
     }
-    for (ptrdiff_t at = 0; at < segments * walker->width; at += walker->width) {
+    for (ptrdiff_t at = 0; !plan->chain && at < segments * walker->width; at += walker->width) {
         if (!lines_combine(walker, states_plus(scanner->carries, at), states_plus(totals, at),
                            states_plus(next, at), walker->width)) {
             return false;
@@ -104,6 +107,7 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, ptrdiff_t 
     ptrdiff_t first = leaf * lines->lanes * lines->depth;
     Interval positions = {first, lesser(first + lines->lanes * lines->depth, lines->length)};
     ptrdiff_t segments = (positions.end - first) / lines->depth;
+    line_walker_stop_fetching(walker);
     line_walker_foresee(walker, &walker->results, positions, runs_in(lines, segments));
     if (!line_walker_visit(walker, &walker->terms, positions, first, scan_row, scanner) ||
         (takes_turns && !turn_await(scanner->worker, turn))) {
@@ -115,6 +119,14 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, ptrdiff_t 
                             walker->width)) {
         return false;
     }
+    /* In sequence, the chain is most of the work. Memory can serve it unless others wait for it. */
+    line_walker_stop_fetching(walker);
+    if (lines->depth == 1 && !takes_turns) {
+        line_walker_foresee(walker, &walker->results, positions, divide_up(segments, PORTION));
+        line_walker_foresee(walker, &walker->terms,
+                            (Interval){positions.end, 2 * positions.end - first},
+                            divide_up(segments, PORTION));
+    }
     if (!find_carries(scanner, segments)) {
         return false;
     }
@@ -124,6 +136,7 @@ static bool scan_leaf(Scanner *scanner, ptrdiff_t leaf, States carry, ptrdiff_t 
         turn_finish(scanner->worker, turn);
     }
     /* Workers that share a line mostly keep their order. */
+    line_walker_stop_fetching(walker);
     ptrdiff_t ahead = (positions.end - first) * (takes_turns ? lines->workers : 1);
     line_walker_foresee(walker, &walker->terms, (Interval){first + ahead, positions.end + ahead},
                         runs_in(lines, segments));
@@ -278,8 +291,8 @@ static bool compile_kernels(ScanPlan *plan, Planner *planner, const Job *job) {
     }
     if (lines->depth > 1) {
         plan->results[1] = lines_compile_result(lines, planner, job, 2);
-        plan->accumulate =
-            compile_accumulate(planner, &lines->terms, job, &lines->states, PROGRAM_TERM);
+        plan->accumulate = compile_accumulate(planner, &lines->terms, job, &lines->states,
+                                              PROGRAM_TERM, SLOTS_LATER);
     }
     if (lines->width == 1) {
         plan->chain =

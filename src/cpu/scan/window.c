@@ -22,6 +22,7 @@ enum {
     STRETCH_BYTES = 128 << 10, /* of those that a task keeps, unless the window needs more */
     WINDOWS_PER_STRETCH = 4,   /* each task maps one window's terms again */
     MOST_KEPT = 8 << 20,       /* bytes of suffixes and prefixes */
+    CHEAP_TERM = 20,           /* for each component; it costs less to compute twice than to keep */
     NARROWEST = 64,
     WIDEST = 512,
     TRANSPOSED_WIDTH = 64,
@@ -35,6 +36,7 @@ enum { POWER_BUFFER = 0, MIDDLE_BUFFER = 2, TOTALS_BUFFER = 4, SMALL_BUFFERS };
 typedef struct {
     Lines lines;
     const Kernel *results[2]; /* without and with whole segments in the middle */
+    const Kernel *extend[2]; /* a prefix and a suffix, by one element; NULL if the term is costly */
     int32_t middle_slot;
     ptrdiff_t before;             /* terms of a window, before its own position */
     ptrdiff_t skipped, remainder; /* its last term is so many segments and rows after its first */
@@ -103,29 +105,61 @@ static bool scan_strip(Slider *slider, States buffer, ptrdiff_t count, bool is_b
     return true;
 }
 
+/* The same straight from the operands, for whole segments that the cursor has packed. */
+static bool scan_box(Slider *slider, States buffer, bool is_backward) {
+    const WindowPlan *plan = slider->plan;
+    const Lines *lines = &plan->lines;
+    Cursor *cursor = &slider->walker.terms;
+    ptrdiff_t first = is_backward ? lines->depth - 1 : 0, step = is_backward ? -1 : 1;
+    States target = states_plus(buffer, first * plan->pitch);
+    cursor_move(cursor, lines->row_axis, first - cursor->row[lines->row_axis]);
+    cursor_aim(cursor, 0);
+    bool fine = states_make(&lines->states, cursor, lines->term, target, cursor->run_length);
+    for (ptrdiff_t done = 1; fine && done < lines->depth; done++) {
+        fetch_portion(&slider->walker.fetcher);
+        cursor_move(cursor, lines->row_axis, step);
+        cursor_aim(cursor, 0);
+        states_aim(&lines->states, cursor, is_backward ? SLOTS_LATER : SLOTS_EARLIER, target);
+        target.at += step * plan->pitch;
+        fine = states_make(&lines->states, cursor, plan->extend[is_backward], target,
+                           cursor->run_length);
+    }
+    return fine;
+}
+
 /* Scans the segments from position `first` on: for their suffixes if `has_suffixes`, and from
  * number `first_prefix` on for their prefixes. */
 static bool scan_segments(Slider *slider, ptrdiff_t first, ptrdiff_t segments, bool has_suffixes,
                           ptrdiff_t first_prefix) {
     const Lines *lines = &slider->plan->lines;
-    ptrdiff_t width = slider->walker.width;
-    for (ptrdiff_t done = 0; done < segments; done += lines->lanes) {
-        ptrdiff_t count = lesser(lines->lanes, segments - done),
-                  next = first + (done + count) * lines->depth;
-        bool has_prefixes = done + count > first_prefix;
-        line_walker_foresee(
-            &slider->walker, &slider->walker.terms, (Interval){next, next + count * lines->depth},
-            runs_in(lines, count) + (has_suffixes + has_prefixes) * (lines->depth - 1));
-        if (!map_strip(slider, first + done * lines->depth, count) ||
-            (has_suffixes && !scan_strip(slider, states_plus(slider->suffixes, done * width),
-                                         count * width, true)) ||
-            (has_prefixes && !scan_strip(slider, states_plus(slider->prefixes, done * width),
-                                         count * width, false)) ||
-            !worker_continues(slider->worker, lines->cost * lines->depth * count * width)) {
-            return false;
+    LineWalker *walker = &slider->walker;
+    ptrdiff_t lanes =
+        slider->plan->extend[0] ? lines->terms.tile[lines->row_axis + 1] : lines->lanes;
+    bool fine = true;
+    for (ptrdiff_t done = 0; fine && done < segments; done += lanes) {
+        ptrdiff_t count = lesser(lanes, segments - done);
+        ptrdiff_t start = first + done * lines->depth, end = start + count * lines->depth;
+        bool wanted[] = {done + count > first_prefix, has_suffixes};
+        bool is_direct = slider->plan->extend[0] && start >= 0 && end <= lines->length;
+        line_walker_stop_fetching(walker);
+        line_walker_foresee(walker, &walker->terms, (Interval){end, 2 * end - start},
+                            (is_direct ? 0 : runs_in(lines, count)) +
+                                (wanted[0] + wanted[1]) * (lines->depth - 1));
+        if (is_direct) {
+            line_walker_enter(walker, &walker->terms, start, lines->depth, count);
         }
+        fine = is_direct || map_strip(slider, start, count);
+        for (int is_backward = 0; fine && is_backward < 2; is_backward++) {
+            States buffer = states_plus(is_backward ? slider->suffixes : slider->prefixes,
+                                        done * walker->width);
+            fine = !wanted[is_backward] ||
+                   (is_direct ? scan_box(slider, buffer, is_backward)
+                              : scan_strip(slider, buffer, count * walker->width, is_backward));
+        }
+        fine = fine &&
+               worker_continues(slider->worker, lines->cost * lines->depth * count * walker->width);
     }
-    return true;
+    return fine;
 }
 
 /* A segment's total is its longest suffix. */
@@ -216,6 +250,7 @@ static bool slide(Slider *slider, ptrdiff_t stretch) {
         fine = plan->keeps_segments || (scan_segments(slider, head, count, true, count) &&
                                         scan_segments(slider, head + plan->skipped * lines->depth,
                                                       count + extra, false, 0));
+        line_walker_stop_fetching(walker);
         line_walker_foresee(walker, &walker->results, strip, runs_in(lines, count));
         fine = fine &&
                line_walker_visit(walker, &walker->results, strip, plan->keeps_segments ? first : at,
@@ -226,11 +261,6 @@ static bool slide(Slider *slider, ptrdiff_t stretch) {
         }
     }
     return fine;
-}
-
-static bool skip_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
-    (void)context, (void)cursor, (void)row, (void)at;
-    return true;
 }
 
 static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
@@ -249,8 +279,9 @@ static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
     }
     /* The combiner's own inputs must be in their slots before the first blank is made. */
     line_walker_seek(&slider.walker, 0);
-    bool fine = line_walker_visit(&slider.walker, &slider.walker.terms, (Interval){0, 1}, 0,
-                                  skip_row, NULL);
+    line_walker_enter(&slider.walker, &slider.walker.terms, 0, 1, 1);
+    cursor_aim(&slider.walker.terms, 0);
+    bool fine = true;
     ptrdiff_t end = lesser((task + 1) * plan->stretches_per_task, lines->tiles * plan->stretches);
     for (ptrdiff_t piece = task * plan->stretches_per_task; fine && piece < end; piece++) {
         line_walker_seek(&slider.walker, piece / plan->stretches);
@@ -328,6 +359,13 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
         return NULL;
     }
     Lines *lines = &plan->lines;
+    if (lines->depth > 1 &&
+        program_cost(&job->programs[PROGRAM_TERM]) <= CHEAP_TERM * lines->states.count) {
+        plan->extend[0] = compile_accumulate(planner, &lines->terms, job, &lines->states,
+                                             PROGRAM_TERM, SLOTS_LATER);
+        plan->extend[1] = compile_accumulate(planner, &lines->terms, job, &lines->states,
+                                             PROGRAM_TERM, SLOTS_EARLIER);
+    }
     plan->middle_slot = job->programs[PROGRAM_MAP].slot_count;
     plan->results[0] = plan->skipped == 1 ? lines_compile_result(lines, planner, job, 2) : NULL;
     plan->results[1] =

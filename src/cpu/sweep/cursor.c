@@ -244,6 +244,17 @@ bool cursor_next_row(Cursor *cursor) {
     return false;
 }
 
+void cursor_move(Cursor *cursor, int axis, ptrdiff_t rows) {
+    cursor->row[axis] += rows;
+    for (Track *track = cursor->tracks; track < cursor->tracks + cursor->sweep->streamed; track++) {
+        track->row = address_plus(track->row, rows * track->strides[axis]);
+    }
+}
+
+ptrdiff_t cursor_row_stride(const Cursor *cursor, int32_t input, int axis) {
+    return cursor->tracks[input].strides[axis];
+}
+
 void cursor_leave(const Cursor *cursor) {
     const Nest *nest = &cursor->sweep->work.nest;
     for (int32_t index = nest->input_count; index < cursor->sweep->streamed; index++) {

@@ -34,6 +34,12 @@ void cursor_enter(Cursor *cursor);
 void cursor_aim(const Cursor *cursor, ptrdiff_t skip);
 bool cursor_next_row(Cursor *cursor);
 
+/* Goes so many rows along one axis, within the box. */
+void cursor_move(Cursor *cursor, int axis, ptrdiff_t rows);
+
+/* The bytes from one row of an input to the next along the axis, where kernels read it. */
+ptrdiff_t cursor_row_stride(const Cursor *cursor, int32_t input, int axis);
+
 /* Points the slots of a program's later row at the current one. */
 void cursor_aim_later_row(const Cursor *cursor, int32_t slot_count, int row);
 
