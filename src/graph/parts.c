@@ -146,6 +146,67 @@ static bool fold_nothing(Graph *graph, const Tensor *space, const Parts *parts,
            graph->error->kind == ERROR_NONE;
 }
 
+/* Writes each complex number as two reals, and returns how many there are then. */
+static int32_t split_complex(Graph *graph, int32_t count, const Tensor *const *whole,
+                             const Tensor **parts) {
+    int32_t made = 0;
+    for (int32_t part = 0; part < count && all_present(count, whole); part++) {
+        bool is_complex = type_is_complex(whole[part]->type);
+        parts[made++] = is_complex ? graph_unary(graph, OP_FIRST, whole[part]) : whole[part];
+        if (is_complex) {
+            parts[made++] = graph_unary(graph, OP_SECOND, whole[part]);
+        }
+    }
+    return made;
+}
+
+static void join_complex(Graph *graph, const Combiner *combiner, const Tensor *const *parts,
+                         const Tensor **whole) {
+    for (int32_t part = 0; part < combiner->count; part++) {
+        bool is_complex = type_is_complex(combiner->region->types[part]);
+        whole[part] = is_complex ? graph_binary(graph, OP_PAIR, parts[0], parts[1]) : parts[0];
+        parts += 1 + is_complex;
+    }
+}
+
+/* A chain keeps its states in registers, and those hold only real numbers. */
+static bool scan_real_states(Graph *graph, const Tensor **states, const Folding *folding,
+                             const Combiner *combiner) {
+    int32_t count = combiner->count;
+    const Tensor **terms = new_state(graph, 2 * count), **start = new_state(graph, 2 * count);
+    const Tensor **combined = new_state(graph, 2 * count), **sides = new_state(graph, 3 * count);
+    Type *types = ARENA_NEW(graph->arena, Type, 2 * (ptrdiff_t)count);
+    if (graph->error->kind != ERROR_NONE) {
+        return false;
+    }
+    int32_t reals = split_complex(graph, count, states, terms);
+    if (reals == count || !all_present(reals, terms)) {
+        return graph_fold_terms(graph, states, folding, combiner, states);
+    }
+    for (int32_t part = 0; part < reals; part++) {
+        types[part] = terms[part]->type;
+    }
+    Combiner real = graph_combiner(graph, reals, types);
+    const Tensor **a = sides, **b = a + count, **whole = b + count;
+    for (int is_later = 0; is_later < 2; is_later++) {
+        for (int32_t part = 0; part < reals; part++) {
+            combined[part] = (is_later ? later_state : earlier_state)(graph, &real, part);
+        }
+        join_complex(graph, combiner, combined, is_later ? b : a);
+    }
+    combiner_apply(graph, combiner, combiner->combined, a, b, whole);
+    split_complex(graph, count, whole, combined);
+    split_complex(graph, count, combiner->start, start);
+    real.combined = combined;
+    real.start = start;
+    real.grouping = combiner->grouping;
+    real.commutes = combiner->commutes;
+    bool folded =
+        graph->error->kind == ERROR_NONE && graph_fold_terms(graph, terms, folding, &real, terms);
+    join_complex(graph, combiner, terms, states);
+    return folded;
+}
+
 /* The fold itself, on and into `states`. */
 static bool fold_states(Graph *graph, const Tensor **states, const Tensor *const *blank,
                         const Parts *parts, Combiner combiner) {
@@ -156,7 +217,10 @@ static bool fold_states(Graph *graph, const Tensor **states, const Tensor *const
     if (!all_present(combiner.count, states)) {
         return false;
     }
-    if (folding->kind != TENSOR_WINDOW) {
+    if (folding->kind == TENSOR_SCAN) {
+        return scan_real_states(graph, states, folding, &combiner);
+    }
+    if (folding->kind == TENSOR_GROUPS) {
         return graph_fold_terms(graph, states, folding, &combiner, states);
     }
     return folding->range.size == 1 ||

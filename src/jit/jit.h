@@ -19,10 +19,11 @@ typedef enum {
     /* Each ACCUMULATOR starts as its argument at the first element. At every element the STORE to
      * its slot gives the next state, which is also written to the stream there. */
     PACE_CHAIN,
-    /* The last slot holds a stream of int64, which is not checked. A slot that the program stores
-     * to holds a table, and that stream says which of its elements is loaded and stored. */
+    /* The last slot holds a stream of int64. A slot that the program stores to holds a table, and
+     * that stream says which of its elements is loaded and stored. The slot before the last holds
+     * the tables' length, and the step returns false when it comes to an index out of bounds. */
     PACE_INDICES,
-    PACE_OFFSETS, /* likewise, but the stream counts bytes */
+    PACE_OFFSETS, /* likewise, but the stream counts bytes and is not checked */
 } Pace;
 
 typedef struct {

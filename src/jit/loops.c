@@ -15,6 +15,7 @@ typedef struct {
     int left, written, leaf, strips;
     int leaf_columns; /* where the leaf's columns start, if it has any */
     int indices;      /* points into the stream that says where tables are written */
+    int length;       /* of those tables */
 } Loops;
 
 static void scalar(Loops *loops, ScalarOperation operation, int to, int from, int64_t number) {
@@ -89,9 +90,14 @@ static bool writes_tables(const Allocator *allocator) {
     return allocator->writer.assembly->pace >= PACE_INDICES;
 }
 
+static bool checks_indices(const Allocator *allocator) {
+    return allocator->writer.assembly->pace == PACE_INDICES;
+}
+
 bool loops_have_pointers(const Emission *emission) {
     const Allocator *allocator = &emission->allocator;
-    int wanted = GENERAL_FIRST_FREE + 3 + 2 * allocator->table_count + allocator->stream_count;
+    int wanted = GENERAL_FIRST_FREE + 3 + checks_indices(allocator) + 2 * allocator->table_count +
+                 allocator->stream_count;
     return !writes_tables(allocator) || wanted <= emission->flow.encoder->generals;
 }
 
@@ -110,6 +116,9 @@ static void share_generals(Loops *loops) {
     if (writes_tables(allocator)) {
         loops->indices = next++;
         allocator->index = next++;
+    }
+    if (checks_indices(allocator)) {
+        loops->length = next++;
     }
     if (flow->column_width) {
         allocator->columns = next++;
@@ -143,7 +152,7 @@ static void write_failure(Loops *loops) {
 static void write_prologue(Loops *loops) {
     Allocator *allocator = loops->allocator;
     loops->encoder->enter(&allocator->writer, loops->frame);
-    if (loops->emission->flow.can_fail) {
+    if (loops->emission->flow.can_fail || checks_indices(allocator)) {
         write_failure(loops);
     }
     for (int at = 0; at < allocator->stream_count; at++) {
@@ -375,6 +384,9 @@ static void write_one_by_one(Loops *loops) {
     } else {
         scalar(loops, SCALAR_LOAD_SLOT, loops->indices, 0, emission->last_slot);
     }
+    if (checks_indices(loops->allocator)) {
+        scalar(loops, SCALAR_LOAD_SLOT, loops->length, 0, emission->last_slot - 1);
+    }
     scalar(loops, SCALAR_ALIGN, 0, 0, 0);
     size_t top = label(loops);
     if (!is_chain) {
@@ -382,6 +394,10 @@ static void write_one_by_one(Loops *loops) {
                                      (Address){loops->indices, .offset = 0}, sizeof(int64_t),
                                      false);
         scalar(loops, SCALAR_ADD, loops->indices, 0, sizeof(int64_t));
+    }
+    if (checks_indices(loops->allocator)) {
+        scalar(loops, SCALAR_COMPARE_TWO, loops->allocator->index, loops->length, 0);
+        branch(loops, IF_NOT_BELOW, loops->allocator->failure);
     }
     allocator_run(loops->allocator, &emission->body, one);
     if (is_chain) {

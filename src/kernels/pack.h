@@ -34,6 +34,14 @@ void pack_copy(const PackTable *table, const BoxCopy *copy);
 void pack_copy_where(const PackTable *table, const BoxCopy *copy, const char *mask,
                      const ptrdiff_t *mask_strides);
 
+enum { COMPACTED_TOGETHER = 32 };
+
+/* Moves the elements whose byte in the mask is 1 together, and gives their number. The other bytes
+ * are 0, and the count is a multiple of COMPACTED_TOGETHER. The target may be the source or lie
+ * before it, and any of its `count` elements may be written. */
+ptrdiff_t pack_compact(const PackTable *table, char *target, const char *source, const char *mask,
+                       ptrdiff_t count, ptrdiff_t size);
+
 /* Each element of the box is the table's at `start + pitch * pick`, or zeros if that is out of
  * bounds. It is fast where the picks stay the same along the last axis and the start counts up. */
 typedef struct {

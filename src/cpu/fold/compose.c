@@ -77,7 +77,7 @@ const Kernel *compile_one_by_one(Planner *planner, Sweep *sweep, const Job *job,
                                  const StateShape *shape, const Program *term, Pace pace) {
     Composer composer;
     bool is_chain = pace == PACE_CHAIN;
-    compose_start(&composer, planner, job, shape, !is_chain);
+    compose_start(&composer, planner, job, shape, pace == PACE_INDICES ? 2 : pace == PACE_OFFSETS);
     if (term) {
         compose_run(&composer, term);
         compose_pass(&composer, SLOTS_LATER);

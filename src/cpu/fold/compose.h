@@ -34,8 +34,8 @@ const Kernel *compose_finish(Composer *composer, Sweep *sweep, const Operand *ou
 const Kernel *compile_accumulate(Planner *planner, Sweep *sweep, const Job *job,
                                  const StateShape *shape, ProgramRole term, int group);
 
-/* With a `term`, the later state is mapped from the element rather than loaded.
- * The combiner at PACE_CHAIN, from the one earlier state; or at PACE_INDICES or PACE_OFFSETS, whose
- * stream is in the slot after the job's own. NULL as from sweep_compile_paced. */
+/* The combiner at PACE_CHAIN, from the one earlier state; or at PACE_INDICES or PACE_OFFSETS, whose
+ * slots follow the job's own. With a `term`, the later state is mapped from the element rather than
+ * loaded. NULL as from sweep_compile_paced. */
 const Kernel *compile_one_by_one(Planner *planner, Sweep *sweep, const Job *job,
                                  const StateShape *shape, const Program *term, Pace pace);

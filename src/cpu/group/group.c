@@ -170,15 +170,54 @@ static bool fold_rows(Grouper *grouper, const Bins *bins) {
     return true;
 }
 
-static void fetch_bins(const Grouper *grouper, const Bins *bins, ptrdiff_t line, ptrdiff_t first,
-                       ptrdiff_t end) {
+static void fetch_bins(const Grouper *grouper, const Bins *bins, ptrdiff_t line,
+                       const char *indices, ptrdiff_t count) {
     const StateShape *shape = &grouper->plan->states;
     for (int32_t part = 0; part < shape->count; part++) {
-        ptrdiff_t size = shape->parts[part].type.size;
-        for (ptrdiff_t at = first; at < end; at++) {
-            __builtin_prefetch(bins->parts[part] + (line + grouper->indices[at]) * size, 1);
+        size_t size = shape->parts[part].type.size;
+        for (ptrdiff_t at = 0; at < count; at++) {
+            uint64_t index = 0; /* perhaps not checked yet */
+            memcpy(&index, indices + at * sizeof index, sizeof index);
+            __builtin_prefetch(address_plus(bins->parts[part], (ptrdiff_t)((line + index) * size)),
+                               1);
         }
     }
+}
+
+/* Only the labels' own kernel can name a bad one. */
+static bool report_label(const Grouper *grouper, const Bins *bins) {
+    return find_indices(grouper, bins) &&
+           error_set(&grouper->worker->error, ERROR_VALUE,
+                     "the labels changed while they were being read");
+}
+
+static bool fold_at_indices(Grouper *grouper, const Bins *bins, ptrdiff_t line) {
+    const GroupPlan *plan = grouper->plan;
+    const Cursor *cursor = &grouper->terms;
+    char *indices = (char *)grouper->indices;
+    if (plan->given_labels) {
+        cursor_aim(&grouper->labels, 0);
+        indices = grouper->labels.slots[plan->given_labels->slot];
+    }
+    aim_at_bins(grouper, SLOTS_OUTPUT, bins, line);
+    cursor->slots[plan->length_slot] = address_plus(NULL, plan->groups * bins->group_stride);
+    ptrdiff_t portion =
+        grouper->fetcher.count || plan->outgrows_cache ? PORTION : cursor->run_length;
+    for (ptrdiff_t at = 0; at < cursor->run_length; at += portion) {
+        ptrdiff_t next = lesser(at + portion, cursor->run_length);
+        fetch_portion(&grouper->fetcher);
+        if (plan->outgrows_cache) {
+            fetch_bins(grouper, bins, line, indices + next * sizeof(int64_t),
+                       lesser(portion, cursor->run_length - next));
+        }
+        cursor_aim(cursor, at);
+        cursor->slots[plan->length_slot + 1] = indices + at * sizeof(int64_t);
+        states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
+        if (!cursor_run(cursor, plan->at_indices, next - at)) {
+            return report_label(grouper, bins);
+        }
+    }
+    return true;
 }
 
 /* The row of terms that the cursor is at, into the bins of the line that starts at `line`. */
@@ -191,19 +230,7 @@ static bool fold_terms(Grouper *grouper, const Bins *bins, ptrdiff_t line) {
         return false;
     }
     if (plan->at_indices) {
-        aim_at_bins(grouper, SLOTS_OUTPUT, bins, line);
-        for (ptrdiff_t at = 0; at < cursor->run_length; at += PORTION) {
-            fetch_portion(&grouper->fetcher);
-            if (plan->outgrows_cache) {
-                fetch_bins(grouper, bins, line, at + PORTION,
-                           lesser(at + 2 * PORTION, cursor->run_length));
-            }
-            cursor_aim(cursor, at);
-            cursor->slots[plan->index_slot] = (char *)(grouper->indices + at);
-            states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
-            cursor_run(cursor, plan->at_indices, lesser(PORTION, cursor->run_length - at));
-        }
-        return true;
+        return fold_at_indices(grouper, bins, line);
     }
     for (ptrdiff_t at = 0; at < cursor->run_length; at++) {
         states_aim(&plan->states, cursor, SLOTS_LATER, states_plus(grouper->mapped, at));
@@ -220,7 +247,8 @@ static bool fold_block(Grouper *grouper, const Bins *bins) {
         return find_indices(grouper, bins) && fold_rows(grouper, bins);
     }
     for (ptrdiff_t line = 0; line < grouper->width; line++) {
-        if (((!line || !plan->shares_labels) && !find_indices(grouper, bins)) ||
+        bool has_indices = plan->given_labels || (line && plan->shares_labels);
+        if (!(has_indices || find_indices(grouper, bins)) ||
             !fold_terms(grouper, bins, line * bins->line_stride)) {
             return false;
         }
@@ -238,12 +266,11 @@ static void enter_block(Grouper *grouper, ptrdiff_t block) {
     cursor_enter(&grouper->labels);
     cursor_enter(&grouper->terms);
     grouper->fetcher.count = 0;
-    if (!plan->takes_rows && first == rank - 1) {
+    bool is_one_loop = plan->given_labels && !plan->term;
+    if (!plan->takes_rows && !is_one_loop && first == rank - 1) {
         ptrdiff_t positions = divide_up(PORTION, grouper->width);
         fetcher_add(&grouper->fetcher, &grouper->labels, first, plan->block, positions, 1);
-        if (plan->term) {
-            fetcher_add(&grouper->fetcher, &grouper->terms, first, plan->block, positions, 1);
-        }
+        fetcher_add(&grouper->fetcher, &grouper->terms, first, plan->block, positions, 1);
     }
 }
 

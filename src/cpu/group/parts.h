@@ -21,7 +21,8 @@ typedef struct {
     const Kernel *accumulate; /* if it takes rows */
     const Kernel
         *at_indices; /* otherwise; may be NULL. It maps the terms itself if `term` is NULL. */
-    int32_t label_slot, index_slot;
+    int32_t label_slot, length_slot; /* the indices' slot follows the length's */
+    const Operand *given_labels;     /* if `at_indices` reads and checks them itself */
     int line_axis;
     bool shares_labels;  /* all of a tile's lines have the same */
     bool takes_rows;     /* so one call adds a term to each line's bin */

@@ -128,6 +128,23 @@ static bool compile_kernels(GroupPlan *plan, Planner *planner, const Job *job) {
     return planner->arena->error->kind == ERROR_NONE;
 }
 
+/* A pass of their own over the labels would halve the speed, since memory then serves the operands
+ * by turns. */
+static const Operand *find_given_labels(const GroupPlan *plan, const Program *program) {
+    const Instruction *all = program->instructions,
+                      *check = &all[all[program->length - 1].arguments[0]];
+    const Nest *nest = &plan->labels.work.nest;
+    const Operand *labels = nest->operands;
+    bool is_plain = nest->input_count == 1 && check->opcode == OP_CHECK &&
+                    all[check->arguments[0]].opcode == OP_LOAD &&
+                    all[check->arguments[1]].opcode == OP_LESS_EQUAL;
+    bool is_stream =
+        is_plain && !labels->uniform &&
+        (labels->packed || (labels->buffer != INDEX_BUFFER && !nest_is_strided(nest, labels)));
+    return is_stream && plan->at_indices && !plan->lines_adjoin && plan->group_stride == 1 ? labels
+                                                                                           : NULL;
+}
+
 static ptrdiff_t count_leaves(const GroupPlan *plan) {
     ptrdiff_t terms = plan->blocks * plan->block, per_bin = terms / plan->groups;
     if (plan->groups > LARGEST_COPY / plan->states.size / plan->width) {
@@ -173,12 +190,13 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     plan->group_stride = job->outputs.items[1].operand.strides[__builtin_ctzll(job->axes)] /
                          plan->states.parts->type.size;
     plan->label_slot = job_slot(job, SLOTS_OUTPUT, 0);
-    plan->index_slot = job->programs[PROGRAM_MAP].slot_count;
+    plan->length_slot = job->programs[PROGRAM_MAP].slot_count;
     bool runs_along = find_line_axis(plan, &nest);
     if (!start_sweeps(plan, planner, assignment, &nest, runs_along) ||
         !compile_kernels(plan, planner, job)) {
         return NULL;
     }
+    plan->given_labels = find_given_labels(plan, &job->programs[PROGRAM_LABEL]);
     sweep_finish(&plan->labels);
     sweep_finish(&plan->terms);
     share_out(plan, planner, assignment);

@@ -23,7 +23,9 @@ enum {
     LEAF = 4096,              /* elements */
     LARGEST_LEAF = 128 << 10, /* bytes of states */
     WIDEST_BYTES = 8 << 10,
-    PORTION = 128, /* segments that go through the chain at a time */
+    PORTION = 128,        /* segments that go through the chain at a time */
+    CHEAP_TERM = 16,      /* it is computed within the chain, one at a time */
+    SINGLE_OPERATION = 4, /* instructions, with the loads and the store */
     TASK_COST = 1000000,
     TILES_PER_WORKER = 4, /* with fewer, workers share each line */
 };
@@ -33,7 +35,9 @@ typedef struct {
     const Kernel *accumulate; /* NULL for a depth of 1 */
     const Kernel *chain;      /* may be NULL */
     const Kernel *results[2]; /* of a carry, and of that with a prefix */
-    /* Many lines in sequence need only these: the start, and carry, element -> carry, result. */
+    /* Some lines in sequence need only these: the start, and carry, element -> carry, result. It
+     * takes many lines side by side, or else it is a chain along one, whose states are the results.
+     */
     const Kernel *first, *whole;
     bool is_exclusive, shares_lines;
     ptrdiff_t pitch, leaves, tiles_per_task;
@@ -160,6 +164,22 @@ static bool scan_whole_row(void *context, const Cursor *cursor, ptrdiff_t row, p
            worker_continues(scanner->worker, plan->lines.cost * cursor->run_length);
 }
 
+static bool chain_whole_row(void *context, const Cursor *cursor, ptrdiff_t row, ptrdiff_t at) {
+    (void)row;
+    const Scanner *scanner = context;
+    const ScanPlan *plan = scanner->plan;
+    const StateShape *shape = &plan->lines.states;
+    const Nest *nest = &cursor->sweep->work.nest;
+    States results = {.base = cursor->slots[nest->operands[nest->input_count].slot]};
+    if (!at && !states_make(shape, cursor, plan->first, scanner->carries, 1)) {
+        return false;
+    }
+    states_aim(shape, cursor, SLOTS_EARLIER, scanner->carries);
+    states_make(shape, cursor, plan->whole, results, cursor->run_length);
+    states_copy(shape, scanner->carries, states_plus(results, cursor->run_length - 1), 1);
+    return worker_continues(scanner->worker, plan->lines.cost * cursor->run_length);
+}
+
 /* Returns a carry of the worker's own. */
 static States start_scanner(Scanner *scanner, const ScanRun *run, Worker *worker) {
     const Lines *lines = &run->plan->lines;
@@ -190,8 +210,9 @@ static bool run_whole_lines(void *context, Worker *worker, ptrdiff_t task) {
     for (ptrdiff_t tile = task * plan->tiles_per_task; tile < end; tile++) {
         line_walker_seek(&scanner.walker, tile);
         if (plan->whole &&
-            !line_walker_visit(&scanner.walker, &scanner.walker.results,
-                               (Interval){0, plan->lines.length}, 0, scan_whole_row, &scanner)) {
+            !line_walker_visit(
+                &scanner.walker, &scanner.walker.results, (Interval){0, plan->lines.length}, 0,
+                plan->lines.width > 1 ? scan_whole_row : chain_whole_row, &scanner)) {
             return false;
         }
         for (ptrdiff_t leaf = 0; !plan->whole && leaf < plan->leaves; leaf++) {
@@ -235,6 +256,24 @@ static bool is_costly(const Program *combiner) {
     return costly;
 }
 
+/* One loop can then go from the operands to the results, which keeps memory busy throughout. */
+static bool gives_its_states(const Job *job, const Lines *lines) {
+    const Program *result = &job->programs[PROGRAM_MAP];
+    return !job->fold.range.is_exclusive && job->outputs.count == 2 && result->length == 2 &&
+           result->instructions->opcode == OP_LOAD &&
+           result->instructions->slot == lines->states.slots[SLOTS_EARLIER] &&
+           program_cost(&job->programs[PROGRAM_TERM]) <= CHEAP_TERM;
+}
+
+/* Integers have the same bits under any grouping, and a chain of them takes a cycle a term. */
+static bool is_better_unsegmented(const Job *job, const Lines *lines, const LineSurvey *survey) {
+    Type type = lines->states.parts->type;
+    return job->fold.grouping == GROUPING_FREE &&
+           (type_is_integer(type) || type.kind == KIND_BOOL) &&
+           job->programs[PROGRAM_COMBINE].length <= SINGLE_OPERATION &&
+           (lines->workers <= 2 || survey->count >= (ptrdiff_t)TILES_PER_WORKER * lines->workers);
+}
+
 static ptrdiff_t choose_depth(const Job *job, ptrdiff_t length, ptrdiff_t side_by_side,
                               bool costly) {
     if (job->fold.grouping == GROUPING_IN_SEQUENCE || side_by_side >= MANY_LINES ||
@@ -253,14 +292,17 @@ static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignme
     bool has_lanes = job->fold.grouping != GROUPING_IN_SEQUENCE && lines->length >= LONG_LINE;
     bool goes_alone = survey.runs_along && (survey.count < FEW_LINES || has_lanes ||
                                             (!costly && lines->length >= SHORT_LINE));
-    ptrdiff_t depth = choose_depth(job, lines->length, goes_alone ? 1 : survey.count, costly);
+    bool chains = goes_alone && !costly && planner->target.emit && gives_its_states(job, lines);
+    ptrdiff_t depth = chains && is_better_unsegmented(job, lines, &survey)
+                          ? 1
+                          : choose_depth(job, lines->length, goes_alone ? 1 : survey.count, costly);
     ptrdiff_t elements = greater(lesser(LEAF, LARGEST_LEAF / lines->states.size), 1);
     ptrdiff_t widest = greater(WIDEST_BYTES / lines->states.size / (depth > 1 ? 2 : 1), 2);
     ptrdiff_t share =
         depth > 1 ? widest
                   : (ptrdiff_t)round_up(divide_up(survey.count, lines->workers), CACHE_LINE);
     ptrdiff_t width = goes_alone ? 1 : lesser(survey.runs_along ? TRANSPOSED_WIDTH : share, widest);
-    lines->maps_with_results = depth == 1 && lesser(width, survey.count) >= NARROW;
+    lines->maps_with_results = depth == 1 && (chains || lesser(width, survey.count) >= NARROW);
     return lines_arrange(lines, planner, assignment, &survey, depth, width,
                          depth > 1 ? elements : divide_up(elements, 2));
 }
@@ -279,16 +321,21 @@ static void compile_whole(ScanPlan *plan, Planner *planner, const Job *job) {
     int32_t results = job->outputs.count - lines->states.count;
     plan->whole = compose_finish(&composer, &lines->results, lines->states.parts - results,
                                  job->outputs.count, PACE_VECTORS);
-    plan->first = sweep_compile(&lines->results, planner, &job->programs[PROGRAM_START], false);
 }
 
 static bool compile_kernels(ScanPlan *plan, Planner *planner, const Job *job) {
     Lines *lines = &plan->lines;
-    if (lines->maps_with_results) {
+    if (lines->maps_with_results && lines->width > 1) {
         compile_whole(plan, planner, job);
-    } else {
-        plan->results[0] = lines_compile_result(lines, planner, job, 1);
+    } else if (lines->maps_with_results) {
+        plan->whole = compile_one_by_one(planner, &lines->results, job, &lines->states,
+                                         &job->programs[PROGRAM_TERM], PACE_CHAIN);
     }
+    if (plan->whole) {
+        plan->first = sweep_compile(&lines->results, planner, &job->programs[PROGRAM_START], false);
+        return planner->arena->error->kind == ERROR_NONE;
+    }
+    plan->results[0] = lines_compile_result(lines, planner, job, 1);
     if (lines->depth > 1) {
         plan->results[1] = lines_compile_result(lines, planner, job, 2);
         plan->accumulate = compile_accumulate(planner, &lines->terms, job, &lines->states,

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, STRETCH = 32, PORTION = 64 };
+enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, PORTION = 2 * COMPACTED_TOGETHER };
 
 typedef struct {
     Pass pass;
@@ -28,45 +28,16 @@ typedef struct {
     ptrdiff_t taken; /* places, by the tiles whose turn is over */
 } SelectRun;
 
-static inline bool is_all_false(const char *mask) {
-    uint64_t words[STRETCH / sizeof(uint64_t)], any = 0;
-    memcpy(words, mask, sizeof words);
-    for (int index = 0; index < COUNT_OF(words); index++) {
-        any |= words[index];
-    }
-    return !any;
-}
-
-/* Every element is moved, and kept or overwritten, since a branch would often be guessed wrong. A
- * kernel has written the mask, so it holds only 0 and 1. */
-static inline ptrdiff_t compact_each(char *values, const char *mask, ptrdiff_t count, size_t size,
-                                     Fetcher *fetcher) {
+/* The mask is false from `count` to a multiple of PORTION. */
+static ptrdiff_t compact(const Sweep *sweep, char *values, const char *mask, ptrdiff_t count,
+                         ptrdiff_t size, Fetcher *fetcher) {
     ptrdiff_t kept = 0;
-    for (ptrdiff_t first = 0; first < count; first += STRETCH) {
-        if (first % PORTION == 0) {
-            fetch_portion(fetcher);
-        }
-        if (is_all_false(mask + first)) {
-            continue;
-        }
-#pragma GCC unroll 8
-        for (ptrdiff_t at = first; at < first + STRETCH; at++) {
-            memmove(values + kept * size, values + at * size, size);
-            kept += mask[at];
-        }
+    for (ptrdiff_t first = 0; first < count; first += PORTION) {
+        fetch_portion(fetcher);
+        kept += pack_compact(sweep->packers, values + kept * size, values + first * size,
+                             mask + first, PORTION, size);
     }
     return kept;
-}
-
-/* The mask is false from `count` to a multiple of STRETCH. A size that the compiler knows makes
- * each move one instruction. */
-static ptrdiff_t compact(char *values, const char *mask, ptrdiff_t count, size_t size,
-                         Fetcher *fetcher) {
-    return size == 8   ? compact_each(values, mask, count, 8, fetcher)
-           : size == 4 ? compact_each(values, mask, count, 4, fetcher)
-           : size == 2 ? compact_each(values, mask, count, 2, fetcher)
-           : size == 1 ? compact_each(values, mask, count, 1, fetcher)
-                       : compact_each(values, mask, count, size, fetcher);
 }
 
 /* Each output has its buffer, the mask first. Returns how many elements there are, or -1. */
@@ -87,7 +58,7 @@ static ptrdiff_t map_tile(const SelectPlan *plan, Cursor *cursor, char *buffers)
         }
         count += cursor->run_length;
     } while (cursor_next_row(cursor));
-    memset(buffers + count, 0, round_up(count, STRETCH) - count);
+    memset(buffers + count, 0, round_up(count, PORTION) - count);
     return count;
 }
 
@@ -114,7 +85,7 @@ static bool run_tile(void *context, Worker *worker, ptrdiff_t task) {
         fetcher_add(&fetcher, &cursor, 0, count * plan->workers, PORTION, 1);
     }
     for (const Operand *output = outputs; count >= 0 && output < end; output++, fetcher.count = 0) {
-        kept = compact(values, mask, count, output->type.size, &fetcher);
+        kept = compact(&plan->sweep, values, mask, count, output->type.size, &fetcher);
         values += plan->capacity * output->type.size;
     }
     if (count < 0 || !turn_await(worker, task)) {
@@ -169,7 +140,7 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     sweep_finish(sweep);
     int64_t cost = program_cost(&job->programs[PROGRAM_MAP]) + sweep_cost(sweep) + COMPACTING_COST;
     plan->tiles = product_of(rank, sweep->tile_counts);
-    plan->capacity = (ptrdiff_t)round_up(product_of(rank, sweep->tile), CACHE_LINE);
+    plan->capacity = (ptrdiff_t)round_up(product_of(rank, sweep->tile), PORTION);
     plan->length = job->has_open_length ? -1 : job->outputs.items[1].operand.place->layout.shape[0];
     plan->tile_cost = cost * plan->capacity;
     plan->pass = (Pass){run, NULL, cursor_scratch_size(sweep) + plan->capacity * size,

@@ -95,3 +95,41 @@ void pack_copy_where(const PackTable *table, const BoxCopy *copy, const char *ma
         }
     }
 }
+
+static inline bool is_all_false(const char *mask) {
+    uint64_t words[COMPACTED_TOGETHER / GROUP], any = 0;
+    memcpy(words, mask, sizeof words);
+    for (size_t index = 0; index < sizeof words / GROUP; index++) {
+        any |= words[index];
+    }
+    return !any;
+}
+
+/* Every element is moved, and kept or overwritten, since a branch would often be guessed wrong. */
+__attribute__((always_inline)) static inline ptrdiff_t
+compact_each(char *target, const char *source, const char *mask, ptrdiff_t count, ptrdiff_t size) {
+    ptrdiff_t kept = 0;
+    for (ptrdiff_t first = 0; first < count; first += COMPACTED_TOGETHER) {
+        if (is_all_false(mask + first)) {
+            continue;
+        }
+        _Pragma("GCC unroll 8") for (ptrdiff_t at = first; at < first + COMPACTED_TOGETHER; at++) {
+            memmove(target + kept * size, source + at * size, size);
+            kept += mask[at];
+        }
+    }
+    return kept;
+}
+
+ptrdiff_t pack_compact(const PackTable *table, char *target, const char *source, const char *mask,
+                       ptrdiff_t count, ptrdiff_t size) {
+    if (table->compact && (size == 4 || size == 8)) {
+        return table->compact(target, source, mask, count, size);
+    }
+    return size == WIDEST_NUMBER ? compact_each(target, source, mask, count, WIDEST_NUMBER)
+           : size == 8           ? compact_each(target, source, mask, count, 8)
+           : size == 4           ? compact_each(target, source, mask, count, 4)
+           : size == 2           ? compact_each(target, source, mask, count, 2)
+           : size == 1           ? compact_each(target, source, mask, count, 1)
+                                 : compact_each(target, source, mask, count, size);
+}

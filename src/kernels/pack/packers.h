@@ -201,6 +201,24 @@ static ptrdiff_t copy_selected(char *target, const char *source, const char *mas
            : size == 8 ? copy_selected_of(target, source, mask, count, 8)
                        : 0;
 }
+
+SIMD_INLINE ptrdiff_t compact_of(char *target, const char *source, const char *mask,
+                                 ptrdiff_t count, ptrdiff_t size) {
+    ptrdiff_t kept = 0;
+    for (ptrdiff_t at = 0; at < count; at += VECTOR_BYTES / size) {
+        Uint64s vector = load_uint64(source + at * size);
+        ptrdiff_t more = compress_selected(&vector, mask + at, size);
+        store_uint64(target + kept * size, vector);
+        kept += more;
+    }
+    return kept;
+}
+
+static ptrdiff_t compact(char *target, const char *source, const char *mask, ptrdiff_t count,
+                         ptrdiff_t size) {
+    return size == 4 ? compact_of(target, source, mask, count, 4)
+                     : compact_of(target, source, mask, count, 8);
+}
 #endif
 
 #define DEFINE(name, size)                                                                         \
@@ -234,5 +252,6 @@ const PackTable PACK_TABLE = {
     .swap = swap,
 #ifdef SIMD_STORES_SELECTED
     .copy_selected = copy_selected,
+    .compact = compact,
 #endif
 };

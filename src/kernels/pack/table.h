@@ -64,6 +64,9 @@ struct PackTable {
      * how many it has dealt with. */
     ptrdiff_t (*copy_selected)(char *target, const char *source, const char *mask, ptrdiff_t count,
                                ptrdiff_t size);
+    /* Optional: pack_compact, for elements of 4 or 8 bytes. */
+    ptrdiff_t (*compact)(char *target, const char *source, const char *mask, ptrdiff_t count,
+                         ptrdiff_t size);
 };
 
 extern const PackTable pack_baseline, pack_avx2, pack_avx512, pack_neon;

@@ -30,10 +30,21 @@ SIMD_INLINE void store_partial_float64(void *to, Float64s vector, ptrdiff_t coun
     _mm512_mask_storeu_pd(to, (__mmask8)first_lanes(count), vector);
 }
 
-SIMD_INLINE void store_selected(void *to, Uint64s vector, const char *selected, ptrdiff_t size) {
+SIMD_INLINE __mmask64 selected_lanes(const char *selected, ptrdiff_t size) {
     __m512i bytes =
         _mm512_maskz_loadu_epi8(~0ULL >> (VECTOR_BYTES - VECTOR_BYTES / size), selected);
-    __mmask64 lanes = _mm512_test_epi8_mask(bytes, bytes);
+    return _mm512_test_epi8_mask(bytes, bytes);
+}
+
+SIMD_INLINE ptrdiff_t compress_selected(Uint64s *vector, const char *selected, ptrdiff_t size) {
+    __mmask64 lanes = selected_lanes(selected, size);
+    *vector = (Uint64s)(size == 4 ? _mm512_maskz_compress_epi32((__mmask16)lanes, (__m512i)*vector)
+                                  : _mm512_maskz_compress_epi64((__mmask8)lanes, (__m512i)*vector));
+    return __builtin_popcountll(lanes);
+}
+
+SIMD_INLINE void store_selected(void *to, Uint64s vector, const char *selected, ptrdiff_t size) {
+    __mmask64 lanes = selected_lanes(selected, size);
     if (size == 1) {
         _mm512_mask_storeu_epi8(to, lanes, (__m512i)vector);
     } else if (size == 2) {

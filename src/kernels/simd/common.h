@@ -109,4 +109,6 @@ SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector);
  * plain loop: stores the elements of 1 to 8 bytes whose byte in `selected` is not 0. */
 #ifdef SIMD_STORES_SELECTED
 SIMD_INLINE void store_selected(void *to, Uint64s vector, const char *selected, ptrdiff_t size);
+/* Moves the selected elements of 4 or 8 bytes to the front, and gives their number. */
+SIMD_INLINE ptrdiff_t compress_selected(Uint64s *vector, const char *selected, ptrdiff_t size);
 #endif

@@ -8,7 +8,7 @@
  * which then overflows just where NumPy's does. */
 #define ASSOCIATIVE                                                                                \
     "add multiply minimum maximum fmin fmax logical_and logical_or logical_xor bitwise_and "       \
-    "bitwise_or bitwise_xor logaddexp logaddexp2"
+    "bitwise_or bitwise_xor logaddexp logaddexp2 gcd"
 
 static const Tensor *accumulate(Graph *graph, const char *ufunc, const Tensor *x, int axis) {
     if (!x) {
