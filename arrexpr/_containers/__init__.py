@@ -27,9 +27,11 @@ def route(
         raise TypeError(
             "pandas and xarray operands align by different rules; convert one with to_xarray()"
         )
-    for library in ("xarray", "pandas", "dask"):
+    for library in ("xarray", "pandas"):
         if library in libraries:
             return import_module(f"{__name__}.{library}").run(call)
+    if "dask" in libraries:
+        return call.run()
     raise TypeError("a setting such as axis cannot be a labelled or chunked container")
 
 
@@ -40,4 +42,4 @@ def route_einsum(arguments: tuple[Any, ...], explains: bool) -> Any:
         refuse_container_subclass(operand, str(key))
         if library_of(operand) in ("pandas", "xarray"):
             as_array(operand, str(key))  # raises, and says what to pass
-    return import_module(f"{__name__}.dask").run(call)
+    return call.run()

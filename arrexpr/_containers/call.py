@@ -6,7 +6,13 @@ from typing import Any, Self
 
 from arrexpr import _core
 from arrexpr._containers.schedule import Schedule
-from arrexpr._operands import LabelledData, Placeholder, as_array, library_of
+from arrexpr._operands import (
+    LabelledData,
+    Placeholder,
+    as_array,
+    library_of,
+    refuse_container_subclass,
+)
 
 Operands = dict[Any, Any]
 
@@ -92,11 +98,18 @@ class Call:
         return replace(self, operands=self.operands | operands)
 
     def run(self) -> Any:
-        if self.of_library("dask"):
-            from arrexpr._containers.dask import run
+        chunked = self.of_library("dask")
+        if not chunked:
+            return self._make_with(self.operands, self.explains)
+        if self.has_out:
+            raise TypeError(
+                "a Dask result is computed later, so it has no out; use dask.array.store"
+            )
+        for key, operand in self.operands.items():
+            refuse_container_subclass(operand, str(key))  # as for the data of a DataArray
+        from arrexpr._containers.dask import distribute
 
-            return run(self)
-        return self._make_with(self.operands, self.explains)
+        return distribute(self.schedule(), explains=self.explains)
 
     def _make_with(self, operands: dict[Key, Any], explains: bool) -> Any:
         marked = {key: LabelledData(operands[key]) for key in self.labelled}

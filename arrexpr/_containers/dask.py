@@ -9,14 +9,13 @@ import numpy as np
 from dask.base import tokenize
 from dask.utils import format_bytes, parse_bytes
 
-from arrexpr._containers.call import Call
 from arrexpr._containers.reductions import add_groups, add_reduction, chunks_for_groups
 from arrexpr._containers.scans import add_scan
 from arrexpr._containers.schedule import LEFT, Job, Operand, Schedule, Shape, spread
 from arrexpr._containers.tasks import Declared, Index, errors_now
 from arrexpr._containers.windows import add_window
 from arrexpr._containers.work import Chunks, Input, Work
-from arrexpr._operands import Placeholder, as_array, refuse_container_subclass
+from arrexpr._operands import Placeholder, as_array
 
 _BUILDERS = {
     "map": Work.as_it_is,
@@ -149,11 +148,3 @@ def distribute(schedule: Schedule, *, explains: bool) -> Any:
         return "\n".join(layers.passes)
     results = tuple(layers.arrays[buffer] for buffer in schedule.results)
     return results if schedule.gives_tuple else results[0]
-
-
-def run(call: Call) -> Any:
-    if call.has_out:
-        raise TypeError("a Dask result is computed later, so it has no out; use dask.array.store")
-    for key, operand in call.operands.items():
-        refuse_container_subclass(operand, str(key))  # as for the data of a DataArray
-    return distribute(call.schedule(), explains=call.explains)

@@ -75,32 +75,37 @@ bool combiner_apply(Graph *graph, const Combiner *combiner, const Tensor *const 
     return fine;
 }
 
-/* 0 for a component of the earlier state or a half of one, 1 for the later, and otherwise -1. */
-static int side_of(const Tensor *tensor) {
-    tensor =
-        tensor->opcode == OP_FIRST || tensor->opcode == OP_SECOND ? tensor->arguments[0] : tensor;
-    return tensor->kind == TENSOR_PARAMETER ? 2 * tensor->component / tensor->region->count : -1;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it */
-static bool has_compounding_term(const Tensor *sum, int depth) {
-    if (sum->opcode == OP_MULTIPLY) {
-        int first = side_of(sum->arguments[0]), second = side_of(sum->arguments[1]);
-        return type_is_float(sum->type) && first >= 0 && second == !first;
-    }
-    bool is_sum = sum->opcode == OP_ADD || sum->opcode == OP_SUBTRACT || sum->opcode == OP_PAIR;
-    return is_sum && depth && sum->region &&
-           (has_compounding_term(sum->arguments[0], depth - 1) ||
-            has_compounding_term(sum->arguments[1], depth - 1));
-}
-
-bool combiner_compounds(const Combiner *combiner) {
-    enum { DEEPEST_SUM = 8 };
-    bool compounds = false;
+bool combiner_compounds(const Graph *graph, const Combiner *combiner) {
+    enum { EARLIER = 1, LATER = 2 };
+    int32_t end = 0, first = 0;
     for (int32_t part = 0; part < combiner->count; part++) {
-        compounds |= has_compounding_term(combiner->combined[part], DEEPEST_SUM);
+        end = (int32_t)greater(end, combiner->combined[part]->id + 1);
     }
-    return compounds;
+    const Tensor *const *tensors = graph->tensors.items;
+    while (first < end && tensors[first]->region != combiner->region) {
+        first++;
+    }
+    uint8_t *sides = ARENA_NEW(graph->arena, uint8_t, end - first + 1);
+    for (int32_t id = first; sides && id < end; id++) {
+        const Tensor *tensor = tensors[id];
+        uint8_t *own = &sides[id - first];
+        bool has_both = false;
+        if (tensor->kind == TENSOR_PARAMETER) {
+            *own = tensor->component < combiner->count ? EARLIER : LATER;
+        }
+        for (int32_t index = 0; tensor->region == combiner->region && index < tensor->count;
+             index++) {
+            const Tensor *argument = tensor->arguments[index];
+            int side = argument->region == combiner->region ? sides[argument->id - first] : 0;
+            has_both |= side == (EARLIER | LATER);
+            *own |= side;
+        }
+        if (tensor->opcode == OP_MULTIPLY && type_is_float(tensor->type) &&
+            *own == (EARLIER | LATER) && !has_both) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool is_associative(const Tensor *combined, int32_t part) {
@@ -217,15 +222,21 @@ bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combine
 
 bool graph_fold_each(Graph *graph, const Tensor *const *terms, const Parts *parts,
                      Combiner combiner, const Tensor **results) {
-    if (combiner.count == 1 && is_product(graph, &combiner, 0)) {
-        *results = graph_product_of_parts(graph, *terms, parts, *combiner.start);
-        return *results != NULL;
-    }
-    /* Only a plain product is kept in range, so one among other components has to be watched. */
     combiner.grouping = choose_grouping(graph, &combiner, PTRDIFF_MAX);
-    if (combiner.grouping == GROUPING_FREE && combiner_compounds(&combiner)) {
-        combiner.grouping = graph->folds_in_sequence ? GROUPING_IN_SEQUENCE : GROUPING_TESTED;
-    }
     combiner.commutes = is_symmetric(graph, &combiner);
-    return graph_fold_parts(graph, terms, parts, combiner, results);
+    bool is_lone_product = combiner.count == 1 && is_product(graph, &combiner, 0);
+    bool folded = is_lone_product || graph_fold_parts(graph, terms, parts, combiner, results);
+    /* A product that feeds another component is watched for overflow instead. */
+    for (int32_t part = 0; folded && combiner.grouping == GROUPING_FREE && part < combiner.count;
+         part++) {
+        if (is_product(graph, &combiner, part)) {
+            ptrdiff_t shape[MAX_RANK];
+            int rank = graph_common_shape(graph, combiner.count, terms, shape);
+            const Tensor *factors =
+                rank < 0 ? NULL : graph_broadcast(graph, terms[part], rank, shape);
+            results[part] = graph_product_of_parts(graph, factors, parts, combiner.start[part]);
+            folded = results[part] != NULL;
+        }
+    }
+    return folded;
 }

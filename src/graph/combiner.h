@@ -41,8 +41,8 @@ Opcode combiner_operation(const Combiner *combiner);
 bool combiner_apply(Graph *graph, const Combiner *combiner, const Tensor *const *combined,
                     const Tensor *const *a, const Tensor *const *b, const Tensor **results);
 
-/* Whether floats of one state are multiplied by those of the other, and so compound. */
-bool combiner_compounds(const Combiner *combiner);
+/* Whether floats made from one state are multiplied by those from the other, and so compound. */
+bool combiner_compounds(const Graph *graph, const Combiner *combiner);
 
 /* Which terms each result of a fold is made of. */
 typedef struct {

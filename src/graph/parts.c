@@ -92,7 +92,7 @@ static const Tensor *all_windows(Graph *graph, const Tensor *terms, const Tensor
                                  const Folding *folding) {
     int rank = terms->rank, axis = __builtin_ctzll(folding->axes);
     ptrdiff_t length = terms->shape[axis], shape[MAX_RANK + 1];
-    ptrdiff_t after = folding->range.is_centered ? (folding->range.size - 1) / 2 : 0;
+    ptrdiff_t after = window_lead(folding->range);
     ptrdiff_t margins[] = {lesser(folding->range.size - 1 - after, length), lesser(after, length)};
     const Tensor *pieces[3] = {[1] = terms};
     memcpy(shape, terms->shape, rank * sizeof *shape);

@@ -122,9 +122,14 @@ enum { LONGEST_FOLDING_PROGRAM = 28 };
 /* Which terms a scan, a window or a group takes. */
 typedef struct {
     bool is_reversed, is_exclusive; /* a scan */
-    bool is_centered;               /* a window: it ends (size - 1) / 2 after its own position */
+    bool is_centered;               /* a window */
     ptrdiff_t size;                 /* a window's width, or the number of groups */
 } TermRange;
+
+/* How far a window reaches past its own position. */
+static inline ptrdiff_t window_lead(TermRange range) {
+    return range.is_centered ? (range.size - 1) / 2 : 0;
+}
 
 /* Programs over an index space, some of whose axes may be reduced. */
 struct Job {

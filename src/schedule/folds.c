@@ -10,8 +10,9 @@ static bool add_states(Scheduler *scheduler, const Tensor *fold, Draft *draft,
                                                  [PROGRAM_START] = combiner.start};
     bool stays_inside = fold_keeps_shape(fold->kind);
     lists[stays_inside ? PROGRAM_TERM : PROGRAM_MAP] = terms;
-    draft->job.fold.watches_overflow |=
-        combiner.grouping == GROUPING_TESTED && !combiner.is_trial && combiner_compounds(&combiner);
+    draft->job.fold.watches_overflow |= combiner.grouping == GROUPING_TESTED &&
+                                        !combiner.is_trial &&
+                                        combiner_compounds(scheduler->graph, &combiner);
     Place **places = scheduler->uses[fold->id].components;
     int32_t first = draft->demands.count;
     demands.operation = combiner_operation(&combiner);

@@ -3,12 +3,13 @@
  *   emitter available            the instruction sets whose code can run here
  *   emitter each ISA             every operation and cast on every type, alone
  *   emitter random ISA FROM TO   the random programs with those seeds
+ *   emitter paced ISA            steps that take one element after another
  *   emitter starve ISA           emission with each allocation failing in turn
  *   emitter print ISA [hopeful]  machine code for the programs on standard input
  *   emitter dump ISA FROM TO     machine code for random programs
  */
 #include "base/memory.h"
-#include "emitter_check.h"
+#include "paced_check.h"
 
 static Sample sample;
 static long verdicts[VERDICT_WRONG + 1];
@@ -166,6 +167,34 @@ static void check_each(Isa isa) {
     check_far_invariants(isa);
 }
 
+/* Alone, and beside a state of another width, which a stream of offsets cannot serve. */
+static void check_paces(Isa isa, Opcode opcode, Type type) {
+    for (Pace pace = type_is_complex(type) ? PACE_INDICES : PACE_CHAIN; pace <= PACE_OFFSETS;
+         pace++) {
+        for (int count = 1; count <= (pace == PACE_OFFSETS ? 1 : MOST_PACED_STATES); count++) {
+            Chooser chooser = {.state = (uint64_t)verdicts[VERDICT_AGREES]};
+            PacedState states[] = {
+                {opcode, .type = type},
+                {OP_SUBTRACT, .type = type_of(type.size < 8 ? KIND_FLOAT64 : KIND_INT16)}};
+            sample_start(&sample, &chooser);
+            verdicts[check_paced(&sample, isa, pace, states, count)]++;
+        }
+    }
+}
+
+static void check_each_pace(Isa isa) {
+    for (Kind kind = KIND_BOOL; kind <= KIND_FLOAT64; kind++) {
+        for (Opcode opcode = OP_SELECT; opcode <= OP_LESS_EQUAL; opcode++) {
+            if (operations[opcode].arity == 2 && !operation_has(opcode, COMPARES) &&
+                jit_supports(isa, opcode, type_of(kind), type_of(kind))) {
+                check_paces(isa, opcode, type_of(kind));
+            }
+        }
+    }
+    check_paces(isa, OP_ADD, type_of(KIND_COMPLEX64));
+    check_paces(isa, OP_ADD, type_of(KIND_COMPLEX128));
+}
+
 /* A line with the offset of the entry and the bytes, or an empty one if it is too large. */
 static void print_code(Isa isa, bool hopeful) {
     Assembly assembly = {.isa = isa, .streaming = sample.streaming, .hopeful = hopeful};
@@ -270,6 +299,8 @@ int main(int count, char **words) {
         each_seed(isa, words + 3, false);
     } else if (strcmp(mode, "each") == 0 && jit_available(isa)) {
         check_each(isa);
+    } else if (strcmp(mode, "paced") == 0 && jit_available(isa)) {
+        check_each_pace(isa);
     } else if (strcmp(mode, "starve") == 0) {
         starve(isa);
     } else if (strcmp(mode, "available") != 0) {

@@ -27,6 +27,14 @@ def test_each_operation_and_cast_gives_the_plain_kernels_bits(run_harness, machi
         assert too_large == 0
 
 
+def test_steps_that_go_one_by_one_give_the_plain_kernels_bits(run_harness, machine):
+    arch, isas = machine
+    for isa in isas:
+        right, too_large = counts(run_harness("emitter", "paced", isa, arch=arch))
+        assert right > 400
+        assert too_large == 0
+
+
 def test_random_programs_and_folds_give_the_plain_kernels_bits(run_harness, machine):
     arch, isas = machine
     programs = 3000 if arch == "native" else 400

@@ -200,7 +200,8 @@ static bool fold_at_indices(Grouper *grouper, const Bins *bins, ptrdiff_t line) 
         indices = grouper->labels.slots[plan->given_labels->slot];
     }
     aim_at_bins(grouper, SLOTS_OUTPUT, bins, line);
-    cursor->slots[plan->length_slot] = address_plus(NULL, plan->groups * bins->group_stride);
+    cursor->slots[plan->length_slot] =
+        address_plus(NULL, (plan->groups - 1) * bins->group_stride + 1);
     ptrdiff_t portion =
         grouper->fetcher.count || plan->outgrows_cache ? PORTION : cursor->run_length;
     for (ptrdiff_t at = 0; at < cursor->run_length; at += portion) {

@@ -17,9 +17,10 @@
 enum {
     DEEPEST = 32,
     FEW_LINES = 16,
-    SHORT_LINE = 1024,         /* shorter ones are transposed, many at a time */
+    FEWEST_SEGMENTS = 80,      /* lines with fewer are transposed, many at a time */
     STRIP_BYTES = 32 << 10,    /* of the states that are mapped at a time */
     STRETCH_BYTES = 128 << 10, /* of those that a task keeps, unless the window needs more */
+    WIDE_BYTES = 2 << 20,      /* likewise, to let it read long pieces of an outer axis's rows */
     WINDOWS_PER_STRETCH = 4,   /* each task maps one window's terms again */
     MOST_KEPT = 8 << 20,       /* bytes of suffixes and prefixes */
     CHEAP_TERM = 20,           /* for each component; it costs less to compute twice than to keep */
@@ -305,23 +306,40 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     return succeeded;
 }
 
+/* A plain sum takes no more terms in a row than pairwise summation does. */
+static bool adds_floats(const Program *combiner) {
+    bool adds = false;
+    for (const Instruction *each = combiner->instructions;
+         each < combiner->instructions + combiner->length; each++) {
+        if (each->opcode != OP_LOAD && each->opcode != OP_STORE && each->opcode != OP_ADD) {
+            return false;
+        }
+        adds |= type_is_float(each->type);
+    }
+    return adds;
+}
+
 /* A margin longer than the line would add only more blanks. */
 static bool arrange(WindowPlan *plan, Planner *planner, const Assignment *assignment) {
     Lines *lines = &plan->lines;
     LineSurvey survey;
     lines_survey(lines, planner, assignment, 3, &survey);
     TermRange range = assignment->job->fold.range;
-    ptrdiff_t after = range.is_centered ? (range.size - 1) / 2 : 0;
+    ptrdiff_t after = window_lead(range);
     plan->before = lesser(range.size - 1 - after, lines->length);
-    ptrdiff_t reach = plan->before + lesser(after, lines->length), depth = lesser(reach, DEEPEST);
+    ptrdiff_t reach = plan->before + lesser(after, lines->length),
+              depth = lesser(reach, adds_floats(&assignment->job->programs[PROGRAM_COMBINE])
+                                        ? FOLD_DEPTH
+                                        : DEEPEST);
     plan->skipped = reach / depth;
     plan->remainder = reach % depth;
-    ptrdiff_t kept = STRETCH_BYTES / lines->states.size;
+    ptrdiff_t kept = WIDE_BYTES / lines->states.size;
     ptrdiff_t fitting =
         kept / lesser(WINDOWS_PER_STRETCH * reach, lines->length) / NARROWEST * NARROWEST;
     ptrdiff_t width = !survey.runs_along ? lesser(greater(fitting, NARROWEST), WIDEST)
-                      : survey.count < FEW_LINES || lines->length >= SHORT_LINE ? 1
-                                                                                : TRANSPOSED_WIDTH;
+                      : survey.count < FEW_LINES || lines->length >= FEWEST_SEGMENTS * depth
+                          ? 1
+                          : TRANSPOSED_WIDTH;
     return lines_arrange(lines, planner, assignment, &survey, depth, width,
                          greater(STRIP_BYTES / lines->states.size, (ptrdiff_t)NARROWEST * depth));
 }

@@ -11,8 +11,15 @@ static const Tensor *tensor_argument(const Call *call, const char *name) {
 }
 
 const Value *lower_where(const Call *call) {
-    return apply_where(call->scope.graph, call_argument(call, "condition"),
-                       call_argument(call, "x"), call_argument(call, "y"));
+    const Value *condition = call_argument(call, "condition");
+    const Value *x = call_argument(call, "x"), *y = call_argument(call, "y");
+    if (!x && !y && !call->scope.per_element) {
+        return apply_builtin(find_builtin("nonzero"),
+                             (Call){call->scope, "where", 1, .arguments = &condition});
+    }
+    return x && y ? apply_where(call->scope.graph, condition, x, y)
+                  : FAILURE(call->scope.graph, ERROR_VALUE,
+                            "where needs both x and y, and '%s' is missing", x ? "y" : "x");
 }
 
 /* A Python integer beyond the array's range on its own side does not limit anything. */

@@ -30,7 +30,7 @@ enum {
 // clang-format off
 static const Builtin builtins[] = {
     /* name, parameters, how many are required, lowering, flags, ufunc, elementwise parameter */
-    {"where",    "condition x y",               3, lower_where,      IN_NUMPY},
+    {"where",    "condition x y",               1, lower_where,      IN_NUMPY},
     {"clip",     "a a_min a_max out * min max", 1, lower_clip,       IN_NUMPY},
     {"round",    "a decimals out",              1, lower_round,      IN_NUMPY | IS_METHOD},
     {"around",   "a decimals out",              1, lower_round,      IN_NUMPY},

@@ -320,7 +320,8 @@ static PyObject *run_frame(Request *request, Frame *frame, Settings settings, Er
     bool ready = allocate_results(request, frame) && outputs_are_apart(request, frame);
     bool has_run = ready && execute(frame, settings, error);
     request->was_stopped = ready && !has_run && PyErr_Occurred();
-    bool succeeded = has_run && (!request->reports_errors ||
+    /* The run that follows a late probe does its arithmetic again. */
+    bool succeeded = has_run && (!request->reports_errors || frame->prepared->probe == PROBE_LATE ||
                                  report_errors(&frame->prepared->cells, frame->scalars));
     PyObject *result = succeeded ? gather_results(frame) : NULL;
     for (int32_t index = 0; index < frame->prepared->routine.outputs.count; index++) {

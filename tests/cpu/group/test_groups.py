@@ -234,3 +234,27 @@ def test_a_number_stands_for_each_label():
     g = np.array([[0, 2], [2, 2]])
     assert_same(ax.evaluate("sum(1, by=g)"), np.array([1, 0, 3]))
     assert_same(ax.reduce(0, "a + b", "2", by=g), np.array([2, 0, 6]))
+
+
+def test_the_number_of_groups_does_not_depend_on_a_condition_around_them():
+    x, g = np.arange(6.0), np.arange(6) % 3
+    assert_same(ax.evaluate("sum(x, by=g) if any(x > 9) else 0"), np.zeros(3))
+    assert_same(ax.evaluate("mean(x, by=g) if sum(x, by=g) > 99 else 0"), np.zeros(3))
+    out = np.ones(3)
+    ax.evaluate("sum(x, by=g)", out=out, where=np.zeros(3, bool))
+    assert_same(out, np.ones(3))
+
+
+def test_a_computed_number_of_groups_is_refused_with_the_way_out():
+    with pytest.raises(TypeError, match="leave it out"):
+        ax.evaluate("sum(x, by=g, groups=max(g) + 1)", x=np.ones(3), g=np.arange(3))
+
+
+@pytest.mark.parametrize("label", [-1, 300_000, 2**40, -(2**63)])
+@pytest.mark.parametrize("term", ["x", "exp(x)"])
+def test_a_bad_label_among_many_groups_is_named(label, term):
+    x, g, out = np.ones(5000), np.arange(5000), np.ones(300_000)
+    g[4321] = label
+    with pytest.raises(IndexError, match=f"index {label} is out of bounds"):
+        ax.evaluate(f"sum({term}, by=g, groups=300_000)", out=out)
+    assert out.all()

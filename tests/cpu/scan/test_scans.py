@@ -134,6 +134,62 @@ def test_a_filter_whose_regrouped_factors_overflow_runs_in_sequence(length):
         assert_close(ax.reduce(**FILTER, p=p, q=q), np.float64(2e100))
 
 
+@pytest.mark.parametrize(
+    "neutral, expr, factor",
+    [
+        ((1.0, 0.0), FILTER["expr"], 1e20),
+        ((0.0, 0.0), "a[0]*(1 + b[0]) + b[0], a[1]*(1 + b[0]) + b[1]", 1e20 - 1),
+    ],
+)
+def test_overflow_is_watched_in_every_way_of_folding_and_any_spelling(neutral, expr, factor):
+    q = np.zeros(5000)
+    q[-3] = 1
+    given = {"neutral": neutral, "expr": expr, "map_expr": "p, q", "post": "a[1]"}
+    given |= {"p": np.full(q.size, factor), "q": q}
+    with warnings.catch_warnings(action="error"):
+        lasts = [
+            ax.reduce(**given),
+            ax.scan(**given)[-1],
+            ax.reduce(**given, by=np.zeros(q.size, int))[-1],
+            ax.reduce(**given, window=100)[-1],
+        ]
+    assert_close(np.array(lasts), np.full(4, 1e40))
+
+
+def test_a_product_beside_another_component_stays_in_range():
+    x = np.ones(9000, "f4")
+    x[31], x[32:40] = 1e30, 1e-7
+    given = {"neutral": (1.0, 0.0), "expr": "a[0]*b[0], a[1] + b[1]", "map_expr": "x, 1", "x": x}
+    products, counts = ax.scan(**given, dtype="f4")
+    assert_same(products, np.cumprod(x))
+    assert_same(counts, np.arange(1, 9001, dtype="f4"))
+    assert_close(ax.reduce(**given, dtype="f4", window=50)[0][45], np.float32(1e-26))
+
+
+@pytest.mark.parametrize("length", [5, 3000, 9000])
+def test_a_complex_filter_has_the_values_of_its_recurrence(length):
+    pole, q = 0.9 * np.exp(0.3j), random_array((length,), "c16")
+    expected = list(itertools.accumulate(q, lambda state, term: state * pole + term))
+    actual = ax.scan((1 + 0j, 0j), FILTER["expr"], "pole, q", post="a[1]")
+    np.testing.assert_allclose(actual, expected, atol=1e-13 * abs(q).max())
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i8", "u4", "?"])
+def test_a_chain_may_write_over_its_own_terms(dtype):
+    x = np.random.default_rng(0).integers(0, 50, (3, 9001)).astype(dtype)
+    expected = np.bitwise_xor.accumulate(x, axis=1)
+    for threads in (1, 3):
+        y = x.copy()
+        with configured(threads=threads):
+            ax.evaluate("np.bitwise_xor.accumulate(y, axis=1)", out=y)
+        assert_same(y, expected)
+
+
+def test_a_long_running_divisor_keeps_the_sign_of_its_first_term():
+    x = np.repeat([-720, 0, 240, -36, 8, 7], 900)
+    assert_same(ax.evaluate("np.gcd.accumulate(x)"), np.gcd.accumulate(x))
+
+
 @pytest.mark.parametrize("shape", [(9000,), (5000, 3)])
 def test_a_combiner_that_does_not_associate_runs_in_order(shape):
     x = random_array(shape)

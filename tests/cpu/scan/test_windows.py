@@ -237,3 +237,12 @@ def test_a_keyword_that_the_text_uses_is_an_operand():
 def test_bad_options_are_named(text, error, message):
     with pytest.raises(error, match=message):
         ax.evaluate(text, {"x": np.ones(4), "m": np.ones((4, 4))})
+
+
+@pytest.mark.parametrize("width", [100, 1000, 4096])
+def test_a_sliding_sum_is_within_the_bound_of_pairwise_summation(width):
+    x = np.full(9000, 0.1, "f4")
+    exact = width * np.float64(x[0])
+    ours = ax.evaluate("sum(sliding_window_view(x, width), axis=-1)")
+    numpys = sliding_window_view(x, width).sum(axis=-1)
+    assert abs(ours - exact).max() <= abs(numpys - exact).max() + 2 * np.spacing(numpys[0])

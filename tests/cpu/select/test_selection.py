@@ -104,3 +104,17 @@ def test_a_lookup_that_is_not_selected_does_not_fail():
 def test_a_mask_of_another_shape_is_an_index_error(text):
     with pytest.raises(IndexError):
         ax.evaluate(text, {"x": np.ones(4), "X": np.ones((4, 4)), "m": np.ones(3, bool)})
+
+
+def test_where_with_only_a_condition_is_nonzero():
+    x = np.arange(12).reshape(3, 4) % 5
+    assert_same(ax.evaluate("where(x > 2)"), np.where(x > 2))
+    with pytest.raises(ValueError, match="'y' is missing"):
+        ax.evaluate("where(x > 2, x)")
+
+
+def test_a_mask_warns_once_although_it_is_counted_first():
+    x = np.arange(5.0)
+    with np.errstate(all="warn"), pytest.warns(RuntimeWarning, match="divide") as caught:
+        assert_same(ax.evaluate("x[log(x) > 0]"), x[2:])
+    assert len(caught) == 1

@@ -72,7 +72,7 @@ def test_rare_forms_of_reduce_and_loop():
     [
         (ax.evaluate, "p, q = x, x, x; p", ValueError, "cannot unpack 3 values"),
         (ax.evaluate, "(x, x) if n else (x,)", ValueError, "tuples of 2 and 1"),
-        (ax.evaluate, "where(x, x)", TypeError, "takes 3 arguments"),
+        (ax.evaluate, "where(x, x)", ValueError, "needs both x and y"),
         (ax.evaluate, "erf(x, x, x)", TypeError, "at most"),
         (ax.evaluate, "sin(x, out=x)", TypeError, "no keyword"),
         (ax.evaluate, "erf(z)", TypeError, "complex128"),

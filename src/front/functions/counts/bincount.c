@@ -1,6 +1,7 @@
 /* np.bincount, and the sum by label that it shares with np.histogram. */
 #include "front/functions/parts.h"
 
+#include "front/numpy/statistics/statistic.h"
 #include "graph/lookups.h"
 
 static const Tensor *sum_reals(Graph *graph, const Tensor *terms, const Tensor *labels,
@@ -8,12 +9,8 @@ static const Tensor *sum_reals(Graph *graph, const Tensor *terms, const Tensor *
     if (!terms || !labels) {
         return NULL;
     }
-    Combiner combiner = graph_combiner(graph, 1, &terms->type);
-    const Tensor *earlier = earlier_state(graph, &combiner, 0);
-    const Tensor *combined = apply_ufunc(graph, "add", earlier, later_state(graph, &combiner, 0));
-    const Tensor *zero = zero_of(graph, terms->type), *totals = NULL;
-    combiner.combined = &combined;
-    combiner.commutes = true;
+    const Tensor *combined = NULL, *zero = zero_of(graph, terms->type), *totals = NULL;
+    Combiner combiner = combiner_of_ufunc(graph, "add", terms->type, &combined);
     Folding folding = {TENSOR_GROUPS, all_axes(labels->rank), .range.size = groups, labels};
     terms = graph_broadcast(graph, terms, labels->rank, labels->shape);
     return graph_fold_parts(graph, &terms, &(Parts){folding, .blank = &zero}, combiner, &totals)

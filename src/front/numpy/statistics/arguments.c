@@ -109,9 +109,9 @@ static int find_sliding_axis(const Tensor *x, int reduced) {
     return -1;
 }
 
-/* A reduction of a sliding_window_view is a window over what it views. Returns the axis of the
- * results, or -1 if the reduction stays as it is. */
-static int become_window(Statistic *statistic) {
+/* A reduction of a sliding_window_view is a window over what it views. False if it stays as it is.
+ */
+static bool become_window(Statistic *statistic) {
     enum { WIDEST_UNROLLED = 12 };
     const Tensor *x = statistic->x;
     bool may = statistic->folding.kind == TENSOR_REDUCTION && !statistic->where &&
@@ -121,7 +121,7 @@ static int become_window(Statistic *statistic) {
     int reduced = may ? __builtin_ctzll(statistic->axes) : 0;
     int axis = may ? find_sliding_axis(x, reduced) : -1;
     if (axis < 0 || x->shape[axis] < WIDEST_UNROLLED) {
-        return -1;
+        return false;
     }
     ptrdiff_t shape[MAX_RANK];
     memcpy(shape, x->shape, x->rank * sizeof *shape);
@@ -134,7 +134,7 @@ static int become_window(Statistic *statistic) {
     statistic->folding = (Folding){TENSOR_WINDOW, statistic->axes, .range.size = x->shape[reduced]};
     statistic->min_count = 0;
     statistic->keeps_integers = true;
-    return axis;
+    return true;
 }
 
 /* The full windows. A position counts from its window's start. */
@@ -215,8 +215,7 @@ const Value *apply_statistic(const Call *call, StatisticBuilder *build) {
     if (statistic.scope.mask && statistic.scope.mask->rank) {
         carry_mask_inside(&statistic, call, keeps_axes);
     }
-    bool slides =
-        statistic.x && !(is_position && statistic.skips_nan) && become_window(&statistic) >= 0;
+    bool slides = statistic.x && !(is_position && statistic.skips_nan) && become_window(&statistic);
     if (graph->error->kind != ERROR_NONE) {
         return NULL;
     }

@@ -86,8 +86,14 @@ static bool read_groups(Scope scope, const Tensor *space, const FoldingOptions *
                      space, folding->axes);
     const Tensor *counted = where ? graph_and_mask(graph, where, scope.mask) : scope.mask;
     int64_t groups = 0;
+    if (!value_is_none(options->groups) && options->groups->kind == VALUE_TENSOR &&
+        !options->groups->number.kind) {
+        return error_set(graph->error, ERROR_TYPE,
+                         "groups must be known before anything is computed; leave it out to have "
+                         "the greatest label plus one");
+    }
     if (!labels || !(value_is_none(options->groups)
-                         ? count_groups(graph, labels, counted, &groups)
+                         ? count_groups(graph, labels, where, &groups)
                          : value_integer(graph, options->groups, "groups", &groups))) {
         return false;
     }

@@ -68,7 +68,7 @@ static const Tensor *window_sizes(const Statistic *statistic) {
     const Tensor *x = statistic->x;
     TermRange range = statistic->folding.range;
     ptrdiff_t length = term_count(x, statistic->axes);
-    ptrdiff_t after = range.is_centered ? (range.size - 1) / 2 : 0;
+    ptrdiff_t after = window_lead(range);
     const Tensor *position = graph_position(graph, x->rank, x->shape, statistic->axes);
     position = graph_cast(
         graph, length <= INT32_MAX ? graph_cast(graph, position, type_of(KIND_INT32)) : position,
