@@ -32,9 +32,8 @@ DEFINE_FUNCTION(explain)
 
 static const char explain_doc[] =
     "explain($module, target, /, *arguments, **keywords)\n--\n\n"
-    "Says how a call would run, and runs nothing: its passes, their programs, loop order, tile "
-    "and\n"
-    "threads, and the instruction set.\n\n"
+    "Says how a call would run: its passes, their programs, loop order, tile and threads, and\n"
+    "the instruction set. It runs only what finds a size, such as the length of `x[mask]`.\n\n"
     "`target` is a formula, as for `evaluate`, or what would be called: `reduce`, `scan`, `loop`, "
     "`einsum`,\n"
     "`compute`, an Expression or a kernel. The other arguments are the call's.\n\n"
