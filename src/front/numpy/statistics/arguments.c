@@ -216,7 +216,7 @@ const Value *apply_statistic(const Call *call, StatisticBuilder *build) {
         carry_mask_inside(&statistic, call, keeps_axes);
     }
     bool slides = statistic.x && !(is_position && statistic.skips_nan) && become_window(&statistic);
-    if (graph->error->kind != ERROR_NONE) {
+    if (!statistic.x || graph->error->kind != ERROR_NONE) {
         return NULL;
     }
     /* fmin passes over NaN by itself, but a part's terms are also counted. */

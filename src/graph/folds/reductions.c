@@ -28,13 +28,14 @@ void folded_shape(const Folding *folding, const Tensor *space, ptrdiff_t *shape)
 static const Tensor *add_fold(Graph *graph, Tensor fold, const Combiner *combiner) {
     int32_t count = combiner->count;
     const Tensor **arguments = ARENA_NEW(graph->arena, const Tensor *, fold.count + 3 * count + 1);
-    if (!arguments || !combiner->region) {
+    bool starts = has_start(fold.kind, combiner->grouping);
+    if (!arguments || !combiner->region || (starts && !combiner->start)) {
         return NULL;
     }
     const Tensor **end = append(arguments, fold.count, fold.arguments);
     end = append(end, count, combiner->combined);
     end = append(end, count, combiner->advanced ? combiner->advanced : combiner->combined);
-    end = has_start(fold.kind, combiner->grouping) ? append(end, count, combiner->start) : end;
+    end = starts ? append(end, count, combiner->start) : end;
     end = combiner->identity ? append(end, 1, &combiner->identity) : end;
     ptrdiff_t shape[MAX_RANK];
     folded_shape(&(Folding){fold.kind, fold.axes, .range.size = fold.offset}, &fold, shape);
