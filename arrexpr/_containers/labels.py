@@ -84,8 +84,13 @@ def _reads_of(schedule: Schedule, job: Job, *roles: int) -> list[Read]:
 
 def _refuse_misaligned_groups(schedule: Schedule, plain: str) -> None:
     for job in (job for job in schedule.jobs if job.code.action == "group"):
-        pairs = itertools.product(_reads_of(schedule, job, LABEL), _reads_of(schedule, job, MAP))
-        for by, value in pairs:
+        labels, values = _reads_of(schedule, job, LABEL), _reads_of(schedule, job, MAP)
+        grouped = {it.dimension for it in values if it.walk.axis in job.axes}
+        if labels and grouped and all(it.walk.axis not in job.axes for it in labels):
+            raise ValueError(
+                f"by= runs along {labels[0].dimension!r}, but axis= names {grouped.pop()!r}"
+            )
+        for by, value in itertools.product(labels, values):
             if by.walk.axis == value.walk.axis and by != value:
                 raise ValueError(
                     f"by= runs along {by.dimension!r} and the values along {value.dimension!r}, "

@@ -30,7 +30,7 @@ typedef struct {
     Grouping grouping;
     /* What is known of the combiner: */
     bool multiplies_floats; /* in a user's combiner of complex states */
-    bool compares_floats, tests_equality, rounds_to_whole;
+    bool has_choices, compares_floats, tests_equality, rounds_to_whole;
     bool compares_in_host; /* whose loops clear the CPU's flag for NaN */
     bool mixes_components;
     bool checks_values; /* so it may fail on any but the call's own */

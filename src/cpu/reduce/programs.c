@@ -154,6 +154,7 @@ bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *p
                                 origins[value].sides != (FROM_EARLIER | FROM_LATER);
         bool takes_floats = instruction->count &&
                             type_is_inexact(combiner->instructions[instruction->arguments[0]].type);
+        plan->has_choices |= opcode == OP_LESS || opcode == OP_LESS_EQUAL;
         plan->compares_floats |= takes_floats && (opcode == OP_LESS || opcode == OP_LESS_EQUAL);
         plan->compares_in_host |= takes_floats && opcode == OP_CALL && type.kind == KIND_BOOL;
         plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(type) &&

@@ -50,6 +50,13 @@ static inline bool run_into(const Reducer *reducer, const Kernel *kernel, States
     return cursor_run(&reducer->cursor, kernel, count);
 }
 
+static inline bool combine_into(const Reducer *reducer, States a, States b, States target,
+                                ptrdiff_t count) {
+    point(reducer, reducer->plan->earlier_slot, a);
+    point(reducer, reducer->plan->later_slot, b);
+    return run_into(reducer, reducer->plan->combine, target, count);
+}
+
 /* reduce.c: puts the cursor at the start of a leaf. */
 void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf);
 

@@ -7,6 +7,7 @@
 #include "cpu/kernel/nan_watch.h"
 #include "cpu/reduce/reducer.h"
 
+#include <float.h>
 #include <math.h>
 
 enum {
@@ -14,6 +15,9 @@ enum {
     SAMPLED_TILES = 4,
     SAMPLED_ELEMENTS = 12, /* from those leaves together */
     MOST_DOUBLINGS = 12,
+    LEAVES_PER_NEIGHBOURHOOD = 4,
+    MOST_NEIGHBOURHOODS = 8,
+    LONG_RUN_DOUBLINGS = 8,
     /* Buffers of TRIAL_LANES states. The samples take two, since they are listed twice over. */
     START_BUFFER = 2,
     LIST_BUFFER, /* of special or extreme states */
@@ -143,9 +147,7 @@ static void try_doubled(Trial *trial, ptrdiff_t elements) {
         bool is_kept = done == doublings || done == doublings / 4;
         States next = is_kept ? sample(reducer, trial->triples.count)
                               : buffer(reducer, DOUBLING_BUFFERS + done % 2);
-        point(reducer, plan->earlier_slot, last);
-        point(reducer, plan->later_slot, last);
-        if (!run_into(reducer, plan->combine, next, elements)) {
+        if (!combine_into(reducer, last, last, next, elements)) {
             trial->verdict = ERROR_GROUPING;
         }
         trial->triples.count += is_kept ? elements : 0;
@@ -163,6 +165,65 @@ static void try_samples(Trial *trial) {
     try_triples(trial, later, all, all, count);
     try_triples(trial, trial->first, all, all, count);
     try_triples(trial, trial->first, all, later, count);
+}
+
+/* A threshold, as in b if b - a > 30 else a, shows only in elements that are about so far apart. So
+ * triples are also taken from a few leaves, at distances of 1, 2, 4 and so on. */
+static bool try_neighbours(Trial *trial) {
+    Reducer *reducer = trial->reducer;
+    const ReducePlan *plan = reducer->plan;
+    ptrdiff_t all = plan->result_tiles * plan->leaves;
+    ptrdiff_t leaves = lesser(divide_up(all, LEAVES_PER_NEIGHBOURHOOD), MOST_NEIGHBOURHOODS);
+    States places[] = {buffer(reducer, REPEATED_BUFFER), buffer(reducer, DOUBLING_BUFFERS),
+                       buffer(reducer, DOUBLING_BUFFERS + 1)};
+    for (ptrdiff_t number = 0; number < leaves; number++) {
+        ptrdiff_t leaf = number * all / leaves;
+        reducer_enter(reducer, leaf / plan->leaves, leaf % plan->leaves);
+        ptrdiff_t length = reducer->cursor.run_length;
+        for (ptrdiff_t distance = 1; 2 * distance < length; distance *= 2) {
+            ptrdiff_t count = lesser(length - 2 * distance, TRIAL_LANES);
+            ptrdiff_t first = lesser(distance, length - 2 * distance - count);
+            for (int place = 0; place < COUNT_OF(places); place++) {
+                cursor_aim(&reducer->cursor, first + place * distance);
+                if (!run_into(reducer, plan->map, places[place], count)) {
+                    return false;
+                }
+            }
+            try_triples(trial, places[0], places[1], places[2], count);
+        }
+    }
+    return true;
+}
+
+/* In float32, one step of a slow decay such as 0.999999*a + b looks like rounding. It adds up in a
+ * run: an element and then many copies of the next, one by one, against those copies' total. */
+static bool decays(const Reducer *reducer, ptrdiff_t count) {
+    States first = sample(reducer, 0), copy = sample(reducer, 1), ends[2] = {first, copy};
+    bool fine = true;
+    for (int step = 0; fine && step < 1 << LONG_RUN_DOUBLINGS; step++) {
+        States next = buffer(reducer, DOUBLING_BUFFERS + step % 2);
+        fine = combine_into(reducer, ends[0], copy, next, count);
+        ends[0] = next;
+    }
+    for (int step = 0; fine && step <= LONG_RUN_DOUBLINGS; step++) {
+        States next = buffer(reducer, FIRST_SPARE_BUFFER + step % 2);
+        fine = combine_into(reducer, step < LONG_RUN_DOUBLINGS ? ends[1] : first, ends[1], next,
+                            count);
+        ends[1] = next;
+    }
+    const float *elements = (const float *)first.base, *in_order = (const float *)ends[0].base;
+    for (ptrdiff_t lane = 0; fine && lane < count; lane++) {
+        float scale =
+            fmaxf(fabsf(in_order[lane]), fmaxf(fabsf(elements[lane]), fabsf(elements[lane + 1])));
+        float gap = fabsf(in_order[lane] - ((const float *)ends[1].base)[lane]);
+        fine = !(isfinite(gap) && gap > scale * (1 << LONG_RUN_DOUBLINGS) * FLT_EPSILON);
+    }
+    return !fine;
+}
+
+static bool may_decay(const ReducePlan *plan) {
+    return !plan->commutes && plan->state_count == 1 && plan->states->type.kind == KIND_FLOAT32 &&
+           plan->terms > 1 << LONG_RUN_DOUBLINGS;
 }
 
 /* Puts each of `odd` in every place beside the one of `others` in its lane. */
@@ -238,6 +299,13 @@ bool trial_run(Reducer *reducer) {
         .first = holds_extreme(plan, start) ? sample(reducer, 0) : start};
     try_doubled(&trial, samples.first_partial);
     try_samples(&trial);
+    if (trial.verdict == ERROR_NONE && may_decay(plan) &&
+        decays(reducer, samples.first_partial - 1)) {
+        trial.verdict = ERROR_GROUPING;
+    }
+    if (trial.verdict == ERROR_NONE && plan->has_choices && !try_neighbours(&trial)) {
+        return false;
+    }
     if (trial.verdict == ERROR_NONE &&
         (atomic_load(&reducer->evidence->compared_nan) || plan->compares_in_host ||
          (!plan->checks_values && !passes_on_special(&trial))) &&
@@ -256,5 +324,6 @@ bool trial_run(Reducer *reducer) {
                          ? "the combiner is not associative on NaN: compare with maximum or fmax, "
                            "or replace NaN in map_expr"
                          : "the combiner is not associative: do in map_expr whatever concerns one "
-                           "element, as in reduce(0, 'a + b', 'x*x')");
+                           "element, as in reduce(0, 'a + b', 'x*x'), or compose steps as the "
+                           "recipe for an exponential moving average does");
 }

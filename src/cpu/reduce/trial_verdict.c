@@ -141,13 +141,6 @@ static LaneSet beyond_tolerance(const Component *part, ptrdiff_t count) {
     return lanes;
 }
 
-static bool combine_into(const Reducer *reducer, States a, States b, States target,
-                         ptrdiff_t count) {
-    point(reducer, reducer->plan->earlier_slot, a);
-    point(reducer, reducer->plan->later_slot, b);
-    return run_into(reducer, reducer->plan->combine, target, count);
-}
-
 /* An error that is squared, as in a variance, is the same whichever way it was rounded. So x.y and
  * y.z are also moved up by a few units in the last place. */
 static void nudge(const ReducePlan *plan, const Triples *triples) {

@@ -58,6 +58,12 @@ static bool refuse_unused(const Request *request, const Signature *signature, Py
         suggestion_offer(&suggestion,
                          PyUnicode_AsUTF8(request->core->keywords[signature->parameters[index]]));
     }
+    if (suggestion.name && signature &&
+        is_among_words(suggestion.name, "by groups window center min_count where")) {
+        return PyErr_Format(PyExc_TypeError,
+                            "%s has no option %R, and the text does not use that name",
+                            signature->function, name);
+    }
     if (suggestion.best) {
         return PyErr_Format(PyExc_TypeError,
                             "%R is given, but the text does not use it; did you mean '%s'?", name,

@@ -245,3 +245,28 @@ def test_a_combiner_that_is_associative_by_its_form_is_not_tested():
     plans = [ax.explain(ax.reduce, 0, text, x=ONES) for text in ("a + b", "(a + b) % 7")]
     assert ["is tested" in plan for plan in plans] == [False, True]
     assert_close(ax.reduce(0, "a + b", x=ONES), float(LARGE))
+
+
+WALK = 100 * np.exp(np.cumsum(np.random.default_rng(0).normal(0, 1e-3, 100_000)))
+STAMPS = 1_700_000_000 + np.cumsum(np.random.default_rng(1).integers(0, 9, 100_000))
+
+
+@pytest.mark.parametrize(
+    "text, x",
+    [
+        ("b if b - a > 30 else a", np.arange(100)),
+        ("b if b - a > 30 else a", np.arange(5000)),
+        ("b if b - a > 300 else a", STAMPS),
+        ("b if b > a*1.01 else a", WALK),
+        ("max(a - 0.001, b)", np.r_[1000, np.full(9999, 800)].astype("f4")),
+        ("0.999999*a + b", np.ones(10_000, "f4")),
+        ("a*1.000001 + b", np.ones(10_000, "f4")),
+    ],
+)
+def test_thresholds_and_slow_decays_are_found_out(text, x):
+    step = eval(f"lambda a, b: {text}")
+    expected = functools.reduce(step, x, x.dtype.type(0))
+    with pytest.warns(ax.ReductionWarning, match="not associative"):
+        assert ax.reduce(0, text, x) == expected
+    with pytest.warns(ax.ReductionWarning, match="not associative"):
+        assert ax.scan(0, text, x)[-1] == expected

@@ -253,3 +253,8 @@ def test_errstate_sees_an_overflow():
 def test_only_a_combiner_that_is_not_proven_takes_a_pass_to_test(expr, is_proven):
     plan = ax.explain(ax.scan, (1.0, 0.0), expr, "x, x", x=np.ones(9))
     assert ("is tested" in plan) != is_proven
+
+
+def test_an_option_that_only_reduce_has_is_named_as_such():
+    with pytest.raises(TypeError, match="scan has no option 'by'"):
+        ax.scan(0, "a + b", "x", x=np.ones(3), by=np.arange(3))

@@ -93,3 +93,10 @@ def test_a_nan_that_the_library_would_skip_is_refused():
         later.compute()
     assert_series_equal(ax.evaluate("nancumsum(s)"), s.fillna(0).cumsum())
     assert_series_equal(ax.evaluate("np.add.accumulate(s)"), s.cumsum(skipna=False))
+
+
+def test_labels_along_another_dimension_than_the_axis_are_refused():
+    cube = xr.DataArray(np.ones((4, 4)), dims=("time", "lat"))
+    month = xr.DataArray([0, 1, 0, 1], dims="time")
+    with pytest.raises(ValueError, match="by= runs along 'time', but axis= names 'lat'"):
+        ax.evaluate("mean(cube, by=month, axis=1)", cube=cube, month=month)
