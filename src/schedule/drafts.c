@@ -16,13 +16,14 @@ Draft *new_draft(Scheduler *scheduler, DraftKey key) {
     static const JobKind kinds[] = {[FOR_REDUCTION] = JOB_REDUCE, [FOR_CONTRACTION] = JOB_CONTRACT,
                                     [FOR_GROUPS] = JOB_GROUP,     [FOR_SELECTION] = JOB_SELECT,
                                     [FOR_STORE] = JOB_MAP,        [FOR_RESULT] = JOB_MAP};
-    draft->job = (Job){kinds[key.purpose],
-                       rank,
-                       key.shape,
-                       key.axes,
-                       .fold = {key.grouping, key.commutes, false, NO_SCALAR, NO_SCALAR},
-                       .gives_results = key.purpose == FOR_RESULT,
-                       .phase = key.depth / PHASE_DEPTH};
+    draft->job =
+        (Job){kinds[key.purpose],
+              rank,
+              key.shape,
+              key.axes,
+              .fold = {key.grouping, key.commutes, false, .alpha = NO_SCALAR, .beta = NO_SCALAR},
+              .gives_results = key.purpose == FOR_RESULT,
+              .phase = key.depth / PHASE_DEPTH};
     draft->key = key;
     draft->stands_alone = key.steering != NULL;
     draft->number = scheduler->drafts.count;
