@@ -72,7 +72,7 @@ class ElementwiseKernel(_Kernel):
     """Runs C statements once for each `i` below `n`, the length of the first pointer argument.
 
     `arguments` is a C parameter list. `operation` holds declarations, assignments to variables and
-    to elements at `[i]`, and `if` and `else`. `preamble` may define macros and functions. In
+    to elements, `if` and `else`, and loops. `preamble` may define macros and functions. In
     `options`, `-D` and `-U` are obeyed, those that only tune a compiler are accepted, and the rest
     are refused. `keep` has no effect, but PyOpenCL's `options` may stand in its place.
 

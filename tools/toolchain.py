@@ -36,12 +36,17 @@ LAYERS = {
     "front/formula": ("front/statements",),
     "front/loop": ("front/formula",),
     "front/lazy": ("front/formula",),
+    "procedure": ("kernels/plain",),
+    "front/ordered": ("front/formula", "rewrite", "procedure"),
     "front/c": ("front/numpy",),
+    "front/c/ordered": ("front/c", "front/ordered"),
     "rewrite": ("front/numpy",),
     "schedule": ("graph",),
     "kernels": ("kernels/plain",),
     "jit": ("ir",),
+    "jit/procedure": ("jit", "procedure"),
     "cpu/runtime": ("jit",),
+    "cpu/procedure": ("cpu/runtime", "jit/procedure", "kernels"),
     "cpu/kernel": ("kernels", "jit"),
     "cpu/sweep": ("cpu/kernel", "cpu/runtime"),
     "cpu/map": ("cpu/sweep",),
@@ -58,7 +63,7 @@ LAYERS = {
     ),
     "tune": ("cpu/map",),
     "python": (
-        *("front/loop", "front/lazy", "front/c"),
+        *("front/loop", "front/lazy", "front/c/ordered", "cpu/procedure"),
         *("rewrite", "schedule", "cpu/routine", "tune"),
     ),
 }
@@ -173,7 +178,8 @@ def layers_under(layer: str) -> set[str]:
 
 def find_sources(layers: Iterable[str] = LAYERS) -> list[Path]:
     """The C files in those layers' folders, relative to the root."""
-    found = {path for layer in layers for path in (ROOT / "src" / layer).rglob("*.c")}
+    wanted, top = set(layers), ROOT / "src"
+    found = [it for it in top.rglob("*.c") if layer_of(it.relative_to(top).as_posix()) in wanted]
     return sorted(path.relative_to(ROOT) for path in found)
 
 

@@ -37,7 +37,10 @@ def _rewrite(function: FunctionType) -> Rewritten:
         sys.setrecursionlimit(limit + _MORE_DEPTH)
         try:
             rewriter = Rewriter(function, recover(function))
-            return Rewritten(rewriter.run(), rewriter.callees.notes)
+            code, notes = rewriter.run(), rewriter.callees.notes
+            for line, cause in rewriter.nests.notes.items():
+                notes.setdefault(line, []).append(f"the loop runs in Python, since {cause}")
+            return Rewritten(code, notes)
         except NoSourceError as error:
             return Rewritten(None, {}, str(error))
         except (RecursionError, SyntaxError):  # CPython limits how deep expressions and blocks nest

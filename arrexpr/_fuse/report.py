@@ -12,10 +12,13 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from arrexpr._core import observe, run_recipe
+from arrexpr._explanations import LoopNote, remarks_by_line
 from arrexpr._fuse import functions
 from arrexpr._fuse.actions import Variant, Verdict, decode
 from arrexpr._fuse.helpers import is_users
+from arrexpr._fuse.nests import Nest
 from arrexpr._fuse.planner import Part, Region, over_chunks
+from arrexpr._fuse.reader import describe
 from arrexpr._nested import flat, substitute
 from arrexpr._operands import library_of
 
@@ -125,6 +128,25 @@ class Observer:
     def gives_up(self, loop: Region) -> None:
         text = "its turns kept fusing nothing, so the rest ran as written, but for untried branches"
         self.notes[loop.file, loop.lines[0]][text] = None
+
+    def compiles(self, nest: Nest, loops: list[LoopNote], stop: int, cause: str) -> None:
+        file = nest.region.file
+        for line, remarks in remarks_by_line(nest.text, loops).items():
+            for remark in remarks:
+                self.notes[file, nest.source_line(line)][
+                    f"compiled: {nest.in_users_words(remark)}"
+                ] = None
+        if cause:
+            reason = nest.in_users_words(cause.replace("%lld", "..."))
+            self.notes[file, nest.source_line_at(stop)][f"Python took over here: {reason}"] = None
+
+    def declines_nest(self, nest: Nest, cause: str, place: int, unfit: object) -> None:
+        if not cause:
+            cause = f"{nest.names[place]} is {describe(unfit)}"
+        elif place >= 0:
+            cause = f"on line {nest.source_line_at(place)}: {cause}"
+        text = f"the loop runs in Python, since {nest.in_users_words(cause)}"
+        self.notes[nest.region.file, nest.region.lines[0]][text] = None
 
     def is_strict(self, part: Part, *_: None) -> None:
         cause = "np.errstate or a warnings filter asks for floating-point errors"

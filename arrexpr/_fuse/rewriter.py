@@ -5,7 +5,7 @@
     if .region: x, y = .region
     else: the statements
 
-`callees` and `loops` rewrite the rest.
+`callees`, `loops` and `nests` rewrite the rest.
 """
 
 import ast
@@ -17,6 +17,7 @@ from arrexpr._fuse.hoisting import Hoister
 from arrexpr._fuse.listing import Listing, ListingBuilder, helper_flags
 from arrexpr._fuse.liveness import LOOPS, NONE, TRIES, WITHS, Future, Liveness
 from arrexpr._fuse.loops import Loops
+from arrexpr._fuse.nests import Nests
 from arrexpr._fuse.planner import Part, Region
 from arrexpr._fuse.sites import Sites
 from arrexpr._fuse.source import Source
@@ -53,6 +54,7 @@ class Rewriter:
         self.sites = Sites()
         self.callees = Callees(self.survey, self.sites)
         self.loops = Loops(self.hoister, self.sites)
+        self.nests = Nests(self.hoister, self.liveness, self.sites)
         self.may_catch = False  # whether a handler or a context manager is around
 
     def run(self) -> CodeType | None:
@@ -103,9 +105,10 @@ class Rewriter:
         made = replaced(made, **blocks)
         if type(node) is ast.If:
             self.loops.note_branch(node, made, tried[first:])
-        if type(node) in (ast.For, ast.While) and first < last and self.loops.may_copy(node):
-            return self.loops.with_copies(node, made, tried[first:last])
-        return [made]
+        if type(node) not in (ast.For, ast.While) or not self.loops.may_copy(node):
+            return [made]
+        usual = self.loops.with_copies(node, made, tried[first:last]) if first < last else [made]
+        return self.nests.around(node, future, usual)
 
     def _attempt(
         self, builder: ListingBuilder, run: list[ast.stmt], kept: list[str], unread: set[str]

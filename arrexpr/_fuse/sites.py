@@ -21,7 +21,7 @@ class Sites:
         self._objects[mark] = value
         return at(place, ast.Constant(mark))
 
-    def call(self, place: Any, site: Site, method: str, arguments: list[Any]) -> ast.expr:
+    def call(self, place: Any, site: object, method: str, arguments: list[Any]) -> ast.expr:
         function = at(place, ast.Attribute(self.constant(place, site), method, LOAD))
         return at(place, ast.Call(function, arguments, []))
 

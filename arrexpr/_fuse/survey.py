@@ -116,13 +116,20 @@ class Survey:
             node = self.aliases[node.id]
         return node
 
-    def _contents(self, node: Any) -> Any:
+    def _contents(self, name: str) -> Any:
         """What a free variable is now."""
         function: Any = self.function
         try:
-            return function.__closure__[function.__code__.co_freevars.index(node.id)].cell_contents
-        except (AttributeError, TypeError, ValueError):
+            return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+        except (TypeError, ValueError):
             return UNKNOWN
+
+    def outer_value(self, name: str) -> Any:
+        """What a free variable, a global or a built-in is now."""
+        function: Any = self.function
+        if name in self.locals or name in function.__code__.co_freevars:
+            return self._contents(name)
+        return function.__globals__.get(name, function.__builtins__.get(name, UNKNOWN))
 
     def resolve(self, node: Any) -> Any:
         """What a global or a module's attribute is now. Closures share their rewritten code, so of
@@ -134,10 +141,9 @@ class Survey:
             return UNKNOWN
         if node.id in self.aliases:
             return self.resolve(self.aliases[node.id])
-        function: Any = self.function
-        if node.id in function.__code__.co_freevars:
-            return self._contents(node) if is_module(self._contents(node)) else UNKNOWN
-        return function.__globals__.get(node.id, function.__builtins__.get(node.id, UNKNOWN))
+        value = self.outer_value(node.id)
+        is_free = node.id in self.function.__code__.co_freevars
+        return UNKNOWN if is_free and not is_module(value) else value
 
     def _given(self, node: Any) -> list[tuple[Any, Any]]:
         """The targets of a statement, each with an expression of the kind that it gets."""
@@ -239,7 +245,7 @@ class Survey:
         names = [each.arg for each in node.keywords]
         spelling = getattr(node.func, "attr", getattr(node.func, "id", ""))
         is_free = spelling in self.function.__code__.co_freevars
-        current = self._contents(node.func) if is_free else callee
+        current = self._contents(getattr(node.func, "id", "")) if is_free else callee
         if spelling in _FRAME_READERS or _reads_frames(current):
             return OPAQUE | BLIND
         if has_stars(node):

@@ -25,7 +25,8 @@ const char *isa_name(Isa isa) {
 bool cpu_supports(Isa isa) {
 #if defined(__x86_64__)
     /* Every CPU with AVX2 and FMA has F16C, which older compilers cannot ask about. */
-    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                __builtin_cpu_supports("bmi2");
     bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
                   __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq");
     return isa == ISA_BASELINE || (isa == ISA_AVX2 && avx2) ||

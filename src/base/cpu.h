@@ -6,7 +6,7 @@
 
 typedef enum {
     ISA_BASELINE,
-    ISA_AVX2,   /* with FMA and F16C */
+    ISA_AVX2,   /* with FMA, F16C and BMI2 */
     ISA_AVX512, /* F, VL, BW and DQ, and all of ISA_AVX2 */
     ISA_NEON,
     ISA_COUNT,

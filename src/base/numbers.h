@@ -6,6 +6,9 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+/* An invariant that static analysis cannot see. The sanitizers check it. */
+#define ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 static inline ptrdiff_t lesser(ptrdiff_t a, ptrdiff_t b) {
     return a < b ? a : b;
 }

@@ -24,8 +24,7 @@ enum { NO_REGISTER = -1, BASE_FRAME = -2, BASE_ASSEMBLY = -3 };
 typedef struct {
     int base;       /* a general register, BASE_FRAME or BASE_ASSEMBLY */
     int64_t offset; /* in bytes */
-    /* Only for a vector's load or store: unless it is 0, this general register is added too,
-     * shifted left by up to 3. */
+    /* Unless it is 0, this general register is added too, shifted left by up to 3. */
     int index, shift;
 } Address;
 
@@ -74,13 +73,17 @@ typedef enum {
     SCALAR_ALIGN,       /* pads so that a loop starts well */
 } ScalarOperation;
 
+/* Opposites differ in their lowest bit. */
 typedef enum {
+    IF_ZERO,
     IF_NOT_ZERO,
+    IF_BELOW,
     IF_NOT_BELOW,
     IF_NEGATIVE,
     IF_NOT_NEGATIVE,
     IF_POSITIVE,
-    IF_NOT_POSITIVE
+    IF_NOT_POSITIVE,
+    IF_ALWAYS
 } JumpCondition;
 
 typedef struct {

@@ -115,6 +115,21 @@ FlowValue flow_compute(Flow *flow, FormRequest request);
 /* convert.c: between integers and floats */
 FlowValue flow_convert(Flow *flow, Kind to, Kind from, FlowValue value);
 
+/* truths.c */
+
+typedef struct {
+    FlowValue value;
+    uint8_t width; /* of its lanes, which for a truth depends on where it came from */
+} LaneValue;
+
+FlowValue flow_resize(Flow *flow, LaneValue truth, int width);
+LaneValue flow_truth(Flow *flow, Kind kind, FlowValue number);
+FlowValue flow_number(Flow *flow, Kind kind, LaneValue truth);
+LaneValue flow_cast(Flow *flow, Kind to, Kind from, LaneValue a);
+
+/* The kind is that of the arguments; for a selection, of its choices. */
+LaneValue flow_operate(Flow *flow, Opcode opcode, Kind kind, const LaneValue *given);
+
 /* lookup.c */
 
 typedef struct {

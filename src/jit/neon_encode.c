@@ -1,65 +1,5 @@
 /* The words of AArch64 instructions, under the standard calling convention. */
-#include "base/numbers.h"
-#include "jit/neon.h"
-
-enum {
-    GENERALS = 17, /* x0 to x16, none of which need saving */
-    TEMPORARY = 17,
-    STACK = 31, /* or the zero register, where an instruction takes no stack pointer */
-    VECTORS = 32,
-    FIRST_SAVED = 8, /* the lower halves of v8 to v15 belong to the caller */
-    SAVED = 8,
-    NUMBER_BITS = 12,
-    LARGEST_NUMBER = (1 << NUMBER_BITS) - 1,
-    LARGEST_ADDEND = 1 << NUMBER_BITS,
-    LARGEST_UNSCALED = 255,
-};
-
-#define ADD_NUMBER 0x91000000U
-#define ADD_REGISTER 0x8b000000U
-#define SUBTRACTS (1U << 30)
-#define SETS_FLAGS (1U << 29)
-#define NUMBER_IS_HIGH (1U << 22)
-#define SET_NUMBER 0xd2800000U
-#define ADDRESS_OF 0x10000000U
-#define LOAD_GENERAL 0xf9400000U
-#define LOAD_UNSIGNED 0x39400000U
-#define LOAD_SIGNED 0x39800000U
-#define PREFETCH 0xf9800000U
-#define STORE_VECTOR 0x3d000000U
-#define STORE_DOUBLES 0x6d000000U
-#define LOADS (1U << 22)
-#define SCALES_OFFSET (1U << 24)
-#define WHOLE_REGISTER (1U << 23)
-#define LOAD_REPEATED 0x4d40c000U
-#define LOAD_LANE 0x0d400000U
-#define LANE_TO_GENERAL 0x0e003c00U
-#define OR_REGISTER 0xaa000000U
-#define COPY_VECTOR 0x4ea01c00U
-#define REPEAT_GENERAL 0x4e000c00U
-#define BRANCH_IF 0x54000000U
-#define RETURN 0xd65f03c0U
-
-static void put(Writer *writer, uint32_t word) {
-    const unsigned char bytes[] = {word, word >> 8, word >> 16, word >> 24};
-    writer_put(writer, bytes, sizeof bytes);
-}
-
-static uint32_t fields(int result, int first, int second) {
-    return (uint32_t)(result | first << 5 | second << 16);
-}
-
-/* The registers that must be saved come last. */
-static int vector_named(int number) {
-    return number < FIRST_SAVED       ? number
-           : number < VECTORS - SAVED ? number + SAVED
-                                      : number - (VECTORS - SAVED) + FIRST_SAVED;
-}
-
-static void lane_to_general(Writer *writer, int general, int vector, int lane, int width) {
-    put(writer, LANE_TO_GENERAL | (width == 8 ? FULL_VECTOR : 0) |
-                    fields(general, vector_named(vector), (2 * lane + 1) * width));
-}
+#include "jit/neon_words.h"
 
 static void take_lane(Writer *writer, int vector, int lane, int spare) {
     (void)spare;
@@ -79,37 +19,6 @@ static void copy(Writer *writer, Bank bank, int to, int from) {
     put(writer, COPY_VECTOR | fields(vector_named(to), vector_named(from), vector_named(from)));
 }
 
-static uint32_t with_number(int to, int from, int64_t number) {
-    return ADD_NUMBER | (number < 0 ? SUBTRACTS : 0) | (uint32_t)magnitude(number) << 10 |
-           fields(to, from, 0);
-}
-
-/* For numbers under 2^24 in size. */
-static void add(Writer *writer, int to, int from, int64_t number) {
-    if (number / LARGEST_ADDEND) {
-        put(writer, with_number(to, from, number / LARGEST_ADDEND) | NUMBER_IS_HIGH);
-        from = to;
-    }
-    if (number % LARGEST_ADDEND || from != to) {
-        put(writer, with_number(to, from, number % LARGEST_ADDEND));
-    }
-}
-
-/* The base and offset fields of an access that can add up to `reach` units of `size` bytes. */
-static uint32_t addressing(Writer *writer, Address address, int size, int reach) {
-    int base = address.base == BASE_FRAME ? STACK : address.base;
-    if (address.base == BASE_ASSEMBLY) {
-        uint32_t distance = (uint32_t)(address.offset - (int64_t)writer_position(writer));
-        put(writer, ADDRESS_OF | (distance & 3) << 29 | (distance >> 2 & 0x7ffff) << 5 | TEMPORARY);
-        return fields(0, TEMPORARY, 0);
-    }
-    if (address.offset < 0 || address.offset % size || address.offset / size > reach) {
-        add(writer, TEMPORARY, base, address.offset);
-        return fields(0, TEMPORARY, 0);
-    }
-    return fields(0, base, 0) | (uint32_t)(address.offset / size) << 10;
-}
-
 /* These CPUs notice a run of whole-line stores and stream it themselves. */
 static void move(Writer *writer, int vector, Move move) {
     uint32_t word = (uint32_t)vector_named(vector);
@@ -121,16 +30,11 @@ static void move(Writer *writer, int vector, Move move) {
                                          : (uint32_t)__builtin_ctz((unsigned)move.bytes) << 30;
     }
     int reach = move.direction == MOVE_BROADCAST ? 0 : LARGEST_NUMBER;
-    Address address = move.address;
-    if (address.index) {
-        put(writer, ADD_REGISTER | (uint32_t)address.shift << 10 |
-                        fields(TEMPORARY, address.base, address.index));
-        address.base = TEMPORARY;
-    }
-    if (reach && address.base >= 0 && address.offset % move.bytes &&
-        address.offset <= LARGEST_UNSCALED) {
-        put(writer,
-            (word & ~SCALES_OFFSET) | (uint32_t)address.offset << 12 | fields(0, address.base, 0));
+    Address address = without_index(writer, move.address);
+    if (reach && address.base >= 0 && (address.offset < 0 || address.offset % move.bytes) &&
+        magnitude(address.offset) <= LARGEST_UNSCALED) {
+        put(writer, (word & ~SCALES_OFFSET) | ((uint32_t)address.offset & 0x1ff) << 12 |
+                        fields(0, address.base, 0));
         return;
     }
     put(writer, word | addressing(writer, address, move.bytes, reach));
@@ -150,7 +54,8 @@ static void load_lane(Writer *writer, LaneLoad load) {
 static void load_general(Writer *writer, int to, Address address, int width, bool is_signed) {
     uint32_t word = (is_signed && width < 8 ? LOAD_SIGNED : LOAD_UNSIGNED) |
                     (uint32_t)__builtin_ctz((unsigned)width) << 30;
-    put(writer, word | addressing(writer, address, width, LARGEST_NUMBER) | (uint32_t)to);
+    put(writer, word | addressing(writer, without_index(writer, address), width, LARGEST_NUMBER) |
+                    (uint32_t)to);
 }
 
 static void test_truth(Writer *writer, int truth, int bytes) {
@@ -218,11 +123,8 @@ static uint32_t distance_field(size_t from, size_t to) {
 }
 
 static void branch(Writer *writer, JumpCondition condition, size_t target) {
-    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x1,     [IF_NOT_BELOW] = 0x2,
-                                    [IF_NOT_NEGATIVE] = 0xa, [IF_NEGATIVE] = 0xb,
-                                    [IF_POSITIVE] = 0xc,     [IF_NOT_POSITIVE] = 0xd};
     uint32_t distance = target == AHEAD ? 0 : distance_field(writer_position(writer), target);
-    put(writer, BRANCH_IF | distance | codes[condition]);
+    put(writer, BRANCH_IF | distance | CONDITION_FIELDS[condition]);
 }
 
 static void land(Writer *writer, size_t after_branch) {

@@ -7,11 +7,6 @@
 enum { MAX_INSTRUCTIONS = 1024 };
 
 typedef struct {
-    FlowValue value;
-    uint8_t width; /* of its lanes, which for a truth depends on where it came from */
-} LaneValue;
-
-typedef struct {
     Flow *flow;
     const Instruction *instructions;
     int loads_left, checks_left;
@@ -23,32 +18,6 @@ typedef struct {
 
 static Kind lane_kind(Type type) {
     return type_is_time(type) ? KIND_INT64 : type.kind;
-}
-
-static FlowValue resized(Flow *flow, LaneValue truth, int width) {
-    if (flow_is_mask(flow, truth.value) || truth.width == width) {
-        return truth.value;
-    }
-    FlowValue complement = flow->nodes[truth.value].complement;
-    FlowValue value = flow_convert(flow, signed_kind(width), signed_kind(truth.width),
-                                   complement == NO_VALUE ? truth.value : complement);
-    return complement == NO_VALUE ? value : flow_unary(flow, OP_NOT, signed_kind(width), value);
-}
-
-static LaneValue truth_of(Flow *flow, Kind kind, FlowValue number) {
-    if (kind == KIND_FLOAT16) {
-        kind = KIND_UINT16;
-        number = flow_with(flow, OP_AND, kind, number, sign_bit(kind) - 1);
-    }
-    return (LaneValue){flow_with(flow, OP_NOT_EQUAL, kind, number, 0), (uint8_t)width_of(kind)};
-}
-
-static FlowValue number_of(Flow *flow, Kind kind, LaneValue truth) {
-    FlowValue one = kind_is_float(kind) ? flow_real(flow, kind, 1) : flow_constant(flow, kind, 1);
-    FlowValue chosen = resized(flow, truth, width_of(kind));
-    return flow_is_mask(flow, chosen)
-               ? flow_select(flow, kind, chosen, one, flow_constant(flow, kind, 0))
-               : flow_binary(flow, OP_AND, kind, chosen, one);
 }
 
 static FlowValue count_up(Flow *flow, int32_t slot, int width) {
@@ -102,7 +71,7 @@ static LaneValue argument(Translation *translation, const Instruction *user, int
         int width = is_pair(source->type) ? source->type.size / 2 : source->type.size;
         *lanes = (LaneValue){read_source(flow, source, width, 0), (uint8_t)width};
         if (source->type.kind == KIND_BOOL) {
-            *lanes = truth_of(flow, KIND_UINT8, lanes->value);
+            *lanes = flow_truth(flow, KIND_UINT8, lanes->value);
         }
     }
     return *lanes;
@@ -164,65 +133,6 @@ static FlowValue half(Translation *translation, const Instruction *instruction, 
     return instruction->opcode == OP_FIRST ? evens : odds;
 }
 
-static LaneValue cast(Flow *flow, Kind to, Kind from, LaneValue a) {
-    if (to == KIND_BOOL) {
-        return from == KIND_BOOL ? a : truth_of(flow, from, a.value);
-    }
-    FlowValue value =
-        from == KIND_BOOL ? number_of(flow, to, a) : flow_convert(flow, to, from, a.value);
-    return (LaneValue){value, (uint8_t)width_of(to)};
-}
-
-/* Widening is the cheaper way, and resizing an invariant is free. */
-static int common_width(const Flow *flow, const LaneValue *truths, int count) {
-    int width = 1;
-    for (int index = 0; index < count; index++) {
-        if (!flow->nodes[truths[index].value].invariant) {
-            width = (int)greater(width, truths[index].width);
-        }
-    }
-    return width;
-}
-
-static FlowValue combine_truths(Flow *flow, Opcode opcode, Kind kind, const FlowValue *truths) {
-    FlowValue a = truths[0];
-    FlowValue b = truths[1];
-    switch (opcode) {
-    case OP_NOT:
-        return flow_unary(flow, OP_NOT, kind, a);
-    case OP_SELECT: {
-        FlowValue yes = flow_binary(flow, OP_AND, kind, a, b);
-        return flow_binary(flow, OP_OR, kind, yes,
-                           flow_binary(flow, DO_AND_NOT, kind, a, truths[2]));
-    }
-    case OP_EQUAL:
-        return flow_unary(flow, OP_NOT, kind, flow_binary(flow, OP_XOR, kind, a, b));
-    case OP_NOT_EQUAL:
-        return flow_binary(flow, OP_XOR, kind, a, b);
-    case OP_LESS:
-        return flow_binary(flow, DO_AND_NOT, kind, a, b);
-    case OP_LESS_EQUAL:
-        return flow_unary(flow, OP_NOT, kind, flow_binary(flow, DO_AND_NOT, kind, b, a));
-    default:
-        return flow_binary(flow, opcode, kind, a, b);
-    }
-}
-
-static LaneValue arithmetic(Flow *flow, const Instruction *instruction, Kind kind,
-                            const LaneValue *given) {
-    FlowValue values[MAX_OPERANDS] = {NO_VALUE, NO_VALUE, NO_VALUE};
-    int width = kind == KIND_BOOL ? common_width(flow, given, instruction->count) : width_of(kind);
-    for (int index = 0; index < instruction->count; index++) {
-        bool is_truth = kind == KIND_BOOL || (instruction->opcode == OP_SELECT && index == 0);
-        values[index] = is_truth ? resized(flow, given[index], width) : given[index].value;
-    }
-    FormRequest request = {instruction->opcode, kind, values[0], values[1], values[2], 0};
-    FlowValue value = kind == KIND_BOOL
-                          ? combine_truths(flow, instruction->opcode, unsigned_kind(width), values)
-                          : flow_compute(flow, request);
-    return (LaneValue){value, (uint8_t)width};
-}
-
 static FlowValue set_state(Flow *flow, FlowRole role, int accumulator, FlowValue value) {
     return flow_add(flow, (FlowNode){.role = role,
                                      .immediate = accumulator,
@@ -234,7 +144,7 @@ static FlowValue set_state(Flow *flow, FlowRole role, int accumulator, FlowValue
 static LaneValue accumulator(Flow *flow, Type type, LaneValue seed) {
     if (type.kind == KIND_BOOL && flow->nodes[seed.value].invariant) {
         int width = flow->encoder->vector_bytes / flow->lanes;
-        seed = (LaneValue){resized(flow, seed, width), (uint8_t)width};
+        seed = (LaneValue){flow_resize(flow, seed, width), (uint8_t)width};
     }
     FlowNode state = {.role = ROLE_STATE, .immediate = flow->accumulators++};
     state.bank = flow->nodes[seed.value].bank;
@@ -276,11 +186,10 @@ static FlowValue add_by_multiplying(Translation *translation, Opcode opcode, Kin
 }
 
 static void fail_where(Translation *translation, LaneValue truth) {
-    translation->failed =
-        translation->failed.width
-            ? arithmetic(translation->flow, &(Instruction){.opcode = OP_OR, .count = 2}, KIND_BOOL,
-                         (LaneValue[]){translation->failed, truth})
-            : truth;
+    translation->failed = translation->failed.width
+                              ? flow_operate(translation->flow, OP_OR, KIND_BOOL,
+                                             (LaneValue[]){translation->failed, truth})
+                              : truth;
 }
 
 /* No lane reads astray, so one test serves for all the checks before it. */
@@ -302,12 +211,12 @@ static LaneValue cast_hopefully(Translation *translation, Kind to, Kind from, La
     Flow *flow = translation->flow;
     if (!translation->hopeful || !flow->encoder->lacks_long_casts || to != KIND_INT64 ||
         !kind_is_float(from) || !is_made_for_each_row(flow, a.value)) {
-        return cast(flow, to, from, a);
+        return flow_cast(flow, to, from, a);
     }
     FlowValue narrow = flow_convert(flow, KIND_INT32, from, a.value);
     fail_where(translation,
                (LaneValue){flow_with(flow, OP_EQUAL, KIND_INT32, narrow, sign_bit(KIND_INT32)), 4});
-    return cast(flow, to, KIND_INT32, (LaneValue){narrow, 4});
+    return flow_cast(flow, to, KIND_INT32, (LaneValue){narrow, 4});
 }
 
 /* A complex number is read only when its parts are wanted. */
@@ -321,7 +230,7 @@ static LaneValue look_up(Translation *translation, const Instruction *lookup,
         Located found = flow_locate(flow, lookup->slot, type.size, may_wrap, given[0].value);
         where.value = found.addresses;
         if (instruction_can_fail(lookup)) {
-            FlowValue needed = resized(flow, given[1], 8);
+            FlowValue needed = flow_resize(flow, given[1], 8);
             fail_where(
                 translation,
                 (LaneValue){flow_binary(flow, DO_AND_NOT, KIND_UINT64, found.inside, needed), 8});
@@ -331,7 +240,7 @@ static LaneValue look_up(Translation *translation, const Instruction *lookup,
         return where;
     }
     where.value = read_found(translation, lookup, where, 0);
-    return type.kind == KIND_BOOL ? truth_of(flow, KIND_UINT8, where.value) : where;
+    return type.kind == KIND_BOOL ? flow_truth(flow, KIND_UINT8, where.value) : where;
 }
 
 static LaneValue translate_one(Translation *translation, const Instruction *instruction) {
@@ -375,13 +284,14 @@ static LaneValue translate_one(Translation *translation, const Instruction *inst
     case OP_CAST:
         return cast_hopefully(translation, to, from, given[0]);
     default:
-        return arithmetic(flow, instruction, instruction->opcode == OP_SELECT ? to : from, given);
+        return flow_operate(flow, instruction->opcode, instruction->opcode == OP_SELECT ? to : from,
+                            given);
     }
 }
 
 static void store_lanes(Flow *flow, const Instruction *store, LaneValue lanes, int part) {
     if (store->type.kind == KIND_BOOL) {
-        lanes = (LaneValue){number_of(flow, KIND_UINT8, lanes), 1};
+        lanes = (LaneValue){flow_number(flow, KIND_UINT8, lanes), 1};
     }
     flow_add(flow, (FlowNode){.role = ROLE_STORE,
                               .slot = store->slot,
@@ -434,8 +344,8 @@ static void finish_fold(Translation *translation, const Program *program) {
             }
             int32_t store = store_to(program, instruction->slot);
             LaneValue state = translation->made[at];
-            FlowValue next =
-                store < 0 ? flow_fail(flow) : resized(flow, translation->made[store], state.width);
+            FlowValue next = store < 0 ? flow_fail(flow)
+                                       : flow_resize(flow, translation->made[store], state.width);
             if (flow->nodes[next].role == ROLE_STATE) {
                 FlowNode copy = {.role = ROLE_COPY, .bank = flow->nodes[next].bank, .count = 1};
                 copy.arguments[0] = next;

@@ -2,42 +2,17 @@
  * and AVX-512 code EVEX. */
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "jit/x86.h"
+#include "jit/x86_bytes.h"
 
 #include <string.h>
 
-enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
-
-static const uint8_t generals[] = {RDI, RSI, RAX, RDX, RCX, R8,  R9,
-                                   R10, R11, RBX, R12, R13, R14, R15};
-
 enum {
-    UNSAVED_GENERALS = 9,
     FIRST_MASK = 1, /* k0 cannot choose lanes */
     TAIL_MASK = 7,
     LOOP_ALIGNMENT = 32,
-    LONGEST_INSTRUCTION = 15,
-};
-
-enum {
-    VMOVUPS = MAP_0F | 0x10, /* and the next opcode stores */
-    VMOVAPS = MAP_0F | 0x28,
-    VMOVNTPS = MAP_0F | 0x2b,
-    VMOVQ_FROM_GENERAL = SSE | WIDE | 0x6e,
-    VMOVQ_TO_GENERAL = SSE | WIDE | 0x7e,
-    VPEXTRQ = SSE_3A | WIDE | 0x16,
-    VINSERTI128 = SSE_3A | 0x38,
-    VPMOVMSKB = SSE | 0xd7,
-    KMOVQ_TO_GENERAL = MAP_0F | PREFIX_F2 | WIDE | ON_MASKS | 0x93,
-    KMOVQ = MAP_0F | WIDE | ON_MASKS | 0x90, /* and the next opcode stores */
-    KMOVQ_FROM_GENERAL = MAP_0F | PREFIX_F2 | WIDE | ON_MASKS | 0x92,
-    VMOVDQU_LOAD = 0x6f,
-    VMOVDQU_STORE = 0x7f,
 };
 
 /* By the logarithm of a size in bytes. */
-static const uint32_t broadcasts[] = {SSE_38 | 0x78, SSE_38 | 0x79, SSE_38 | 0x58,
-                                      SSE_38 | EVEX_WIDE | 0x59};
 static const uint32_t short_loads[] = {SSE_38 | 0x78, SSE_38 | 0x79, SSE | 0x6e,
                                        MAP_0F | PREFIX_F3 | EVEX_WIDE | 0x7e};
 static const uint32_t short_stores[] = {SSE_3A | 0x14, SSE_3A | 0x15, SSE | 0x7e,
@@ -47,104 +22,6 @@ static const uint32_t insertions[] = {SSE_3A | 0x20, SSE | IMMEDIATE | 0xc4, SSE
                                       MAP_0F | 0x16};
 static const uint32_t masked_moves[] = {MAP_0F | PREFIX_F2, MAP_0F | PREFIX_F2 | WIDE,
                                         MAP_0F | PREFIX_F3, MAP_0F | PREFIX_F3 | WIDE};
-
-/* Opcodes on general registers, then the extensions of those that take a number. */
-enum {
-    SUBTRACT = 0x2b,
-    COMPARE = 0x3b,
-    MOVE_SIGNED_32 = 0x63,
-    MOVE = 0x8b,
-    ADDRESS_OF = 0x8d,
-    BIT_SET = 0xab, /* after 0F */
-};
-enum { ADD_NUMBER = 0, AND_NUMBER = 4, SUBTRACT_NUMBER = 5, COMPARE_NUMBER = 7 };
-enum { PUSH = 0x50, POP = 0x58, SET_32 = 0xb8 };
-
-typedef struct {
-    unsigned char bytes[LONGEST_INSTRUCTION];
-    int length;
-} Encoding;
-
-/* ModRM's second operand: a register, or memory at an offset from one. */
-typedef struct {
-    int number;
-    bool is_memory;
-    int64_t offset; /* from RIP, the target's position in the assembly */
-    bool has_index;
-    int index, shift;
-} ModRmOperand;
-
-typedef struct {
-    uint32_t form;
-    int bytes, reach;
-    int reg, vvvv;
-    ModRmOperand rm;
-    int immediate;
-    int mask; /* EVEX only */
-    bool zeroes;
-} VectorInstruction;
-
-static void add_byte(Encoding *code, int64_t byte) {
-    code->bytes[code->length++] = (unsigned char)byte;
-}
-
-static void add_word(Encoding *code, int64_t word) {
-    for (int shift = 0; shift < 32; shift += 8) {
-        add_byte(code, word >> shift);
-    }
-}
-
-static bool fits_byte(int64_t number) {
-    return number >= INT8_MIN && number <= INT8_MAX;
-}
-
-static void put(Writer *writer, const Encoding *code) {
-    writer_put(writer, code->bytes, (size_t)code->length);
-}
-
-static ModRmOperand direct(int number) {
-    return (ModRmOperand){number, false, .offset = 0};
-}
-
-static ModRmOperand at_address(Address address) {
-    int base = address.base == BASE_FRAME      ? RSP
-               : address.base == BASE_ASSEMBLY ? RIP
-                                               : generals[address.base];
-    return (ModRmOperand){base,
-                          true,
-                          address.offset,
-                          address.index != 0,
-                          address.index ? generals[address.index] : 0,
-                          address.shift};
-}
-
-/* EVEX counts a one-byte offset in units of `scale`. No instruction that reads from RIP here has
- * an immediate, so its offset is from the end of these bytes. */
-static void add_operands(const Writer *writer, Encoding *code, int reg, ModRmOperand rm,
-                         int scale) {
-    int fields = (reg & 7) << 3 | (rm.has_index ? RSP : rm.number & 7);
-    if (!rm.is_memory) {
-        add_byte(code, 0xc0 | fields);
-        return;
-    }
-    if (rm.number == RIP) {
-        add_byte(code, fields | RBP);
-        add_word(code, rm.offset - (int64_t)writer_position(writer) - code->length - 4);
-        return;
-    }
-    bool is_absent = rm.offset == 0 && (rm.number & 7) != RBP;
-    int64_t units = rm.offset >> __builtin_ctz((unsigned)scale);
-    bool is_short = units * scale == rm.offset && fits_byte(units);
-    add_byte(code, (is_absent ? 0 : is_short ? 0x40 : 0x80) | fields);
-    if (rm.has_index || (rm.number & 7) == RSP) {
-        add_byte(code, rm.shift << 6 | (rm.has_index ? rm.index & 7 : RSP) << 3 | (rm.number & 7));
-    }
-    if (!is_short) {
-        add_word(code, rm.offset);
-    } else if (!is_absent) {
-        add_byte(code, units);
-    }
-}
 
 static int inverted(int number, int bit, int position) {
     return (~number >> bit & 1) << position;
@@ -185,7 +62,7 @@ static int full_size(const Writer *writer) {
     return is_avx512(writer) ? ZMM : YMM;
 }
 
-static void put_vector(Writer *writer, const VectorInstruction *vector) {
+void x86_put_vector(Writer *writer, const VectorInstruction *vector) {
     Encoding code = {0};
     bool evex = is_avx512(writer) && !(vector->form & ON_MASKS);
     (evex ? add_evex : add_vex)(&code, vector);
@@ -203,24 +80,24 @@ static void load_lane(Writer *writer, LaneLoad load) {
     int lane = load.lane % (XMM / load.width);
     int into = piece ? load.spare : load.vector;
     uint32_t form = (lane ? insertions : short_loads)[__builtin_ctz((unsigned)load.width)];
-    put_vector(writer, &(VectorInstruction){form, XMM, load.width, into, lane ? into : 0,
-                                            at_address(load.address),
-                                            .immediate = load.width == 4 ? lane << 4 : lane});
+    x86_put_vector(writer, &(VectorInstruction){form, XMM, load.width, into, lane ? into : 0,
+                                                at_address(load.address),
+                                                .immediate = load.width == 4 ? lane << 4 : lane});
     if (piece && (lane + 1) * load.width == XMM) {
-        put_vector(writer, &(VectorInstruction){VINSERTI128, load.lanes * load.width,
-                                                .reg = load.vector, .vvvv = load.vector,
-                                                .rm = direct(load.spare), .immediate = piece});
+        x86_put_vector(writer, &(VectorInstruction){VINSERTI128, load.lanes * load.width,
+                                                    .reg = load.vector, .vvvv = load.vector,
+                                                    .rm = direct(load.spare), .immediate = piece});
     }
 }
 
 static void take_lane(Writer *writer, int vector, int lane, int spare) {
     if (lane && lane % 2 == 0) {
-        put_vector(writer, &(VectorInstruction){VEXTRACTI128, full_size(writer), .reg = vector,
-                                                .rm = direct(spare), .immediate = lane / 2});
+        x86_put_vector(writer, &(VectorInstruction){VEXTRACTI128, full_size(writer), .reg = vector,
+                                                    .rm = direct(spare), .immediate = lane / 2});
     }
-    put_vector(writer, &(VectorInstruction){lane % 2 ? VPEXTRQ : VMOVQ_TO_GENERAL, XMM,
-                                            .reg = lane < 2 ? vector : spare, .rm = direct(RAX),
-                                            .immediate = 1});
+    x86_put_vector(writer, &(VectorInstruction){lane % 2 ? VPEXTRQ : VMOVQ_TO_GENERAL, XMM,
+                                                .reg = lane < 2 ? vector : spare, .rm = direct(RAX),
+                                                .immediate = 1});
 }
 
 static void operate(Writer *writer, const FlowNode *node, int result, const int *operands,
@@ -240,7 +117,7 @@ static void operate(Writer *writer, const FlowNode *node, int result, const int 
         vector.mask = operands[0] + FIRST_MASK;
         vector.immediate = operands[0] << 4;
     }
-    put_vector(writer, &vector);
+    x86_put_vector(writer, &vector);
 }
 
 static void copy(Writer *writer, Bank bank, int to, int from) {
@@ -249,44 +126,11 @@ static void copy(Writer *writer, Bank bank, int to, int from) {
         vector = (VectorInstruction){KMOVQ, XMM, .reg = to + FIRST_MASK,
                                      .rm = direct(from + FIRST_MASK)};
     }
-    put_vector(writer, &vector);
-}
-
-static void add_rex(Encoding *code, bool wide, int reg, int rm) {
-    int bits = wide << 3 | (reg >> 3 & 1) << 2 | (rm >> 3 & 1);
-    if (bits) {
-        add_byte(code, 0x40 | bits);
-    }
-}
-
-static Encoding general(const Writer *writer, int opcode, int reg, ModRmOperand rm) {
-    Encoding code = {0};
-    add_rex(&code, true, reg, rm.number);
-    if (opcode == BIT_SET) {
-        add_byte(&code, 0x0f);
-    }
-    add_byte(&code, opcode);
-    add_operands(writer, &code, reg, rm, 1);
-    return code;
-}
-
-static void put_general(Writer *writer, int opcode, int reg, ModRmOperand rm) {
-    Encoding code = general(writer, opcode, reg, rm);
-    put(writer, &code);
+    x86_put_vector(writer, &vector);
 }
 
 static void load_general(Writer *writer, int to, Address address, int width, bool is_signed) {
-    ModRmOperand memory = at_address(address);
-    Encoding code = {0};
-    add_rex(&code, is_signed || width == 8, generals[to], memory.number);
-    if (width < 4) { /* movsx or movzx */
-        add_byte(&code, 0x0f);
-        add_byte(&code, (is_signed ? 0xbe : 0xb6) + (width == 2));
-    } else {
-        add_byte(&code, width == 4 && is_signed ? MOVE_SIGNED_32 : MOVE);
-    }
-    add_operands(writer, &code, generals[to], memory, 1);
-    put(writer, &code);
+    put_widened(writer, generals[to], at_address(address), width, is_signed);
 }
 
 static void move(Writer *writer, int number, Move move) {
@@ -310,13 +154,7 @@ static void move(Writer *writer, int number, Move move) {
     } else if (move.direction == MOVE_STREAM) {
         vector.form = VMOVNTPS;
     }
-    put_vector(writer, &vector);
-}
-
-static void with_number(Writer *writer, int extension, int to, int64_t number) {
-    Encoding code = general(writer, fits_byte(number) ? 0x83 : 0x81, extension, direct(to));
-    (fits_byte(number) ? add_byte : add_word)(&code, number);
-    put(writer, &code);
+    x86_put_vector(writer, &vector);
 }
 
 /* For opcodes that hold their register in the low bits. */
@@ -370,10 +208,11 @@ static void test_bits(Writer *writer, int number, int64_t bits) {
 }
 
 static void test_truth(Writer *writer, int truth, int bits) {
-    put_vector(writer, is_avx512(writer)
-                           ? &(VectorInstruction){KMOVQ_TO_GENERAL, XMM, .reg = RAX,
-                                                  .rm = direct(truth + FIRST_MASK)}
-                           : &(VectorInstruction){VPMOVMSKB, YMM, .reg = RAX, .rm = direct(truth)});
+    x86_put_vector(writer,
+                   is_avx512(writer)
+                       ? &(VectorInstruction){KMOVQ_TO_GENERAL, XMM, .reg = RAX,
+                                              .rm = direct(truth + FIRST_MASK)}
+                       : &(VectorInstruction){VPMOVMSKB, YMM, .reg = RAX, .rm = direct(truth)});
     Encoding code = {0};
     add_rex(&code, bits > 32, 0, RAX);
     add_byte(&code, 0xa9); /* test eax, or rax with the number's sign extended */
@@ -395,16 +234,16 @@ static void mask_lanes(Writer *writer, int count) {
     set(writer, RAX, 0);
     put_general(writer, BIT_SET, count, direct(RAX));
     with_number(writer, SUBTRACT_NUMBER, RAX, 1);
-    put_vector(writer,
-               &(VectorInstruction){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
+    x86_put_vector(
+        writer, &(VectorInstruction){KMOVQ_FROM_GENERAL, XMM, .reg = TAIL_MASK, .rm = direct(RAX)});
 }
 
 static void splat(Writer *writer, int vector, int from, int width) {
-    put_vector(writer,
-               &(VectorInstruction){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
-    put_vector(writer,
-               &(VectorInstruction){broadcasts[__builtin_ctz((unsigned)width)], full_size(writer),
-                                    .reg = vector, .rm = direct(vector)});
+    x86_put_vector(
+        writer, &(VectorInstruction){VMOVQ_FROM_GENERAL, XMM, .reg = vector, .rm = direct(from)});
+    x86_put_vector(writer,
+                   &(VectorInstruction){broadcasts[__builtin_ctz((unsigned)width)],
+                                        full_size(writer), .reg = vector, .rm = direct(vector)});
 }
 
 static void align_loop(Writer *writer) {
@@ -488,17 +327,17 @@ static void scalar(Writer *writer, ScalarOperation operation, int to, int from, 
 }
 
 static void branch(Writer *writer, JumpCondition condition, size_t target) {
-    static const uint8_t codes[] = {[IF_NOT_ZERO] = 0x5,     [IF_NOT_BELOW] = 0x3,
-                                    [IF_NEGATIVE] = 0xc,     [IF_NOT_NEGATIVE] = 0xd,
-                                    [IF_NOT_POSITIVE] = 0xe, [IF_POSITIVE] = 0xf};
     int64_t distance = target == AHEAD ? INT32_MAX : (int64_t)(target - writer_position(writer));
     Encoding code = {0};
     if (fits_byte(distance - 2)) {
-        add_byte(&code, 0x70 | codes[condition]);
+        add_byte(&code, condition == IF_ALWAYS ? 0xeb : 0x70 | CONDITION_CODES[condition]);
         add_byte(&code, distance - 2);
+    } else if (condition == IF_ALWAYS) {
+        add_byte(&code, 0xe9);
+        add_word(&code, distance - 5);
     } else {
         add_byte(&code, 0x0f);
-        add_byte(&code, 0x80 | codes[condition]);
+        add_byte(&code, 0x80 | CONDITION_CODES[condition]);
         add_word(&code, distance - 6);
     }
     put(writer, &code);

@@ -60,7 +60,8 @@ typedef struct {
     size_t layout_bytes;               /* and of `layouts` */
     int64_t lowered;                   /* routines made so far */
     bool error_state_is_strict;
-    double fuse_size_factor; /* 1, or infinite when a test has every region fused */
+    double fuse_size_factor; /* 1, or infinite when a test has every region fused and every loop
+                                shared */
     TypeMemo resolved;
     KernelCache kernels;
 } Core;

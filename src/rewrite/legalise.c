@@ -62,8 +62,7 @@ static bool is_legal(const Device *device, const Tensor *tensor) {
             device->has_math(device, tensor->opcode, tensor->type));
 }
 
-static const Tensor *legalise_tensor(Graph *graph, const Tensor *tensor, void *context) {
-    const Device *device = context;
+const Tensor *legalised(Graph *graph, const Tensor *tensor, const Device *device) {
     if (!tensor_needs_legalising(tensor)) {
         return is_legal(device, tensor) ? tensor : call_ufunc(graph, tensor);
     }
@@ -78,6 +77,10 @@ static const Tensor *legalise_tensor(Graph *graph, const Tensor *tensor, void *c
                      device->has_math(device, OP_COS, part);
     return tensor->opcode == OP_EXP && has_parts ? complex_exponential(graph, z)
                                                  : call_ufunc(graph, tensor);
+}
+
+static const Tensor *legalise_tensor(Graph *graph, const Tensor *tensor, void *device) {
+    return legalised(graph, tensor, device);
 }
 
 bool legalise(Graph *graph, const RewriteOptions *options) {

@@ -15,3 +15,6 @@ typedef struct {
 } RewriteOptions;
 
 bool graph_rewrite(Graph *graph, const RewriteOptions *options);
+
+/* The same value from operations that the device can run, given that the arguments are. */
+const Tensor *legalised(Graph *graph, const Tensor *tensor, const Device *device);

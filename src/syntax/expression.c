@@ -420,8 +420,10 @@ static State before_value(Parser *parser) {
     return read_missing_value(parser);
 }
 
-static bool is_attribute(const Token *name) {
-    return token_is_among(name, ATTRIBUTES) && name[1].kind != TOKEN_OPEN_ROUND;
+static bool is_attribute(const Parser *parser, const Token *name) {
+    return (token_is_among(name, ATTRIBUTES) ||
+            (parser->syntax->is_ordered && token_is_word(name, "dtype"))) &&
+           name[1].kind != TOKEN_OPEN_ROUND;
 }
 
 static bool starts_method_call(const Parser *parser, const Token *name) {
@@ -451,7 +453,7 @@ static State read_attribute(Parser *parser) {
     if (starts_method_call(parser, name)) {
         return read_method(parser);
     }
-    if (!is_attribute(name)) {
+    if (!is_attribute(parser, name)) {
         return state_if(refuse_attribute(parser, last_value(parser)), FAILED);
     }
     parser->token++;

@@ -50,7 +50,7 @@ static bool check_target(Parser *parser, Grammar grammar, const Node *target, co
     if (!consists_of(target, is_name) && !consists_of(target, is_element)) {
         return PARSER_FAIL(
             parser, sign->start, "cannot assign to %s; %s", node_excerpt(parser, target),
-            grammar == GRAMMAR_LOOP
+            grammar != GRAMMAR_FORMULA
                 ? "write a target as y[i], y[i, j] or y[0, 1:], and assign targets and "
                   "plain names in separate statements"
                 : "to compare, write ==");
@@ -87,8 +87,19 @@ static void mark_assignment(Parser *parser, const Node *assignment) {
     unsigned as_name =
         SYMBOL_ASSIGNED | (assignment->operator == OPERATOR_NONE ? SYMBOL_REBOUND : 0);
     for (int32_t index = 0; index < count; index++) {
-        symbol_of(parser, assigned_name(targets[index]))->flags |=
-            is_element(targets[index]) ? SYMBOL_TARGET : as_name;
+        Symbol *symbol = symbol_of(parser, assigned_name(targets[index]));
+        bool is_optional = parser->blocks && !(symbol->flags & SYMBOL_ASSIGNED);
+        symbol->flags |= is_element(targets[index]) ? SYMBOL_TARGET
+                                                    : as_name | (is_optional ? SYMBOL_OPTIONAL : 0);
+    }
+}
+
+void mark_header(Parser *parser, const Node *counter) {
+    mark_reads(parser, NULL, 0);
+    if (counter) {
+        Symbol *symbol = symbol_of(parser, counter);
+        symbol->flags |= SYMBOL_ASSIGNED | SYMBOL_REBOUND |
+                         (symbol->flags & SYMBOL_ASSIGNED ? 0 : SYMBOL_OPTIONAL);
     }
 }
 
@@ -172,7 +183,7 @@ static bool check_no_bare_number(Parser *parser, const Node *result) {
 
 static bool check_statement(Parser *parser, const ParseOptions *options, const Node *statement) {
     bool assigns = statement->kind == NODE_ASSIGN;
-    if (options->grammar == GRAMMAR_LOOP) {
+    if (options->grammar != GRAMMAR_FORMULA) {
         return assigns ? !is_element(statement->children[0]) ||
                              statement->children[1]->flags & NODE_IN_BRACKETS ||
                              check_no_bare_number(parser, statement->children[1])
@@ -208,7 +219,7 @@ static bool mentions(const Token *first, const Token *end, const char *name) {
 /* "d = a" and then "- b" on a line of its own would give -b, and drop d. The statement's tokens
  * start at `first`. */
 static bool check_continuation(Parser *parser, const Node *previous, const Token *first) {
-    const Node *target = previous ? previous->children[0] : NULL;
+    const Node *target = previous && previous->kind == NODE_ASSIGN ? previous->children[0] : NULL;
     bool has_sign =
         token_is_operator(first, OPERATOR_ADD) || token_is_operator(first, OPERATOR_SUBTRACT);
     if (!target || !has_sign || first[-1].kind != TOKEN_LINE_BREAK ||
@@ -222,6 +233,16 @@ static bool check_continuation(Parser *parser, const Node *previous, const Token
                        node_excerpt(parser, target));
 }
 
+Node *parse_simple_statement(Parser *parser, const ParseOptions *options, const Node *previous) {
+    const Token *start = parser->token;
+    Node *statement = parse_statement(parser, options->grammar);
+    return statement && (skip_separators(parser) || refuse_after_value(parser, NULL)) &&
+                   check_continuation(parser, previous, start) &&
+                   check_statement(parser, options, statement)
+               ? statement
+               : NULL;
+}
+
 static Node *parse_statements(Parser *parser, const ParseOptions *options) {
     Nodes statements = {0};
     skip_separators(parser);
@@ -231,13 +252,9 @@ static Node *parse_statements(Parser *parser, const ParseOptions *options) {
         return NULL;
     }
     while (parser->token->kind != TOKEN_END) {
-        const Token *start = parser->token;
         const Node *previous = statements.count ? statements.items[statements.count - 1] : NULL;
-        Node *statement = parse_statement(parser, options->grammar);
-        if (!statement || !(skip_separators(parser) || refuse_after_value(parser, NULL)) ||
-            !check_continuation(parser, previous, start) ||
-            !check_statement(parser, options, statement) ||
-            !LIST_PUSH(&parser->scratch, statements, statement)) {
+        Node *statement = parse_simple_statement(parser, options, previous);
+        if (!statement || !LIST_PUSH(&parser->scratch, statements, statement)) {
             return NULL;
         }
     }
@@ -259,7 +276,8 @@ bool syntax_parse(Syntax *syntax, const char *text, size_t length, const ParseOp
     Tokens tokens = {0};
     if (syntax->text && lexer_run(&lexer, (int32_t)length, &tokens)) {
         parser.token = parser.first_token = tokens.items;
-        syntax->root = parse_statements(&parser, options);
+        syntax->is_ordered = options->grammar != GRAMMAR_FORMULA && has_header(tokens.items);
+        syntax->root = (syntax->is_ordered ? parse_blocks : parse_statements)(&parser, options);
     }
     arena_free(&parser.scratch);
     /* The Syntax may outlive the Error. */

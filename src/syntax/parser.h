@@ -49,6 +49,7 @@ typedef struct {
     Nodes names;           /* every NODE_NAME read as a value, until the caller clears it */
     Dictionary keywords;   /* each call's, to find one that is repeated */
     Dictionary type_names; /* C's typedefs, to their Kind */
+    int blocks;            /* that are open */
 } Parser;
 
 #define PARSER_FAIL(parser, position, ...)                                                         \
@@ -90,6 +91,16 @@ Node *node_name(Parser *parser, const Token *token);
 /* Reads up to the first token outside brackets that cannot continue the expression. In C that
  * includes a comma. */
 Node *parse_expression(Parser *parser);
+
+/* formula.c: a statement without a block, and whatever separates it from the next. */
+Node *parse_simple_statement(Parser *parser, const ParseOptions *options, const Node *previous);
+
+/* Notes the names that have been read since the last statement. */
+void mark_header(Parser *parser, const Node *counter); /* which may be NULL */
+
+/* blocks.c: all the statements of a text that has a for, a while or an if. */
+bool has_header(const Token *tokens);
+Node *parse_blocks(Parser *parser, const ParseOptions *options);
 
 /* Reads all the tokens. */
 Node *parse_c_part(Parser *parser, CPart part);

@@ -72,11 +72,17 @@ typedef enum {
      * NODE_TUPLE of those. A formula has no compound assignments. */
     NODE_ASSIGN,
     NODE_BLOCK, /* statements */
-    /* The rest occur only in C; see c/kernel.h. */
-    NODE_CAST,     /* `type`: operand */
-    NODE_DECLARE,  /* `symbol`, `type`: its first value, if it has one */
+    NODE_FOR, /* name, a call of range, block. In C: a block for each part of its header, statement.
+               */
+    NODE_WHILE, /* condition, statement */
+    NODE_BREAK,
+    NODE_CONTINUE,
     NODE_IF,       /* condition, statement, and perhaps the statement after else */
     NODE_RETURN,   /* the value, if it has one */
+                   /* The rest occur only in C; see c/kernel.h. */
+    NODE_DO,       /* statement, condition */
+    NODE_CAST,     /* `type`: operand */
+    NODE_DECLARE,  /* `symbol`, `type`: its first value, if it has one */
     NODE_FUNCTION, /* `symbol`, `type`: a NODE_DECLARE for each parameter, then a NODE_BLOCK */
 } NodeKind;
 
@@ -108,11 +114,12 @@ struct Node {
 };
 
 enum {
-    SYMBOL_READ = 1,     /* used as a value before any assignment to it: a free name */
-    SYMBOL_CALLED = 2,   /* stands in call position */
-    SYMBOL_ASSIGNED = 4, /* a temporary */
-    SYMBOL_TARGET = 8,   /* subscripted on the left of an assignment */
-    SYMBOL_REBOUND = 16, /* a temporary that is assigned with a plain = */
+    SYMBOL_READ = 1,      /* used as a value before any assignment to it: a free name */
+    SYMBOL_CALLED = 2,    /* stands in call position */
+    SYMBOL_ASSIGNED = 4,  /* a temporary */
+    SYMBOL_TARGET = 8,    /* subscripted on the left of an assignment */
+    SYMBOL_REBOUND = 16,  /* a temporary that is assigned with a plain = */
+    SYMBOL_OPTIONAL = 32, /* first assigned in a block, so a value from outside may outlast that */
 };
 
 typedef struct {
@@ -125,14 +132,16 @@ typedef struct {
     Arena arena;
     const char *text;
     /* A NODE_BLOCK of NODE_ASSIGNs and one final expression, which is a NODE_TUPLE for several
-     * results. A loop has only NODE_ASSIGNs. */
+     * results. A loop has no expression. */
     Node *root;
+    bool is_ordered;      /* it has a for, a while or an if */
     LIST(Symbol) symbols; /* in order of first use */
     Dictionary symbol_numbers;
     bool uses_np, uses_numpy; /* as the prefix of a NODE_NUMPY_NAME */
 } Syntax;
 
-typedef enum { GRAMMAR_FORMULA, GRAMMAR_LOOP } Grammar;
+/* The last is a loop that stands for Python statements, and may also `return` to them. */
+typedef enum { GRAMMAR_FORMULA, GRAMMAR_LOOP, GRAMMAR_PYTHON_LOOP } Grammar;
 
 typedef struct {
     Grammar grammar;

@@ -62,6 +62,26 @@ def loop(out):
     return ax.loop(new("y[i] = min(m[i, j] + x[(j + 1) % 70])"), m=m, x=x, **targets)
 
 
+def loop_in_order(out):
+    text = "for t in range(3):\n z = u[t] * 2 + x\n for j in range(70): u[t+1, j] = z[j] // 3"
+    return ax.loop(new(text), u=np.ones((4, 70)), x=x)
+
+
+def c_loop(out):
+    z = np.zeros(70)
+    text = new("for (int t = 0; t < 3; t++) z[i] += k[i] % 3;", "//")
+    ax.ElementwiseKernel("double *z, long *k", text)(z, k)
+    return z
+
+
+@ax.fuse
+def fused_loop(out):
+    row = x
+    for each in m:
+        row = np.maximum(row, each)
+    return row
+
+
 CALLS = {
     "formula": lambda out: ax.evaluate(new("d = x*s - k; d if k else x[k] + 1/s"), s=2, out=out),
     "numpy's loops": lambda out: ax.evaluate(new("arcsinh(x) + (words == 'ab')"), out=out),
@@ -80,11 +100,15 @@ CALLS = {
     "einsum": lambda out: ax.einsum("ij,kj,k->i", m, m, m[:, 0], out=out, alpha=2),
     "matrix product": lambda out: ax.einsum("ij,kj->ik", m, m, out=out),
     "loop": loop,
+    "loop in order": loop_in_order,
+    "loop in C": c_loop,
+    "loop under fuse": fused_loop,
     "lazy": lazy,
     "fuse": fused,
     "ascontiguousarray": lambda out: ax.ascontiguousarray(m.T),
 }
 WITHOUT_OUT = {"overlap", "ElementwiseKernel", "fuse", "ascontiguousarray"}
+WITHOUT_OUT |= {"loop in order", "loop in C", "loop under fuse"}
 
 
 def fail_each_allocation(call, check):
@@ -109,7 +133,7 @@ def fail_each_allocation(call, check):
     [(name, False) for name in CALLS] + [(name, True) for name in CALLS if name not in WITHOUT_OUT],
 )
 def test_each_allocation_may_fail(name, has_out, record_property, request):
-    if name == "fuse":
+    if name.endswith("fuse"):
         request.getfixturevalue("fusing")
     expected = CALLS[name](None)
 

@@ -143,6 +143,34 @@ def test_deep_and_long_text_within_the_limits_runs():
     """)
 
 
+def test_loops_in_order_keep_to_their_limits():
+    run_cramped("""
+        def work():
+            def run(text):
+                given = {"p": np.ones(40, int)} if "p[" in text else {}
+                return ax.loop(text, y=np.zeros(40), **given)
+
+            head = "for k in range(40):\\n "
+            assert np.all(run(head + "y[k] = 1" + " + p[k]" * 190) == 191)
+            assert np.all(run("if 1: y[:] = 1" + " + p[:]" * 190) == 191)
+            assert np.all(run("if 1: y[i] = 1" + " + p[i]" * 190) == 191)
+            chain = "d = p[k]\\n " + "d = d * p[k] + 1\\n " * 600
+            assert np.all(run(head + chain + "y[k] = d") == 601)
+            assert np.all(run(head + "y[k] += 1\\n " * 3000) == 3000)
+            nest = "".join(" " * depth + f"for k{depth} in range(1):\\n" for depth in range(40))
+            assert np.all(run(nest + " " * 40 + "y[:] += 1") == 1)
+            assert "200 deep" in refused(run, head + "y[k] = 1" + " + k" * 300)
+            assert "40 deep" in refused(run, nest + " " * 40 + "if 1: y[0] = 1")
+            names = "".join(f"v{n} = y[k]\\n " for n in range(300))
+            assert "256 names" in refused(run, head + names)
+            long = "y[k] += y[k-1] * y[k-2] - y[k-3] * y[k-4]\\n " * 20_000
+            assert "too long" in refused(run, head + long)
+            doubling = "".join(f"int f{n+1}(int v) {{ return f{n}(f{n}(v)); }}" for n in range(40))
+            preamble = "int f0(int v) { while (v > 9) v--; return v; }" + doubling
+            refused(elementwise, "f40(1)", preamble)
+    """)
+
+
 def test_every_driver_runs_on_a_small_stack():
     run_cramped("""
         def work():

@@ -48,6 +48,7 @@ typedef struct {
     const Kernel *accumulate;      /* earlier state, element -> state */
     const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
     const Kernel *fold;            /* see Program; NULL where machine code cannot do it */
+    const Kernel *chain;           /* accumulates one term after another, at PACE_CHAIN; likewise */
     const Kernel *combine;         /* earlier state, later state -> state */
     const Kernel *neighbours;      /* neighbouring states -> state */
     /* For a matrix times a vector: what does a leaf in place of all but `combine`, which input the
@@ -75,10 +76,10 @@ bool plan_matrix_vector(const Planner *planner, ReduceWork *reduce, ReducePlan *
 void tile_matrix_vector(ReducePlan *plan);
 void multiply_leaf(const ReducePlan *plan, const Cursor *cursor, char *result);
 
-typedef enum { DERIVE_ACCUMULATE, DERIVE_FOLD, DERIVE_NEIGHBOURS } Derivation;
+typedef enum { DERIVE_ACCUMULATE, DERIVE_CHAIN, DERIVE_FOLD, DERIVE_NEIGHBOURS } Derivation;
 
-/* Builds one of the plan's programs from the map and a combiner. A fold that would not carry every
- * component along comes back with length 0. */
+/* Builds one of the plan's programs from the map and a combiner. A fold or a chain that would not
+ * carry every component along comes back with length 0. */
 bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combiner,
                    Derivation derivation, Program *program);
 

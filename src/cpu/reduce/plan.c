@@ -306,7 +306,11 @@ static bool compile_kernels(Choice *choice) {
         plan->start = sweep_compile(&plan->sweep, planner, &choice->reduce->start, false);
     }
     if (plan->grouping == GROUPING_IN_SEQUENCE) {
+        Program chain;
         plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
+        plan->chain = derive(choice, DERIVE_CHAIN, &chain)
+                          ? sweep_compile_paced(&plan->sweep, planner, &chain, PACE_CHAIN)
+                          : NULL;
         return planner->arena->error->kind == ERROR_NONE;
     }
     if (plan->strategy == REDUCE_IN_LANES && planner->target.emit) {
@@ -385,7 +389,7 @@ static void size_scratch(Choice *choice) {
         results *= choice->nest->reduced[axis] ? 1 : longest;
         run *= axis >= sweep->run_start ? longest : 1;
     }
-    ptrdiff_t buffered = plan->strategy >= REDUCE_IN_ORDER ? run
+    ptrdiff_t buffered = plan->strategy >= REDUCE_IN_ORDER || plan->chain ? run
                          : plan->strategy == REDUCE_IN_LANES
                              ? divide_up(run, FOLD_LEAF) * FOLD_LANES
                              : 0;

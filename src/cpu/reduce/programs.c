@@ -42,6 +42,9 @@ static bool bind_derived(Joiner *joiner, int32_t state, Derivation derivation) {
         derivation == DERIVE_FOLD
             ? program_unary(builder, OP_ACCUMULATOR, output->type, output->slot, mapped)
             : program_source(builder, OP_LOAD, output->type, earlier_slot);
+    if (derivation == DERIVE_CHAIN) {
+        earlier = program_unary(builder, OP_ACCUMULATOR, output->type, output->slot, earlier);
+    }
     return bind_states(joiner, state, earlier, mapped);
 }
 
@@ -73,7 +76,7 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
     for (int32_t value = 0; value < program->length; value++) {
         accumulators += program->instructions[value].opcode == OP_ACCUMULATOR;
     }
-    if (derivation == DERIVE_FOLD && accumulators != joiner.count) {
+    if ((derivation == DERIVE_FOLD || derivation == DERIVE_CHAIN) && accumulators != joiner.count) {
         program->length = 0;
     }
     return true;

@@ -359,6 +359,21 @@ static bool reduce_short_rows(Reducer *reducer) {
     return worker_continues(reducer->worker, reducer->plan->leaf_cost);
 }
 
+static bool chain_run(const Reducer *reducer, States total) {
+    const ReducePlan *plan = reducer->plan;
+    ptrdiff_t length = reducer->cursor.run_length;
+    for (ptrdiff_t first = 0; first < length; first += reducer->buffer.capacity) {
+        ptrdiff_t count = lesser(reducer->buffer.capacity, length - first);
+        cursor_aim(&reducer->cursor, first);
+        point(reducer, plan->earlier_slot, total);
+        if (!run_into(reducer, plan->chain, reducer->buffer, count)) {
+            return false;
+        }
+        copy_states(plan, total, states_plus(reducer->buffer, count - 1), 1);
+    }
+    return true;
+}
+
 /* The run holds either one term of each of the tile's results, or terms of its only one. */
 static bool reduce_in_sequence(Reducer *reducer) {
     const ReducePlan *plan = reducer->plan;
@@ -370,8 +385,10 @@ static bool reduce_in_sequence(Reducer *reducer) {
         cursor_aim(cursor, 0);
         succeeded = leaf || run_into(reducer, plan->start, totals, reducer->results);
         do {
-            succeeded =
-                succeeded && accumulate(reducer, totals, 0, cursor->run_length, reducer->results);
+            succeeded = succeeded && (plan->chain && reducer->results == 1
+                                          ? chain_run(reducer, totals)
+                                          : accumulate(reducer, totals, 0, cursor->run_length,
+                                                       reducer->results));
         } while (cursor_next_row(cursor));
         succeeded = succeeded && worker_continues(reducer->worker, plan->leaf_cost);
     }

@@ -17,7 +17,7 @@ _Static_assert(EXTREME_KINDS *MOST_VARIED + COUNT_OF(SPECIAL_VALUES) + MOST_SENT
 
 typedef struct {
     double least, greatest;
-} Bounds;
+} ValueBounds;
 
 static int32_t varied_count(const ReducePlan *plan) {
     return (int32_t)lesser(plan->state_count, MOST_VARIED);
@@ -52,7 +52,7 @@ static void set_number(const ReducePlan *plan, States state, int32_t component, 
 /* Special numbers and the combiner's own constants, in each component whose bounds, if given, hold
  * them. NaN is tried only on a combiner that may be meant to skip it. */
 static ptrdiff_t list_special(const Reducer *reducer, States list, States element,
-                              const Bounds *bounds) {
+                              const ValueBounds *bounds) {
     const ReducePlan *plan = reducer->plan;
     ptrdiff_t count = 0;
     for (int each = -plan->sentinel_count; each < COUNT_OF(SPECIAL_VALUES); each++) {
@@ -81,11 +81,12 @@ ptrdiff_t trial_list_special(const Reducer *reducer, States list, States element
 }
 
 /* For the `count` elements in the spare buffer. */
-static void note_extremes(const Reducer *reducer, ptrdiff_t count, States list, Bounds *bounds) {
+static void note_extremes(const Reducer *reducer, ptrdiff_t count, States list,
+                          ValueBounds *bounds) {
     const ReducePlan *plan = reducer->plan;
     double reals[TRIAL_LANES];
     for (int32_t part = 0; part < varied_count(plan); part++) {
-        Bounds *own = &bounds[part];
+        ValueBounds *own = &bounds[part];
         for (ptrdiff_t first = 0; first < count; first += TRIAL_LANES) {
             States elements = states_plus(reducer->spare, first);
             ptrdiff_t length = lesser(TRIAL_LANES, count - first);
@@ -98,13 +99,13 @@ static void note_extremes(const Reducer *reducer, ptrdiff_t count, States list, 
                 int kind = isnan(value) ? WITH_NAN : value < own->least ? LEAST : GREATEST;
                 copy_states(plan, states_plus(list, EXTREME_KINDS * part + kind),
                             states_plus(elements, at), 1);
-                *own = (Bounds){fmin(own->least, value), fmax(own->greatest, value)};
+                *own = (ValueBounds){fmin(own->least, value), fmax(own->greatest, value)};
             }
         }
     }
 }
 
-static bool scan_leaf(Reducer *reducer, States list, Bounds *bounds) {
+static bool scan_leaf(Reducer *reducer, States list, ValueBounds *bounds) {
     Cursor *cursor = &reducer->cursor;
     do {
         for (ptrdiff_t first = 0; first < cursor->run_length; first += reducer->spare.capacity) {
@@ -122,12 +123,12 @@ static bool scan_leaf(Reducer *reducer, States list, Bounds *bounds) {
 ptrdiff_t trial_list_extremes(Reducer *reducer, States list, States element) {
     const ReducePlan *plan = reducer->plan;
     ptrdiff_t count = (ptrdiff_t)EXTREME_KINDS * varied_count(plan);
-    Bounds bounds[MOST_VARIED];
+    ValueBounds bounds[MOST_VARIED];
     for (int32_t part = 0; part < MOST_VARIED; part++) {
         double first = 0;
         bool is_known = part < varied_count(plan) &&
                         trial_read_reals(plan, element, part, 1, &first) && isfinite(first);
-        bounds[part] = is_known ? (Bounds){first, first} : (Bounds){INFINITY, -INFINITY};
+        bounds[part] = is_known ? (ValueBounds){first, first} : (ValueBounds){INFINITY, -INFINITY};
     }
     for (ptrdiff_t each = 0; each < count; each++) {
         copy_states(plan, states_plus(list, each), element, 1);

@@ -41,7 +41,7 @@ static bool enter_function(CWalk *walk, CFrame *frame, const Node *function) {
     Environment *environment = walk->environment;
     const Tensor *returned = environment_call(environment)->returned.value;
     int32_t count = frame->node->count - 1;
-    Activation *call = ARENA_NEW(walk->graph->arena, Activation, 1);
+    CCall *call = ARENA_NEW(walk->graph->arena, CCall, 1);
     if (!call || !check_call(walk, function, count) ||
         (returned &&
          !branch_begin(environment, &frame->branch, graph_unary(walk->graph, OP_NOT, returned))) ||
@@ -60,7 +60,7 @@ static bool enter_function(CWalk *walk, CFrame *frame, const Node *function) {
 
 static bool end_function(CWalk *walk, CFrame *frame) {
     Environment *environment = walk->environment;
-    Activation *call = environment->calls.items[--environment->calls.count];
+    CCall *call = environment->calls.items[--environment->calls.count];
     const Tensor *result = call->result.value;
     call->result.place = call->returned.place = ABSENT;
     block_leave(environment, frame->outer_block);
@@ -101,7 +101,7 @@ bool visit_call(CWalk *walk, CFrame *frame, int32_t visit) {
 
 bool visit_return(CWalk *walk, const CFrame *frame) {
     Environment *environment = walk->environment;
-    Activation *call = environment_call(environment);
+    CCall *call = environment_call(environment);
     return (frame->node->count == 0 ||
             variable_set_unless_returned(
                 environment, &call->result,

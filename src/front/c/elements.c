@@ -147,11 +147,10 @@ bool element_write(Environment *environment, const Variable *pointer, const Tens
                          "cannot assign to an element of %s, which is const here", pointer->name);
     }
     if (!environment->position || as_index(graph, pointer, index) != environment->position) {
-        return error_set(
-            graph->error, ERROR_EXPRESSION,
-            "only %s[i] can be assigned; shift the array with a slice, read the inputs "
-            "at a computed index instead, or scatter with np.add.at",
-            pointer->name);
+        environment->needs_order = graph->error->kind == ERROR_NONE;
+        return error_set(graph->error, ERROR_EXPRESSION,
+                         "%s is assigned to, which only an ElementwiseKernel can do",
+                         pointer->name);
     }
     if (!check_long_enough(environment, argument)) {
         return false;

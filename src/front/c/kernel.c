@@ -312,8 +312,15 @@ bool lower_c_kernel(Graph *graph, const CKernelCall *call) {
                      : add_total(&builder);
 }
 
-bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written,
-                     bool *reads_after_write) {
+bool survey_c_kernel(Graph *graph, const CKernelCall *call, CSurvey *survey) {
+    bool *written = survey->written;
+    survey->needs_order = call->kernel->syntax.is_ordered;
+    if (survey->needs_order) {
+        return call->kernel->parts[C_OPERATION] ||
+               error_set(
+                   graph->error, ERROR_EXPRESSION,
+                   "only an ElementwiseKernel takes loops; have one fill an array, and pass that");
+    }
     KernelLowering builder;
     if (!start(&builder, graph, call)) {
         return false;
@@ -331,9 +338,13 @@ bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written,
         !(operation    ? c_walk(&builder.environment, operation, NULL)
           : call->scan ? add_scan(&builder)
                        : fold(&builder) != NULL)) {
-        return false;
+        survey->needs_order = operation && builder.environment.needs_order;
+        if (survey->needs_order) {
+            error_clear(graph->error);
+        }
+        return survey->needs_order;
     }
-    *reads_after_write = builder.environment.reads_after_write;
+    survey->reads_after_write = builder.environment.reads_after_write;
     for (int32_t index = 0; index < builder.count; index++) {
         written[index] = builder.variables[index]->is_written;
         if (written[index] && !operation) {

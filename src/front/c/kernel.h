@@ -37,7 +37,12 @@ bool c_library_defines(const char *name);
 /* Adds a reduction's result to the graph, or what an operation or a scan writes. */
 bool lower_c_kernel(Graph *graph, const CKernelCall *call);
 
-/* Finds every error in the text, and sets written[k] if it assigns to argument k. It sets
- * `reads_after_write` if calls need `sharing`. It needs only the call's `kernel`, `result` and
- * `scan`, and adds no results. */
-bool survey_c_kernel(Graph *graph, const CKernelCall *call, bool *written, bool *reads_after_write);
+typedef struct {
+    bool *written;          /* by argument */
+    bool reads_after_write; /* so calls need `sharing` */
+    bool needs_order;       /* it is an operation for front/c/ordered, and nothing else is known */
+} CSurvey;
+
+/* Finds every error in the text. It needs only the call's `kernel`, `result` and `scan`, and adds
+ * no results. */
+bool survey_c_kernel(Graph *graph, const CKernelCall *call, CSurvey *survey);

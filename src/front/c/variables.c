@@ -6,7 +6,7 @@ bool environment_start(Environment *environment, Graph *graph, const Syntax *syn
     environment->locals = ARENA_NEW(graph->arena, Variable *, count);
     environment->globals = ARENA_NEW(graph->arena, Variable *, count);
     environment->functions = ARENA_NEW(graph->arena, const Node *, count);
-    Activation *kernel = ARENA_NEW(graph->arena, Activation, 1);
+    CCall *kernel = ARENA_NEW(graph->arena, CCall, 1);
     return graph->error->kind == ERROR_NONE && LIST_PUSH(graph->arena, environment->calls, kernel);
 }
 

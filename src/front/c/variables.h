@@ -45,7 +45,7 @@ typedef struct {
     const Node *function; /* NULL for the kernel */
     Variable returned;    /* bool: where it has; no value means nowhere */
     Variable result;
-} Activation;
+} CCall;
 
 typedef struct {
     Graph *graph;
@@ -56,13 +56,14 @@ typedef struct {
     LIST(Variable *) declared;
     int32_t block;      /* the first of those in the innermost block */
     LIST(Change) trail; /* each assignment, with the value that it replaced */
-    LIST(Activation *) calls;
+    LIST(CCall *) calls;
     const Tensor *condition; /* of the enclosing branches; NULL is everywhere */
     const Tensor *position;  /* `i`, where there is one */
     const Tensor *length;    /* `n` */
     int32_t expansion;       /* work that the length of the text does not bound */
     int32_t written_count;   /* of the pointer arguments */
     bool reads_after_write;  /* one of them has been read after another was written */
+    bool needs_order;        /* one is written at another subscript than `i` */
 } Environment;
 
 /* variables.c */
@@ -70,7 +71,7 @@ typedef struct {
 bool environment_start(Environment *environment, Graph *graph, const Syntax *syntax);
 bool environment_spend(Environment *environment, int32_t work);
 
-static inline Activation *environment_call(const Environment *environment) {
+static inline CCall *environment_call(const Environment *environment) {
     return environment->calls.items[environment->calls.count - 1];
 }
 

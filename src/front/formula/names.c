@@ -42,7 +42,7 @@ const char *walker_callee(const Walker *walker, const Node *call) {
 }
 
 /* NumPy also knows types by codes such as `f` and `i4`, which as bare names would hide mistakes. */
-static bool find_named_type(Host *host, const char *name, Type *type) {
+bool find_named_type(Host *host, const char *name, Type *type) {
     static const char *const stems[] = {"bool",   "int",    "uint", "float", "complex", "double",
                                         "single", "half",   "long", "clong", "cdouble", "csingle",
                                         "short",  "ushort", "byte", "ubyte", "ulong"};

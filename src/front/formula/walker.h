@@ -108,6 +108,9 @@ bool node_is_whole(const Node *node, const Node *parent);
 /* The node's own text, shortened, for messages. */
 const char *walker_quote(const Walker *walker, const Node *node);
 
+/* The dtype that a bare name such as float32 stands for. */
+bool find_named_type(Host *host, const char *name, Type *type);
+
 /* Whether a name needs no operand: as a value, or when called. */
 bool is_builtin_value(Host *host, const char *name);
 bool is_builtin_function(Host *host, const char *name);

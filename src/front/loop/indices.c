@@ -65,6 +65,13 @@ static bool declares(const LoopSite *sites, const LoopSite *site) {
     return is_over(above) || (passes && parent->declares);
 }
 
+static bool is_in_range(const LoopSite *sites, const LoopSite *site) {
+    while (site->parent >= 0 && site->node->kind != NODE_BLOCK && site->node->kind != NODE_FOR) {
+        site = &sites[site->parent];
+    }
+    return site->node->kind == NODE_FOR;
+}
+
 bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
     LoopSites sites = {0};
     if (!list_nodes(arena, syntax->root, &sites)) {
@@ -78,6 +85,14 @@ bool loop_find_indices(const Syntax *syntax, Arena *arena, bool *is_index) {
         if (node->kind == NODE_NAME && (site->declares || is_alone) &&
             !(syntax->symbols.items[node->symbol].flags & (SYMBOL_ASSIGNED | SYMBOL_TARGET))) {
             is_index[node->symbol] = true;
+        }
+    }
+    /* In `for k in range(n): x[n-1] = ...`, n is a number. */
+    for (const LoopSite *site = sites.items + 1;
+         syntax->is_ordered && site < sites.items + sites.count; site++) {
+        if (site->node->kind == NODE_NAME && !is_among_words(site->node->text, "i j k") &&
+            is_in_range(sites.items, site)) {
+            is_index[site->node->symbol] = false;
         }
     }
     return true;

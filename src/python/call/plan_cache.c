@@ -12,7 +12,7 @@ static Prepared ring = {.older = &ring, .newer = &ring}; /* lies between the new
 static size_t plan_bytes;
 
 static size_t own_footprint(const Core *core, const Prepared *prepared) {
-    size_t bytes = sizeof *prepared + prepared->routine.arena.total +
+    size_t bytes = sizeof *prepared + prepared->routine.arena.total + prepared->runnable.code.size +
                    PyList_GET_SIZE(prepared->kept) * sizeof(PyObject *);
     for (int32_t index = 0; index < prepared->book.entries.count; index++) {
         bytes += footprint_of(core, prepared->book.entries.items[index].value);
@@ -75,8 +75,7 @@ static bool keep_apart(Core *core, Prepared *prepared) {
     return source_uncache(core, source);
 }
 
-bool prepared_cache(const Request *request, Prepared *prepared) {
-    Source *source = request->source;
+bool prepared_cache(Core *core, Source *source, Prepared *prepared) {
     while (source->prepared_count == MOST_PREPARED) {
         prepared_evict(source->prepared[MOST_PREPARED - 1]);
     }
@@ -85,10 +84,19 @@ bool prepared_cache(const Request *request, Prepared *prepared) {
     }
     source->prepared[0] = prepared;
     prepared->source = source;
-    prepared->footprint = own_footprint(request->core, prepared);
+    prepared->footprint = own_footprint(core, prepared);
     join_ring(prepared);
     while (plan_bytes > MOST_PLAN_BYTES && ring.newer != ring.older) {
         prepared_evict(ring.newer);
     }
-    return plan_bytes <= MOST_PLAN_BYTES || keep_apart(request->core, ring.newer);
+    return plan_bytes <= MOST_PLAN_BYTES || keep_apart(core, ring.newer);
+}
+
+Prepared *prepared_find(const Source *source, const Key *key) {
+    for (int index = 0; index < source->prepared_count; index++) {
+        if (prepared_has_key(source->prepared[index], key)) {
+            return source->prepared[index];
+        }
+    }
+    return NULL;
 }

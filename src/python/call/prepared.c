@@ -4,14 +4,29 @@
 #include "cpu/routine/plan.h"
 #include "python/call/lengths.h"
 #include "python/call/lowering.h"
+#include "python/ordered/c_operations.h"
 #include "python/recycling.h"
 #include "python/settings.h"
 #include "python/tuning.h"
+
+Prepared *prepared_new(Error *error) {
+    PyObject *kept = PyList_New(0);
+    Prepared *prepared = kept ? memory_allocate(sizeof *prepared) : NULL;
+    if (!prepared) {
+        Py_XDECREF(kept);
+        PyErr_NoMemory();
+        return NULL;
+    }
+    *prepared = (Prepared){1, {.arena = {.error = error}}, .kept = kept};
+    prepared->book.arena = &prepared->routine.arena;
+    return prepared;
+}
 
 void prepared_release(Prepared *prepared) {
     if (prepared && --prepared->references == 0) {
         book_clear(&prepared->book);
         Py_XDECREF(prepared->kept);
+        jit_release(&prepared->runnable.code);
         routine_free(&prepared->routine);
         memory_free(prepared);
     }
@@ -81,6 +96,7 @@ static bool lower_and_plan(Prepared *prepared, Request *request, Overlap overlap
                    .folds_in_sequence = request->folds_in_sequence,
                    .measurements = {request->answers, .answer_count = request->answer_count},
                    .text_size = request->source->size + (size_t)request->givens.count};
+    request->making = prepared;
     PythonHost host;
     host_start(&host, request->core, &graph, &prepared->book, prepared->kept);
     host.variables = request->variables;
@@ -125,18 +141,14 @@ Prepared *prepared_make(Request *request, const Key *key, const Key *any_length,
                         PyObject **explanation) {
     Error error;
     error_clear(&error);
-    Prepared *prepared = memory_allocate(sizeof *prepared);
+    Prepared *prepared = prepared_new(&error);
     if (!prepared) {
-        PyErr_NoMemory();
         return NULL;
     }
-    *prepared = (Prepared){1, {.arena = {.error = &error}}, .kept = PyList_New(0)};
-    prepared->book.arena = &prepared->routine.arena;
     Arena arena = {.error = &error};
     Text text = {.arena = &arena};
     request->core->lowered++;
-    bool made = prepared->kept &&
-                lower_and_plan(prepared, request, overlap, &arena, explanation ? &text : NULL);
+    bool made = lower_and_plan(prepared, request, overlap, &arena, explanation ? &text : NULL);
     key = prepared->routine.capacity ? any_length : key;
     prepared->key_count = key->count;
     prepared->key =
@@ -144,6 +156,9 @@ Prepared *prepared_make(Request *request, const Key *key, const Key *any_length,
     made = made && prepared->key;
     if (!made) {
         raise_error(request->core, &error);
+    } else if (explanation && prepared->text) {
+        *explanation = procedure_describe(&prepared->runnable, prepared->text,
+                                          request->source->size + C_PART_COUNT - 1);
     } else if (explanation) {
         *explanation =
             PyUnicode_DecodeUTF8(text.characters, (Py_ssize_t)text.length - 1, "replace");

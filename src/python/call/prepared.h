@@ -4,7 +4,13 @@
 
 #include "python/call/request.h"
 
+#include "cpu/procedure/execution.h"
 #include "cpu/routine/overlap.h"
+
+typedef struct {
+    int32_t buffer;
+    GivenArray array;
+} WrittenBuffer;
 
 struct Prepared {
     int32_t references;
@@ -16,6 +22,10 @@ struct Prepared {
     PyArray_Descr **descriptors; /* of the outputs */
     ErrorCells cells;
     Probe probe;
+    Runnable runnable;           /* for loops in order, which have no routine but its arena */
+    const Error *refusal;        /* or else why they cannot be compiled */
+    LIST(WrittenBuffer) written; /* by such a kernel in C syntax */
+    const char *text;            /* and its source's */
     bool gives_tuple;
     bool has_large_result; /* which it allocates */
     bool replays;          /* it has Python numbers that vary */
@@ -30,10 +40,20 @@ struct Prepared {
  * With `explanation`, a string is made there too. NULL with an exception. */
 Prepared *prepared_make(Request *request, const Key *key, const Key *any_length, Overlap overlap,
                         PyObject **explanation);
+/* One with nothing in it, whose arena records errors there. NULL with an exception. */
+Prepared *prepared_new(Error *error);
 void prepared_release(Prepared *prepared);
 
-/* Takes over the reference, and puts the routine first among the request's source's. All sources'
+/* Takes over the reference, and puts the routine first among the source's. All sources'
  * routines share one bound in bytes, so older ones of any source may go. False with an exception.
  */
-bool prepared_cache(const Request *request, Prepared *prepared);
+bool prepared_cache(Core *core, Source *source, Prepared *prepared);
+
+/* The first of the source's with that key; borrowed, or NULL. */
+Prepared *prepared_find(const Source *source, const Key *key);
 void prepared_evict(Prepared *prepared);
+
+static inline bool prepared_has_key(const Prepared *prepared, const Key *key) {
+    return prepared->key_count == key->count &&
+           memcmp(prepared->key, key->words, key->count * sizeof *key->words) == 0;
+}

@@ -7,6 +7,7 @@
 #include "python/call/sharing.h"
 #include "python/call/unlocked.h"
 #include "python/chunks/chunks.h"
+#include "python/ordered/c_operations.h"
 #include "python/recycling.h"
 
 enum {
@@ -139,9 +140,7 @@ static bool open_cached(Frame *frame, const Request *request, const Key *key) {
     Source *source = request->source;
     for (int index = 0; index < source->prepared_count && !PyErr_Occurred(); index++) {
         Prepared *prepared = source->prepared[index];
-        if (prepared->key_count == key->count &&
-            memcmp(prepared->key, key->words, key->count * sizeof *key->words) == 0 &&
-            frame_open(frame, request, prepared)) {
+        if (prepared_has_key(prepared, key) && frame_open(frame, request, prepared)) {
             if (index && source->prepared[index] == prepared) {
                 move_to_front(source, index, prepared);
             }
@@ -173,7 +172,7 @@ static bool open_routine(Frame *frame, Request *request, Key *key, Overlap overl
         prepared_release(prepared);
         return !PyErr_Occurred() && PyErr_NoMemory();
     }
-    return prepared_cache(request, prepared);
+    return prepared_cache(request->core, request->source, prepared);
 }
 
 /* The usual plan serves unless the outputs share memory with what is read. */
@@ -318,7 +317,9 @@ static PyObject *gather_results(const Frame *frame) {
 
 static PyObject *run_frame(Request *request, Frame *frame, Settings settings, Error *error) {
     bool ready = allocate_results(request, frame) && outputs_are_apart(request, frame);
-    bool has_run = ready && execute(frame, settings, error);
+    bool has_run = ready && (frame->prepared->text ? c_operation_run(request->core, frame->prepared,
+                                                                     frame->buffers, frame->scalars)
+                                                   : execute(frame, settings, error));
     request->was_stopped = ready && !has_run && PyErr_Occurred();
     /* The run that follows a late probe does its arithmetic again. */
     bool succeeded = has_run && (!request->reports_errors || frame->prepared->probe == PROBE_LATE ||

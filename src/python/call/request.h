@@ -35,7 +35,8 @@ struct Request {
     bool is_aliased;       /* an array that it writes may share memory with another */
     /* Borrowed: where names were looked up, for suggestions; or NULL. */
     PyObject *variables, *globals;
-    Probe probe; /* what the last routine was */
+    Prepared *making; /* while it is lowered */
+    Probe probe;      /* what the last routine was */
     ptrdiff_t late_length;
     int32_t answer_count;
     int64_t answers[MOST_MEASUREMENTS];

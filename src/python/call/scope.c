@@ -280,6 +280,19 @@ PyObject *scope_find_plain(const Caller *caller, PyObject *name) {
     return resolve_import(mapping_item(caller->globals, name));
 }
 
+PyObject *scope_find_variable(const Caller *caller, PyObject *name) {
+    PyObject *builtins = PyEval_GetBuiltins();
+    Py_ssize_t index = find_variable(caller->code, name, 0);
+    if (index >= 0) {
+        return frame_variable(caller->frame, caller->code, index);
+    }
+    if (!PyDict_CheckExact(caller->globals) || !PyDict_CheckExact(builtins)) {
+        return NULL;
+    }
+    PyObject *value = PyDict_GetItem(caller->globals, name);
+    return Py_XNewRef(value ? value : PyDict_GetItem(builtins, name));
+}
+
 PyObject *scope_identity(void) {
     Caller caller = scope_caller();
     return caller.code && caller.code->co_flags & CO_OPTIMIZED ? (PyObject *)caller.code

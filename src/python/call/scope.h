@@ -38,6 +38,10 @@ Caller scope_caller(void);
  * global: a new reference. NULL, unless with an exception, leaves the name to scope_find. */
 PyObject *scope_find_plain(const Caller *caller, PyObject *name);
 
+/* What the name is to the calling function's own code, which mentions it: a local, a global or a
+ * built-in. The name is interned. A new reference, or NULL, perhaps with an exception. */
+PyObject *scope_find_variable(const Caller *caller, PyObject *name);
+
 /* What tells the caller's scope from others: its function's code, or else its globals, which a
  * notebook's cells share. Borrowed; NULL if no Python code is running. */
 PyObject *scope_identity(void);

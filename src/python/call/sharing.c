@@ -20,11 +20,7 @@ static bool convert_operands(Givens *givens, int32_t count, const int32_t *place
     return true;
 }
 
-typedef struct {
-    intptr_t low, high;
-} AddressRange;
-
-static AddressRange bytes_of(PyArrayObject *array) {
+AddressRange addresses_of(PyArrayObject *array) {
     intptr_t first = (intptr_t)PyArray_DATA(array);
     AddressRange bytes = {first, first + PyArray_ITEMSIZE(array)};
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
@@ -35,7 +31,7 @@ static AddressRange bytes_of(PyArrayObject *array) {
 }
 
 static bool overlaps(PyArrayObject *array, AddressRange other) {
-    AddressRange own = bytes_of(array);
+    AddressRange own = addresses_of(array);
     return own.low < other.high && other.low < own.high;
 }
 
@@ -57,7 +53,7 @@ bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *s
     for (int32_t written = 0; written < count; written++) {
         const Given *given = &givens->items[places[written]];
         PyArrayObject *target = given->use == USE_OUT ? array_of(given) : NULL;
-        AddressRange bytes = target ? bytes_of(target) : (AddressRange){0};
+        AddressRange bytes = target ? addresses_of(target) : (AddressRange){0};
         for (int32_t read = 0; target && read < count; read++) {
             PyArrayObject *array = read == written ? NULL : array_of(&givens->items[places[read]]);
             if (array && overlaps(array, bytes) &&
@@ -85,7 +81,7 @@ bool find_aliases(Givens *givens, Key *key) {
     }
     for (const Given *written = givens->items; written < end; written++) {
         bool is_written = written->use == USE_OUT && written->array;
-        AddressRange bytes = is_written ? bytes_of(written->array) : (AddressRange){0};
+        AddressRange bytes = is_written ? addresses_of(written->array) : (AddressRange){0};
         for (const Given *other = givens->items; is_written && other < end; other++) {
             if (other->array && other->alias != written->alias && overlaps(other->array, bytes)) {
                 join_aliases(givens, other->alias, written->alias);

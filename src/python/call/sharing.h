@@ -10,3 +10,10 @@ bool find_sharing(Givens *givens, int32_t count, const int32_t *places, Given *s
 /* Sets each given's `alias`, and says whether the bytes of a written array may overlap another's.
  * If so, the key gets the aliases. The givens must have been read. */
 bool find_aliases(Givens *givens, Key *key);
+
+typedef struct {
+    intptr_t low, high;
+} AddressRange;
+
+/* From an array's lowest byte to just past its highest. */
+AddressRange addresses_of(PyArrayObject *array);

@@ -112,8 +112,9 @@ static bool list_names(Core *core, Source *source, Formula *formula, const char 
     }
     for (int32_t number = 0; number < formula->syntax.symbols.count; number++) {
         const Symbol *symbol = &formula->syntax.symbols.items[number];
-        bool is_free = symbol->flags & (SYMBOL_READ | SYMBOL_CALLED | SYMBOL_TARGET) &&
-                       !is_reserved(symbol->name, reserved);
+        bool is_free =
+            symbol->flags & (SYMBOL_READ | SYMBOL_CALLED | SYMBOL_TARGET | SYMBOL_OPTIONAL) &&
+            !is_reserved(symbol->name, reserved);
         int32_t position = is_free ? name_position(source, symbol->name) : -1;
         formula->positions[number] = position;
         if (position >= 0) {

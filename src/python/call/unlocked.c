@@ -27,8 +27,9 @@ static bool is_interrupted(Runtime *runtime) {
     }
     PyEval_RestoreThread(unlocked->caller);
     bool raised = PyErr_CheckSignals() < 0;
+    bool stops = unlocked->judge ? unlocked->judge(unlocked, raised) : raised;
     unlocked->caller = PyEval_SaveThread();
-    return raised;
+    return stops;
 }
 
 static void *enter_thread(Runtime *runtime) {

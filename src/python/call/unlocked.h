@@ -6,11 +6,15 @@
 
 #include "cpu/runtime/team.h"
 
-typedef struct {
+typedef struct Unlocked Unlocked;
+
+struct Unlocked {
     Runtime runtime;
     PyThreadState *caller;
     PyObject *class, *exception, *traceback; /* the first that another thread raised */
-} Unlocked;
+    /* Optional: called with the GIL after each look for signals, to say whether the run stops. */
+    bool (*judge)(Unlocked *unlocked, bool has_raised);
+};
 
 /* Releases the GIL. If `needs_threads`, every worker gets a Python thread state, in which a loop
  * can raise. */

@@ -1,8 +1,8 @@
 #include "python/entries/c_kernels.h"
 
 #include "front/c/kernel.h"
-#include "python/call/prepared.h"
 #include "python/call/sharing.h"
+#include "python/ordered/c_operations.h"
 
 enum { RANGE_IS_SLICE = 1 };
 
@@ -15,8 +15,7 @@ typedef struct {
     Type result;
     CScan scan;
     int32_t count, written_count;
-    bool *written;
-    bool reads_after_write;
+    CSurvey survey;
     int32_t *places; /* of each argument among the givens */
 } Detail;
 
@@ -38,23 +37,27 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
                         request->mode & RANGE_IS_SLICE,
                         request_destination(graph, request, arguments),
                         detail->scan};
-    return values && lower_c_kernel(graph, &call);
+    return values &&
+           (detail->survey.needs_order
+                ? c_operation_compile(request->making, graph, &call, detail->survey.written)
+                : lower_c_kernel(graph, &call));
 }
 
 static bool survey(Graph *graph, Request *request, const Argument *arguments) {
     (void)arguments;
     Detail *detail = request->source->detail;
-    return survey_c_kernel(
-        graph, &(CKernelCall){&detail->syntax, .result = detail->result, .scan = detail->scan},
-        detail->written, &detail->reads_after_write);
+    CKernelCall call = {&detail->syntax, .result = detail->result, .scan = detail->scan};
+    return survey_c_kernel(graph, &call, &detail->survey) &&
+           (!detail->survey.needs_order ||
+            c_operation_compile(NULL, graph, &call, detail->survey.written));
 }
 
 /* Lowers the kernel once without arguments, so that its errors are raised when it is made. */
 static bool place_arguments(Core *core, Source *source, Detail *detail) {
     detail->count = c_argument_count(&detail->syntax);
-    detail->written = ARENA_NEW(&source->arena, bool, detail->count);
+    detail->survey.written = ARENA_NEW(&source->arena, bool, detail->count);
     detail->places = ARENA_NEW(&source->arena, int32_t, detail->count);
-    if (!detail->written || !detail->places) {
+    if (!detail->survey.written || !detail->places) {
         return PyErr_NoMemory();
     }
     Request request;
@@ -67,7 +70,7 @@ static bool place_arguments(Core *core, Source *source, Detail *detail) {
     int32_t next = FIRST_ARGUMENT;
     for (int written = 0; written < 2; written++) {
         for (int32_t index = 0; index < detail->count; index++) {
-            if (detail->written[index] == written) {
+            if (detail->survey.written[index] == written) {
                 detail->places[index] = next++;
                 detail->written_count += written;
             }
@@ -184,12 +187,20 @@ static bool supply(Request *request, const Detail *detail, PyObject *arguments) 
     for (int32_t index = 0; index < detail->count; index++) {
         PyObject *argument = PyTuple_GET_ITEM(arguments, index);
         /* As an output, None would mean one that is to be allocated. */
-        bool is_output = detail->written[index] && argument != Py_None;
+        bool is_output = detail->survey.written[index] && argument != Py_None;
+        /* A procedure reads its scalars from among the call's own. */
+        bool is_numpys = detail->survey.needs_order &&
+                         (PyArray_IsScalar(argument, Generic) || PyArray_IsZeroDim(argument));
+        argument = is_numpys ? PyObject_CallMethod(argument, "item", NULL) : Py_NewRef(argument);
         given_set(request_setting(request, detail->places[index]), argument,
                   c_argument(&detail->syntax, index)->text, is_output ? USE_OUT : USE_OPERAND);
+        Py_XDECREF(argument);
+        if (!argument) {
+            return false;
+        }
     }
     request->out_count += detail->written_count;
-    return !detail->reads_after_write ||
+    return !(detail->survey.reads_after_write || detail->survey.needs_order) ||
            find_sharing(&request->givens, detail->count, detail->places,
                         request_setting(request, SETTING_SHARING));
 }

@@ -2,6 +2,7 @@
 
 #include "front/loop/loop.h"
 #include "python/call/scope.h"
+#include "python/ordered/ordered.h"
 
 const char loop_doc[] =
     "loop($module, text, *, ranges=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
@@ -14,6 +15,7 @@ const char loop_doc[] =
     "A statement with no index has NumPy's meaning, and may assign to a slice, a mask or an array "
     "of\n"
     "positions.\n\n"
+    "`for`, `while` and `if` run as in Python, by indentation, so a recurrence is a `for`.\n\n"
     ">>> u = np.array([1.0, 4.0, 9.0, 16.0])\n"
     ">>> ax.loop('v[i] = u[i-1] - 2*u[i] + u[i+1]')\narray([2., 2.])\n"
     ">>> ax.loop('y[i] = sum(u[i+k] * w[k])', w=[1, -1])\narray([-3., -5., -7.])\n";
@@ -37,7 +39,8 @@ static bool mark_names(Source *source) {
             unsigned flags = formula->syntax.symbols.items[symbol].flags;
             name->is_target = flags & SYMBOL_TARGET;
             name->is_updated = flags & SYMBOL_ASSIGNED && !(flags & SYMBOL_REBOUND);
-            name->needs_keyword |= name->is_target || is_index[symbol];
+            name->needs_keyword |=
+                name->is_target || is_index[symbol] || !(flags & (SYMBOL_READ | SYMBOL_CALLED));
         }
     }
     arena_free(&arena);
@@ -129,13 +132,15 @@ PyObject *loop_entry(Core *core, const Arguments *arguments) {
         const FreeName *name = &request.source->names.items[index];
         bool is_updated = name->is_updated && given->is_keyword && PyArray_Check(given->object);
         given->use = (name->is_target || is_updated) && !given->is_extra ? USE_OUT : given->use;
-        ready =
-            given->object || !name->needs_keyword || name->is_target || check_index(&request, name);
+        ready = given->object || !name->needs_keyword || name->is_target || !name->is_read ||
+                check_index(&request, name);
     }
     const Node *root = ready ? request.source->formulas->syntax.root : NULL;
+    bool is_ordered = ready && request.source->formulas->syntax.is_ordered;
     request.watches_aliases =
-        root && (root->count > 1 || root->children[0]->children[0]->kind == NODE_TUPLE);
-    PyObject *result = ready ? request_run(&request) : NULL;
+        root && !is_ordered &&
+        (root->count > 1 || root->children[0]->children[0]->kind == NODE_TUPLE);
+    PyObject *result = is_ordered ? ordered_loop(&request) : ready ? request_run(&request) : NULL;
     request_end(&request);
     return result;
 }

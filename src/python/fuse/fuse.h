@@ -53,3 +53,11 @@ extern PyMethodDef callee_methods[];
 extern PyType_Spec loop_watch_spec;
 
 PyObject *site_watch_loop(PyObject *site, PyObject *const *values, Py_ssize_t count);
+
+/* nests.c */
+
+/* Runs the whole loop, and gives the variables that it has changed; or changes nothing and gives
+ * None. */
+PyObject *site_run_nest(PyObject *object, PyObject *unused);
+
+extern PyMethodDef nest_methods[];

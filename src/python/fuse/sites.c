@@ -35,6 +35,7 @@ static PyType_Spec site_spec = {
             {Py_tp_methods,
              (PyMethodDef[]){{"run", AS_C_FUNCTION(region_run), METH_FASTCALL, NULL},
                              {"callee", site_callee, METH_O, NULL},
+                             {"nest", site_run_nest, METH_NOARGS, NULL},
                              {"watch", AS_C_FUNCTION(site_watch_loop), METH_FASTCALL, NULL},
                              {0}}},
             {0, NULL},
@@ -75,7 +76,8 @@ bool fuse_start(PyObject *module) {
     bool added = site_type && PyModule_AddType(module, (PyTypeObject *)site_type) == 0 &&
                  PyModule_AddFunctions(module, site_methods) == 0 &&
                  PyModule_AddFunctions(module, action_methods) == 0 &&
-                 PyModule_AddFunctions(module, callee_methods) == 0;
+                 PyModule_AddFunctions(module, callee_methods) == 0 &&
+                 PyModule_AddFunctions(module, nest_methods) == 0;
     Py_XDECREF(site_type);
     return added;
 }

@@ -3,8 +3,8 @@
  *
  * Macros are expanded, and typedefs replaced. Beside the nodes that are C's alone, expressions hold
  * only integers, floats, names, unary and binary operators, conditionals, calls and subscripts of
- * one index. A statement is a NODE_DECLARE, NODE_ASSIGN, NODE_CALL, NODE_IF, NODE_RETURN or
- * NODE_BLOCK. The value of an assignment may be another. */
+ * one index. A statement is a NODE_DECLARE, NODE_ASSIGN, NODE_CALL, NODE_IF, NODE_RETURN,
+ * NODE_BLOCK, a loop or a jump. The value of an assignment may be another. */
 #pragma once
 
 #include "syntax/syntax.h"
@@ -13,7 +13,7 @@ typedef enum {
     C_PREAMBLE,         /* a NODE_BLOCK of NODE_FUNCTIONs and NODE_DECLAREs */
     C_ARGUMENTS,        /* a NODE_TUPLE of NODE_DECLAREs */
     C_STAGE2_ARGUMENTS, /* likewise */
-    C_OPERATION,        /* a NODE_BLOCK, in which `continue` is a NODE_RETURN */
+    C_OPERATION,        /* a NODE_BLOCK, in which `continue` outside a loop is a NODE_RETURN */
     C_NEUTRAL,          /* the rest are expressions */
     C_COMBINER,
     C_MAP,

@@ -5,7 +5,7 @@
 
 #include "base/numbers.h"
 
-/* A block or an `if` whose statements are still being read. */
+/* A block, a loop or an `if` whose statements are still being read. */
 typedef struct {
     NodeKind kind;
     const Token *token;
@@ -17,7 +17,8 @@ typedef struct {
     const Node *function; /* its declaration, or NULL in the operation */
     Nodes nodes;
     LIST(Opening) openings;
-} Body;
+    int loops; /* among those */
+} CBody;
 
 static bool append(Parser *parser, Nodes *nodes, Node *node) {
     return node && LIST_PUSH(&parser->scratch, *nodes, node);
@@ -210,7 +211,7 @@ static Node *parse_effects(Parser *parser) {
                               : node_new(parser, NODE_BLOCK, first, effects.items, effects.count);
 }
 
-static Node *parse_return(Body *body) {
+static Node *parse_return(CBody *body) {
     Parser *parser = body->parser;
     const Token *word = parser->token++;
     bool has_value = parser->token->kind != TOKEN_SEMICOLON && parser->token->kind != TOKEN_END;
@@ -225,15 +226,9 @@ static Node *parse_return(Body *body) {
 }
 
 static bool check_supported(Parser *parser) {
-    static const char LOOP_ADVICE[] = "a kernel has no loops, so write the steps out, or use "
-                                      "arrexpr.loop for a sum over an index";
     static const char *const ADVICE[][2] = {
-        {"for", LOOP_ADVICE},
-        {"while", LOOP_ADVICE},
-        {"do", LOOP_ADVICE},
         {"switch", "write if and else"},
         {"goto", "write if and else"},
-        {"break", "write if and else"},
         {"else", "it follows no if"},
         {"struct", STRUCT_ADVICE},
         {"union", STRUCT_ADVICE},
@@ -250,16 +245,16 @@ static bool check_supported(Parser *parser) {
     return true;
 }
 
-static Opening *innermost(const Body *body) {
+static Opening *innermost(const CBody *body) {
     return &body->openings.items[body->openings.count - 1];
 }
 
-static bool open_statement(Body *body, NodeKind kind, const Token *token) {
+static bool open_statement(CBody *body, NodeKind kind, const Token *token) {
     return LIST_PUSH(&body->parser->scratch, body->openings,
                      (Opening){kind, token, body->nodes.count});
 }
 
-static Node *close_statement(Body *body) {
+static Node *close_statement(CBody *body) {
     Opening opening = body->openings.items[--body->openings.count];
     int32_t count = body->nodes.count - opening.first;
     body->nodes.count = opening.first;
@@ -267,38 +262,92 @@ static Node *close_statement(Body *body) {
                     count ? body->nodes.items + opening.first : NULL, count);
 }
 
-/* Adds a finished statement, which finishes each `if` that has no else to come. */
-static bool add_statement(Body *body, Node *statement) {
-    while (append(body->parser, &body->nodes, statement)) {
+static bool parse_condition(CBody *body) {
+    Parser *parser = body->parser;
+    return expect(parser, TOKEN_OPEN_ROUND, "(") &&
+           append(parser, &body->nodes, parse_expression(parser)) &&
+           expect(parser, TOKEN_CLOSE_ROUND, ")");
+}
+
+/* Adds a finished statement, which finishes each loop, and each `if` that has no else to come. */
+static bool add_statement(CBody *body, Node *statement) {
+    Parser *parser = body->parser;
+    while (append(parser, &body->nodes, statement)) {
         const Opening *opening = innermost(body);
-        if (opening->kind != NODE_IF ||
-            (body->nodes.count - opening->first == 2 && accept_word(body->parser, "else"))) {
+        if (opening->kind == NODE_BLOCK ||
+            (opening->kind == NODE_IF && body->nodes.count - opening->first == 2 &&
+             accept_word(parser, "else"))) {
             return true;
         }
+        if (opening->kind == NODE_DO &&
+            !((accept_word(parser, "while") ||
+               PARSER_FAIL(parser, parser->token->start, "'while' is missing here")) &&
+              parse_condition(body) && end_statement(parser))) {
+            return false;
+        }
+        body->loops -= opening->kind != NODE_IF;
         statement = close_statement(body);
     }
     return false;
 }
 
-static bool parse_declaration(Body *body) {
+static bool parse_declaration(CBody *body) {
     Parser *parser = body->parser;
     Declared type = {0};
-    if (innermost(body)->kind == NODE_IF) {
+    if (innermost(body)->kind != NODE_BLOCK) {
         return PARSER_FAIL(parser, parser->token->start,
-                           "a declaration after if or else needs braces");
+                           "a declaration after if, else or a loop's header needs braces");
     }
     return parse_c_type(parser, &type) &&
            parse_variables(parser, type, parse_declarator(parser, type), &body->nodes);
 }
 
-static bool leaves_body(const Body *body, const Token *token) {
+/* Two names in a row can only be a declaration, if of a type that is not known. */
+static bool starts_declaration(Parser *parser) {
+    const Token *token = parser->token;
+    return starts_c_type(parser, token) ||
+           (token->kind == TOKEN_NAME && token[1].kind == TOKEN_NAME);
+}
+
+/* Each of the three parts is a block, which may be empty. */
+static bool parse_for_header(CBody *body) {
+    Parser *parser = body->parser;
+    bool fine = expect(parser, TOKEN_OPEN_ROUND, "(");
+    for (int part = 0; fine && part < 3; part++) {
+        TokenKind end = part < 2 ? TOKEN_SEMICOLON : TOKEN_CLOSE_ROUND;
+        fine = open_statement(body, NODE_BLOCK, parser->token);
+        if (fine && part == 0 && starts_declaration(parser)) {
+            fine = parse_declaration(body);
+        } else if (fine) {
+            fine = (parser->token->kind == end ||
+                    append(parser, &body->nodes,
+                           (part == 1 ? parse_expression : parse_effects)(parser))) &&
+                   expect(parser, end, part < 2 ? ";" : ")");
+        }
+        fine = fine && append(parser, &body->nodes, close_statement(body));
+    }
+    return fine;
+}
+
+static bool parse_loop_header(CBody *body) {
+    const Token *word = body->parser->token++;
+    NodeKind kind = token_is_word(word, "for")     ? NODE_FOR
+                    : token_is_word(word, "while") ? NODE_WHILE
+                                                   : NODE_DO;
+    body->parser->syntax->is_ordered = true;
+    body->loops++;
+    return open_statement(body, kind, word) &&
+           (kind == NODE_DO || (kind == NODE_FOR ? parse_for_header : parse_condition)(body));
+}
+
+static bool leaves_body(const CBody *body, const Token *token) {
     return token_is_word(token, "return") ||
            (!body->function &&
             (token_is_word(token, "continue") || token_is_word(token, "PYOPENCL_ELWISE_CONTINUE")));
 }
 
 /* Reads a simple statement, or the start of one that holds others. */
-static bool parse_statement(Body *body) {
+static bool parse_statement(CBody *body) {
     Parser *parser = body->parser;
     const Token *token = parser->token;
     if (!check_supported(parser)) {
@@ -311,14 +360,22 @@ static bool parse_statement(Body *body) {
         return add_statement(body, node_new(parser, NODE_BLOCK, token, NULL, 0));
     }
     if (accept_word(parser, "if")) {
-        return open_statement(body, NODE_IF, token) && expect(parser, TOKEN_OPEN_ROUND, "(") &&
-               append(parser, &body->nodes, parse_expression(parser)) &&
-               expect(parser, TOKEN_CLOSE_ROUND, ")");
+        return open_statement(body, NODE_IF, token) && parse_condition(body);
+    }
+    if (token_is_among(token, "for while do")) {
+        return parse_loop_header(body);
+    }
+    if (token_is_word(token, "break") || (body->loops && token_is_word(token, "continue"))) {
+        parser->token++;
+        return (body->loops || PARSER_FAIL(parser, token->start, "'break' is outside any loop")) &&
+               end_statement(parser) &&
+               add_statement(body,
+                             node_new(parser,
+                                      token_is_word(token, "break") ? NODE_BREAK : NODE_CONTINUE,
+                                      token, NULL, 0));
     }
     bool leaves = leaves_body(body, token);
-    /* Two names in a row can only be a declaration, if of a type that is not known. */
-    if (!leaves && (starts_c_type(parser, token) ||
-                    (token->kind == TOKEN_NAME && token[1].kind == TOKEN_NAME))) {
+    if (!leaves && starts_declaration(parser)) {
         return parse_declaration(body);
     }
     Node *statement = leaves ? parse_return(body) : parse_effects(parser);
@@ -327,7 +384,7 @@ static bool parse_statement(Body *body) {
 
 /* A function's block, after its opening brace, or the operation. */
 static Node *parse_body(Parser *parser, const Node *function) {
-    Body body = {.parser = parser, .function = function};
+    CBody body = {.parser = parser, .function = function};
     bool is_valid = open_statement(&body, NODE_BLOCK, parser->token - (function != NULL));
     while (is_valid) {
         bool is_outermost = body.openings.count == 1;

@@ -12,6 +12,8 @@ import pytest
 
 import arrexpr as ax
 
+from support import configured
+
 TYPES = {
     "bool": "?",
     "char": "i1",
@@ -193,18 +195,61 @@ def random_program(rng):
     return f"long p = s[i]; {' '.join(steps)} v[i] = p"
 
 
+def random_loops(rng, depth, jumps=()):
+    forms = ["p = p * 3 + #;", "p ^= s[(i + #) % n] + k;", "v[i] += k;", "k++;"]
+    forms += [
+        f"p = {rng.choice(CALLEES)}(p, w, i);",
+        "p += digits(p & 4095, #);",
+        *(f"if (?) {jump};" for jump in jumps),
+    ]
+    if depth:
+        forms += [
+            "{ @ @ }",
+            "if (?) @ else @",
+            "for (int k = 0; k < 3; k++) { $ $ }",
+            "for (long k = i & 3; k <= count[i] / 8; ++k) $",
+            "{ int j; for (j = 1; j < (count[i] & 3); j++) { $ } p += j; }",
+            "for (int j = 5, k = 0; j > 0; j -= 2, k += 3) { $ $ }",
+            "{ int j = 0; while (j < 3 && (?)) { j++; $ } }",
+            "{ int j = 0; do { j++; $ $ } while (j < 3 && (?)); }",
+        ] * 2
+    parts = {
+        "@": lambda: random_loops(rng, depth - 1, jumps),
+        "$": lambda: random_loops(rng, depth - 1, ("break", "continue")),
+        "#": lambda: str(rng.randrange(100)),
+        "(?)": lambda: f"((p ^ i) & {rng.randrange(1, 64)} & i * 7)",
+    }
+    return re.sub(r"[@$#]|\(\?\)", lambda match: parts[match[0]](), rng.choice(forms))
+
+
 CALLEES = [f"flow{number}" for number in range(12)]
 PREAMBLE += "".join(map(random_function, range(len(CALLEES))))
 RANDOM = [random_operation(random.Random(seed)) for seed in range(150)]
 RANDOM += [random_program(random.Random(seed)) for seed in range(100)]
-ALL_OPERATIONS = OPERATIONS + APPROXIMATE + RANDOM
+PREAMBLE_WITH_LOOPS = (
+    PREAMBLE
+    + """
+static int digits(int x, int stop) {
+    for (int count = 0;; count++, x /= 3) {
+        for (int k = 0; k < 2; k++) if (x + k == stop) return -count;
+        if (!x) return count;
+    }
+}
+"""
+)
+LOOPS = [
+    f"long p = s[i]; int k = 0; do {{{random_loops(random.Random(seed), 4)}}} while (0); v[i] += p"
+    for seed in range(60)
+]
+LOOPS += ["v[place[i]] = s[i]", "v[count[i]] = s[i]", "if (i) v[i - 1] = s[i]", "v[n - 1 - i] = i"]
+ALL_OPERATIONS = OPERATIONS + APPROXIMATE + RANDOM + LOOPS
 
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
     # <tgmath.h> overloads the math functions, as CUDA and OpenCL do.
     headers = ("complex", "float", "limits", "stdbool", "stdlib", "tgmath")
-    lines = [*(f"#include <{header}.h>" for header in headers), PREAMBLE]
+    lines = [*(f"#include <{header}.h>" for header in headers), PREAMBLE_WITH_LOOPS]
     each = "for (long i = 0; i < n; i++)"
     for number, operation in enumerate(ALL_OPERATIONS):
         lines.append(f"void operation{number}(long n, {ARGUMENTS}) {{ {each} {{ {operation}; }} }}")
@@ -248,9 +293,9 @@ def make_arrays(size):
     return list(arrays.values())
 
 
-def run_both(compiled, operation):
+def run_both(compiled, operation, preamble=PREAMBLE):
     ours, theirs = make_arrays(SIZE), make_arrays(SIZE)
-    ax.ElementwiseKernel(ARGUMENTS, operation, preamble=PREAMBLE)(*ours)
+    ax.ElementwiseKernel(ARGUMENTS, operation, preamble=preamble)(*ours)
     compiled(f"operation{ALL_OPERATIONS.index(operation)}", theirs)
     return zip(INPUTS | OUTPUTS, ours, theirs)
 
@@ -282,3 +327,14 @@ def test_reductions_agree_with_a_loop_in_c(compiled, reduction, size):
     compiled(f"reduction{REDUCTIONS.index(reduction)}", [*arrays, expected])
     result = ax.ReductionKernel(TYPES[kind], *texts, ARGUMENTS, preamble=PREAMBLE)(*arrays)
     assert result.dtype == expected.dtype and result == expected[0]
+
+
+@pytest.mark.parametrize("jit", [True, False])
+@pytest.mark.usefixtures("every_size")
+def test_kernels_with_loops_mean_what_they_do_in_c(compiled, jit):
+    """A loop anywhere in the preamble has any operation run as a procedure."""
+    with configured(jit=jit):
+        plain = [it for it in OPERATIONS if not re.search(r"long double|half|\dL\b", it)]
+        for operation in LOOPS + plain + RANDOM[:: 2 if jit else 10]:
+            for name, ours, theirs in run_both(compiled, operation, PREAMBLE_WITH_LOOPS):
+                np.testing.assert_array_equal(ours, theirs, f"{name} after {operation}")

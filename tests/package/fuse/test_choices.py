@@ -33,6 +33,11 @@ class Counter:
 
     gives_up = enters
 
+    def compiles(self, *_):
+        pass
+
+    declines_nest = compiles
+
 
 def count(function, *arguments):
     counter = Counter()
@@ -58,8 +63,8 @@ def test_a_product_is_fused_only_with_other_work():
 
 def test_small_shapes_are_planned_only_if_they_repeat():
     def growing(x, repeats):
-        for n in range(1, 200):
-            for _ in range(repeats):
+        for n in list(range(1, 200)):  # a loop over a list is not compiled
+            for _ in [None] * repeats:
                 x[:n] += x[:n] * 0 + 1
 
     assert count(growing, np.zeros(200), 1).fused < 5
@@ -94,7 +99,7 @@ def test_a_new_shape_or_integer_needs_no_new_variant(monkeypatch):
 
 def test_a_loop_whose_work_grows_is_fused_once_it_is_large():
     def growing(x):
-        for n in range(100, len(x), 100):
+        for n in list(range(100, len(x), 100)):
             x[:n] += x[:n] * 0 + 1
 
     assert count(growing, np.zeros(100_000)).fused > 400
@@ -129,7 +134,7 @@ def test_a_loop_on_scalars_soon_leaves_its_regions():
 
 def test_work_that_a_loop_reaches_late_or_seldom_is_fused():
     def function(x, t):
-        for step in range(1000):
+        for step in list(range(1000)):
             t = t * 1.5 % 7
             if step % 50 == 49:
                 x += x * t + 1
@@ -137,7 +142,9 @@ def test_work_that_a_loop_reaches_late_or_seldom_is_fused():
     assert count(function, np.zeros(10), 1.0).fused == 20
 
 
-@pytest.mark.parametrize("head", ["for step in range(5000):", "while (step := step + 1) < 5000:"])
+@pytest.mark.parametrize(
+    "head", ["for step in iter(range(5000)):", "while (step := step + 1) < 5000:"]
+)
 def test_a_branch_that_a_long_loop_reaches_only_at_its_end_is_fused(head):
     text = f"""def f(x, t, step=-1):
     {head}

@@ -286,8 +286,8 @@ def test_equal_arguments_of_one_call_may_differ_in_the_next():
         "t = x * y\nu = t + 1\nreturn [t for _ in 'a']",
         "t = x * y\nu = t + 1\nreturn peek()",
         "t = np.max(x * y)\nu = t + 1\nreturn len(pd.DataFrame({'a': [1, 99]}).query('a > @t'))",
-        "for k in range(3):\n    if k:\n        y += t\n    t = x * y\n    u = t + 1",
-        "for k in range(3):\n    t = x * k + 1\n    if k:\n        break\n    t = y\nreturn t",
+        "for k in iter(range(3)):\n    if k:\n        y += t\n    t = x * y\n    u = t + 1",
+        "for k in iter(range(3)):\n    t = x*k + 1\n    if k:\n        break\n    t = y\nreturn t",
         "global G\nG = x * y\nreturn read() + 1",
     ],
 )

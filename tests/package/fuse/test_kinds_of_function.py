@@ -253,7 +253,9 @@ def test_a_function_without_source_is_read_from_its_bytecode(text):
     function = define(text, has_source=False)
     with warnings.catch_warnings(action="error", category=UserWarning):
         assert_does_the_same(function, lambda: (X.copy(),))
-        assert passes_of(function, X)
+        assert ("compiled: " if " in range(" in text else "  pass ") in ax.explain(
+            ax.fuse(function), X
+        )
 
 
 def test_one_that_cannot_be_read_runs_as_it_is_and_warns_once():

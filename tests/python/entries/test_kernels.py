@@ -333,10 +333,11 @@ def test_a_subscript_out_of_bounds_names_the_array_and_index(index, reached):
 @pytest.mark.parametrize(
     ("operation", "preamble", "message"),
     [
-        ("for (int k = 0; k < 3; k++) z[i] += k", "", "arrexpr.loop"),
+        ("for (int k = 0; k < 3; k++) x[k] = 0", "", "constant"),
+        ("do z[i] += 1; z[i] = 0", "", "'while' is missing"),
+        ("break", "", "outside any loop"),
         ("z[i] = x[i].re", "", "no structs"),
         ("", "typedef struct { int a; } pair;", "arrexpr.reduce with a tuple"),
-        ("z[i + 1] = 0", "", r"only z\[i\] can be assigned"),
         ("x[i] = 0", "", "const"),
         ("i = 0", "", "constant"),
         ("z[i] = *x", "", "only be subscripted"),
@@ -462,3 +463,41 @@ def test_a_combiner_that_is_not_associative_warns_at_each_call(combiner, count):
         assert kernel(values) == out
     assert [warning.category for warning in caught] == [ax.ReductionWarning] * 2 * count
     assert all(warning.filename == __file__ for warning in caught)
+
+
+ROWS = "double sum = 0; for (int k = 0; k < m; k++) { sum += x[i*m + k]; z[i*m + k] = sum; }"
+
+
+@pytest.mark.parametrize("m", [1, 3, np.int32(20)])
+def test_a_kernel_with_a_loop_may_work_in_place(m):
+    kernel = ax.ElementwiseKernel("const double *x, double *z, int m", ROWS)
+    x = np.arange(60.0)
+    expected = np.cumsum(x.reshape(-1, m), axis=1).ravel()
+    kernel(x, x, m, range=slice(0, 60 // m))
+    assert x.tolist() == expected.tolist()
+
+
+def test_an_iteration_of_a_kernel_with_a_loop_sees_no_other():
+    x = np.arange(60.0)
+    with pytest.raises(ax.ExpressionError, match="may read an element of x that another writes"):
+        ax.ElementwiseKernel("const double *x, double *z, int m", ROWS)(
+            x, x[3:], 3, range=slice(0, 9)
+        )
+    with pytest.raises(ax.ExpressionError, match="may read an element of z"):
+        ax.ElementwiseKernel("long *k, double *z", "z[k[i]] += 1")(np.zeros(3, int), x)
+    assert x.tolist() == list(range(60))
+
+
+@pytest.mark.parametrize("bad", [-1, 3])
+def test_a_write_out_of_bounds_is_refused(bad):
+    z = np.zeros(3)
+    with pytest.raises(IndexError, match=f"index {bad} is out of bounds"):
+        ax.ElementwiseKernel("long *k, double *z", "z[k[i]] = 1")(np.array([2, bad, 0]), z)
+    assert z.tolist() == [0, 0, 1]
+
+
+def test_only_an_elementwise_kernel_takes_loops():
+    with pytest.raises(ax.ExpressionError, match="only an ElementwiseKernel"):
+        ax.ReductionKernel(
+            int, "0", "a+b", "f(i)", preamble="int f(int v) { while (v) v--; return 1; }"
+        )

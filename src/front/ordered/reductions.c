@@ -1,0 +1,415 @@
+/* Reductions and products of the arrays in a loop. */
+#include "front/ordered/parts.h"
+
+enum {
+    PARTIAL_SUMS = 4,
+    LONGEST_IN_ORDER = 24,
+    LARGEST_REDUCED = 1 << 16,
+    LARGEST_MATRIX_PRODUCT = 1 << 13,
+    LARGEST_ODD_PRODUCT = 1 << 10 /* of bools or complex numbers */
+};
+
+/* A number that a loop carries. */
+typedef struct {
+    Kind kind;
+    Command *variables[2];
+} Carried;
+
+static void carry(Ordered *ordered, const Carried *carried, const Held *value) {
+    Cell cell = cast_number(ordered, value, ~0U, carried->kind);
+    for (int part = 0; part < part_count(carried->kind); part++) {
+        build_set(ordered->builder, carried->variables[part], cell.parts[part]);
+    }
+}
+
+static Carried start_carrying(Ordered *ordered, Kind kind, const Held *first) {
+    Carried carried = {.kind = kind};
+    for (int part = 0; part < part_count(kind); part++) {
+        carried.variables[part] = build_variable(ordered->builder, ordered->builder->body,
+                                                 part_kind(kind), bounds_of_kind(part_kind(kind)));
+    }
+    carry(ordered, &carried, first);
+    return carried;
+}
+
+static const Held *carried_value(Ordered *ordered, const Carried *carried) {
+    Cell cell = {0};
+    for (int part = 0; part < part_count(carried->kind); part++) {
+        cell.parts[part] = build_get(ordered->builder, carried->variables[part]);
+    }
+    return number_of_cell(ordered, SORT_NUMPY + carried->kind, cell);
+}
+
+static const Held *python_integer(Ordered *ordered, int64_t number) {
+    return number_of_word(ordered, SORT_INT, INTEGER(number));
+}
+
+static Command *open_terms(Ordered *ordered, Command *first, Command *end) {
+    return build_for(ordered->builder, first, end,
+                     (LoopPlan){ordered->statement->start, .is_secondary = true});
+}
+
+static Command *span_of(Ordered *ordered, Command *count) {
+    return build(ordered->builder,
+                 (Command){VERB_SPAN, KIND_INT64, .count = 1, .arguments = &count});
+}
+
+static Command *serve(Ordered *ordered, Service service, Kind kind, Command *count, Command *first,
+                      Command *second) {
+    return build(ordered->builder,
+                 (Command){VERB_SERVE, kind, .count = 3,
+                           .arguments = (Command *[]){count, first, second}, .number = service});
+}
+
+static const Held *sum_of_floats(Ordered *ordered, const Held *vector) {
+    Command *count = vector->array->extents[0], *span = span_of(ordered, count);
+    Cell cell = {0};
+    for (int part = 0; part < part_count(vector->kind); part++) {
+        cell.parts[part] = serve(ordered, SERVICE_SUM, part_kind(vector->kind), count,
+                                 access_view(ordered, VERB_ADDRESS, vector, &span, part, NULL),
+                                 view_stride(ordered, vector, 0));
+    }
+    return number_of_cell(ordered, SORT_NUMPY + vector->kind, cell);
+}
+
+typedef struct {
+    const char *name, *ufunc;
+    int neutral; /* -1 if it starts from the first term */
+} ReductionRow;
+
+static const ReductionRow ROWS[] = {
+    {"sum", "add", 0},        {"mean", "add", 0},        {"prod", "multiply", 1},
+    {"any", "logical_or", 0}, {"all", "logical_and", 1}, {"min", "minimum", -1},
+    {"max", "maximum", -1},   {"amin", "minimum", -1},   {"amax", "maximum", -1},
+    {"argmin", "less", -1},   {"argmax", "greater", -1}};
+
+static const ReductionRow *find_row(const char *name) {
+    for (const ReductionRow *row = ROWS; row < ROWS + COUNT_OF(ROWS); row++) {
+        if (strcmp(row->name, name) == 0) {
+            return row;
+        }
+    }
+    return NULL;
+}
+
+bool is_ordered_reduction(const char *name) {
+    return find_row(name) != NULL;
+}
+
+/* The terms of one result, which are at `position` on the axes that are kept. */
+typedef struct {
+    const ReductionRow *row;
+    const Held *array;
+    uint64_t axes;
+    Kind kind;
+    Command *count, *position[MOST_AXES];
+    /* A service takes them. A few floats can be added in order, axis by axis, and keep the pairwise
+     * bound. */
+    bool is_long;
+    const Held *buffer; /* for those, unless they are a vector in memory already */
+} Terms;
+
+/* Returns each term's number in C order. */
+static Command *open_reduced(Ordered *ordered, Terms *terms) {
+    Command *number = INTEGER(0);
+    for (int axis = 0; axis < terms->array->rank; axis++) {
+        if (has_axis(terms->axes, axis)) {
+            Command *extent = terms->array->array->extents[axis];
+            terms->position[axis] = open_terms(ordered, INTEGER(0), extent);
+            plan_of(terms->position[axis])->is_promised = terms->buffer != NULL;
+            number = COMPUTE(OP_ADD, COMPUTE(OP_MULTIPLY, number, extent), terms->position[axis]);
+        }
+    }
+    return number;
+}
+
+static const Held *term_of(Ordered *ordered, const Terms *terms) {
+    return converted(ordered,
+                     element_of(ordered, terms->array, terms->array->rank, terms->position),
+                     terms->kind);
+}
+
+static bool adds_floats(const Terms *terms) {
+    return strcmp(terms->row->ufunc, "add") == 0 && type_is_inexact(type_of(terms->kind));
+}
+
+static bool finds_place(const Terms *terms) {
+    return strncmp(terms->row->name, "arg", 3) == 0;
+}
+
+/* Over other axes than the last, neighbouring results make better lanes than the terms do. */
+static bool seeks_extreme(const Terms *terms) {
+    return (terms->row->neutral < 0 || terms->kind == KIND_BOOL) &&
+           has_axis(terms->axes, terms->array->rank - 1);
+}
+
+/* The terms as a vector in memory. */
+static const Held *line_of(Ordered *ordered, Terms *terms) {
+    if (terms->buffer) {
+        Command *number = open_reduced(ordered, terms);
+        store_element(ordered, terms->buffer, &number, term_of(ordered, terms)->cell);
+        close_elements(ordered, __builtin_popcountll(terms->axes));
+        return terms->buffer;
+    }
+    const HeldArray *whole = terms->array->array;
+    HeldArray line = *whole;
+    int reduced = __builtin_ctzll(terms->axes);
+    line.extents[0] = terms->count;
+    for (AxisMap *map = line.maps; map < line.maps + whole->base->rank; map++) {
+        if (map->axis >= 0 && map->axis != reduced) {
+            map->offset = COMPUTE(OP_ADD, map->offset,
+                                  COMPUTE(OP_MULTIPLY, terms->position[map->axis], map->step));
+        }
+        map->axis = map->axis == reduced ? 0 : -1;
+    }
+    return array_new(ordered, terms->kind, 1, &line);
+}
+
+static const Held *find_extreme(Ordered *ordered, const Terms *terms, const Held *line) {
+    ExtremeFinder *finder = ordered->text->extreme_finder(
+        terms->kind, is_among_words(terms->row->ufunc, "maximum greater logical_or"));
+    Command *span = span_of(ordered, terms->count);
+    Command *place =
+        serve(ordered, SERVICE_FIND, KIND_INT64, terms->count,
+              access_view(ordered, VERB_ADDRESS, line, &span, 0, NULL), INTEGER((intptr_t)finder));
+    return finds_place(terms) ? number_of_word(ordered, SORT_NUMPY + KIND_INT64, place)
+                              : element_of(ordered, line, 1, &place);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): once for each axis */
+static const Held *add_in_order(Ordered *ordered, Terms *terms, uint64_t axes) {
+    if (!axes) {
+        return term_of(ordered, terms);
+    }
+    int axis = __builtin_ctzll(axes);
+    Carried total = start_carrying(ordered, terms->kind, python_integer(ordered, 0));
+    terms->position[axis] = open_terms(ordered, INTEGER(0), terms->array->array->extents[axis]);
+    const Held *term = add_in_order(ordered, terms, axes & (axes - 1));
+    carry(ordered, &total, apply_named(ordered, "add", carried_value(ordered, &total), term));
+    build_end(ordered->builder);
+    return carried_value(ordered, &total);
+}
+
+static const Held *fold_in_order(Ordered *ordered, Terms *terms) {
+    const ReductionRow *row = terms->row;
+    for (int axis = 0; axis < terms->array->rank; axis++) {
+        terms->position[axis] = has_axis(terms->axes, axis) ? INTEGER(0) : terms->position[axis];
+    }
+    Carried total = start_carrying(ordered, terms->kind,
+                                   row->neutral < 0 ? term_of(ordered, terms)
+                                                    : python_integer(ordered, row->neutral));
+    Carried place = start_carrying(ordered, KIND_INT64, python_integer(ordered, 0));
+    Command *number = open_reduced(ordered, terms);
+    const Held *old = carried_value(ordered, &total), *old_place = carried_value(ordered, &place),
+               *term = term_of(ordered, terms);
+    const Held *next = finds_place(terms) ? apply_named(ordered, row->ufunc, term, old)
+                                          : apply_named(ordered, row->ufunc, old, term);
+    if (finds_place(terms)) {
+        /* The first NaN wins. */
+        Command *is_new_nan =
+            COMPUTE(OP_AND, truth_of_number(ordered, apply_named(ordered, "not_equal", term, term)),
+                    truth_of_number(ordered, apply_named(ordered, "equal", old, old)));
+        Command *wins = COMPUTE(OP_OR, truth_of_number(ordered, next), is_new_nan);
+        carry(ordered, &place,
+              choose_number(ordered, wins, number_of_word(ordered, SORT_NUMPY + KIND_INT64, number),
+                            old_place));
+        next = choose_number(ordered, wins, term, old);
+    }
+    carry(ordered, &total, next);
+    close_elements(ordered, __builtin_popcountll(terms->axes));
+    return carried_value(ordered, finds_place(terms) ? &place : &total);
+}
+
+static Kind kind_of_terms(const ReductionRow *row, Kind own) {
+    Type type = type_of(own);
+    if (row->neutral < 0 || *row->ufunc == 'l') {
+        return row->neutral < 0 ? own : KIND_BOOL;
+    }
+    return type_is_inexact(type)                      ? own
+           : strcmp(row->name, "mean") == 0           ? KIND_FLOAT64
+           : own == KIND_BOOL || type_is_signed(type) ? KIND_INT64
+                                                      : KIND_UINT64;
+}
+
+static const Held *reduce_terms(Ordered *ordered, Terms *terms) {
+    const Held *total =
+        !terms->is_long      ? adds_floats(terms) ? add_in_order(ordered, terms, terms->axes)
+                                                  : fold_in_order(ordered, terms)
+        : adds_floats(terms) ? sum_of_floats(ordered, line_of(ordered, terms))
+                             : find_extreme(ordered, terms, line_of(ordered, terms));
+    return strcmp(terms->row->name, "mean") == 0
+               ? apply_named(ordered, "divide", total,
+                             number_of_word(ordered, SORT_INT, terms->count))
+               : total;
+}
+
+/* Gives each element of the result its value, or else the total. */
+static void reduce_into(Ordered *ordered, Terms terms, const Held *result, const Carried *total) {
+    const Held *array = terms.array;
+    int rank = result ? result->rank : 0;
+    Command *position[MOST_AXES], *busy = ordered->busy;
+    open_elements(ordered, rank, result ? result->array->extents : NULL, false, position);
+    bool is_line = array->array->base && terms.kind == array->kind && array->rank == rank + 1;
+    if (terms.is_long &&
+        !(is_line && (adds_floats(&terms) ||
+                      is_number(view_stride(ordered, array, rank), size_of(array->kind))))) {
+        terms.buffer = new_buffer(ordered, terms.kind, 1, &terms.count, (Command *[]){NULL});
+    }
+    for (int axis = 0, kept = 0; axis < array->rank; axis++) {
+        terms.position[axis] = has_axis(terms.axes, axis) ? NULL : position[kept++];
+    }
+    const Held *value = reduce_terms(ordered, &terms);
+    ordered->busy = busy;
+    if (result) {
+        store_element(ordered, result, position, value->cell);
+    } else {
+        carry(ordered, total, value);
+    }
+    close_elements(ordered, rank);
+}
+
+const Held *reduce_array(Ordered *ordered, const char *name, const Held *array, uint64_t axes) {
+    const HeldArray *whole = array->array;
+    Terms terms = {find_row(name), array, axes, .count = INTEGER(1)};
+    terms.kind = kind_of_terms(terms.row, array->kind);
+    Command *extents[MOST_AXES], *most[MOST_AXES], *reach = INTEGER(0);
+    int rank = 0;
+    for (int axis = 0; axis < array->rank; axis++) {
+        extents[rank] = whole->extents[axis];
+        most[rank] = whole->most[axis];
+        terms.count = has_axis(axes, axis) ? COMPUTE(OP_MULTIPLY, terms.count, whole->extents[axis])
+                                           : terms.count;
+        reach = has_axis(axes, axis) ? COMPUTE(OP_ADD, reach, whole->extents[axis]) : reach;
+        rank += !has_axis(axes, axis);
+    }
+    if (array->rank > rank + 1 && !whole->base) {
+        fail_on_shape(ordered, has_more_than(ordered, array->rank, whole->extents, LARGEST_EXTENT),
+                      "a reduction in a loop may have 2**48 terms", NULL, NULL);
+    }
+    if (terms.row->neutral < 0) {
+        if (part_count(array->kind) > 1) {
+            UNSUPPORTED(ordered, "in a loop, %s takes real numbers", name);
+        }
+        fail_on_shape(ordered, COMPUTE(OP_EQUAL, terms.count, INTEGER(0)),
+                      "there are no elements, so none is least or greatest", NULL, NULL);
+    }
+    if (array->rank > 1 || known_at_start(terms.count)) {
+        advise_against(ordered, array->rank, whole->most, LARGEST_REDUCED);
+    }
+    Kind kind = finds_place(&terms) ? KIND_INT64 : terms.kind;
+    const Held *result = rank ? new_buffer(ordered, kind, rank, extents, most) : NULL;
+    Carried total = start_carrying(ordered, kind, python_integer(ordered, 0));
+    bool may_be_long = adds_floats(&terms) || seeks_extreme(&terms);
+    if (may_be_long) {
+        build_if(ordered->builder, COMPUTE(OP_LESS_EQUAL, adds_floats(&terms) ? reach : terms.count,
+                                           INTEGER(LONGEST_IN_ORDER)));
+    }
+    reduce_into(ordered, terms, result, &total);
+    if (may_be_long) {
+        build_otherwise(ordered->builder);
+        terms.is_long = true;
+        reduce_into(ordered, terms, result, &total);
+        build_end(ordered->builder);
+    }
+    if (result) {
+        ((ArrayBase *)result->array->base)->has_other_layout =
+            rank > 1 && may_have_other_layout(array);
+    }
+    return result ? result : carried_value(ordered, &total);
+}
+
+/* The factors of one element of a product. The summed axis is a's last, and b's first. */
+typedef struct {
+    const Held *a, *b;
+    Kind kind;
+    Command *row, *column;
+} Factors;
+
+static const Held *add_product(Ordered *ordered, const Factors *factors, const Held *sum,
+                               Command *place) {
+    const Held *a = element_of(ordered, factors->a, 2, (Command *[]){factors->row, place});
+    const Held *b =
+        element_of(ordered, factors->b, factors->b->rank, (Command *[]){place, factors->column});
+    return apply_named(ordered, "add", sum,
+                       apply_named(ordered, "multiply", converted(ordered, a, factors->kind),
+                                   converted(ordered, b, factors->kind)));
+}
+
+static bool is_contiguous(Ordered *ordered, const Held *factor, int axis, Kind kind) {
+    return factor->array->base && factor->kind == kind && is_real_kind(kind) &&
+           is_number(view_stride(ordered, factor, axis), size_of(kind));
+}
+
+/* Strided factors stay in the procedure, where neighbouring results can become lanes. */
+static const Held *dot(Ordered *ordered, const Factors *factors) {
+    Command *count = factors->b->array->extents[0];
+    if (is_contiguous(ordered, factors->a, factors->a->rank - 1, factors->kind) &&
+        is_contiguous(ordered, factors->b, 0, factors->kind)) {
+        Command *span = span_of(ordered, count), *left[] = {factors->row, span};
+        Command *a =
+            access_view(ordered, VERB_ADDRESS, factors->a, left + 2 - factors->a->rank, 0, NULL);
+        Command *b = access_view(ordered, VERB_ADDRESS, factors->b,
+                                 (Command *[]){span, factors->column}, 0, NULL);
+        return number_of_word(ordered, SORT_NUMPY + factors->kind,
+                              serve(ordered, SERVICE_DOT, factors->kind, count, a, b));
+    }
+    int parts = is_real_kind(factors->kind) ? PARTIAL_SUMS : 1;
+    Carried sums[PARTIAL_SUMS];
+    for (int part = 0; part < parts; part++) {
+        sums[part] = start_carrying(ordered, factors->kind, python_integer(ordered, 0));
+    }
+    Command *rounds = COMPUTE(OP_SHIFT_RIGHT, count, INTEGER(__builtin_ctz((unsigned)parts)));
+    for (int width = parts; width > 0; width = width > 1) {
+        Command *first = width < parts ? COMPUTE(OP_MULTIPLY, rounds, INTEGER(parts)) : INTEGER(0);
+        Command *place =
+            COMPUTE(OP_MULTIPLY, open_terms(ordered, first, width < parts ? count : rounds),
+                    INTEGER(width));
+        for (int part = 0; part < width; part++) {
+            carry(ordered, &sums[part],
+                  add_product(ordered, factors, carried_value(ordered, &sums[part]),
+                              build_plus(ordered->builder, place, part)));
+        }
+        build_end(ordered->builder);
+    }
+    const Held *total = carried_value(ordered, sums);
+    for (int part = 1; part < parts; part++) {
+        total = apply_named(ordered, "add", total, carried_value(ordered, &sums[part]));
+    }
+    return total;
+}
+
+const Held *multiply_arrays(Ordered *ordered, const Held *a, const Held *b) {
+    if (a->form != HELD_ARRAY || b->form != HELD_ARRAY || a->rank > 2 || b->rank > 2) {
+        UNSUPPORTED(ordered, "in a loop, a product takes arrays of one or two axes");
+    }
+    Factors factors = {b->rank > 1 ? in_memory(ordered, a) : a,
+                       a->rank > 1 ? in_memory(ordered, b) : b, common_kind(ordered, a, b),
+                       INTEGER(0), INTEGER(0)};
+    Command *depth = b->array->extents[0];
+    fail_on_shape(ordered, COMPUTE(OP_NOT_EQUAL, a->array->extents[a->rank - 1], depth),
+                  "a product cannot pair %lld elements with %lld", a->array->extents[a->rank - 1],
+                  depth);
+    int rank = a->rank + b->rank - 2, rows = a->rank - 1;
+    Command *extents[] = {a->array->extents[0], NULL}, *most[] = {a->array->most[0], NULL, NULL},
+            *position[2];
+    extents[rows] = b->array->extents[1];
+    most[rows] = b->array->most[1];
+    most[rank] = b->array->most[0];
+    if (rank || known_at_start(depth)) {
+        advise_against(ordered, rank + 1, most,
+                       factors.kind == KIND_BOOL || part_count(factors.kind) > 1
+                           ? LARGEST_ODD_PRODUCT
+                       : rank > 1 ? LARGEST_MATRIX_PRODUCT
+                                  : LARGEST_REDUCED);
+    }
+    if (!rank) {
+        return dot(ordered, &factors);
+    }
+    const Held *result = new_buffer(ordered, factors.kind, rank, extents, most);
+    open_elements(ordered, rank, extents, false, position);
+    factors.row = rows ? position[0] : factors.row;
+    factors.column = position[rank - 1];
+    store_element(ordered, result, position, dot(ordered, &factors)->cell);
+    close_elements(ordered, rank);
+    return result;
+}

@@ -1,0 +1,33 @@
+/* Writes instructions whose values may be in registers, in the activation, or constants. One that
+ * is in no register passes through a scratch one. */
+#pragma once
+
+#include "jit/procedure/instructions.h"
+
+typedef struct {
+    Writer *writer;
+    const Encoder *encoder;
+    const WholeEncoder *wholes;
+    Allocation *allocation;
+} Scribe;
+
+/* Its register; the number is that of the scratch register to use, from 0. */
+int fetch(const Scribe *scribe, const Command *value, int scratch);
+
+/* Where to make the value, and then to keep it if that was a scratch register. */
+int register_for(const Scribe *scribe, const Command *value);
+void keep(const Scribe *scribe, const Command *value, int from);
+
+/* Between a register and the activation. */
+void move_register(const Scribe *scribe, MoveKind direction, Kind kind, int number, int32_t offset);
+
+void write_copy(const Scribe *scribe, const Command *to, const Command *from);
+void write_test(const Scribe *scribe, const Command *a, const Command *b);
+
+/* Any VERB_MAKE or VERB_READ, or a store. */
+void write_instruction(const Scribe *scribe, const Command *command);
+
+static inline void write_whole(const Scribe *scribe, WholeOperation operation, int to, int a,
+                               int64_t number) {
+    scribe->wholes->whole(scribe->writer, operation, to, a, NO_REGISTER, number);
+}

@@ -1,0 +1,450 @@
+/* A procedure is code that runs in order: loops, branches, and loads and stores of single elements.
+ * Unlike a graph it knows no shapes, since a slice's length may differ at every turn of a loop.
+ * Extents and strides are values like any other.
+ *
+ * A command's value is set once, and may be used by the rest of its body. Values pass out of a
+ * body, and from turn to turn, through variables. Every value is one word: an integer extended to
+ * 64 bits as its kind says, a bool as 0 or 1, or a float's bits. Commands live in their builder's
+ * arena. */
+#pragma once
+
+#include "base/numbers.h"
+#include "ir/step.h"
+
+#include <setjmp.h>
+
+typedef enum {
+    /* These depend only on their arguments, so they are shared, and made outside loops. */
+    VERB_CONSTANT, /* `number` */
+    VERB_INPUT,    /* word `number` of the call's */
+    VERB_COMPUTE,  /* `opcode`, which cannot fail and is no math function */
+    VERB_ANY,      /* whether its argument holds in any lane */
+    VERB_MAKE,     /* an instruction; see jit/procedure */
+    VERB_CALL,     /* part `number` of what a Stepper gives; a complex number is two arguments */
+    /* These stay where they are, and go if nothing uses them. */
+    VERB_SPAN,     /* 0, but to an analysis it stands for every position below its argument */
+    VERB_LANE,     /* its argument, a FOR, plus each lane's number */
+    VERB_READ,     /* an instruction */
+    VERB_POLL,     /* whether the host wants the procedure to end */
+    VERB_VARIABLE, /* `object` is its name, or NULL */
+    VERB_GET,      /* variable */
+    VERB_SET,      /* variable, value */
+    VERB_PLACE,    /* the words that the host gets if a check fails here; `object` is the host's */
+    VERB_LOAD,     /* an address, then pairs of an index and its stride; `object` is the Memory */
+    VERB_ADDRESS,  /* the same, for a service to read */
+    /* The rest have effects. */
+    VERB_STORE, /* as a load, and then the value */
+    VERB_SERVE, /* the Service in `number` */
+    VERB_DO,    /* an instruction */
+    /* These two end the procedure, and their `object` is a Fault. */
+    VERB_FAIL,   /* place, condition, and up to two numbers for the message */
+    VERB_WITHIN, /* place, index, extent: the position, where a negative index counts from the end
+                  */
+    VERB_IF,     /* condition */
+    /* first, end: its value counts up. `object` is a LoopPlan. A second body does several turns at
+     * once, in lanes. Where a check fails in that, the first body takes over at the same turn. */
+    VERB_FOR,
+    VERB_LOOP, /* for ever; it has a LoopPlan too */
+    VERB_BREAK,
+    VERB_CONTINUE,
+} Verb;
+
+typedef enum {
+    SERVICE_ALLOCATE, /* the bit that names a buffer, bytes: its address. What it held is lost. */
+    SERVICE_DOT,      /* count, and the addresses of two contiguous vectors */
+    SERVICE_SUM,      /* count, address, stride: pairwise */
+    SERVICE_FIND,     /* count, a contiguous vector's address, and an ExtremeFinder: the place */
+} Service;
+
+/* Finds the first of the greatest elements, or of the least. NumPy's argmax has this form. */
+typedef int ExtremeFinder(void *elements, ptrdiff_t count, ptrdiff_t *place, void *unused);
+
+enum { MOST_BUFFERS = 62, MOST_AXES = 8, DEEPEST_NESTING = 100 };
+
+typedef struct Command Command;
+typedef struct Body Body;
+
+struct Body {
+    Command *first, *last;
+    Body *parent;
+    Command *owner;
+    int level, loops; /* how many bodies, and how many loops, are around it */
+    bool is_open;
+    int64_t opened_at; /* by the builder's clock */
+};
+
+/* What an integer may be. A count starts small and moves by a little at a time, so no run lasts
+ * long enough to take it past LARGEST_COUNT. */
+typedef struct {
+    int64_t least, most;
+    bool is_count;
+} Bounds;
+
+#define LARGEST_COUNT ((int64_t)1 << 62)
+#define LARGEST_EXTENT ((int64_t)1 << 48)
+
+static inline bool may_count(Bounds bounds) {
+    return bounds.is_count || (bounds.least >= -LARGEST_EXTENT && bounds.most <= LARGEST_EXTENT);
+}
+
+struct Command {
+    uint8_t verb, kind;
+    uint16_t opcode;
+    int32_t count;
+    Command **arguments;
+    int64_t number;
+    const void *object;
+    Body *bodies[2]; /* of a loop, or of both branches */
+
+    int32_t id; /* greater than its arguments' */
+    Body *home;
+    Command *next;
+    Bounds bounds;
+    bool is_exact;   /* integer arithmetic that cannot wrap */
+    bool is_varying; /* from lane to lane */
+    /* A variable is made for one branch or loop, and every way out of that sets it; unless it is
+     * this. */
+    bool is_set_anywhere;
+};
+
+/* A step as a function of single values. */
+typedef struct {
+    StepFunction *run;
+    const void *attachment;
+    int count;
+    Kind result, arguments[3];
+    int cost;
+} Stepper;
+
+/* Two accesses can meet only if they have a bit in common in `sources`, which says what the memory
+ * may be: an input, or a buffer. Arrays that change places in a loop have the same sources. Within
+ * a turn they are still apart, and `roots` says so. */
+typedef struct {
+    uint64_t sources, roots;
+    bool is_whole; /* its first axis is that of its source, which overlaps no other */
+    const char *name;
+} Memory;
+
+typedef enum {
+    CAUSE_TEXT,
+    CAUSE_SHAPE, /* likewise, and loads rely on it */
+    CAUSE_POLL,
+    /* For these two, nothing has run yet. */
+    CAUSE_SIZE,  /* the work is better done by whole statements */
+    CAUSE_DOUBT, /* a subscript may be negative or bad, so the careful procedure must run */
+} Cause;
+
+typedef struct {
+    ErrorKind kind;      /* ERROR_NONE where the text itself stops */
+    const char *message; /* a format, with up to two of %lld */
+    int32_t position;
+    Cause cause;
+} Fault;
+
+typedef struct {
+    int32_t position;  /* in the text */
+    const char *name;  /* of its index; NULL for a `while`, or the elements of a statement */
+    bool is_promised;  /* its turns are known to be independent */
+    bool is_secondary; /* it runs rarely, or is a detail of another, so `explain` leaves it out */
+
+    /* What the passes decide. */
+    const char *obstacle; /* why its turns are not independent, or NULL */
+    bool is_tiled, is_moved;
+    int lanes, copies; /* in a vector, or 0; and how many vectors take each step together */
+    bool is_shared;    /* among threads. Its FOR has a third argument, the cost of a turn. */
+    bool skews;        /* it defers the loops inside it, and has them run tile by tile */
+    bool is_deferred;  /* one of those. Its third argument is the row that it starts at. */
+    bool has_one_row;  /* such a loop stays in that row */
+    int64_t lag;       /* and how far a row can be from one that it depends on */
+    uint64_t sources, written;
+    bool can_fail;
+    /* For one that is shared or deferred: what it reads from outside, and the variables that it
+     * sets. */
+    LIST(Command *) captured;
+    LIST(Command *) results;
+    size_t entry; /* where its machine code starts */
+} LoopPlan;
+
+typedef struct {
+    Body *body;
+    int32_t count; /* above every id */
+    int32_t input_count;
+} Procedure;
+
+static inline bool is_constant_command(const Command *command) {
+    return command->verb == VERB_CONSTANT;
+}
+
+static inline bool is_number(const Command *command, int64_t number) {
+    return is_constant_command(command) && command->number == number;
+}
+
+static inline bool is_pure(const Command *command) {
+    return command->verb <= VERB_CALL;
+}
+
+static inline bool is_loop(const Command *command) {
+    return command->verb == VERB_FOR || command->verb == VERB_LOOP;
+}
+
+static inline bool is_check(const Command *command) {
+    return command->verb == VERB_FAIL || command->verb == VERB_WITHIN;
+}
+
+static inline const Fault *fault_of(const Command *check) {
+    return check->object;
+}
+
+static inline bool is_poll(const Command *command) {
+    return command->verb == VERB_FAIL && fault_of(command)->cause == CAUSE_POLL;
+}
+
+/* The first of a check's arguments that its message may show. */
+static inline int32_t first_shown(const Command *check) {
+    return check->verb == VERB_FAIL ? 2 : 1;
+}
+
+static inline bool is_access(const Command *command) {
+    return command->verb >= VERB_LOAD && command->verb <= VERB_STORE;
+}
+
+static inline bool computes(const Command *command, Opcode opcode) {
+    return command->verb == VERB_COMPUTE && command->opcode == opcode;
+}
+
+static inline int access_rank(const Command *access) {
+    return (access->count - 1) / 2;
+}
+
+static inline Command *access_index(const Command *access, int axis) {
+    return access->arguments[1 + 2 * axis];
+}
+
+static inline Command *access_stride(const Command *access, int axis) {
+    return access->arguments[2 + 2 * axis];
+}
+
+static inline LoopPlan *plan_of(const Command *loop) {
+    return (LoopPlan *)loop->object;
+}
+
+/* Whether a driver runs the loop, a part at a time. */
+static inline bool is_driven(const Command *command) {
+    return command->verb == VERB_FOR &&
+           (plan_of(command)->is_shared || plan_of(command)->is_deferred);
+}
+
+static inline const Memory *memory_of(const Command *access) {
+    return access->object;
+}
+
+static inline bool is_jump(const Command *command) {
+    return command->verb == VERB_BREAK || command->verb == VERB_CONTINUE;
+}
+
+/* The innermost, or NULL. */
+static inline Command *loop_around(const Command *command) {
+    Command *owner = command->home->owner;
+    while (owner && !is_loop(owner)) {
+        owner = owner->home->owner;
+    }
+    return owner;
+}
+
+/* How many loops it takes a value from; a loop's counter takes one from that loop too. */
+static inline int depth_of(const Command *value) {
+    return value->home->loops + (value->verb == VERB_FOR);
+}
+
+static inline bool is_real_kind(Kind kind) {
+    return kind == KIND_FLOAT32 || kind == KIND_FLOAT64;
+}
+
+static inline int size_of(Kind kind) {
+    return type_of(kind).size;
+}
+
+/* Whether the value is made in the loop or the branch; a loop's counter is. */
+static inline bool is_inside(const Command *command, const Command *owner) {
+    const Body *body = command->home;
+    while (body && body->owner != owner) {
+        body = body->parent;
+    }
+    return body || command == owner;
+}
+
+static inline bool sets_outside(const Command *command, const Command *loop) {
+    return command->verb == VERB_SET && !is_inside(command->arguments[0], loop);
+}
+
+/* A buffer that a turn allocates is its own. */
+static inline bool is_private(const Command *access, const Command *scope) {
+    return access->arguments[0]->verb == VERB_SERVE && is_inside(access->arguments[0], scope);
+}
+
+/* Goes through all that the owner holds, in order. Start with the owner itself; NULL is the end. */
+Command *next_inside(const Command *command, const Command *owner);
+
+#define EACH_INSIDE(command, owner)                                                                \
+    for (Command * (command) = next_inside(owner, owner); (command);                               \
+         (command) = next_inside(command, owner))
+
+#define EACH_COMMAND(command, procedure)                                                           \
+    for (Command *command = (procedure)->body->first; command; command = next_inside(command, NULL))
+
+/* Whether the owner holds a command with one of the verbs, which are bits. */
+bool holds_verb(const Command *owner, uint32_t verbs);
+
+enum {
+    ACCESSES = 1 << VERB_LOAD | 1 << VERB_ADDRESS | 1 << VERB_STORE,
+    LOOPS = 1 << VERB_FOR | 1 << VERB_LOOP,
+    CHECKS = 1 << VERB_FAIL | 1 << VERB_WITHIN,
+    JUMPS = 1 << VERB_BREAK | 1 << VERB_CONTINUE
+};
+
+/* The memory of one thread that runs a procedure. Machine code finds it through a register. */
+enum { STAGE_BYTES_EACH = 256, STAGE_COUNT = 8, STAGE_RESULT = STAGE_COUNT - 1 };
+
+typedef struct Activation Activation;
+
+/* Does what a CALL or a SERVE says, on the arguments in the stages, for that many lanes; a FOR that
+ * is shared or deferred; for a LOOP, whatever is due after a long while; and for NULL, what has
+ * been deferred. False ends the procedure. */
+typedef bool Performer(Activation *activation, const Command *command, int64_t lanes);
+
+struct Activation {
+    Performer *perform;
+    int64_t fuel;           /* turns of loops, until the next call with a LOOP */
+    int64_t first, end;     /* of a loop that has been shared out */
+    int64_t is_told;        /* what a POLL reads */
+    const Command *failure; /* the check that ended it; its arguments are in their cells */
+    void *context;
+    _Alignas(64) char stages[STAGE_COUNT][STAGE_BYTES_EACH];
+    /* The inputs' words, a cell for each command by its id, and whatever machine code needs. */
+    int64_t cells[];
+};
+
+static inline int64_t *cell_of(Activation *activation, const Procedure *procedure,
+                               const Command *command) {
+    return &activation->cells[procedure->input_count + command->id];
+}
+
+/* words.c */
+
+int64_t word_from(Kind kind, const void *element);
+int64_t word_of_real(Kind kind, double number);
+double real_of_word(Kind kind, int64_t word);
+
+/* The plain kernels' answer. `from` is the kind of the first argument. */
+int64_t word_compute(Opcode opcode, Kind kind, Kind from, const int64_t *arguments);
+
+Bounds bounds_of_kind(Kind kind);
+void find_bounds(Command *command);
+
+/* builder.c. Nearly every line of a compiler like this allocates, and all of its memory is in
+ * arenas. So a failure records its error and jumps to `escape`, and nothing here returns NULL. */
+
+typedef struct {
+    Arena *arena;
+    jmp_buf *escape;
+    Procedure procedure;
+    Body *body; /* being filled */
+    Dictionary numbers;
+    LIST(Command *) shared;
+    Command *small_integers[64];             /* from -1 up; these are most of what is asked for */
+    int64_t clock, stored_at[64], joined_at; /* when each root was last written, and all were */
+} Builder;
+
+_Noreturn void builder_abandon(const Builder *builder);
+void *builder_allocate(const Builder *builder, size_t count, size_t size);
+
+#define BUILDER_NEW(builder, Item, count)                                                          \
+    ((Item *)builder_allocate(builder, (size_t)(count), sizeof(Item)))
+#define BUILDER_PUSH(builder, list, ...)                                                           \
+    (LIST_PUSH((builder)->arena, list, __VA_ARGS__) ? (void)0 : builder_abandon(builder))
+
+/* Begins a new procedure. */
+void builder_start(Builder *builder, int32_t input_count);
+
+/* Adds a command like the model, or finds an equal one. A loop or a branch is left open at its
+ * first body. */
+Command *build(Builder *builder, Command model);
+void build_otherwise(Builder *builder); /* goes on to the second body */
+void build_end(Builder *builder);       /* a branch's second body may be left out */
+
+Command *build_constant(Builder *builder, Kind kind, int64_t word);
+Command *build_variable(Builder *builder, Body *home, Kind kind, Bounds bounds);
+Command *build_get(Builder *builder, Command *variable);
+void build_set(Builder *builder, Command *variable, Command *value);
+void build_jump(Builder *builder, Verb verb);
+Command *build_if(Builder *builder, Command *condition);
+Command *build_for(Builder *builder, Command *first, Command *end, LoopPlan plan);
+
+static inline Command *build_integer(Builder *builder, int64_t number) {
+    return build_constant(builder, KIND_INT64, number);
+}
+
+/* arithmetic.c: these simplify what they build */
+
+/* `b` is NULL for an operation of one argument. */
+Command *build_operation(Builder *builder, Opcode opcode, Command *a, Command *b);
+Command *build_select(Builder *builder, Command *condition, Command *yes, Command *no);
+Command *build_cast(Builder *builder, Command *value, Kind kind);
+Command *build_plus(Builder *builder, Command *value, int64_t number);
+
+/* As it is written, where the order of a sum matters. */
+Command *build_verbatim(Builder *builder, Opcode opcode, Command *a, Command *b);
+
+enum { MOST_TERMS = 8 };
+
+/* The constant plus each atom times its factor, without wrapping. Atoms are in the order in which
+ * they vary: the outermost first. */
+typedef struct {
+    int64_t constant;
+    int count;
+    struct {
+        Command *atom;
+        int64_t factor;
+    } terms[MOST_TERMS];
+} Affine;
+
+Affine affine_of(Command *value);
+
+/* Adds a multiple of the second. False, leaving rubbish, if the sum is too long or too large. */
+bool affine_add(Affine *sum, const Affine *other, int64_t factor);
+int64_t affine_factor(const Affine *sum, const Command *atom);
+Command *build_affine(Builder *builder, const Affine *sum);
+
+/* Whether a - b is a constant. */
+bool differ_by(Command *a, Command *b, int64_t *difference);
+
+/* copying.c */
+
+/* Makes a procedure anew, so that a pass need only say what it changes. */
+typedef struct Copier Copier;
+
+struct Copier {
+    Builder *builder;
+    Command **copies; /* by id */
+    /* Returns false to have the command copied as it is. */
+    bool (*replace)(Copier *copier, Command *command);
+    void *context;
+};
+
+/* Replaces the builder's procedure by a copy, less what nothing uses. */
+void copy_procedure(Copier *copier);
+void copy_body(Copier *copier, const Body *body);
+void copy_command(Copier *copier, Command *command);
+
+/* For a load or a store: a load of the same element. */
+Command *copy_as_load(Copier *copier, const Command *access);
+
+/* The same but for its bodies: a loop or a branch is left open. */
+Command *copy_head(Copier *copier, const Command *command);
+
+static inline Command *copy_of(const Copier *copier, const Command *command) {
+    return copier->copies[command->id];
+}
+
+/* Removes what nothing uses. */
+void prune(Builder *builder);
