@@ -14,6 +14,7 @@ FAMILIES = (
     "fields",
     "scans",
     "widths",
+    "ordered",
 )
 
 
