@@ -5,13 +5,15 @@ version runs in a process of its own, plain and fused in turn. Its results and a
 must agree, to the suite's own tolerances. A chaotic program, whose own results change by more when
 its inputs move by one unit in the last place, must agree within ten times that change.
 
-With `--numba`, the rival is the fastest of the program's numba versions.
+With `--numba`, each of the program's numba versions is timed too, and the fastest counts.
 """
 
 import argparse
+import contextlib
 import copy
 import importlib
 import json
+import math
 import statistics
 import subprocess
 import sys
@@ -26,6 +28,7 @@ import arrexpr as ax
 
 SECONDS = 2.0  # that each program's turns may take, if there have been three of them
 MOST_TURNS = 15
+PATIENCE = 120  # seconds for a numba version to compile and take its turns
 
 
 def load(
@@ -91,34 +94,28 @@ def measure(checkout: Path, name: str, preset: str) -> dict[str, Any]:
 
 def time_version(checkout: Path, name: str, preset: str, version: str) -> float:
     """With no other library's idle threads beside it, and once it is compiled."""
-    program, arguments, _ = load(checkout, name, preset, "numpy" if version == "fused" else version)
-    program = ax.fuse(program) if version == "fused" else program
+    program, arguments, _ = load(checkout, name, preset, version)
     run(program, arguments)
-    turns: list[float] = []
-    while len(turns) < 3 or (len(turns) < MOST_TURNS and sum(turns) < SECONDS):
+    turns = [run(program, arguments)[0]]
+    while len(turns) < MOST_TURNS and sum(turns) < SECONDS:
         turns.append(run(program, arguments)[0])
     return statistics.median(turns)
 
 
-def against_numba(command: list[str], checkout: Path, names: list[str]) -> None:
-    print("| Program | best numba, ms | its version | fused, ms | × numba |\n|---|--:|---|--:|--:|")
-    for name in names:
-        files = sorted(checkout.glob(f"npbench/benchmarks/**/{name}_numba_*.py"))
-        times = {}
-        for version in ("fused", *(it.stem.removeprefix(f"{name}_") for it in files)):
-            done = subprocess.run(
-                [*command, f"--version={version}", name],
-                capture_output=True,
-                check=version == "fused",
-            )
-            if not done.returncode:  # some of the suite's versions do not compile
-                times[version] = 1e3 * json.loads(done.stdout)
-        ours = times.pop("fused")
-        best = min(times, key=times.__getitem__)
-        print(
-            f"| {name} | {times[best]:,.1f} | {best} | {ours:,.1f} | {times[best] / ours:.2f} |",
-            flush=True,
-        )
+def best_numba(command: list[str], checkout: Path, name: str) -> float:
+    """Infinite if no version works: some of the suite's do not compile."""
+    times = [math.inf]
+    for file in sorted(checkout.glob(f"npbench/benchmarks/**/{name}_numba_*.py")):
+        timing = [*command, f"--version={file.stem.removeprefix(f'{name}_')}", name]
+        with contextlib.suppress(subprocess.SubprocessError):
+            done = subprocess.run(timing, capture_output=True, check=True, timeout=PATIENCE)
+            times.append(json.loads(done.stdout))
+    return min(times)
+
+
+def summarise(rival: str, gains: list[float]) -> None:
+    mean = statistics.geometric_mean(gains)
+    print(f"geometric mean {mean:.2f} times {rival}, least {min(gains):.2f}")
 
 
 def main() -> None:
@@ -141,20 +138,25 @@ def main() -> None:
     command = [sys.executable, "-m", __spec__.name, "--alone", f"--preset={options.preset}"]
     command.append(str(options.checkout))
     names = options.names or sorted(it.stem for it in options.checkout.glob("bench_info/*.json"))
-    if options.numba:
-        against_numba(command, options.checkout, names)
-        return
-    print("| Program | NumPy, ms | fused, ms | first call, ms | × NumPy |\n|---|--:|--:|--:|--:|")
-    gains, verdicts = [], {"right": [], "chaotic": [], "wrong": []}
+    columns = ["NumPy, ms", "fused, ms", "first call, ms", "× NumPy"]
+    columns += ["best numba, ms", "× the better"] * options.numba
+    print(f"| Program | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    gains, leads, verdicts = [], [], {"right": [], "chaotic": [], "wrong": []}
     for name in names:
         row = json.loads(subprocess.check_output([*command, name]))
         gains.append(row["numpy"] / row["fused"])
         verdicts[row["verdict"]].append(name)
-        times = " | ".join(f"{1e3 * row[key]:,.1f}" for key in ("numpy", "fused", "first"))
-        print(f"| {name} | {times} | {gains[-1]:.2f} |", flush=True)
-    mean = statistics.geometric_mean(gains)
+        cells = [f"{1e3 * row[key]:,.1f}" for key in ("numpy", "fused", "first")]
+        cells.append(f"{gains[-1]:.2f}")
+        if options.numba:
+            numba = best_numba(command, options.checkout, name)
+            leads.append(min(numba, row["numpy"]) / row["fused"])
+            cells += [f"{1e3 * numba:,.1f}" if numba < math.inf else "", f"{leads[-1]:.2f}"]
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print(f"\n{len(verdicts['right'])} of {len(names)} right; chaotic: {verdicts['chaotic']}")
-    print(f"geometric mean {mean:.2f} times NumPy, least {min(gains):.2f}")
+    summarise("NumPy", gains)
+    if leads:
+        summarise("the better of NumPy and numba", leads)
     if verdicts["wrong"]:
         raise SystemExit(f"wrong: {verdicts['wrong']}")
 
