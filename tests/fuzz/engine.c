@@ -187,7 +187,8 @@ static bool lower_kernel(Trial *trial, Graph *graph, const Input *input) {
             return false;
         }
     }
-    return survey_c_kernel(graph, &call, ARENA_NEW(graph->arena, bool, count), &(bool){false}) &&
+    CSurvey survey = {.written = ARENA_NEW(graph->arena, bool, count)};
+    return survey_c_kernel(graph, &call, &survey) && !survey.needs_order &&
            lower_c_kernel(graph, &call);
 }
 

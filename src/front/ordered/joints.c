@@ -101,8 +101,8 @@ Joint *joint_open(Ordered *ordered, const Node *statement, bool is_loop) {
     Joint *joint = ordered->joints.items[number];
     joint->home = builder->body;
     joint->is_entered = false;
-    for (Passage *passage = joint->passages.items;
-         passage < joint->passages.items + joint->passages.count; passage++) {
+    for (int32_t at = 0; at < joint->passages.count; at++) {
+        Passage *passage = &joint->passages.items[at];
         memset((void *)passage->variables, 0, sizeof passage->variables);
         memset((void *)passage->most, 0, sizeof passage->most);
     }
@@ -218,6 +218,9 @@ static uint64_t roots_of(const Held *value) {
 /* In a loop an array keeps the roots that it first entered with, so two that only change places
  * stay apart. It gains those of any other that it may overlap on some path. */
 static void keep_overlaps(Ordered *ordered, Joint *joint) {
+    if (!joint->passages.count) {
+        return;
+    }
     Passage *first = joint->passages.items, *end = first + joint->passages.count;
     for (Passage *passage = first; passage < end; passage++) {
         uint64_t own = roots_of(ordered->values[passage->spelling.symbol]),
@@ -240,8 +243,8 @@ void joint_enter(Ordered *ordered, Joint *joint) {
     if (!ordered->is_reached) {
         return;
     }
-    for (Passage *passage = joint->passages.items;
-         passage < joint->passages.items + joint->passages.count; passage++) {
+    for (int32_t at = 0; at < joint->passages.count; at++) {
+        Passage *passage = &joint->passages.items[at];
         widen(ordered, joint, passage, ordered->values[passage->spelling.symbol]);
         pass_through(ordered, joint, passage, ordered->values[passage->spelling.symbol]);
     }

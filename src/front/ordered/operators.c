@@ -116,6 +116,7 @@ static const Held *power_of_integers(Ordered *ordered, Command *a, Command *b) {
 
 static Command *divide_integers(Ordered *ordered, Opcode opcode, Command *a, Command *b) {
     fail_if(ordered, COMPUTE(OP_EQUAL, b, INTEGER(0)), ERROR_ZERO_DIVISION, "division by zero");
+    ASSUME(b);
     if (!is_constant_command(b) || b->number <= 0) {
         return opcode == OP_REMAINDER ? COMPUTE(opcode, a, b) : unwrapped(ordered, opcode, a, b);
     }

@@ -286,8 +286,8 @@ void find_free_ranges(Ordered *ordered, const Node *statement) {
         for (int at = 0; rule >= SHARED && at < scope->count; at++) {
             open &= ~((FreeSet)(scope->indices[at].first != NULL) << at);
         }
-        for (const FreeAccess *access = scope->accesses.items;
-             access < scope->accesses.items + scope->accesses.count; access++) {
+        for (int32_t at = 0; at < scope->accesses.count; at++) {
+            const FreeAccess *access = &scope->accesses.items[at];
             for (int axis = 0; axis < access->array->rank; axis++) {
                 apply_rule(ordered, rule, access, axis, open);
             }
