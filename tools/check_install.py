@@ -51,7 +51,9 @@ def check_fuse() -> None:
         fused, (u, v) = ax.fuse(function), np.tile(np.arange(99.0) ** 2, (2, 1))
         assert fused(u, 0.25) == function(v, 0.25)
         assert_array_equal(u, v, strict=True)
-        assert "pass 1: map over (97,)" in ax.explain(fused, u, 0.25)
+        explanation = ax.explain(fused, u, 0.25)
+        assert "compiled: over its elements" in explanation
+        assert "pass 1: reduce over (99,)" in explanation
 
 
 def main() -> None:

@@ -206,7 +206,7 @@ static OrderedVerdict check_ordered(const char *text, size_t length, Isa isa, in
         OrderedTrial *plain = ordered_trial(&syntax, isa, NULL);
         for (bool is_careful = false, goes_on = plain->has_ended; goes_on; is_careful = true) {
             OrderedTrial *fast = ordered_trial(
-                &syntax, isa, &(Machine){threads, .caches = {1024, 4096, 8192}, 256, is_careful});
+                &syntax, isa, &(Machine){threads, .level1_bytes = 1024, 4096, 256, is_careful});
             goes_on = fast->has_ended && invocation_fault(&fast->invocation)->cause == CAUSE_DOUBT;
             verdict = !fast->has_ended || goes_on ? ORDERED_SKIPPED
                       : trials_agree(plain, fast) ? ORDERED_AGREES

@@ -40,12 +40,13 @@ Command *access_view(Ordered *ordered, Verb verb, const Held *view, Command *con
     const ArrayBase *base = view->array->base;
     Command *arguments[2 * MOST_AXES + 4] = {base->address};
     int32_t count = 1;
-    for (const AxisMap *map = view->array->maps; map < view->array->maps + base->rank; map++) {
+    for (int own = 0; own < base->rank; own++) {
+        const AxisMap *map = &view->array->maps[own];
         arguments[count++] = map->axis < 0
                                  ? map->offset
                                  : COMPUTE(OP_ADD, map->offset,
                                            COMPUTE(OP_MULTIPLY, position[map->axis], map->step));
-        arguments[count++] = base->strides[map - view->array->maps];
+        arguments[count++] = base->strides[own];
     }
     if (part_count(view->kind) > 1) {
         arguments[count++] = INTEGER(part);

@@ -1,5 +1,5 @@
 /* Arithmetic on AArch64's general registers. */
-#include "jit/neon_words.h"
+#include "jit/neon/neon_words.h"
 #include "jit/procedure/wholes.h"
 
 enum { LINK = 30, THIRD_ARGUMENT = 2, LONGEST_BRANCH = 1 << 20 };

@@ -1,6 +1,6 @@
 /* Arithmetic on x86-64's general registers. */
 #include "jit/procedure/wholes.h"
-#include "jit/x86_bytes.h"
+#include "jit/x86/x86_bytes.h"
 
 enum {
     MULTIPLY = 0xfaf,

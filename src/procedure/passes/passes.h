@@ -3,13 +3,12 @@
  */
 #pragma once
 
-#include "base/cpu.h"
 #include "procedure/procedure.h"
 
 typedef struct {
     int threads;
     int vector_bytes, vector_registers; /* 0 without machine code */
-    Caches caches;
+    size_t level1_bytes, level2_bytes;  /* of one core's data caches */
     size_t tile_bytes; /* the edge of a tile where layouts disagree, or 0 for none */
     /* Subscripts are in doubt, so checks leave only the innermost loops. */
     bool is_careful;

@@ -154,9 +154,9 @@ static bool sink(Copier *copier, Command *loop) {
         return false;
     }
     /* A few rows of a strip stay in the first-level cache. */
-    open_strips(
-        copier, loop,
-        build_integer(copier->builder, (int64_t)stripper->machine->caches.level1 / 8 / WORD), true);
+    open_strips(copier, loop,
+                build_integer(copier->builder, (int64_t)stripper->machine->level1_bytes / 8 / WORD),
+                true);
     sink_into(copier, loop->bodies[0]);
     build_end(copier->builder);
     return true;
@@ -205,7 +205,7 @@ static Command *width_for_reuse(Copier *copier, const Command *outer, const Comm
     }
     return rows ? build_operation(
                       builder, OP_FLOOR_DIVIDE,
-                      build_integer(builder, (int64_t)machine->caches.level2 / 2 / WORD),
+                      build_integer(builder, (int64_t)machine->level2_bytes / 2 / WORD),
                       build_operation(builder, OP_MAXIMUM, rows, build_integer(builder, 1)))
                 : NULL;
 }

@@ -35,7 +35,8 @@ bool procedure_compile(Runnable *runnable, Graph *graph, Machine machine, Proced
                        const void *context) {
     Assembly assembly = {.isa = settings_now().isa};
     machine.threads = settings_now().threads;
-    machine.caches = cpu_caches();
+    machine.level1_bytes = cpu_caches().level1;
+    machine.level2_bytes = cpu_caches().level2;
     machine.tile_bytes = tuning_tile_size(&(Planner){.arena = graph->lasting}, 0);
     if (!graph->error->kind) {
         compile_or_escape(runnable, graph, &machine, lower, context, &assembly);

@@ -4,7 +4,7 @@
 typedef struct {
     const OrderedCall *call;
     PyObject *holders[MOST_BUFFERS]; /* an array with a copy of each buffer, once one is wanted */
-} Exporter;
+} Unpacker;
 
 static int64_t word_of(const OrderedCall *call, const Command *command) {
     return *cell_of(call->invocation.activation, &call->prepared->runnable.procedure, command);
@@ -43,8 +43,8 @@ static PyObject *new_array(Kind kind, int rank, const int64_t *extents, const in
                : NULL;
 }
 
-static PyObject *make_array(Exporter *exporter, Kind kind, int rank, const int64_t *words) {
-    const OrderedCall *call = exporter->call;
+static PyObject *make_array(Unpacker *unpacker, Kind kind, int rank, const int64_t *words) {
+    const OrderedCall *call = unpacker->call;
     const int64_t *extents = words + ARRAY_EXTENTS;
     bool is_object = words[ARRAY_ORIGIN] & 1;
     char *data = address_plus(NULL, words[ARRAY_ADDRESS]);
@@ -52,7 +52,7 @@ static PyObject *make_array(Exporter *exporter, Kind kind, int rank, const int64
     if (!base) {
         int number = __builtin_ctzll((uint64_t)words[ARRAY_OWNER]);
         const Buffer *buffer = &call->invocation.buffers.items[number];
-        PyObject **holder = &exporter->holders[number];
+        PyObject **holder = &unpacker->holders[number];
         if (!*holder) {
             *holder = is_object
                           ? new_array(kind, rank, extents, NULL, NULL, 0)
@@ -80,11 +80,11 @@ static PyObject *make_array(Exporter *exporter, Kind kind, int rank, const int64
 
 /* NULL without an exception where the name has no new value, or is not of this round. Whole new
  * arrays come in the first, so that their views can have them as bases. */
-static PyObject *make_value(Exporter *exporter, Spelling spelling, Command *const *cells,
+static PyObject *make_value(Unpacker *unpacker, Spelling spelling, Command *const *cells,
                             int round) {
     int64_t words[ARRAY_EXTENTS + 2 * MOST_AXES + 2 * KIND_COUNT] = {0};
     for (int at = spelling_length(spelling) - 1; at >= 0; at--) {
-        words[at] = word_of(exporter->call, cells[at]);
+        words[at] = word_of(unpacker->call, cells[at]);
     }
     const int64_t *own = words + has_several(spelling.sorts);
     Sort sort = has_several(spelling.sorts) ? (Sort)words[0] : (Sort)__builtin_ctz(spelling.sorts);
@@ -92,7 +92,7 @@ static PyObject *make_value(Exporter *exporter, Spelling spelling, Command *cons
         return NULL;
     }
     if (spelling.rank) {
-        return make_array(exporter, kind_of_sort(sort), spelling.rank, own);
+        return make_array(unpacker, kind_of_sort(sort), spelling.rank, own);
     }
     for (uint32_t before = kinds_of_sorts(spelling.sorts) & ((1U << kind_of_sort(sort)) - 1);
          before; before &= before - 1) {
@@ -103,9 +103,9 @@ static PyObject *make_value(Exporter *exporter, Spelling spelling, Command *cons
 
 bool ordered_take_results(OrderedCall *call, bool *has_changed) {
     const Departure *departure = ordered_departure(call);
-    Exporter exporter;
-    exporter.call = call;
-    memset((void *)exporter.holders, 0, call->invocation.buffers.count * sizeof(PyObject *));
+    Unpacker unpacker;
+    unpacker.call = call;
+    memset((void *)unpacker.holders, 0, call->invocation.buffers.count * sizeof(PyObject *));
     PyObject *made[MOST_ORDERED_NAMES];
     memset((void *)made, 0, departure->count * sizeof *made);
     for (int round = 0; round < 2; round++) {
@@ -113,7 +113,7 @@ bool ordered_take_results(OrderedCall *call, bool *has_changed) {
         for (int32_t at = 0; at < departure->count && !PyErr_Occurred();
              cells += spelling_length(departure->names[at++])) {
             made[at] =
-                made[at] ? made[at] : make_value(&exporter, departure->names[at], cells, round);
+                made[at] ? made[at] : make_value(&unpacker, departure->names[at], cells, round);
         }
     }
     for (int32_t at = 0; at < departure->count; at++) {
@@ -123,7 +123,7 @@ bool ordered_take_results(OrderedCall *call, bool *has_changed) {
         }
     }
     for (int at = 0; at < call->invocation.buffers.count; at++) {
-        Py_XDECREF(exporter.holders[at]);
+        Py_XDECREF(unpacker.holders[at]);
     }
     return !PyErr_Occurred();
 }

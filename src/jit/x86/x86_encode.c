@@ -2,7 +2,7 @@
  * and AVX-512 code EVEX. */
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "jit/x86_bytes.h"
+#include "jit/x86/x86_bytes.h"
 
 #include <string.h>
 

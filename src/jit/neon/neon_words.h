@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "jit/neon.h"
+#include "jit/neon/neon.h"
 
 enum {
     GENERALS = 17, /* x0 to x16, none of which need saving */

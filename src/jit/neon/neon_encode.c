@@ -1,5 +1,5 @@
 /* The words of AArch64 instructions, under the standard calling convention. */
-#include "jit/neon_words.h"
+#include "jit/neon/neon_words.h"
 
 static void take_lane(Writer *writer, int vector, int lane, int spare) {
     (void)spare;

@@ -1,6 +1,6 @@
 /* Chooses AVX2 and AVX-512 instructions. Most differ only in their prefix, so one table serves. */
 #include "base/numbers.h"
-#include "jit/x86.h"
+#include "jit/x86/x86.h"
 
 enum { AVX2 = 1, AVX512 = 2, BOTH = AVX2 | AVX512 };
 

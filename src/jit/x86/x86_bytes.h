@@ -1,7 +1,7 @@
 /* The parts of an x86-64 instruction, for the files that encode them. */
 #pragma once
 
-#include "jit/x86.h"
+#include "jit/x86/x86.h"
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15, RIP };
 

@@ -1,6 +1,6 @@
 /* Chooses AArch64 Advanced SIMD instructions. */
 #include "base/numbers.h"
-#include "jit/neon.h"
+#include "jit/neon/neon.h"
 
 // NOLINTBEGIN(misc-no-recursion): shifts and conversions are made from a few simpler ones
 
