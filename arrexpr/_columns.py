@@ -1,4 +1,4 @@
-"""Arrow's columns as arrays, and the columns of any table as one array."""
+"""Arrow's and Polars' columns as arrays, and the columns of any table as one array."""
 
 import re
 from collections.abc import Iterable
@@ -11,6 +11,7 @@ from arrexpr._strings import fixed_width
 
 # As Arrow prints them. A timestamp with a zone has it within the brackets.
 _ARROW_VALUES = re.compile(r"bool|u?int\d+|(half)?float|double|(timestamp|duration|date\d+)\[\w+]")
+_POLARS_VALUES = re.compile(r"Boolean|U?Int(8|16|32|64)|Float\d+|Date(time)?|Duration|String")
 _ARROW_TEXT = re.compile(r"(large_)?string(_view)?")
 
 
@@ -39,6 +40,24 @@ def arrow_values(data: Any, name: str) -> NDArray[Any]:
     if _ARROW_TEXT.fullmatch(str(data.type)):
         return fixed_width(data.to_pylist(), name)
     return np.asarray(data)
+
+
+def polars_values(series: Any, name: str) -> NDArray[Any]:
+    """A Polars Series, under the same conditions."""
+    dtype = series.dtype
+    if getattr(dtype, "time_zone", None):
+        raise TypeError(
+            f"{name} has a time zone, which would be lost; "
+            "for the times in UTC, use dt.convert_time_zone('UTC').dt.replace_time_zone(None)"
+        )
+    if not _POLARS_VALUES.fullmatch(str(dtype.base_type())):
+        raise TypeError(
+            f"{name} has Polars' type {dtype}, whose meaning NumPy does not have; "
+            "cast it to numbers, strings or times"
+        )
+    if series.null_count():
+        raise TypeError(f"{name} has nulls, whose mask would be lost; use fill_null")
+    return fixed_width(series.to_list(), name) if str(dtype) == "String" else np.asarray(series)
 
 
 def refuse_rounded(values: NDArray[Any], label: object, name: str) -> None:

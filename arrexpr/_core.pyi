@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, ClassVar, Protocol, Self, SupportsIndex, final
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -38,9 +38,6 @@ def evaluate(
     where: ArrayLike = True,
     **operands: Any,
 ) -> Any: ...
-
-evaluate_numexpr = evaluate
-
 def compile(expr: str, names: Sequence[str] | None = None) -> Expression: ...
 def explain(target: str | Callable[..., Any], /, *arguments: Any, **keywords: Any) -> str: ...
 def reduce(
@@ -56,6 +53,7 @@ def reduce(
     groups: SupportsIndex | None = None,
     window: SupportsIndex | None = None,
     center: bool | None = None,
+    dim: Hashable | Sequence[Hashable] = None,
     dtype: DTypeLike | tuple[DTypeLike, ...] | None = None,
     out: Out = None,
     range: Range = None,
@@ -71,6 +69,7 @@ def scan(
     axis: SupportsIndex | None = None,
     reverse: bool = False,
     exclusive: bool = False,
+    dim: Hashable = None,
     stage2_args: Mapping[str, Any] | None = None,
     post: str | None = None,
     dtype: DTypeLike | tuple[DTypeLike, ...] | None = None,
@@ -102,6 +101,10 @@ def loop(
 def run_job(
     code: tuple[Any, ...], space: NDArray[Any], axes: tuple[int, ...], /, *arrays: Any
 ) -> tuple[Any, ...]: ...
+def list_formula(text: str, /) -> list[tuple[str, Any, int, int, int]]: ...
+def find_variables(
+    names: tuple[str, ...], local_dict: Any, global_dict: Any, are_optional: bool, /
+) -> dict[str, Any]: ...
 def reports_errors() -> bool: ...
 def get_num_threads() -> int: ...
 def set_num_threads(n: int) -> int: ...

@@ -13,11 +13,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from arrexpr._core import Operators
+from arrexpr._core import Deferred, Operators
 from arrexpr._errors import ContainerError
 from arrexpr._plainness import (
     PLAIN_TYPES,
     SCALAR_TYPES,
+    TIME_TYPES,
     has_array_protocol,
     own_rule,
     plain_base,
@@ -26,17 +27,30 @@ from arrexpr._plainness import (
 )
 from arrexpr._strings import fixed_width, marked
 
-# The types that `evaluate` and `reduce` take apart, and how to get the plain data of each.
+# The types that `evaluate` and `reduce` take apart. Where other functions cannot read one, the last
+# column says how to get its plain data.
 _CONTAINERS = (
     ("pandas", "pandas", ("Series", "DataFrame"), ".to_numpy()"),
     ("xarray", "xarray", ("DataArray", "Variable"), ".values"),
     ("dask", "dask.array", ("Array",), ".compute()"),
+    ("dask", "arrexpr._containers.readers", ("Reader",), ""),
+    ("masked", "numpy.ma", ("MaskedArray",), ""),
+    ("masked", "arrexpr._containers.stored", ("MaskedReaders",), ""),
+    ("polars", "polars", ("Series",), ""),
+    ("stored", "h5py", ("Dataset",), ""),
+    ("stored", "netCDF4", ("Variable",), ""),
+    ("stored", "zarr", ("Array",), ""),
 )
 # DLPack's codes for ordinary memory, and for that pinned by CUDA or ROCm.
 _HOST_DEVICES = (1, 3, 11)
 _MOST_DIMENSIONS = 64
 _SEQUENCES = (list, tuple, collections.deque)
+_NUMBERS = (int, float, complex, np.number, np.bool, tuple)
+_SINGLE = SCALAR_TYPES | TIME_TYPES | {tuple, slice, type(None), type(...)}
+_SINGLE_BASES = (Deferred, np.dtype, np.ufunc)
 _PLAIN_ITEMS = SCALAR_TYPES | {np.ndarray}
+
+_found: dict[type, tuple[str, type, str]] = {}
 
 
 def stand_in(shape: tuple[int, ...], dtype: DTypeLike = bool) -> NDArray[Any]:
@@ -45,7 +59,7 @@ def stand_in(shape: tuple[int, ...], dtype: DTypeLike = bool) -> NDArray[Any]:
 
 
 class Placeholder(np.ndarray[Any, Any]):
-    """Has a container's shape and dtype, but no elements. A call on one returns a Schedule."""
+    """Has a container's shape and dtype, but no elements. A call on one gives Dask arrays."""
 
     source: Any
 
@@ -55,38 +69,38 @@ class Placeholder(np.ndarray[Any, Any]):
         return placeholder
 
 
-class LabelledData:
-    """A labelled operand's data. The engine then refuses what means something else with labels."""
-
-    def __init__(self, array: object) -> None:
-        self.array = array
-
-
 def _find_container(kind: type) -> tuple[str, type, str] | None:
+    """Only the libraries' own types are remembered, so that the user's classes can be freed."""
+    if kind in _found or kind in PLAIN_TYPES:
+        return _found.get(kind)
     for library, module, classes, plain in _CONTAINERS:
         for name in classes:
             # Nothing can be of a library's types before that library is imported.
             base = getattr(sys.modules.get(module), name, None)
             if base and issubclass(kind, base):
-                return library, base, plain
+                _found[base] = library, base, plain
+                return _found[base]
     return None
 
 
 def library_of(operand: object) -> str | None:
-    """Which library's labelled or chunked container the operand is, if any."""
-    found = _find_container(type(operand))
+    """Which library's container with labels, a mask or chunks the operand is, if any."""
+    kind: type = type(operand)
+    found = _find_container(kind)
     return found[0] if found else None
 
 
 def refuse_container_subclass(operand: object, name: str) -> None:
     """Raises if the operand derives from a container, and changes its arithmetic."""
-    if found := _find_container(type(operand)):
+    kind: type = type(operand)
+    found = _find_container(kind)
+    if found and kind is not found[1] and kind.__name__ != "MaskedConstant":
         refuse_own_rules(operand, name, found[1])
 
 
 def _refuse_containers(operand: object, name: str, depth: int) -> None:
-    kind = type(operand)
-    if container := _find_container(kind):
+    kind: type = type(operand)
+    if (container := _find_container(kind)) and container[2]:
         library, _, plain = container
         error, taker = (TypeError, "a sequence") if depth else (ContainerError, "this function")
         raise error(
@@ -203,6 +217,10 @@ def _unwrap_other(operand: Any, name: str, depth: int) -> Any:
         from arrexpr._columns import arrow_values
 
         return arrow_values(operand, name)
+    if library_of(operand) == "polars":
+        from arrexpr._columns import polars_values
+
+        return polars_values(operand, name)
     _refuse_other_devices(operand, name)
     if _is_tensor(kind):
         refuse_mask(operand, name)
@@ -269,7 +287,20 @@ def _from_python_time(time: datetime.date | datetime.timedelta, name: str) -> ND
     return np.asarray(np.datetime64(time))
 
 
-def _read(operand: object, name: str) -> NDArray[Any]:
+def is_array_like(operand: Any) -> bool:
+    """Whether it is no more than an array. pandas' own values, and lists that hold text, None or
+    objects, are left for a library to read."""
+    kind: type = type(operand)
+    if kind is list:
+        return all(isinstance(item, _NUMBERS) or is_array_like(item) for item in operand)
+    # pandas would call any other class or function that it was given as a subscript.
+    is_dtype = kind is type and (operand in SCALAR_TYPES or issubclass(operand, np.generic))
+    is_single = is_dtype or kind in _SINGLE or isinstance(operand, _SINGLE_BASES)
+    return not (is_single or _is_pandas_value(kind))
+
+
+def read_array(operand: object, name: str) -> NDArray[Any]:
+    """As `as_array`, but strings stay as they are."""
     if type(operand) is np.ndarray and operand.dtype.kind != "O":
         return operand
     if isinstance(operand, Placeholder):
@@ -290,7 +321,7 @@ def _has_variable_width(array: NDArray[Any]) -> bool:
 
 def as_array(operand: object, name: str) -> NDArray[Any]:
     """The operand as an array, without a copy where it allows that."""
-    array = _read(operand, name)
+    array = read_array(operand, name)
     if _has_variable_width(array):
         return fixed_width(array.ravel().tolist(), name).reshape(array.shape)
     return array
@@ -298,20 +329,13 @@ def as_array(operand: object, name: str) -> NDArray[Any]:
 
 def as_operand(operand: object, name: str) -> tuple[NDArray[Any], bool]:
     """As `as_array`, for the engine, which can compare marked strings; and whether it has those."""
-    array = _read(operand, name)
+    array = read_array(operand, name)
     return marked(array, name) if _has_variable_width(array) else (array, False)
 
 
-def as_input(operand: object, name: str) -> tuple[NDArray[Any], bool, bool]:
-    """What `as_operand` gives, and then whether the operand had labels."""
-    if isinstance(operand, LabelledData):
-        return *as_operand(operand.array, name), True
-    return *as_operand(operand, name), False
-
-
-def as_output(operand: object, name: str) -> tuple[NDArray[Any], bool, bool]:
-    """The memory to write a result to, in the form that `as_input` gives."""
+def as_output(operand: object, name: str) -> tuple[NDArray[Any], bool]:
+    """The memory to write a result to, in the form that `as_operand` gives."""
     if not isinstance(operand, np.ndarray):
         raise TypeError(f"{name} must be a NumPy array, not {type(operand).__name__}")
     refuse_lossy(operand, name)
-    return np.asarray(operand), False, False
+    return np.asarray(operand), False

@@ -43,7 +43,8 @@ def _conversion(values: Any) -> str:
     if isinstance(dtype, pd.PeriodDtype):
         return f"for the periods' starts, use {accessor}to_timestamp()"
     if isinstance(dtype, pd.CategoricalDtype):
-        return f"for the values, use astype('{dtype.categories.dtype}')"
+        is_text = dtype.categories.inferred_type == "string"  # which pandas 2 keeps as objects
+        return f"for the values, use astype('{'string' if is_text else dtype.categories.dtype}')"
     if isinstance(dtype, pd.SparseDtype):
         return f"use astype('{dtype.subtype}')"
     return "convert it to numbers, strings or times"
@@ -55,6 +56,11 @@ def plain_values(values: Any, name: str) -> NDArray[Any]:
         return _scalar_value(values, name)
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        if not isinstance(values, pd.Series) and dtype.kind in "fcmM" and values.isna().any():
+            raise TypeError(
+                f"{name} has missing values, which pandas would skip and NumPy would not; "
+                f"pass pd.Series({name}) or {name}.to_numpy()"
+            )
         return np.asarray(values)
     if not (isinstance(dtype, np.dtype) or _has_numpys_meaning(dtype)):
         raise TypeError(

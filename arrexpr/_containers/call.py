@@ -1,136 +1,91 @@
-"""A call that can be made again with other operands."""
+"""A call of `evaluate`, `reduce` or `scan` that can be made again with other operands."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
 
 from arrexpr import _core
-from arrexpr._containers.schedule import Schedule
-from arrexpr._operands import (
-    LabelledData,
-    Placeholder,
-    as_array,
-    library_of,
-    refuse_container_subclass,
-)
+from arrexpr._operands import Placeholder, as_array
 
-Operands = dict[Any, Any]
+Operands = dict[str, Any]
+
+_HOLDERS = ("where", "by", "neutral", "out")  # the parameters that may be operands
 
 
-@dataclass(frozen=True)
-class Key:
-    """Says where an operand goes, and prints as its name."""
-
-    group: str
-    name: Hashable
-
-    def __str__(self) -> str:
-        return self.group if self.group == "neutral" else str(self.name)
-
-
-@dataclass(frozen=True)
-class Call:
-    make: Callable[[Operands, bool], Any]  # given the operands, and whether only to explain
-    operands: dict[Key, Any]
-    has_out: bool
+class Call(NamedTuple):
+    function: Callable[..., Any]
+    parameters: Operands
+    keywords: Operands  # the operands that were given by keyword
+    found: Operands  # and those from a scope
     explains: bool
-    labelled: frozenset[Key] = frozenset()  # the operands that have had labels taken off
 
-    @classmethod
-    def of_front_end(
-        cls,
-        function: Callable[..., Any],
-        parameters: Operands,
-        keywords: Operands,
-        found: Operands,
-        explains: bool,
-    ) -> Self:
-        is_fold = function in (_core.reduce, _core.scan)
-        neutral, extras = parameters.get("neutral"), parameters.get("stage2_args")
-        groups: dict[str, Operands] = {
-            "parameter": parameters,
-            "keyword": {name: value for name, value in keywords.items() if name != "_mapped"},
-            "found": dict(found),
-            "stage2_args": {} if extras is None else dict(extras),
-            "neutral": dict(enumerate(neutral)) if isinstance(neutral, tuple) else {},
-        }
-        if not is_fold:
+    def operands(self) -> list[tuple[str, Any]]:
+        """With their names. `out` is among them."""
+        operands = [*self.keywords.items(), *self.found.items()]
+        for name, value in self.parameters.items():
+            if name in _HOLDERS:
+                operands += [(name, it) for it in (value if type(value) is tuple else [value])]
+            elif name == "stage2_args" and value is not None:
+                operands += dict(value).items()
+        return operands
+
+    def replacing(self, replace: Callable[[str, Any], Any]) -> Self:
+        def each(operands: Operands) -> Operands:
+            return {name: replace(name, value) for name, value in operands.items()}
+
+        parameters = dict(self.parameters)
+        for name, value in self.parameters.items():
+            if name in _HOLDERS and type(value) is tuple:
+                parameters[name] = tuple(replace(name, it) for it in value)
+            elif name in _HOLDERS:
+                parameters[name] = replace(name, value)
+            elif name == "stage2_args" and value is not None:
+                parameters[name] = each(dict(value))
+        return self._replace(
+            parameters=parameters, keywords=each(self.keywords), found=each(self.found)
+        )
+
+    def make(self) -> Any:
+        arguments, found = dict(self.parameters), dict(self.found)
+        is_fold = self.function in (_core.reduce, _core.scan)
+        for name, value in self.keywords.items():
             # An Expression's operand may be named as one of `evaluate`'s parameters. Only a
             # function needs to be a keyword, to come before a built-in.
-            for name in [name for name, value in keywords.items() if not callable(value)]:
-                groups["found"][name] = groups["keyword"].pop(name)
-
-        def make(operands: Operands, explains: bool) -> Any:
-            own = {group: dict(values) for group, values in groups.items()}
-            for key, operand in operands.items():
-                own[key.group][key.name] = operand
-            arguments = own["parameter"] | own["keyword"]
-            arguments.update(local_dict=own["found"], global_dict={})
-            if own["stage2_args"]:
-                arguments["stage2_args"] = own["stage2_args"]
-            if own["neutral"]:
-                arguments["neutral"] = tuple(own["neutral"].values())
-            return _core.explain(function, **arguments) if explains else function(**arguments)
-
-        operands = {
-            Key(group, name): value
-            for group, values in groups.items()
-            for name, value in values.items()
-            if library_of(value)
-            and (group != "parameter" or name in ("where", "map_expr", "neutral", "by"))
-        }
-        return cls(make, operands, parameters.get("out") is not None, explains)
-
-    @classmethod
-    def of_einsum(cls, arguments: tuple[Any, ...], explains: bool) -> Self:
-        subscripts, given, out, *options = arguments
-
-        def make(operands: Operands, _: bool) -> Any:
-            return _core.einsum(subscripts, tuple(operands.values()), out, *options)
-
-        operands = {Key("operand", f"operand {number}"): it for number, it in enumerate(given)}
-        return cls(make, operands, out is not None, explains)
-
-    def of_library(self, library: str) -> dict[Key, Any]:
-        return {key: it for key, it in self.operands.items() if library_of(it) == library}
-
-    def replacing(self, operands: dict[Key, Any]) -> Self:
-        return replace(self, operands=self.operands | operands)
-
-    def run(self) -> Any:
-        chunked = self.of_library("dask")
-        if not chunked:
-            return self._make_with(self.operands, self.explains)
-        if self.has_out:
-            raise TypeError(
-                "a Dask result is computed later, so it has no out; use dask.array.store"
-            )
-        for key, operand in self.operands.items():
-            refuse_container_subclass(operand, str(key))  # as for the data of a DataArray
-        from arrexpr._containers.dask import distribute
-
-        return distribute(self.schedule(), explains=self.explains)
-
-    def _make_with(self, operands: dict[Key, Any], explains: bool) -> Any:
-        marked = {key: LabelledData(operands[key]) for key in self.labelled}
-        return self.make(operands | marked, explains)
-
-    def schedule(self) -> Schedule:
-        """What the call would run. Chunked arrays become placeholders, with them as source."""
-        chunked = {
-            key: placeholder(it, it, str(key)) for key, it in self.of_library("dask").items()
-        }
-        schedule: Schedule = self._make_with(self.operands | chunked, False)
-        return schedule
+            scope = arguments if is_fold or callable(value) else found
+            scope["map_expr" if name == "_mapped" else name] = value
+        arguments.update(local_dict=found, global_dict={})
+        function = self.function
+        return _core.explain(function, **arguments) if self.explains else function(**arguments)
 
 
-def placeholder(source: object, array: Any, name: str) -> Placeholder:
-    """Stands for a plain or a chunked array."""
-    if library_of(array) != "dask":
-        array = as_array(array, name)
-    elif any(extent != extent for extent in array.shape):
+class Outputs:
+    """A call's `out`, which may have None for some of its results."""
+
+    def __init__(self, given: Any, where: Any) -> None:
+        if where is not True and given is None:
+            raise TypeError("where needs out, which keeps its elements where the mask is false")
+        self.given = given
+
+    def split(self, results: Any) -> tuple[list[Any], list[tuple[Any, Any]]]:
+        """The results that are to be new, and each of the others with its target."""
+        self.has_several = type(results) is tuple
+        results = results if self.has_several else (results,)
+        given = (None,) * len(results) if self.given is None else self.given
+        self.targets = given if type(given) is tuple else (given,)
+        if len(self.targets) != len(results):
+            raise ValueError(f"there are {len(results)} results, but out has {len(self.targets)}")
+        pairs = [*zip(results, self.targets)]
+        return [it for it, out in pairs if out is None], [it for it in pairs if it[1] is not None]
+
+    def join(self, new: list[Any]) -> Any:
+        """What the call returns."""
+        made = iter(new)
+        filled = tuple(next(made) if out is None else out for out in self.targets)
+        return filled if self.has_several else filled[0]
+
+
+def placeholder(array: Any, name: str) -> Placeholder:
+    """Stands for a chunked array."""
+    if any(extent != extent for extent in array.shape):
         raise ValueError(f"{name} has chunks of unknown size; call its compute_chunk_sizes()")
-    else:
-        # A chunk's type shows in the empty one that Dask keeps.
-        as_array(array._meta, f"a chunk of {name}")
-    return Placeholder(source, array.shape, array.dtype)
+    as_array(array._meta, f"a chunk of {name}")  # whose type shows in the empty one that Dask keeps
+    return Placeholder(array, array.shape, array.dtype)

@@ -9,14 +9,17 @@ import numpy as np
 from dask.base import tokenize
 from dask.utils import format_bytes, parse_bytes
 
+from arrexpr._containers.readers import Reader, in_memory
 from arrexpr._containers.reductions import add_groups, add_reduction, chunks_for_groups
 from arrexpr._containers.scans import add_scan
 from arrexpr._containers.schedule import LEFT, Job, Operand, Schedule, Shape, spread
+from arrexpr._containers.stored import MOST_IN_MEMORY
 from arrexpr._containers.tasks import Declared, Index, errors_now
 from arrexpr._containers.windows import add_window
 from arrexpr._containers.work import Chunks, Input, Work
 from arrexpr._operands import Placeholder, as_array
 
+_CHUNKED = (da.Array, Reader)
 _BUILDERS = {
     "map": Work.as_it_is,
     "reduce": add_reduction,
@@ -35,6 +38,7 @@ def _without_empty_chunks(array: Any) -> Any:
 
 def _as_one_key(array: Any) -> Any:
     """Something that every task reads whole, under one key, so that a worker gets it once."""
+    array = array.rechunk(array.chunks) if isinstance(array, Reader) else array
     if not isinstance(array, da.Array):
         array = array.copy()  # the caller may change it before the tasks run
         return dask.delayed(array, name=f"arrexpr-shared-{tokenize(array)}", traverse=False)
@@ -44,6 +48,7 @@ def _as_one_key(array: Any) -> Any:
 
 
 def _table(array: Any, name: str) -> Any:
+    array = array.rechunk(array.chunks) if isinstance(array, Reader) else array
     limit = parse_bytes(dask.config.get("array.chunk-size"))
     if isinstance(array, da.Array) and array.npartitions > 1 and array.nbytes > limit:
         raise ValueError(
@@ -69,20 +74,26 @@ def _choose_chunks(space: Shape, offers: list[tuple[Chunks, Shape]]) -> Chunks:
 def _aligned(array: Any, axes: tuple[int, ...], chunks: Chunks) -> Any:
     """The array with the space's axes and chunks, and extent 1 where it is broadcast."""
     own = tuple(chunks[axis] for axis in axes)
-    array = array.rechunk(own) if isinstance(array, da.Array) else da.from_array(array, own)
+    array = array.rechunk(own) if isinstance(array, _CHUNKED) else da.from_array(array, own)
     return spread(array, axes, len(chunks))
 
 
 class Layers:
     """Turns a schedule's jobs into Dask arrays."""
 
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: Schedule, explains: bool) -> None:
         self.schedule = schedule
         self.errors = errors_now() if schedule.reports_errors else ()
         self.arrays: dict[int, Any] = {}  # by buffer
         self.passes: list[str] = []
+        streams = all(isinstance(each.source, Reader) for each in schedule.placeholders)
         for job in schedule.jobs:
-            self.arrays.update(zip(job.buffers, self.add_job(job)))
+            arrays = self.add_job(job)
+            # A pass over files ends before the next starts, or Dask would read ahead for that.
+            is_total = job.code.action in ("reduce", "group")
+            if streams and is_total and not explains and arrays[0].nbytes <= MOST_IN_MEMORY:
+                arrays = in_memory(arrays)
+            self.arrays.update(zip(job.buffers, arrays))
 
     def input(self, job: Job, operand: Operand) -> Input:
         array = operand.source
@@ -94,15 +105,15 @@ class Layers:
             return Input(_table(array, operand.map), (), Declared(operand.dtype, array.shape))
         array, axes = operand.view(_without_empty_chunks(array), job.shape)
         if not axes:
-            shared = _as_one_key(array) if isinstance(array, da.Array) else array.copy()
+            shared = _as_one_key(array) if isinstance(array, _CHUNKED) else array.copy()
             return Input(shared, (), Declared(operand.dtype, ()))
-        if job.code.programs[LEFT]:
+        if job.code.programs[LEFT] and not isinstance(array, Reader):
             array = da.asarray(array)  # chunks by the size of the space would be far too small
         shape = tuple(None if axis in axes else 1 for axis in range(len(job.shape)))
         return Input(array, axes, Declared(operand.dtype, shape))
 
     def chunks_of(self, job: Job, inputs: list[Input]) -> Chunks:
-        offers = [(it.array.chunks, it.axes) for it in inputs if isinstance(it.array, da.Array)]
+        offers = [(it.array.chunks, it.axes) for it in inputs if isinstance(it.array, _CHUNKED)]
         if not offers and not job.axes and job.buffers[0] not in self.schedule.results:
             return tuple((extent,) for extent in job.shape)  # as for a table from NumPy's arrays
         sources = [it.source for it in self.schedule.placeholders if it.shape == job.shape]
@@ -141,9 +152,9 @@ class Layers:
         return _BUILDERS[job.code.action](work)
 
 
-def distribute(schedule: Schedule, *, explains: bool) -> Any:
+def distribute(schedule: Schedule, explains: bool) -> Any:
     """The Dask arrays that compute a schedule whose placeholders stand for Dask arrays."""
-    layers = Layers(schedule)
+    layers = Layers(schedule, explains)
     if explains:
         return "\n".join(layers.passes)
     results = tuple(layers.arrays[buffer] for buffer in schedule.results)

@@ -1,12 +1,11 @@
 """What a call would run: the engine's own schedule, as src/ir/schedule.h describes it.
 
 A call with a Placeholder among its operands is parsed, typed, checked and scheduled as any other,
-and then returns a Schedule. Functions such as `var` and all of `reduce` have by then become jobs,
-so nothing here knows the language.
+and then Dask gets its Schedule. Functions such as `var` and all of `reduce` have by then become
+jobs, so nothing here knows the language.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,7 +20,7 @@ Shape: TypeAlias = tuple[int, ...]
 Instruction: TypeAlias = tuple[str, np.dtype[Any], tuple[int, ...], tuple[Any, ...]]
 
 # The roles of programs. The terms of a scan or a window are exported as its MAP.
-LEFT, RIGHT, MAP, COMBINE, ADVANCE, START, _, LABEL = range(8)
+LEFT, RIGHT, MAP, COMBINE, ADVANCE, START = range(6)
 IN_SEQUENCE = 2  # a grouping
 _READERS = ("load", "index", "lookup")
 
@@ -152,11 +151,6 @@ class Job(NamedTuple):
     buffers: tuple[int, ...]  # that its given outputs fill
     code: Code
 
-    @property
-    def dropped_axes(self) -> Shape:
-        """Those along which an output's positions are not the job's own."""
-        return () if self.code.action in ("scan", "window") else self.axes
-
 
 class Schedule:
     def __init__(
@@ -177,23 +171,7 @@ class Schedule:
             )
             for shape, axes, operands, buffers, code in jobs
         ]
-        self.producers = {buffer: job for job in self.jobs for buffer in job.buffers}
         self.results = results  # buffers
         self.placeholders = placeholders
         self.gives_tuple = gives_tuple
         self.reports_errors = reports_errors  # of floating point, as np.errstate asks
-
-    @cached_property
-    def operands_read(self) -> dict[int, frozenset[int]]:
-        """For each buffer, the numbers of its job's operands that it depends on."""
-        read = {}
-        for job in self.jobs:
-            # The components of one reduction's state may depend on each other.
-            groups = [first if job.axes else k for k, (_, first, _) in enumerate(job.code.outputs)]
-            joint = dict.fromkeys(groups, frozenset[int]())
-            for group, operands in zip(groups, job.code.reads(MAP)):
-                joint[group] |= operands
-            labels = job.code.reads(LABEL)[0]
-            for buffer, output in zip(job.buffers, job.code.given):
-                read[buffer] = joint[groups[output]] | labels
-        return read

@@ -17,6 +17,7 @@ class Verdict(enum.IntEnum):
     NO_GAIN = 1
     REFUSE = 2
     RAISE = 3  # its checks end with the action that raised while it was planned
+    LIBRARY = 4  # its unfused actions fuse another library's objects, or raise
 
 
 class Action(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arrexpr._core import Site, bundle, first_of, recipe_of, run_recipe
-from arrexpr._fuse import actions
+from arrexpr._fuse import actions, containers
 from arrexpr._fuse.actions import (
     Action,
     Encoder,
@@ -24,7 +24,7 @@ from arrexpr._fuse.actions import (
 )
 from arrexpr._fuse.listing import Item, Listing
 from arrexpr._fuse.operations import Operations
-from arrexpr._fuse.reader import ARRAY, ActionError
+from arrexpr._fuse.reader import ARRAY, ActionError, Reader
 from arrexpr._fuse.thresholds import thresholds
 from arrexpr._fuse.values import DEFERRED, REAL, WAITING, Call, RefusalError, Value
 from arrexpr._fuse.writes import combine_at
@@ -39,11 +39,10 @@ class Region(NamedTuple):
 def over_chunks(recipe: object, *operands: Any, explains: bool = False) -> Any:
     """Runs a recipe on operands among which are Dask arrays."""
     from arrexpr._containers.call import placeholder
-    from arrexpr._containers.dask import distribute
     from arrexpr._operands import library_of
 
-    plain = tuple(placeholder(it, it, "an operand") if library_of(it) else it for it in operands)
-    return distribute(run_recipe(recipe, plain, False), explains=explains)
+    plain = tuple(placeholder(it, "an operand") if library_of(it) else it for it in operands)
+    return run_recipe(recipe, plain, explains)
 
 
 def _needs(values: Iterable[Value]) -> set[Value]:
@@ -250,6 +249,29 @@ class Part(NamedTuple):
     listing: Listing
     is_first: bool
 
+    def _on_containers(self, inputs: list[Value], checks: list[Action]) -> Variant | None:
+        """For a region that NumPy's planner gave up on after those checks."""
+        reader = Reader()
+        reader.checks += checks
+        for value in inputs:
+            if containers.library_name(value.object) and value.category is None:
+                reader.category(value)
+        seen = (it.subject.object for it in reader.checks if it.kind == actions.TYPE and it.subject)
+        has_container = any(map(containers.library_name, seen))
+        if not (has_container and self.is_first and containers.may_gain(self.listing)):
+            return None
+        given, results = Value(REAL), Value(REAL)
+        outputs = [Value(REAL) for _ in self.listing.outputs]
+        made = [
+            Action(actions.PACK, given, inputs),
+            call_action(results, Call(containers.run, [constant(self.listing), given])),
+        ]
+        for place, value in enumerate(outputs):
+            made.append(call_action(value, Call(operator.getitem, [results, constant(place)])))
+        encoder = Encoder(inputs)
+        fields = None, encoder.actions(made), encoder.operands(outputs)
+        return encoder.variant(Verdict.LIBRARY, reader.checks, *fields)
+
     def __call__(self, *objects: Any) -> Variant:
         inputs = [Value(REAL) for _ in objects]
         for value, each in zip(inputs, objects):
@@ -261,8 +283,10 @@ class Part(NamedTuple):
                 return _Plan(self, inputs, operations).variant()
         except RefusalError as refusal:
             notes = ((operations.line, str(refusal)),)
-            return Encoder(inputs).variant(Verdict.REFUSE, checks, notes=notes)
+            variant = self._on_containers(inputs, checks)
+            return variant or Encoder(inputs).variant(Verdict.REFUSE, checks, notes=notes)
         except ActionError:
-            return Encoder(inputs).variant(Verdict.RAISE, checks)
+            variant = self._on_containers(inputs, checks[:-1])  # the last one raised
+            return variant or Encoder(inputs).variant(Verdict.RAISE, checks)
         finally:
             del operations.numpy  # whose cycle would keep the inputs alive until a collection

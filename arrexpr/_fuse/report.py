@@ -13,7 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from arrexpr._core import observe, run_recipe
 from arrexpr._explanations import LoopNote, remarks_by_line
-from arrexpr._fuse import functions
+from arrexpr._fuse import containers, functions
 from arrexpr._fuse.actions import Variant, Verdict, decode
 from arrexpr._fuse.helpers import is_users
 from arrexpr._fuse.nests import Nest
@@ -93,6 +93,16 @@ class Observer:
         self._note(part, variant)
         if variant.fusion:
             self.declines(part, variant, None)
+        elif variant.verdict == Verdict.LIBRARY:
+            passes: list[str] = []
+            count = sum(item.kind == "input" for item in part.listing.items)
+            try:
+                containers.run(part.listing, registers[:count], passes)
+            except Exception:  # which the region's own run raises and reports
+                return
+            self.outcomes[part.region]["fused"] += 1
+            if self._is_new(variant):
+                self.plans[part.region] += [it.partition("\n")[2] or it for it in passes]
         elif variant.chunks:
             self.outcomes[part.region]["fused"] += 1
             if self._is_new(variant):

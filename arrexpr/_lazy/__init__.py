@@ -17,7 +17,7 @@ from arrexpr._core import Node, Operators, bundle, operand, run_graph, wrap
 from arrexpr._lazy.functions import FUSED, attempt, subscript
 from arrexpr._lazy.protocols import call_function, call_operator, carry_on, refuse_write
 from arrexpr._lazy.spelling import formula
-from arrexpr._operands import as_operand, stand_in
+from arrexpr._operands import Placeholder, as_operand, stand_in
 from arrexpr._types import Casting, Order, Out
 
 _WRITING_METHODS = {"fill", "partition", "put", "resize", "setfield", "setflags", "sort"}
@@ -94,11 +94,14 @@ class LazyArray(Operators):
         """The value, from the data as it is now; see `arrexpr.compute`."""
         return run_graph(self._node, False, out, order, casting)
 
+    def _has_data(self) -> bool:
+        return self._node.is_leaf and not isinstance(self._node.value, Placeholder)
+
     def _read(self) -> Any:
-        return self._node.value if self._node.is_leaf else run_graph(self._node)
+        return self._node.value if self._has_data() else run_graph(self._node)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        if self._node.is_leaf:
+        if self._has_data():
             return np.array(self._read(), dtype, copy=copy)
         if copy is False:
             raise ValueError("a lazy array has no memory to share until it is computed")

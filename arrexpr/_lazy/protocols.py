@@ -26,7 +26,7 @@ _WRITERS = {np.copyto, np.put, np.putmask, np.place, np.put_along_axis, np.fill_
 # These are elementwise, but NumPy takes fill values for them that the engine does not.
 _FILLERS = {np.select, np.full_like}
 
-_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -109,7 +109,7 @@ def call_operator(symbol: str, a: Any, b: Any) -> Any:
     if getattr(type(b), "__array_ufunc__", True) is None:
         return NotImplemented
     node = _record(np.matmul if symbol == "@" else None, operator_node, symbol, a, b)
-    return carry_on(_OPERATORS[symbol], (a, b), {}) if node is None else _wrap_all(node)
+    return carry_on(OPERATORS[symbol], (a, b), {}) if node is None else _wrap_all(node)
 
 
 def call_ufunc(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:

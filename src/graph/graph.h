@@ -155,7 +155,6 @@ typedef struct {
     bool watches_combiner;  /* so its errors must be those of folding in sequence */
     bool is_chunked;        /* its arrays are parts of larger ones, which cannot fold in sequence */
     bool has_placeholder;   /* an array is opaque; see graph_opaque_array */
-    bool has_labels;        /* an operand is a pandas or xarray object, whose axes have names */
     bool folds_in_sequence; /* with any combiner that is not known to be associative */
     int32_t mixed_signs;    /* how often a uint64 has met a signed integer, which gives a float */
     int32_t buffer_count;   /* of the caller's arrays, and then of those from graph_new_array */

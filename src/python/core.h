@@ -23,10 +23,9 @@
  * prefixes that mean NumPy. */
 #define KEYWORDS(X)                                                                                \
     X(expr) X(local_dict) X(global_dict) X(out) X(order) X(casting) X(dtype) X(where) X(names)     \
-    X(optimization) X(truediv) X(sanitize) X(disable_cache)                                        \
     X(neutral) X(map_expr) X(stage2_args) X(post) X(axis) X(keepdims) X(range) X(text) X(ranges) \
-    X(by) X(groups) X(window) X(center) X(reverse) X(exclusive) \
-    X(_neutral0) X(_mapped) X(np) X(numpy)
+    X(by) X(groups) X(window) X(center) X(dim) X(reverse) X(exclusive) \
+    X(_counted) X(_neutral0) X(_mapped) X(np) X(numpy)
 
 /* The objects that the module holds. */
 #define CORE_OBJECTS(X)                                                                            \

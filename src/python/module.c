@@ -25,7 +25,7 @@
 static Entry explain_entry;
 
 FRONT_ENDS(DEFINE_FUNCTION)
-DEFINE_FUNCTION(evaluate_numexpr)
+DEFINE_FUNCTION(find_variables)
 DEFINE_FUNCTION(run_job)
 DEFINE_FUNCTION(compile)
 DEFINE_FUNCTION(explain)
@@ -56,7 +56,6 @@ static PyObject *explain_entry(Core *core, const Arguments *arguments) {
         return name##_entry(core, &call);                                                          \
     }
     FRONT_ENDS(X)
-    X(evaluate_numexpr)
 #undef X
     if (Py_IS_TYPE(target, (PyTypeObject *)core->expression_type)) {
         return expression_call(target, &call);
@@ -87,10 +86,9 @@ static PyObject *reports_errors(PyObject *module, PyObject *unused) {
 
 static PyMethodDef methods[] = {
 #define X(name) {#name, AS_METHOD(name), METH_FASTCALL | METH_KEYWORDS, name##_doc},
-    FRONT_ENDS(X) X(compile) X(explain) X(run_job)
+    FRONT_ENDS(X) X(compile) X(explain) X(run_job) X(find_variables)
 #undef X
-        {"evaluate_numexpr", AS_METHOD(evaluate_numexpr), METH_FASTCALL | METH_KEYWORDS,
-         "`evaluate`, but max(x, 0) takes an axis, as in numexpr."},
+        {"list_formula", list_formula, METH_O, list_formula_doc},
     {"reports_errors", reports_errors, METH_NOARGS,
      "Whether np.errstate has a setting that is neither the default nor 'ignore'."},
     {NULL, NULL, 0, NULL},

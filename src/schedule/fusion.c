@@ -69,8 +69,8 @@ static bool visit(Scheduler *scheduler, const Tensor *tensor) {
         bool may_be_for_scan =
             tensor->kind == TENSOR_RESHAPED && scheduler->graph->kinds >> TENSOR_SCAN & 1;
         return error_set(scheduler->graph->error, ERROR_TYPE,
-                         "Dask and labelled arrays cannot be %s here; do that with their own "
-                         "library first, and pass the result%s",
+                         "arrays that are read in chunks cannot be %s here; do that with Dask "
+                         "first, and pass the result%s",
                          tensor->kind == TENSOR_PIECES ? "joined, padded or rolled" : "reshaped",
                          may_be_for_scan ? ". A scan flattens unless it has axis=" : "");
     }

@@ -26,4 +26,4 @@ def test_the_modules_are_in_no_circle_of_imports():
             for it in node.names
         } - {"arrexpr"}
     order = list(graphlib.TopologicalSorter(imports).static_order())
-    assert order.index("arrexpr._operands") < order.index("arrexpr._containers.pandas")
+    assert order.index("arrexpr._operands") < order.index("arrexpr._libraries.pandas")

@@ -9,6 +9,7 @@ typedef struct {
     Graph *graph;
     const CustomReduction *reduction;
     Elements elements;
+    const Value *counted; /* which of them count, or NULL for all */
     const Value *neutral;
     int32_t count;
     bool is_tuple;
@@ -178,21 +179,25 @@ static bool check_scalars(const Custom *custom, const Tensor *const *state, cons
     return custom->graph->error->kind == ERROR_NONE;
 }
 
-static bool convert_inputs(const Custom *custom, const Tensor **neutral, const Tensor **mapped) {
+static const Tensor *as_terms(const Custom *custom, const Value *value, Type type) {
     Graph *graph = custom->graph;
     const Tensor *space = custom->elements.space;
+    const Tensor *terms =
+        graph_broadcast(graph, value_as(graph, value, type), space->rank, space->shape);
+    return terms && custom->space->shape != space->shape
+               ? graph_reshape(graph, terms, 1, custom->space->shape)
+               : terms;
+}
+
+static bool convert_inputs(const Custom *custom, const Tensor **neutral, const Tensor **mapped) {
+    Graph *graph = custom->graph;
     for (int32_t part = 0; part < custom->count; part++) {
         Type type = working_type(custom->types[part]);
         const Value *own = part_of(custom->neutral, part);
         int64_t infinity = missing_infinity(graph, own, type);
         neutral[part] =
             infinity ? graph_furthest(graph, type, infinity > 0) : value_as(graph, own, type);
-        mapped[part] =
-            graph_broadcast(graph, value_as(graph, part_of(custom->elements.value, part), type),
-                            space->rank, space->shape);
-        if (mapped[part] && custom->space->shape != space->shape) {
-            mapped[part] = graph_reshape(graph, mapped[part], 1, custom->space->shape);
-        }
+        mapped[part] = as_terms(custom, part_of(custom->elements.value, part), type);
     }
     return check_scalars(custom, neutral, "the neutral");
 }
@@ -214,8 +219,17 @@ static const Tensor **fold_all(Custom *custom) {
     }
     combiner.combined = combined;
     combiner.start = neutral;
-    if (custom->folding.kind != TENSOR_REDUCTION) {
-        return graph_fold_each(graph, mapped, &(Parts){.folding = custom->folding}, combiner, total)
+    Parts parts = {.folding = custom->folding};
+    if (custom->counted) {
+        /* The combiner's trial reads every term, so it must not meet what a mask hides. */
+        parts.where = as_terms(custom, custom->counted, type_of(KIND_BOOL));
+        for (int32_t part = 0; part < custom->count; part++) {
+            mapped[part] = graph_select(graph, parts.where, mapped[part], neutral[part]);
+        }
+    }
+    if (custom->folding.kind != TENSOR_REDUCTION || custom->counted) {
+        return all_present(custom->count, mapped) &&
+                       graph_fold_each(graph, mapped, &parts, combiner, total)
                    ? total
                    : NULL;
     }
@@ -310,6 +324,11 @@ bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction) {
     custom.neutral = walk_stage2(&custom, reduction->neutral, NULL, NULL);
     if (!custom.neutral || !map_elements(graph, reduction, &custom.elements)) {
         return false;
+    }
+    if (reduction->leaves_out) {
+        const Value *parts = custom.elements.value;
+        custom.counted = part_of(parts, part_count(parts) - 1);
+        custom.elements.value = value_of_tuple(graph, part_count(parts) - 1, parts->items);
     }
     custom.is_tuple = custom.neutral->kind == VALUE_TUPLE;
     custom.count = part_count(custom.neutral);

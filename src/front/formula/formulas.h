@@ -8,7 +8,6 @@ typedef struct {
     const Formula *formula;
     const Argument *arguments;
     const Value *dtype; /* or NULL */
-    bool as_numexpr;    /* max(x, 0) takes an axis, and beside bytes 'a' is b'a' */
     Destination destination;
 } Evaluation;
 
@@ -24,6 +23,7 @@ typedef struct {
     const Value *reverse, *exclusive; /* of a scan; likewise */
     const Value *range;               /* a VALUE_SLICE, or NULL */
     bool range_is_slice;              /* so it is clipped to the elements that there are */
+    bool leaves_out; /* the map gives one more value, a bool: whether the element counts */
     Destination destination;
 } CustomReduction;
 

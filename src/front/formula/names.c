@@ -171,8 +171,7 @@ static const Value *supplied_function(const Walker *walker, const Node *callee) 
 static bool is_extreme_of_two(const Walker *walker, const Node *call) {
     const char *name = name_of(walker, call->children[0]);
     return (strcmp(name, "min") == 0 || strcmp(name, "max") == 0) && call->count > 2 &&
-           call->children[2]->kind != NODE_KEYWORD && call->children[0]->kind == NODE_NAME &&
-           !walker->extremes_take_axis;
+           call->children[2]->kind != NODE_KEYWORD && call->children[0]->kind == NODE_NAME;
 }
 
 const char *walker_own_callee(const Walker *walker, const Node *call) {
@@ -240,15 +239,6 @@ static const Value *call_extreme(const Walker *walker, const Call *call) {
     return call_ufunc(call, graph->host->find_function(graph->host, elementwise));
 }
 
-/* The s.std() of pandas and xarray skips NaN, and in pandas divides by n - 1. */
-static bool check_reducing_method(const Call *call) {
-    return !call->scope.graph->has_labels ||
-           error_set(call->scope.graph->error, ERROR_EXPRESSION,
-                     "beside a labelled operand, the method %s could be its library's; write "
-                     "%s(x), which is NumPy's",
-                     call->name, call->name);
-}
-
 static const Value *call_builtin(const Walker *walker, const Node *node, const Call *call) {
     Graph *graph = call->scope.graph;
     if (is_extreme_of_two(walker, node)) {
@@ -261,8 +251,7 @@ static const Value *call_builtin(const Walker *walker, const Node *node, const C
         return NULL;
     }
     if (node->children[0]->kind == NODE_METHOD) {
-        return !is_reduction(call->name) || check_reducing_method(call) ? apply_method(*call)
-                                                                        : NULL;
+        return apply_method(*call);
     }
     const Builtin *builtin = find_builtin(call->name);
     if (builtin) {

@@ -28,7 +28,6 @@ struct Walker {
     bool defers_selections; /* x[mask] stays a VALUE_SELECTED for as long as it can, perhaps to the
                                end */
     bool has_binary_extremes; /* max(x, y) is maximum(x, y) */
-    bool extremes_take_axis;  /* max(x, 0) is np.max(x, 0) */
     bool wants_numbers;       /* NumPy integers serve as Python's everywhere, not only in slices */
     const Type *read_as;      /* numeric arrays are cast to this as they are read, if it is set */
     Casting casting;

@@ -149,8 +149,7 @@ const Value *lower_einsum_call(const Call *call) {
     for (int index = 1; index < call->count; index++) {
         operands[index - 1] = value_array(graph, call->arguments[index]);
     }
-    if (!all_present(call->count - 1, operands) || !check_no_labels(graph, call->name) ||
-        !casting_argument(call, &casting) ||
+    if (!all_present(call->count - 1, operands) || !casting_argument(call, &casting) ||
         (!value_is_none(optimize) && optimize->number.kind != NUMBER_BOOL &&
          !word_argument(call, "optimize", "greedy optimal", &path))) {
         return NULL;

@@ -23,6 +23,15 @@ static const Value *astype(const Call *call) {
     return value_astype(call->scope, call->arguments[0], call->arguments[1]);
 }
 
+static const Value *conditional(const Call *call) {
+    return apply_where(call->scope.graph, call->arguments[0], call->arguments[1],
+                       call->arguments[2]);
+}
+
+static const Value *membership(const Call *call) {
+    return apply_membership(call->scope, call->arguments[0], call->arguments[1]);
+}
+
 static const Value *tuple(const Call *call) {
     return value_of_tuple(call->scope.graph, call->count, call->arguments);
 }
@@ -113,20 +122,22 @@ typedef struct {
 
 // clang-format off
 static const OwnNode own_nodes[] = {
-    {"ufunc",     ufunc,     1, SELECTION_SPREAD},
-    {"subscript", subscript, 1, SELECTION_COMPACTED},
-    {"astype",    astype,    2, SELECTION_SPREAD},
-    {"tuple",     tuple,     0, SELECTION_KEPT},
-    {"list",      list,      0, SELECTION_COMPACTED},
-    {"...",       ellipsis,  0, SELECTION_KEPT},
-    {"first",     first,     1, SELECTION_KEPT},
-    {"item",      subscript, 2, SELECTION_KEPT},
-    {"update",    update,    2, SELECTION_KEPT},
-    {"selection", selection, 2, SELECTION_COMPACTED},
-    {"after",     after,     2, SELECTION_KEPT},
-    {"assign",    assign,    2, SELECTION_KEPT},
-    {"at",        combine,   3, SELECTION_COMPACTED},
-    {"assigned",  assigned,  2, SELECTION_KEPT},
+    {"ufunc",     ufunc,       1, SELECTION_SPREAD},
+    {"subscript", subscript,   1, SELECTION_COMPACTED},
+    {"astype",    astype,      2, SELECTION_SPREAD},
+    {"if",        conditional, 3, SELECTION_COMPACTED},
+    {"in",        membership,  2, SELECTION_COMPACTED},
+    {"tuple",     tuple,       0, SELECTION_KEPT},
+    {"list",      list,        0, SELECTION_COMPACTED},
+    {"...",       ellipsis,    0, SELECTION_KEPT},
+    {"first",     first,       1, SELECTION_KEPT},
+    {"item",      subscript,   2, SELECTION_KEPT},
+    {"update",    update,      2, SELECTION_KEPT},
+    {"selection", selection,   2, SELECTION_COMPACTED},
+    {"after",     after,       2, SELECTION_KEPT},
+    {"assign",    assign,      2, SELECTION_KEPT},
+    {"at",        combine,     3, SELECTION_COMPACTED},
+    {"assigned",  assigned,    2, SELECTION_KEPT},
 };
 // clang-format on
 
@@ -160,6 +171,10 @@ static const Value *apply_node(const Call *call) {
         return own->apply(call);
     }
     const Builtin *builtin = find_builtin(call->name);
+    const Function *function = builtin ? NULL : find_ufunc(call->scope.graph->host, call->name);
+    if (function && !call->keyword_count) {
+        return apply_function(call->scope, function, call->count, call->arguments);
+    }
     if (!builtin) {
         error_set(call->scope.graph->error, ERROR_VALUE,
                   "there is no node '%.100s' of %d arguments", call->name, call->count);

@@ -4,7 +4,7 @@
 
 #include "front/formula/walker.h"
 
-/* A node's name is an operator's spelling, a built-in function or reduction, or one of:
+/* A node's name is an operator's spelling, a built-in function or ufunc, or one of:
  *
  *   operand, setting    the call's next argument
  *   ufunc               a function, then its inputs
@@ -12,6 +12,8 @@
  *   selection           the same where one is a mask, which is compacted only if it must be
  *   item                a tuple and an index
  *   astype              an array and a type
+ *   if                  a condition and two choices
+ *   in                  an array and its possible values
  *   tuple, list         its items
  *   first               a value, then others that are lowered only for their errors
  *   update              an array and its new value, which must fit it as in `+=`

@@ -17,14 +17,6 @@ static const Tensor *place_factor(Graph *graph, const Tensor *factor, const Pair
     return graph_cast(graph, graph_cast(graph, factor, type), working_type(type));
 }
 
-bool check_no_labels(Graph *graph, const char *name) {
-    return !graph->has_labels ||
-           error_set(
-               graph->error, ERROR_TYPE,
-               "%s pairs axes by position, which ignores labels; pass each operand's plain array",
-               name);
-}
-
 const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, const Tensor *b,
                             const Pairing *pairing) {
     Graph *graph = scope.graph;
@@ -36,8 +28,7 @@ const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, cons
     if (pairing->rank > MAX_RANK) {
         return FAILURE(graph, ERROR_EXPRESSION, "%s would have more than %d axes", name, MAX_RANK);
     }
-    if (!check_no_labels(graph, name) ||
-        !graph->host->promote(graph->host, 2, (Promotable[]){{.type = a->type}, {.type = b->type}},
+    if (!graph->host->promote(graph->host, 2, (Promotable[]){{.type = a->type}, {.type = b->type}},
                               &type)) {
         return NULL;
     }

@@ -122,9 +122,6 @@ typedef struct {
     int places[2][MAX_RANK];
 } Pairing;
 
-/* pandas and xarray have products of their own, which match axes by label. */
-bool check_no_labels(Graph *graph, const char *name);
-
 /* In C order, and in the factors' common type. Kept axes are broadcast; summed ones must agree. */
 const Tensor *apply_product(Scope scope, const char *name, const Tensor *a, const Tensor *b,
                             const Pairing *pairing);

@@ -217,6 +217,9 @@ static bool fold_states(Graph *graph, const Tensor **states, const Tensor *const
     if (!all_present(combiner.count, states)) {
         return false;
     }
+    if (folding->kind == TENSOR_REDUCTION) {
+        return graph_reduce(graph, states, folding->axes, &combiner, states);
+    }
     if (folding->kind == TENSOR_SCAN) {
         return scan_real_states(graph, states, folding, &combiner);
     }

@@ -162,6 +162,11 @@ const Tensor *graph_product_of_parts(Graph *graph, const Tensor *terms, const Pa
     if (!terms) {
         return NULL;
     }
+    if (parts->folding.kind == TENSOR_REDUCTION) {
+        const Tensor *one = graph_integer(graph, terms->type, 1);
+        return graph_product(graph, graph_select(graph, parts->where, terms, one),
+                             parts->folding.axes, start);
+    }
     return parts->folding.kind == TENSOR_WINDOW || graph->is_chunked
                ? rescaled_product(graph, terms, *parts, start)
                : product_in_sequence(graph, terms, *parts, start);

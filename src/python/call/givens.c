@@ -155,9 +155,9 @@ static bool is_constant_operand(PyObject *object) {
 int givens_have_container(const Givens *givens) {
     for (const Given *given = givens->items; given < givens->items + givens->count; given++) {
         PyObject *object = given->object;
-        if (!object || PyArray_CheckExact(object) || given->use != USE_OPERAND ||
-            number_kind(object) || PyArray_Check(object) || PyArray_IsScalar(object, Generic) ||
-            PyList_Check(object) || PyTuple_Check(object) || is_constant_operand(object)) {
+        if (!object || PyArray_CheckExact(object) || given->use == USE_SETTING ||
+            number_kind(object) || PyArray_IsScalar(object, Generic) || PyList_Check(object) ||
+            PyTuple_Check(object) || is_constant_operand(object)) {
             continue;
         }
         PyObject *library = call_python("arrexpr._operands", "library_of", PyTuple_Pack(1, object));
@@ -172,18 +172,16 @@ int givens_have_container(const Givens *givens) {
 
 static PyObject *convert_in_python(Given *given) {
     PyObject *answer =
-        call_python("arrexpr._operands", given->use == USE_OUT ? "as_output" : "as_input",
+        call_python("arrexpr._operands", given->use == USE_OUT ? "as_output" : "as_operand",
                     Py_BuildValue("(Os)", given->object, given->name));
     PyArrayObject *array = NULL;
-    int has_marks = 0, has_labels = 0;
-    bool taken = answer &&
-                 PyArg_ParseTuple(answer, "O!pp", &PyArray_Type, &array, &has_marks, &has_labels) &&
+    int has_marks = 0;
+    bool taken = answer && PyArg_ParseTuple(answer, "O!p", &PyArray_Type, &array, &has_marks) &&
                  (type_from_descriptor(PyArray_DESCR(array), &given->type) ||
                   PyErr_Format(PyExc_TypeError, "%s has dtype %S, which arrexpr does not take",
                                given->name, PyArray_DESCR(array)));
     PyObject *converted = taken ? Py_NewRef(array) : NULL;
     given->has_marks = has_marks;
-    given->has_labels = has_labels;
     Py_XDECREF(answer);
     return converted;
 }
@@ -245,8 +243,7 @@ static bool key_add_given(Key *key, Given *given) {
     PyArrayObject *array = given->array;
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
                      (could_be_axes(given) || could_be_pairs(given)) << 8 | is_ndarray(given) << 9 |
-                     is_tuple(given) << 10 | given->has_marks << 11 | given->has_labels << 12 |
-                     PyArray_NDIM(array) << 13);
+                     is_tuple(given) << 10 | given->has_marks << 11 | PyArray_NDIM(array) << 12);
     key_add_type(key, given->type);
     given->extents_word = (int32_t)key->count;
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
@@ -355,7 +352,6 @@ static const Value *array_value(PythonHost *host, const Givens *givens, int32_t 
     }
     Value value = {VALUE_TENSOR, .tensor = graph_array(host->graph, index, &layout, given->name),
                    .is_array = is_ndarray(given), .was_tuple = is_tuple(given)};
-    host->graph->has_labels |= given->has_labels;
     if (given_is_placeholder(given)) {
         return value_of_tensor(host->graph, graph_opaque_array(host->graph, value.tensor));
     }

@@ -22,8 +22,7 @@ typedef struct {
     bool is_keyword, is_extra; /* as in Argument */
     /* Set by givens_read. */
     uint8_t form;
-    bool has_marks;  /* strings, as in VALUE_MARKED_STRINGS */
-    bool has_labels; /* it is, or stands for, the data of a pandas or xarray object */
+    bool has_marks; /* strings, as in VALUE_MARKED_STRINGS */
     Type type;
     PyArrayObject *array; /* the object as an array */
     int32_t extents_word; /* where the array's extents and strides are in the key */
@@ -56,8 +55,7 @@ static inline void given_set(Given *given, PyObject *object, const char *name, U
     given->use = (uint8_t)use;
 }
 
-/* Whether an operand is a labelled or chunked container of another library; -1 with an exception.
- */
+/* Whether an operand or an output has labels, a mask or chunks; -1 with an exception. */
 int givens_have_container(const Givens *givens);
 
 /* Turns array-likes into arrays, then adds to the key all that a routine may depend on but the

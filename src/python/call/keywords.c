@@ -64,6 +64,12 @@ static bool refuse_unused(const Request *request, const Signature *signature, Py
                             "%s has no option %R, and the text does not use that name",
                             signature->function, name);
     }
+    if (suggestion.name &&
+        is_among_words(suggestion.name, "optimization truediv sanitize disable_cache")) {
+        return PyErr_Format(PyExc_TypeError,
+                            "%R is an option of numexpr; leave it out, or use arrexpr.numexpr",
+                            name);
+    }
     if (suggestion.best) {
         return PyErr_Format(PyExc_TypeError,
                             "%R is given, but the text does not use it; did you mean '%s'?", name,

@@ -474,7 +474,7 @@ PyObject *request_run(Request *request) {
         was_read && request->watches_aliases && find_aliases(&request->givens, &key);
     was_read = was_read && (!key.failed || PyErr_NoMemory());
     if (was_read && request->givens.has_placeholder) {
-        result = export_schedule(request);
+        result = distribute_request(request);
     } else if (was_read && request->explains) {
         result = explain(request, &key);
     } else if (!PyErr_Occurred()) {

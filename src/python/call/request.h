@@ -104,13 +104,11 @@ bool request_supply_mapping(Request *request, PyObject *mapping, Supplier *suppl
 
 /* variables.c */
 
-/* Looks up the names that have no operand yet; either mapping may be NULL or None. With
- * `keeps_builtins`, as in numexpr, no variable replaces a built-in function. */
-bool request_find(Request *request, PyObject *locals, PyObject *globals, bool keeps_builtins);
+/* Whether a value can serve as the parameter `what`, local_dict or global_dict; or a TypeError. */
+bool check_mapping(PyObject *mapping, const char *what);
 
-static inline bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
-    return request_find(request, locals, globals, false);
-}
+/* Looks up the names that have no operand yet; either mapping may be NULL or None. */
+bool request_find_names(Request *request, PyObject *locals, PyObject *globals);
 
 /* A dict of what the caller's scope makes of the source's functions and constants, but for those
  * among `operands`. An Expression keeps it, since it may be called from anywhere. */
@@ -123,6 +121,6 @@ bool request_find_kept(Request *request, PyObject *kept, const PyObject *home);
 
 /* routing.c */
 
-/* Runs the request. If an operand is a labelled or chunked container, the package's Python takes it
- * apart instead, and calls `function` again with plain arrays. */
+/* Runs the request. If it has another library's container, the package's Python makes the call of
+ * `function` instead, on that container's plain arrays. */
 PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values);

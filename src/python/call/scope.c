@@ -71,14 +71,23 @@ static PyObject *mapping_item(PyObject *mapping, PyObject *name) {
     return value;
 }
 
-/* A table need not report a missing column with a KeyError, and is seldom meant to hold `sin`. */
+/* A table need not report a missing column with a KeyError, as Polars does not, and is seldom meant
+ * to hold `sin`. */
 static PyObject *given_item(PyObject *mapping, PyObject *name, bool is_optional) {
     PyObject *value = mapping_item(mapping, name);
-    if (!value && is_optional && PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_Exception) &&
-        !PyErr_ExceptionMatches(PyExc_MemoryError)) {
+    if (value || !PyErr_Occurred() || !PyErr_ExceptionMatches(PyExc_Exception) ||
+        PyErr_ExceptionMatches(PyExc_MemoryError)) {
+        return value;
+    }
+    PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    bool is_missing = is_optional || (PyObject_HasAttrString(mapping, "__contains__") &&
+                                      PySequence_Contains(mapping, name) == 0);
+    PyErr_Restore(type, error, traceback);
+    if (is_missing) {
         PyErr_Clear();
     }
-    return value;
+    return NULL;
 }
 
 /* The frame that `locals` stands for; NULL if it is a mapping. */

@@ -4,7 +4,7 @@
 #include "python/call/scope.h"
 #include "python/host/foreign.h"
 
-static bool is_mapping(PyObject *mapping, const char *what) {
+bool check_mapping(PyObject *mapping, const char *what) {
     bool is_plain_array = mapping && PyArray_Check(mapping) &&
                           !PyDataType_HASFIELDS(PyArray_DESCR((PyArrayObject *)mapping));
     return is_none(mapping) || PyFrame_Check(mapping) ||
@@ -135,20 +135,19 @@ static bool check_prefixes(const Request *request) {
            (!uses_numpy || check_prefix(request, KEYWORD_numpy));
 }
 
-bool request_find(Request *request, PyObject *locals, PyObject *globals, bool keeps_builtins) {
+bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
     request->variables = locals;
     request->globals = globals;
     Caller caller = {0};
     if (is_none(locals) && is_none(globals)) {
         caller = scope_caller();
-    } else if (!is_mapping(locals, "local_dict") || !is_mapping(globals, "global_dict")) {
+    } else if (!check_mapping(locals, "local_dict") || !check_mapping(globals, "global_dict")) {
         return false;
     }
     for (int32_t index = 0; index < request->source->names.count; index++) {
         const FreeName *name = &request->source->names.items[index];
         Given *given = &request->givens.items[index];
-        bool is_fixed = keeps_builtins && name->is_builtin && !name->is_read;
-        if (given->object || name->needs_keyword || is_fixed) {
+        if (given->object || name->needs_keyword) {
             continue;
         }
         if (caller.frame && !name->is_builtin) {
@@ -161,7 +160,7 @@ bool request_find(Request *request, PyObject *locals, PyObject *globals, bool ke
             return false;
         }
     }
-    return keeps_builtins || check_prefixes(request);
+    return check_prefixes(request);
 }
 
 PyObject *keep_variables(Core *core, const Source *source, PyObject *operands) {

@@ -9,8 +9,8 @@
  * whenever the code's form or the meaning of an operation changes. */
 enum { CODE_FORMAT = 2 };
 
-/* export.c: the Schedule of a request whose givens have been read; NULL with an exception. */
-PyObject *export_schedule(Request *request);
+/* export.c: the Dask arrays for a request whose givens have been read; NULL with an exception. */
+PyObject *distribute_request(Request *request);
 
 /* job.c */
 

@@ -263,7 +263,7 @@ static PyObject *export_graph(const PythonHost *host, Request *request) {
 static bool measure(const PythonHost *host, Request *request) {
     PyObject *probe = graph_become_probe(host->graph) ? export_graph(host, request) : NULL;
     PyObject *count =
-        probe ? call_python("arrexpr._containers.probes", "measure", Py_BuildValue("(N)", probe))
+        probe ? call_python("arrexpr._containers.counts", "measure", Py_BuildValue("(N)", probe))
               : NULL;
     if (!count) {
         return false;
@@ -288,10 +288,13 @@ static PyObject *describe_schedule(const PythonHost *host, Request *request,
                                                                             : NULL;
 }
 
-PyObject *export_schedule(Request *request) {
+PyObject *distribute_request(Request *request) {
     PyObject *schedule = NULL;
     do {
         Py_XSETREF(schedule, describe_request(request, describe_schedule));
     } while (schedule == Py_None);
-    return schedule;
+    return schedule
+               ? call_python("arrexpr._containers.dask", "distribute",
+                             Py_BuildValue("(NN)", schedule, PyBool_FromLong(request->explains)))
+               : NULL;
 }

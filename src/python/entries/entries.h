@@ -5,7 +5,7 @@
 
 /* evaluate.c */
 
-Entry evaluate_entry, evaluate_numexpr_entry;
+Entry evaluate_entry;
 extern const char evaluate_doc[];
 
 /* The cached source for a formula's text. */
@@ -37,3 +37,13 @@ extern const char einsum_doc[];
 
 Entry loop_entry;
 extern const char loop_doc[];
+
+/* trees.c */
+
+PyObject *list_formula(PyObject *module, PyObject *text);
+extern const char list_formula_doc[];
+
+/* lookup.c */
+
+Entry find_variables_entry;
+extern const char find_variables_doc[];

@@ -2,8 +2,6 @@
 
 #include "front/formula/formulas.h"
 
-enum { AS_NUMEXPR = 1 };
-
 const char evaluate_doc[] =
     "evaluate($module, expr, local_dict=None, global_dict=None, out=None, order='K',\n"
     "         casting='same_kind', *, dtype=None, where=True, **operands)\n--\n\n"
@@ -22,16 +20,15 @@ static const Signature signature = {
     "evaluate",
     1,
     6,
-    12,
+    8,
     {KEYWORD_expr, KEYWORD_local_dict, KEYWORD_global_dict, KEYWORD_out, KEYWORD_order,
-     KEYWORD_casting, KEYWORD_dtype, KEYWORD_where, KEYWORD_optimization, KEYWORD_truediv,
-     KEYWORD_sanitize, KEYWORD_disable_cache},
+     KEYWORD_casting, KEYWORD_dtype, KEYWORD_where},
 };
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
-    Evaluation evaluation = {
-        request->source->formulas, arguments, setting_value(request, arguments, EVALUATE_DTYPE),
-        request->mode & AS_NUMEXPR, request_destination(graph, request, arguments)};
+    Evaluation evaluation = {request->source->formulas, arguments,
+                             setting_value(request, arguments, EVALUATE_DTYPE),
+                             request_destination(graph, request, arguments)};
     evaluation.destination.where = setting_value(request, arguments, EVALUATE_WHERE);
     return lower_evaluation(graph, &evaluation);
 }
@@ -61,31 +58,20 @@ bool evaluate_read_options(Request *request, PyObject *const *values) {
            request_set_dtype(request, EVALUATE_DTYPE, values[KEYWORD_dtype]);
 }
 
-static PyObject *evaluate(Core *core, const Arguments *arguments, int32_t mode) {
+PyObject *evaluate_entry(Core *core, const Arguments *arguments) {
     PyObject *values[KEYWORD_COUNT] = {0};
     if (!read_parameters(core, &signature, arguments, values)) {
         return NULL;
     }
     Request request;
-    bool ready = request_start(&request, core, formula_source(core, values[KEYWORD_expr]),
-                               EVALUATE_SETTINGS, values[KEYWORD_out]) &&
-                 request_supply_keywords(&request, &signature, arguments) &&
-                 request_find(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict],
-                              mode & AS_NUMEXPR) &&
-                 evaluate_read_options(&request, values);
-    request.mode = mode;
+    bool ready =
+        request_start(&request, core, formula_source(core, values[KEYWORD_expr]), EVALUATE_SETTINGS,
+                      values[KEYWORD_out]) &&
+        request_supply_keywords(&request, &signature, arguments) &&
+        request_find_names(&request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
+        evaluate_read_options(&request, values);
     request.takes_any_length = true;
-    PyObject *result =
-        ready ? request_run_or_route(&request, mode ? "evaluate_numexpr" : "evaluate", values)
-              : NULL;
+    PyObject *result = ready ? request_run_or_route(&request, "evaluate", values) : NULL;
     request_end(&request);
     return result;
-}
-
-PyObject *evaluate_entry(Core *core, const Arguments *arguments) {
-    return evaluate(core, arguments, 0);
-}
-
-PyObject *evaluate_numexpr_entry(Core *core, const Arguments *arguments) {
-    return evaluate(core, arguments, AS_NUMEXPR);
 }

@@ -1,5 +1,7 @@
 #include "python/entries/entries.h"
 
+#include "python/call/scope.h"
+
 #include "front/formula/formulas.h"
 
 enum { TEXT_NEUTRAL, TEXT_COMBINER, TEXT_MAP, TEXT_POST, TEXT_COUNT };
@@ -13,20 +15,22 @@ enum {
     SETTING_GROUPS,
     SETTING_WINDOW,
     SETTING_CENTER,
+    SETTING_DIM,
     SETTING_REVERSE,
     SETTING_EXCLUSIVE,
     SETTING_COUNT,
 };
-enum { RANGE_IS_SLICE = 1, IS_SCAN = 2, HAS_PARTS = 4 };
+enum { RANGE_IS_SLICE = 1, IS_SCAN = 2, HAS_PARTS = 4, LEAVES_OUT = 8 };
 
 /* The keywords of the settings from SETTING_BY on. */
-static const Keyword part_keywords[] = {KEYWORD_by,     KEYWORD_groups,  KEYWORD_window,
-                                        KEYWORD_center, KEYWORD_reverse, KEYWORD_exclusive};
+static const Keyword part_keywords[] = {KEYWORD_by,       KEYWORD_groups, KEYWORD_window,
+                                        KEYWORD_center,   KEYWORD_dim,    KEYWORD_reverse,
+                                        KEYWORD_exclusive};
 
 const char reduce_doc[] =
     "reduce($module, neutral, expr, map_expr=None, *, stage2_args=None, post=None, axis=None,\n"
-    "       keepdims=False, by=None, groups=None, window=None, center=None, dtype=None, out=None,\n"
-    "       range=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
+    "       keepdims=False, by=None, groups=None, window=None, center=None, dim=None, dtype=None,\n"
+    "       out=None, range=None, local_dict=None, global_dict=None, **operands)\n--\n\n"
     "Maps each element with `map_expr` and folds the results with `expr`, on all threads.\n\n"
     "The result is `functools.reduce(expr, mapped, neutral)` for any associative `expr`, in which\n"
     "`a` is the earlier value and `b` the later. `post` is then applied to it, as `a`. A tuple as\n"
@@ -36,7 +40,7 @@ const char reduce_doc[] =
     "`expr` may read.\n\n"
     "`by` gives each element a label from 0, and then there is a result for each of `groups`.\n"
     "With `window`, each position has the result of so many elements up to it, or with `center`\n"
-    "around it.\n\n"
+    "around it. For a DataArray, `dim` names the axis.\n\n"
     ">>> x, y = np.array([1.0, 2.0, 2.0]), np.array([4.0, 6.0, 5.0])\n"
     ">>> ax.reduce('0', 'a + b', 'x[i] * y[i]')\nnp.float64(26.0)\n"
     ">>> ax.reduce(0, 'a + b', 'x*x', post='sqrt(a)')\nnp.float64(3.0)\n"
@@ -45,8 +49,8 @@ const char reduce_doc[] =
 
 const char scan_doc[] =
     "scan($module, neutral, expr, map_expr=None, *, axis=None, reverse=False, exclusive=False,\n"
-    "     stage2_args=None, post=None, dtype=None, out=None, range=None, local_dict=None,\n"
-    "     global_dict=None, **operands)\n--\n\n"
+    "     dim=None, stage2_args=None, post=None, dtype=None, out=None, range=None,\n"
+    "     local_dict=None, global_dict=None, **operands)\n--\n\n"
     "The running form of `reduce`: element k is the result for elements 0 to k, on all threads.\n\n"
     "With `exclusive` it is for those before k, and with `reverse` the scan starts at the far "
     "end.\n"
@@ -60,17 +64,17 @@ const char scan_doc[] =
 #define SHARED_KEYWORDS                                                                            \
     KEYWORD_neutral, KEYWORD_expr, KEYWORD_map_expr, KEYWORD_stage2_args, KEYWORD_post,            \
         KEYWORD_axis, KEYWORD_dtype, KEYWORD_out, KEYWORD_range, KEYWORD_local_dict,               \
-        KEYWORD_global_dict
+        KEYWORD_global_dict, KEYWORD_dim, KEYWORD__counted
 
 static const Signature reduce_signature = {
     "reduce",
     2,
     3,
-    16,
+    18,
     {SHARED_KEYWORDS, KEYWORD_keepdims, KEYWORD_by, KEYWORD_groups, KEYWORD_window, KEYWORD_center},
 };
 static const Signature scan_signature = {
-    "scan", 2, 3, 13, {SHARED_KEYWORDS, KEYWORD_reverse, KEYWORD_exclusive}};
+    "scan", 2, 3, 15, {SHARED_KEYWORDS, KEYWORD_reverse, KEYWORD_exclusive}};
 
 static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     const Formula *formulas = request->source->formulas;
@@ -78,6 +82,10 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
     for (int setting = 0; setting < (request->mode & HAS_PARTS ? SETTING_COUNT : SETTING_BY);
          setting++) {
         settings[setting] = setting_value(request, arguments, setting);
+    }
+    if (settings[SETTING_DIM]) {
+        return error_set(graph->error, ERROR_TYPE,
+                         "dim= names a dimension of a DataArray; for other arrays give axis=");
     }
     CustomReduction reduction = {
         &formulas[TEXT_NEUTRAL],
@@ -94,6 +102,7 @@ static bool lower(Graph *graph, Request *request, const Argument *arguments) {
         settings[SETTING_EXCLUSIVE],
         settings[SETTING_RANGE],
         request->mode & RANGE_IS_SLICE,
+        (request->mode & LEAVES_OUT) != 0,
         request_destination(graph, request, arguments),
     };
     return lower_custom_reduction(graph, &reduction);
@@ -217,6 +226,28 @@ static bool fill_parts(Request *request, PyObject **values) {
     return true;
 }
 
+/* A table's column would be passed over in silence. A dict may be all of the caller's variables. */
+static bool check_index_name(const Request *request, PyObject *table) {
+    const Syntax *map = &request->source->formulas[TEXT_MAP].syntax;
+    bool may_hide = false;
+    for (int32_t at = 0; !is_none(table) && !PyDict_Check(table) && at < map->symbols.count; at++) {
+        may_hide |= strcmp(map->symbols.items[at].name, "i") == 0;
+    }
+    if (!may_hide) {
+        return true;
+    }
+    PyObject *name = PyUnicode_InternFromString("i");
+    Found found = {0};
+    bool is_clear = name && scope_find(table, table, name, true, &found) &&
+                    (!found.value || PyLong_Check(found.value) ||
+                     PyErr_Format(PyExc_ValueError,
+                                  "local_dict has a column i, but in map_expr i is the element's "
+                                  "position; rename or drop the column"));
+    Py_XDECREF(found.value);
+    Py_XDECREF(name);
+    return is_clear;
+}
+
 static bool fill(Request *request, const Signature *signature, const Arguments *arguments,
                  PyObject **values) {
     PyObject *map = values[KEYWORD_map_expr];
@@ -232,6 +263,7 @@ static bool fill(Request *request, const Signature *signature, const Arguments *
                                   "stage2_args must map names to values, as in {'m': 7}") &&
            request_supply_keywords(request, signature, arguments) && fill_parts(request, values) &&
            request_find_names(request, values[KEYWORD_local_dict], values[KEYWORD_global_dict]) &&
+           check_index_name(request, values[KEYWORD_local_dict]) &&
            request_set_dtype(request, SETTING_DTYPE, values[KEYWORD_dtype]) &&
            given_set_range(request_setting(request, SETTING_RANGE), range);
 }
@@ -248,7 +280,7 @@ static PyObject *fold(Core *core, const Signature *signature, const Arguments *a
     Request request;
     bool ready = request_start(&request, core, find_source(core, signature, arguments, values),
                                mode & HAS_PARTS ? SETTING_COUNT : SETTING_BY, values[KEYWORD_out]);
-    request.mode = mode;
+    request.mode = mode | (values[KEYWORD__counted] ? LEAVES_OUT : 0);
     ready = ready && fill(&request, signature, arguments, values);
     PyObject *result = ready ? request_run_or_route(&request, signature->function, values) : NULL;
     request_end(&request);

@@ -22,7 +22,13 @@ enum {
     IS_EXACT
 };
 
-typedef enum { VERDICT_RUN, VERDICT_NO_GAIN, VERDICT_REFUSE, VERDICT_RAISE } Verdict;
+typedef enum {
+    VERDICT_RUN,
+    VERDICT_NO_GAIN,
+    VERDICT_REFUSE,
+    VERDICT_RAISE,
+    VERDICT_LIBRARY
+} Verdict;
 
 enum { MOST_VARIANTS = 32 };
 
@@ -236,7 +242,7 @@ static bool report_run(const RegionRun *run, const char *outcome, PyObject *vari
 
 static PyObject *run_variant(RegionRun *run, Registers *registers, PyObject *variant) {
     Verdict verdict = (Verdict)field(variant, VERDICT);
-    if (verdict != VERDICT_RUN) {
+    if (verdict != VERDICT_RUN && verdict != VERDICT_LIBRARY) {
         return decline(run, "declines", variant, verdict == VERDICT_REFUSE ? Py_False : Py_None);
     }
     PyObject *fusion = PyTuple_GET_ITEM(variant, FUSION);
@@ -249,6 +255,7 @@ static PyObject *run_variant(RegionRun *run, Registers *registers, PyObject *var
         (fuses ? run_engine(run, registers, fusion)
                : run_actions(registers, words_of(PyTuple_GET_ITEM(variant, UNFUSED))) > 0);
     run->has_written |= registers->has_written;
+    run->has_gained |= succeeded && verdict == VERDICT_LIBRARY;
     return succeeded ? registers_pack(registers, words_of(PyTuple_GET_ITEM(variant, OUTPUTS)))
                      : decline_on_error(run);
 }

@@ -311,12 +311,15 @@ def test_a_built_in_is_called_unless_a_ufunc_has_its_name():
     assert_same(ax.evaluate("sqrt(x)", x=x), [2.0])
 
 
-def test_an_unused_keyword_is_refused_but_numexprs_options_are_ignored():
+def test_an_unused_keyword_is_refused_and_numexprs_options_point_to_its_module():
     a = np.ones(2)
     with pytest.raises(TypeError, match="ouy"):
         ax.evaluate("a + 1", a=a, ouy=a)
     options = {"optimization": "moderate", "truediv": True, "sanitize": None, "disable_cache": True}
-    assert_same(ax.evaluate("a + 1", a=a, **options), a + 1)
+    for name, value in options.items():
+        with pytest.raises(TypeError, match=rf"{name}.*arrexpr\.numexpr"):
+            ax.evaluate("a + 1", a=a, **{name: value})
+    assert_same(ax.evaluate("a + truediv", a=a, truediv=1), a + 1)
 
 
 def test_lists_and_buffers_are_read_as_arrays():

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from random_containers import assert_alike, outcome
 
 import arrexpr as ax
 from arrexpr._core import Deferred, operand, recipe_of, run_recipe, variable
@@ -239,7 +240,12 @@ def test_dask_arrays_stay_chunked(text):
 
 @pytest.mark.parametrize("text", ["x @ x", "x @ v", "v @ x", "x.T @ x", "x.dot(x)", "dot(x, x)"])
 @pytest.mark.parametrize("kind", [pd.DataFrame, xr.DataArray])
-def test_products_of_labelled_arrays_are_refused(text, kind):
-    """Their own products match axes by label."""
-    with pytest.raises(TypeError, match="ignores labels"):
-        ax.evaluate(text, {"x": kind(np.arange(16.0).reshape(4, 4)), "v": OPERANDS["v"]})
+def test_products_of_labelled_arrays_are_their_librarys(text, kind):
+    """They match axes by label."""
+    names = {"x": kind(np.arange(16.0).reshape(4, 4)), "v": OPERANDS["v"]}
+    expected = outcome(eval, text, {"dot": np.dot}, names)
+    actual = outcome(ax.evaluate, text, names)
+    if isinstance(expected, Exception):
+        assert type(actual) is type(expected)
+    else:
+        assert_alike(actual, expected)

@@ -292,14 +292,11 @@ def test_dtype_casts_numeric_arrays_as_they_are_read(copies):
     assert_same(ax.evaluate(text, dtype="f4"), (F4(nir) - F4(red)) / (F4(nir) + F4(red)))
 
 
-@pytest.mark.parametrize(
-    ("operand", "message"),
-    [(np.ma.array([1.0, 99], mask=[0, 1]), "mask"), (np.ones((2, 2)).view(np.matrix), "matrix")],
-)
-def test_a_mask_or_a_matrix_is_refused(operand, message):
-    with pytest.raises(TypeError, match=message):
+def test_a_matrix_is_refused():
+    operand = np.ones((2, 2)).view(np.matrix)
+    with pytest.raises(TypeError, match="matrix"):
         ax.evaluate("sum(m)", m=operand)
-    with pytest.raises(TypeError, match=message):
+    with pytest.raises(TypeError, match="matrix"):
         ax.reduce(0, "a + b", "m", m=operand)
 
 

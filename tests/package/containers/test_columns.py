@@ -86,10 +86,11 @@ def test_arrow_data_that_would_change_is_refused(data, message):
         ({"p": DAYS, "q": DAYS - DAYS}, "no common dtype"),
     ],
 )
-def test_a_frame_whose_common_dtype_would_change_it_is_refused(columns, message):
+def test_a_frame_whose_common_dtype_would_change_it_is_refused_by_a_combiner(columns, message):
     frame = pd.DataFrame(columns)
     with pytest.raises(TypeError, match=message):
-        ax.evaluate("frame == frame")
+        ax.reduce(0, "a + b", frame)
+    assert ax.evaluate("frame == frame").equals(frame.eq(frame))
     assert ax.evaluate("p", frame).tolist() == frame.p.tolist()
 
 
@@ -109,7 +110,7 @@ def test_a_frame_is_read_in_a_common_dtype_that_keeps_its_values():
 def test_times_beyond_the_common_units_range_are_refused():
     frame = pd.DataFrame({"p": np.array(["9999"], "M8[s]"), "q": np.array(["2020"], "M8[ns]")})
     with pytest.raises((TypeError, OverflowError), match=r"range|[Oo]verflow"):
-        ax.evaluate("frame", frame=frame)
+        ax.reduce(0, "maximum(a, b)", frame)
 
 
 @pytest.mark.parametrize("holder", [pd.Series, pd.Index, pd.array])
@@ -126,7 +127,7 @@ def test_times_beyond_the_common_units_range_are_refused():
 def test_the_conversion_that_a_message_names_works(holder, values, expected):
     column = holder(values)
     with pytest.raises(TypeError, match="whose meaning") as caught:
-        ax.evaluate("column")
+        ax.reduce(0, "a + b", "column")
     fix = re.search(r"use (.+)$", str(caught.value))[1]
     mended = eval(f"column.{fix}", {"column": column})
     assert np.array_equal(ax.evaluate("mended", mended=mended), expected)
@@ -135,13 +136,9 @@ def test_the_conversion_that_a_message_names_works(holder, values, expected):
 def test_missing_values_can_be_filled_or_made_nan():
     s = pd.Series([1, None], dtype="Int64")
     with pytest.raises(TypeError, match=r"fillna, or astype\(float\)"):
-        ax.evaluate("s")
-    assert ax.evaluate("s", s=s.fillna(0)).tolist() == [1, 0]
-    assert_same(ax.evaluate("s", s=s.astype(float)).to_numpy(), np.array([1, np.nan]))
-    words = pd.Series(["a", None])
-    with pytest.raises(TypeError, match=r"use fillna$"):
-        ax.evaluate("words == 'a'")
-    assert ax.evaluate("words == 'a'", words=words.fillna("")).tolist() == [True, False]
+        ax.evaluate("s", out=np.empty(2))
+    assert ax.evaluate("s", s=s.fillna(0), out=np.empty(2)).tolist() == [1, 0]
+    assert_same(ax.evaluate("s", s=s.astype(float), out=np.empty(2)), np.array([1, np.nan]))
 
 
 @pytest.mark.parametrize("x", [pd.Series([1, 2]), xr.DataArray([1, 2]), da.arange(1, 3)])

@@ -1,11 +1,11 @@
-"""Scans and windows keep labels, groups get none, and what a library means otherwise is refused."""
+"""Scans and windows keep their labels, and groups are labelled as `groupby` labels them."""
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from pandas.testing import assert_frame_equal, assert_series_equal
-from xarray.testing import assert_identical
+from xarray.testing import assert_allclose, assert_identical
 
 import arrexpr as ax
 
@@ -32,24 +32,60 @@ def test_scans_and_windows_keep_their_labels():
         assert_identical(result.compute(), RAIN + RAIN.shift(time=1))
 
 
-@pytest.mark.parametrize("key", [[0, 3, 1, 2], [0, 1, 0, 1], [0, 0, 0, 0]])
-def test_an_axis_of_groups_is_numbered_from_zero(key):
+@pytest.mark.parametrize("key", [[0, 3, 1, 2], [0, 1, 0, 1], [0, 0, 0, 0], [9, -4, 9, 10**12]])
+def test_an_axis_of_groups_has_the_labels_that_occur(key):
     s, f, k = S, SQUARE, np.array(key)
-    expected = s.groupby(k).sum()
-    assert_series_equal(ax.evaluate("sum(s, by=k)"), expected)
-    assert_series_equal(ax.reduce(0, "a + b", s, by=pd.Series(k, s.index, name="s")), expected)
+    assert_series_equal(ax.evaluate("sum(s, by=k)"), s.groupby(k).sum())
+    named = pd.Series(k, s.index, name="key")
+    assert_series_equal(ax.reduce(0, "a + b", s, by=named), s.groupby(named).sum())
     assert_frame_equal(ax.evaluate("max(f, by=k, axis=0)"), f.groupby(k).max())
     assert_series_equal(ax.evaluate("s - max(s, by=k)[k]"), s - s.groupby(k).transform("max"))
-    month = xr.DataArray(k, {"time": RAIN.time})
-    means = xr.DataArray(
-        RAIN.to_pandas().groupby(k).mean().values, {"site": RAIN.site}, ("group", "site")
-    )
+    month = xr.DataArray(k, {"time": RAIN.time}, name="month")
+    means = RAIN.groupby(month).mean()
     for rain in (RAIN, RAIN.chunk(time=3)):
-        assert_identical(ax.evaluate("mean(r, by=month, axis=0)", r=rain).compute(), means)
+        assert_identical(ax.evaluate("mean(rain, by=month, axis=0)", rain=rain).compute(), means)
+        anomaly = ax.evaluate("rain - mean(rain, by=month)[month]")
+        assert_identical(anomaly.compute(), RAIN.groupby(month) - means)
 
 
-def test_one_group_of_one_element_loses_its_label():
-    assert ax.evaluate("sum(s, by=k)", s=S[:1], k=[0]).index.tolist() == [0]
+LABELS = {
+    "text": lambda k: pd.Series(np.array(["b", "a", None, "c"], object)[k]),
+    "categories": lambda k: pd.Series(pd.Categorical.from_codes(k - 1, ["z", "y", "x", "unused"])),
+    "floats": lambda k: pd.Series(np.array([0.5, np.nan, -1, 7])[k]),
+    "days": lambda k: pd.Series(pd.date_range("2020-01-01", periods=4, tz="Asia/Tokyo")[k]),
+    "nullable": lambda k: pd.Series(pd.array([5, None, 1, 2])[k]),
+    "bools": lambda k: pd.Series(k > 1),
+}
+
+
+@pytest.mark.parametrize("labels", LABELS)
+@pytest.mark.parametrize("dtype", ["f8", "Float64", "double[pyarrow]"])
+def test_groups_of_any_labels_are_those_of_groupby(labels, dtype):
+    rng = np.random.default_rng(0)
+    key = LABELS[labels](rng.integers(0, 4, 60)).rename("key")
+    v = pd.Series(np.where(rng.random(60) < 0.3, np.nan, rng.random(60)), name="v").astype(dtype)
+    grouped = v.groupby(key, observed=True)
+    for name in ("sum", "mean", "min", "max", "prod", "std", "var"):
+        assert_series_equal(ax.evaluate(f"v.{name}(by=key)"), getattr(grouped, name)())
+    assert_series_equal(ax.evaluate("std(v, by=key)"), grouped.std(ddof=0))
+    assert_series_equal(ax.evaluate("v - mean(v, by=key)[key]"), v - grouped.transform("mean"))
+    odd = pd.Series(np.arange(60) % 2, name="odd")
+    expected = v.groupby([key, odd], observed=True).sum()
+    assert_series_equal(ax.evaluate("sum(v, by=[key, odd])"), expected)
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "min", "max", "std"])
+@pytest.mark.parametrize(("center", "least"), [(False, 4), (True, 4), (False, 2), (True, 2)])
+def test_windows_are_those_of_rolling(name, center, least):
+    rng = np.random.default_rng(1)
+    data = np.where(rng.random((30, 2)) < 0.15, np.nan, rng.random((30, 2)))
+    text = f"x.{name}(window=4, center=center, min_count=least, axis=0)"
+    for x in (pd.Series(data[:, 0]), pd.DataFrame(data)):
+        expected = getattr(x.rolling(4, least, center), name)()
+        assert_frame_equal(pd.DataFrame(ax.evaluate(text)), pd.DataFrame(expected))
+    x = xr.DataArray(data, {"time": np.arange(30) * 2}, ("time", "site"))
+    expected = getattr(x.rolling(time=4, min_periods=least, center=center), name)()
+    assert_allclose(ax.evaluate(text.replace("axis=0", "dim='time'")), expected)
 
 
 def test_each_axis_of_groups_has_a_name_of_its_own():
@@ -61,15 +97,10 @@ def test_each_axis_of_groups_has_a_name_of_its_own():
     ("text", "error", "match"),
     [
         ("sum(s, by=backwards)", ValueError, "labels of .* differ"),
-        ("sum(s[1:], by=key[:-1])", ValueError, "do not line up"),
-        ("sum(f, by=columns, axis=0)", ValueError, "do not line up"),
-        ("s - sum(s, by=key)", ValueError, "the groups"),
-        ("cumsum(s[::-1])", ValueError, "slices"),
-        ("cumsum(f)", ValueError, "name an axis"),
-        ("cumsum(rain)", ValueError, "name an axis"),
-        ("rain - mean(rain, by=month, axis=0)[month]", ValueError, r"twice.*\.data"),
-        ("s[s > 2]", TypeError, "a mask cannot select"),
-        ("histogram(s, 3)[1]", TypeError, "plain array"),
+        ("sum(s[1:], by=key[:-1])", ValueError, "labels of by differ"),
+        ("sum(f, by=columns, axis=0)", ValueError, "labels of by differ"),
+        ("s - sum(s, by=key)", ValueError, "pandas would align"),
+        ("cummax(rain)", ValueError, "name an axis"),
     ],
 )
 def test_what_would_be_mislabelled_is_refused(text, error, match):
@@ -80,19 +111,27 @@ def test_what_would_be_mislabelled_is_refused(text, error, match):
         ax.evaluate(text, names)
 
 
-def test_a_nan_that_the_library_would_skip_is_refused():
-    s, rain = S.where(S != 3), RAIN.where(RAIN != 3).chunk(time=2)
+def test_a_scan_skips_nan_as_its_library_does():
+    s, rain = S.where(S != 3), RAIN.where(RAIN != 3)
     ax.evaluate("cumsum(s)", s=s.to_numpy())  # its plan must not serve for the Series
-    for text in ("cumsum(s)", "s.cumprod()", "cummin(s)"):
-        with pytest.raises(ValueError, match="nancumsum"):
-            ax.evaluate(text)
-    with pytest.raises(ValueError, match="nancumsum"):
-        ax.evaluate("cumsum(s)", out=np.empty(4))
-    later = ax.evaluate("cumsum(rain, axis=0)")
-    with pytest.raises(ValueError, match="nancumsum"):
-        later.compute()
+    for name in ("cumsum", "cumprod", "cummin", "cummax"):
+        assert_series_equal(ax.evaluate(f"{name}(s)"), getattr(s, name)())
+    assert_series_equal(ax.evaluate("cumsum(s[::-1])"), s[::-1].cumsum())
+    assert_frame_equal(ax.evaluate("cumsum(SQUARE)"), np.cumsum(SQUARE))
+    np.testing.assert_array_equal(ax.evaluate("cumsum(s)", out=np.empty(4)), s.cumsum())
+    later = ax.evaluate("cumsum(rain, axis=0)", rain=rain.chunk(time=2))
+    assert_identical(later.compute(), np.cumsum(rain, axis=0))
     assert_series_equal(ax.evaluate("nancumsum(s)"), s.fillna(0).cumsum())
     assert_series_equal(ax.evaluate("np.add.accumulate(s)"), s.cumsum(skipna=False))
+
+
+def test_a_combiner_sees_nan():
+    s = S.where(S != 3)
+    assert np.isnan(ax.reduce(0.0, "a + b", s))
+    assert np.isnan(ax.reduce(0.0, "a + b", s.astype("Float64")))
+    assert ax.reduce(0.0, "a + b", "s - mean(s) > 0") == 1
+    with pytest.raises(TypeError, match="fillna"):
+        ax.reduce(0, "a + b", s.astype("Int64"))
 
 
 def test_labels_along_another_dimension_than_the_axis_are_refused():
@@ -100,3 +139,38 @@ def test_labels_along_another_dimension_than_the_axis_are_refused():
     month = xr.DataArray([0, 1, 0, 1], dims="time")
     with pytest.raises(ValueError, match="by= runs along 'time', but axis= names 'lat'"):
         ax.evaluate("mean(cube, by=month, axis=1)", cube=cube, month=month)
+
+
+def test_each_grouping_in_a_formula_has_its_own_labels():
+    s, k = S, np.array([0, 1, 1, 0])
+    given, found = ax.evaluate("sum(s, by=k, groups=4), min(s, by=k)")
+    assert len(given) == 4
+    assert_series_equal(found, s.groupby(k).min())
+    g = xr.DataArray(k, {"time": RAIN.time}, name="g")
+    h = (g > 0).rename("h")
+    *found, given = ax.evaluate("sum(RAIN, by=g), sum(RAIN, by=h), sum(RAIN, by=g, groups=3)")
+    for each, by in zip(found, (g, h)):
+        assert_identical(each, RAIN.groupby(by).sum())
+    assert given.sizes["g"] == 3
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i4", "Int8", "?"])
+@pytest.mark.parametrize("value", [1, 100])
+def test_totals_of_groups_keep_a_narrow_dtype_if_they_fit(dtype, value):
+    s, k = pd.Series([value] * 4).astype(dtype), np.array([0, 0, 0, 1])
+    assert_series_equal(ax.evaluate("sum(s, by=k)"), s.groupby(k).sum())
+
+
+def test_an_infinity_is_missing_in_a_window_of_a_series():
+    s = pd.Series([1, np.inf, 2, 3])
+    assert_series_equal(ax.evaluate("max(s, window=2)"), s.rolling(2).max())
+
+
+def test_groups_are_looked_up_by_label_whatever_the_subscript():
+    t = xr.DataArray([10.0, 20, 30, 11, 21], dims="time")
+    month = xr.DataArray([1, 2, 3, 1, 2], dims="time", name="month")
+    found = ax.evaluate("t[3:] - mean(t[:3], by=month[:3])[month[3:]]")
+    assert_identical(found, t[3:].groupby(month[3:]) - t[:3].groupby(month[:3]).mean())
+    assert ax.evaluate("m = mean(t, by=month); m[m > 20]").month.values.tolist() == [2, 3]
+    with pytest.raises(KeyError):
+        ax.evaluate("mean(t, by=month)[month + 1]")

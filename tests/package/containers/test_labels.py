@@ -20,6 +20,8 @@ def test_series_keep_their_index_and_a_shared_name():
     s, t = S, S.rename("t") * 2
     assert_series_equal(ax.evaluate("2*s + 1"), 2 * s + 1)
     assert_series_equal(ax.evaluate("s * t + w", w=np.arange(3)), s * t + np.arange(3))
+    assert_series_equal(ax.evaluate("s[::-1] * 2"), s[::-1] * 2)
+    assert_series_equal(ax.evaluate("s[s > 2] + 1"), s[s > 2] + 1)
     assert_series_equal(ax.evaluate("s - mean(s)"), s - s.mean())
     assert_series_equal(ax.compile("a > 2")(s), s > 2)
     assert_series_equal(ax.evaluate("w[k]", w=[7, 8], k=(s > 2).astype(int)), (s > 2) + 7)
@@ -49,11 +51,10 @@ def test_frames_keep_the_labels_of_the_axes_that_remain():
     [
         ("s + shuffled", "labels of shuffled differ"),
         ("f + s", "labels of s differ"),
-        ("s[::-1]", "slices"),
-        ("s[1:] - s[:-1]", "slices"),
-        ("f + f.T", "lines up"),
+        ("s[1:] - s[:-1]", "pandas would align"),
+        ("f + f.T", "pandas would align"),
         ("f - sum(f, axis=1)", "keepdims"),
-        ("s + grid", "do not cover"),
+        ("s + grid", "[Ll]ength|1-dimensional"),
     ],
 )
 def test_labels_that_do_not_fit_are_refused(text, message):
@@ -75,21 +76,18 @@ def test_out_and_where_work_with_series():
     assert "pass 1" in ax.explain("s + 1", s=S)
 
 
-def test_extension_dtypes_are_read_only_where_nothing_is_lost():
-    assert ax.evaluate("s + 1", s=pd.Series([1, 2], dtype="Int8")).dtype == np.int8
-    assert ax.evaluate("s == 'b'", s=pd.Series(["a", "b"])).tolist() == [False, True]
+def test_extension_dtypes_mean_what_they_do_in_pandas():
     assert_same(ax.evaluate("k + 1", k=pd.Index([1, 2])), [2, 3])
     days = pd.Series(pd.date_range("2020-01-01", periods=2))
     assert ax.evaluate("days > start", start=days[0]).tolist() == [False, True]
-    for lossy, message in [
-        (pd.Series([1, None], dtype="Int64"), "missing"),
-        (pd.DataFrame({"a": pd.array([1, None])}), "missing"),
-        (pd.Series([1, 2], dtype="category"), "category"),
-        (days.dt.tz_localize("UTC"), "UTC"),
-        (pd.DataFrame({"a": [1], "b": ["x"]}), "no common dtype"),
-    ]:
-        with pytest.raises(TypeError, match=message):
-            ax.evaluate("s == s", s=lossy)
+    for s in (
+        pd.Series([1, None], dtype="Int64"),
+        pd.DataFrame({"a": pd.array([1, None])}),
+        pd.Series([1, 2], dtype="category"),
+        days.dt.tz_localize("UTC"),
+        pd.DataFrame({"a": [1], "b": ["x"]}),
+    ):
+        assert ax.evaluate("s == s").equals(s.eq(s))
 
 
 def test_labels_are_refused_where_they_would_be_ignored():
@@ -123,7 +121,7 @@ def test_data_arrays_broadcast_by_name():
 
 def test_reductions_keep_the_other_dimensions():
     u, w = grid("x", "y"), grid("y", seed=1)
-    assert_allclose(ax.evaluate("sum(w * u, axis=1)"), (u * w).sum("y"))
+    assert_allclose(ax.evaluate("sum(w * u, axis=1)"), (w * u).sum("x"))
     assert_allclose(ax.reduce(0, "a + b", "u*u", axis=0), (u * u).sum("x"))
     assert_identical(ax.evaluate("max(u, axis=0, keepdims=True)"), u.max("x", keepdims=True))
     assert_identical(ax.evaluate("max(u)"), u.max())
@@ -149,11 +147,34 @@ def test_a_sum_over_no_rows_keeps_the_columns():
     assert_identical(ax.evaluate("sum(empty, axis=0)"), empty.sum("t"))
 
 
-def test_an_axis_is_the_same_dimension_in_every_operand():
+def test_an_axis_or_a_subscript_is_the_operands_own():
     t = xr.DataArray(np.arange(24.0).reshape(2, 3, 4), dims=("time", "lat", "lon"))
     w = xr.DataArray([1.0, 2, 5], dims="lat")
-    found = ax.evaluate("sum(t*w / sum(w, axis=1, keepdims=True), axis=1)", t=t, w=w)
-    xr.testing.assert_allclose(found, t.weighted(w).mean("lat"))
+    assert_allclose(ax.evaluate("sum(t*w / sum(w, axis=0), axis=1)"), t.weighted(w).mean("lat"))
+    assert_allclose(ax.evaluate("t*w / w[1]"), t * w / w[1])
+    a, out = grid("x", "y"), np.empty((3, 3))
+    ax.evaluate("a - mean(a, axis=1)", out=out)
+    np.testing.assert_allclose(out, a - a.mean("y"))
+
+
+def test_dim_names_a_dimension():
+    u = grid("x", "y", "z").assign_attrs(units="K")
+    assert_allclose(ax.evaluate("mean(u, dim='y')"), u.mean("y"))
+    assert_allclose(ax.evaluate("u.std(('z', 'x'))"), u.std(("z", "x")))
+    assert_allclose(ax.reduce(0, "a + b", "u*u", dim="z"), (u * u).sum("z"))
+    assert_allclose(ax.scan(0, "a + b", u, dim="y"), u.cumsum("y").assign_coords(u.coords))
+    with pytest.raises(ValueError, match="'t'"):
+        ax.reduce(0, "a + b", u, dim="t")
+    with pytest.raises(TypeError, match="dim"):
+        ax.reduce(0, "a + b", u.data, dim="y")
+
+
+@pytest.mark.parametrize("keeps", [True, False, "default"])
+def test_attrs_are_kept_as_xarray_keeps_them(keeps):
+    u = grid("x", "y").assign_attrs(units="K")
+    with xr.set_options(keep_attrs=keeps):
+        for text in ("u * 2", "np.sqrt(abs(u))", "u.mean('x')", "u - u.max()"):
+            assert ax.evaluate(text).attrs == eval(text).attrs
 
 
 def test_a_dataset_is_pointed_to_local_dict():
@@ -162,16 +183,73 @@ def test_a_dataset_is_pointed_to_local_dict():
 
 
 @pytest.mark.parametrize("text", ["sum(price[k]*q)", "sum(q*price[k])", "price[k]*q"])
-def test_a_table_with_other_dimensions_is_refused_with_a_fix_that_works(text):
+def test_a_lookup_in_a_table_of_other_dimensions_is_xarrays(text):
     price = xr.DataArray([1.0, 10, 100], dims="item")
     k, q = xr.DataArray([0, 2, 1, 0], dims="sale"), xr.DataArray([1.0, 2, 3, 4], dims="sale")
-    with pytest.raises(ValueError, match=r"pass price\.data"):
-        ax.evaluate(text)
+    assert_identical(ax.evaluate(text), eval(text, {"sum": np.sum}, locals()))
     assert ax.evaluate(text, price=price.data).sum() == 235
 
 
-def test_a_method_that_pandas_defines_otherwise_is_refused():
+def test_a_method_is_pandas_and_a_function_is_numpys():
     s = pd.Series([1.0, 2.0, 4.0])
-    with pytest.raises(ax.ExpressionError, match=r"write std\(x\)"):
-        ax.evaluate("(2*s).std()", s=s)
-    assert ax.evaluate("s.clip(0, 3)", s=s).equals(s.clip(0, 3))
+    assert ax.evaluate("(2*s).std()") == pytest.approx((2 * s).std())
+    assert ax.evaluate("std(2*s)") == pytest.approx(np.std(2 * s))
+    assert ax.evaluate("s.clip(0, 3)").equals(s.clip(0, 3))
+
+
+def test_text_cannot_make_a_library_call_a_function_or_write_an_array():
+    s, calls, w = S, [], np.zeros(3)
+
+    class Recorded:
+        def __init__(self, *arguments):
+            calls.append(arguments)
+
+    for f in (Recorded, lambda *arguments: calls.append(arguments)):
+        with pytest.raises(TypeError):
+            ax.evaluate("s[f]", s=s, f=f)
+    for text in ("sqrt(s, w)", "sqrt(s, out=w)", "s.clip(0, 1, inplace=True)"):
+        with pytest.raises(ValueError, match="cannot write"):
+            ax.evaluate(text)
+    with pytest.raises(TypeError):
+        ax.evaluate("s == 'a' * 10**9")
+    assert not calls
+    assert not w.any()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "np.clip(t, 2, 5)",
+            "np.diff(t)",
+            "t - np.roll(t, 1)",
+            "np.dot(t, t)",
+            "t[t.argmax('x')]",
+        ),
+        *("np.concatenate([t, t])", "np.isin(t, [4])", "np.clip(whole, t.data, 5)", "np.copy(t)"),
+    ],
+)
+def test_what_numpy_reads_of_a_chunked_data_array_is_its_data(text):
+    whole = xr.DataArray([1.0, 4, 9, 2], dims="x")
+    t = whole.chunk(2)
+    found = ax.evaluate(text.replace("t.data", "d"), {"whole": whole, "t": t, "d": t.data})
+    np.testing.assert_array_equal(
+        found, eval(text.replace("t.data", "whole.data"), {"np": np, "t": whole, "whole": whole})
+    )
+
+
+def test_a_column_named_as_the_position_is_refused():
+    frame = pd.DataFrame({"i": [10, 20], "w": [1, 2]})
+    for table in (frame, frame.to_records()):
+        with pytest.raises(ValueError, match="has a column i"):
+            ax.reduce(0, "a + b", "i*w", local_dict=table)
+        assert ax.reduce(0, "a + b", "w", local_dict=table) == 3
+    assert ax.reduce(0, "a + b", "i*w", local_dict=frame[["w"]]) == 2
+
+
+def test_an_index_with_gaps_is_refused_with_fixes_that_work():
+    v = pd.Index([1, np.nan, 3])
+    with pytest.raises(TypeError, match=r"pd\.Series\(v\) or v\.to_numpy"):
+        ax.evaluate("v.max()")
+    assert ax.evaluate("v.max()", v=pd.Series(v)) == v.max()
+    assert np.isnan(ax.evaluate("v.max()", v=v.to_numpy()))

@@ -93,9 +93,12 @@ def test_an_array_with_its_own_rules_is_refused_until_it_is_converted(read):
 
 
 @readers
-def test_a_mask_is_refused_until_it_is_filled(read):
+def test_a_mask_is_kept_or_refused_until_it_is_filled(read):
+    keeps_mask = read in (READERS["evaluate"], READERS["compile"], READERS["reduce"])
+    if keeps_mask:
+        assert read(MASKED).tolist() == MASKED.tolist()
     for x, fix, filled in [
-        (MASKED, "filled(value)", lambda x: x.filled(2)),
+        *([] if keeps_mask else [(MASKED, "filled(value)", lambda x: x.filled(2))]),
         (
             Source(MASKED),
             "np.ma.filled(np.asanyarray(x)",

@@ -61,8 +61,5 @@ def test_the_shape_is_kept(shape):
     assert ax.lazy(s).shape == shape
 
 
-def test_a_column_with_a_trailing_nul_is_refused_until_it_is_stripped():
-    s = pd.Series(["a\0", "b"])
-    with pytest.raises(TypeError, match="strip"):
-        ax.evaluate("s == 'a'")
-    assert ax.evaluate("s == 'a'", s=s.str.rstrip("\0")).tolist() == [True, False]
+def test_a_column_with_a_trailing_nul_is_compared_whole():
+    assert ax.evaluate("s == 'a'", s=pd.Series(["a\0", "a"])).tolist() == [False, True]

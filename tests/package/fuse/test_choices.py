@@ -223,7 +223,7 @@ def test_explain_reports_by_line_and_leaves_the_arguments_alone():
     assert "t = x * y\n    fused" in lines[2]
     assert "pass 1: map over (49,)" in lines[3]
     assert "np.sort is not" in lines[4]
-    assert "an operand is a Series" in lines[5]
+    assert "not fused whole: its arrays are too small" in lines[5]
     assert_same(x, np.ones(50))
     assert "too small" in ax.explain(ax.fuse(lambda x: x + x), x)
     assert "nothing to fuse" in ax.explain(ax.fuse(lambda x: len(x)), x)

@@ -121,10 +121,6 @@ const Value *lower_histogram(const Call *call) {
                      !flag_argument(call, "density", &is_density))) {
         return NULL;
     }
-    if (graph->has_labels) {
-        return FAILURE(graph, ERROR_TYPE,
-                       "no labels fit a histogram's bins; pass each operand's plain array");
-    }
     if (!is_real(x->type)) {
         return FAILURE(graph, ERROR_EXPRESSION, "histogram counts real numbers, not %s",
                        type_name(x->type));

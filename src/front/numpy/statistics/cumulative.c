@@ -51,20 +51,6 @@ static bool find_type(const Call *call, const Tensor *x, Type *type) {
     return combined != NULL;
 }
 
-/* np.cumsum hands a labelled array to its own library's method, which skips NaN. Without a NaN the
- * answers are the same, so only that is refused. */
-static const Tensor *check_none_missing(const Call *call, const Tensor *x) {
-    static const Check is_missing = {
-        ERROR_VALUE, "pandas and xarray would skip the NaN or NaT in this running total or "
-                     "extreme, and NumPy would not; use their own method, nancumsum or nancumprod "
-                     "to skip it, or np.add.accumulate or its kin to keep it"};
-    Graph *graph = call->scope.graph;
-    bool is_shared = graph->has_labels && strncmp(call->builtin->name, "cum", 3) == 0;
-    return is_shared && (type_is_inexact(x->type) || type_is_time(x->type))
-               ? graph_check(graph, x, apply_ufunc(graph, "not_equal", x, x), NULL, &is_missing)
-               : x;
-}
-
 const Value *lower_cumulative(const Call *call) {
     Graph *graph = call->scope.graph;
     const char *ufunc = call->builtin->ufunc;
@@ -83,14 +69,7 @@ const Value *lower_cumulative(const Call *call) {
         return x->rank ? FAILURE(graph, ERROR_VALUE, "accumulate does not allow multiple axes")
                        : FAILURE(graph, ERROR_TYPE, "cannot accumulate on a scalar");
     }
-    if (!is_method && value_is_none(given) && x->rank > 1 && graph->has_labels) {
-        return FAILURE(
-            graph, ERROR_VALUE,
-            "without axis=, %s flattens in NumPy but not in pandas or xarray; name an axis",
-            call->name);
-    }
-    x = check_none_missing(call, x);
-    if (x && !is_method && (value_is_none(given) || !x->rank)) {
+    if (!is_method && (value_is_none(given) || !x->rank)) {
         x = graph_reshape(graph, x, 1, (ptrdiff_t[]){tensor_size(x)});
     }
     if (!x || (!value_is_none(given) && !value_axis(graph, given, x->rank, &axis))) {

@@ -20,8 +20,8 @@ const Tensor *count_selected(Graph *graph, const Tensor *mask) {
 static const Tensor *compact_elements(Graph *graph, const Tensor *values, const Tensor *mask) {
     if (graph->has_placeholder) {
         return FAILURE(graph, ERROR_TYPE,
-                       "a mask cannot select beside Dask or labelled arrays; select with their own "
-                       "library first, or use where(mask, x, y) or a reduction's where=");
+                       "a mask cannot select beside arrays that are read in chunks; select with "
+                       "Dask first, or use where(mask, x, y) or a reduction's where=");
     }
     int64_t count = 0;
     mask = values ? graph_broadcast(graph, mask, values->rank, values->shape) : NULL;

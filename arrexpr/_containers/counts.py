@@ -1,23 +1,21 @@
-"""Finds a count that a call's shapes depend on, such as the number of groups, without Dask."""
+"""Finds a count that a call's shapes depend on, such as the number of groups."""
 
 from typing import Any
 
-from arrexpr._containers.labels import Labelled
+import numpy as np
+
+from arrexpr._containers.dask import distribute
+from arrexpr._containers.readers import Reader
 from arrexpr._containers.schedule import Job, Operand, Schedule, spread
 from arrexpr._containers.tasks import run_code
-from arrexpr._operands import Placeholder, as_array, library_of
-
-
-def _data(source: Any) -> Any:
-    source = source.source if isinstance(source, Placeholder) else source
-    return source.data if isinstance(source, Labelled) else source
+from arrexpr._operands import Placeholder
 
 
 def _read(job: Job, operand: Operand, buffers: dict[int, Any]) -> Any:
     source = operand.source
     if source is None:
         return operand.dtype.type(operand.map[-1])  # an index, at the job's first element
-    array = as_array(buffers[source] if isinstance(source, int) else _data(source), "an operand")
+    array = np.asarray(buffers[source] if isinstance(source, int) else source)
     if operand.is_table:
         return array
     array, axes = operand.view(array, job.shape)
@@ -25,12 +23,14 @@ def _read(job: Job, operand: Operand, buffers: dict[int, Any]) -> Any:
 
 
 def measure(probe: Schedule) -> int | None:
-    """Runs each job as one chunk. None if that would compute a Dask array."""
+    """None if that would compute one of the caller's Dask arrays."""
     sources = (operand.source for job in probe.jobs for operand in job.operands)
-    if any(library_of(_data(source)) == "dask" for source in sources):
-        return None
+    chunked = [each.source for each in sources if isinstance(each, Placeholder)]
+    if chunked:
+        is_in_files = all(isinstance(each, Reader) for each in chunked)
+        return int(distribute(probe, False).compute(scheduler="threads")) if is_in_files else None
     buffers: dict[int, Any] = {}
-    for job in probe.jobs:
+    for job in probe.jobs:  # each as one chunk
         arrays = [_read(job, operand, buffers) for operand in job.operands]
         buffers.update(zip(job.buffers, run_code(job.code, (), job.shape, job.axes, *arrays)))
     return int(buffers[probe.results[0]])

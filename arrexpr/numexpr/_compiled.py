@@ -1,0 +1,113 @@
+"""`NumExpr`, a formula whose operands' kinds are declared beforehand."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from arrexpr import _core
+from arrexpr.numexpr import _kinds, _reading
+from arrexpr.numexpr._evaluation import take_settings
+from arrexpr.numexpr._nodes import ExpressionNode
+from arrexpr.numexpr._printing import print_program, variables_of
+from arrexpr.numexpr._running import check_casts, plain_array, run
+
+
+def getContext(kwargs: Mapping[str, Any], _frame_depth: int = 1) -> dict[str, Any]:
+    """The settings `optimization` and `truediv`, checked and with their defaults."""
+    others = dict(kwargs)
+    settings = take_settings(others)
+    if others:
+        raise ValueError(f"there is no option {min(others)!r}")
+    return settings
+
+
+def _read_declared(
+    text: str, types: Mapping[str, Any], context: Mapping[str, Any]
+) -> ExpressionNode:
+    codes = {
+        name: _kinds.declared_code(types.get(name, np.float64))
+        for name in _reading.free_names(text)[0]
+        if name in types or not types or name not in _reading.CONSTANTS
+    }
+    return _reading.read(text, codes, context.get("optimization", "aggressive"))
+
+
+def stringToExpression(
+    s: str, types: Mapping[str, Any], context: Mapping[str, Any], sanitize: bool = True
+) -> ExpressionNode:
+    """A formula in numexpr's own language, as nodes. A name that `types` lacks is a double."""
+    _reading.refuse_extensions(s)
+    return _read_declared(s, types, context)
+
+
+def _as_declared(operand: Any, name: str, dtype: np.dtype[Any] | None, casting: Any) -> Any:
+    """Only arrays are bound by `casting`. What obeys it anyway is left for the engine to cast."""
+    if operand is None or isinstance(operand, int | float | complex):
+        return np.asarray(operand, dtype)
+    array = plain_array(operand, name)
+    if dtype is None or isinstance(operand, np.ndarray) or np.can_cast(array.dtype, dtype, casting):
+        return array
+    return array.astype(dtype)
+
+
+class NumExpr:
+    """A formula that takes its operands by position: in the signature's order, or else by name.
+
+    `ex` is text, or is built from `E`. `signature` lists names with their types, where `float`
+    means float32. Without it, every operand is read as a float64.
+
+    >>> import arrexpr.numexpr as ne
+    >>> f = ne.NumExpr("a - b", signature=[("b", np.float64), ("a", np.float64)])
+    >>> f([1, 2], [10, 20])
+    array([ 9., 18.])
+    """
+
+    def __init__(
+        self,
+        ex: str | ExpressionNode,
+        signature: Iterable[tuple[str, Any]] = (),
+        sanitize: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        types, context = dict(signature), getContext(kwargs)
+        root = ex if isinstance(ex, ExpressionNode) else _read_declared(ex, types, context)
+        self._program = print_program(root)
+        codes = variables_of(root)
+        if types and types.keys() != codes.keys():
+            raise ValueError(f"the signature names {list(types)}, but the formula {list(codes)}")
+        self.input_names = tuple(types or codes)
+        declared = map(_kinds.declared_code, types.values()) if types else codes.values()
+        self._codes = "".join(declared)
+        self._dtypes = tuple(map(_kinds.DTYPES.get, self._codes))
+        self.signature = self._codes.encode()
+
+    def run(
+        self,
+        *operands: Any,
+        out: Any = None,
+        order: Any = "K",
+        casting: Any = "safe",
+        ex_uses_vml: bool = False,
+    ) -> Any:
+        """An array must convert to its declared type under `casting`; anything else is forced."""
+        if len(operands) != len(self.input_names):
+            raise ValueError(f"{len(operands)} operands were given for {self.input_names}")
+        arrays, needs_casts = {}, False
+        for name, operand, dtype in zip(self.input_names, operands, self._dtypes):
+            if type(operand) is not np.ndarray:
+                operand = _as_declared(operand, name, dtype, casting)
+            arrays[name] = operand
+            needs_casts |= operand.dtype is not dtype
+        if needs_casts:
+            check_casts(arrays, self._codes, casting)
+        return run(self._program, arrays, out, order, casting, {})
+
+    __call__ = run
+
+
+def disassemble(nex: NumExpr) -> list[str]:
+    """The lines that `arrexpr.explain` gives, for small arrays of the declared types."""
+    shape = (1,) * (nex._program.axis or 0) + (2,)
+    arrays = (np.zeros(shape, dtype) for dtype in nex._dtypes)
+    return _core.explain(nex._program.text, dict(zip(nex.input_names, arrays)), {}).splitlines()
