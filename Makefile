@@ -15,7 +15,7 @@ demo: build $(VENV)/installed-demo
 	$(BIN)/python examples/terrain.py
 
 test: build $(VENV)/installed-test
-	$(BIN)/python -m pytest -q $(ARGS)
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
 
 coverage: $(VENV)/installed-build $(VENV)/installed-test
 	$(BIN)/python -m tools.coverage $(ARGS)

@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from numpy._core._multiarray_umath import __cpu_features__
 
@@ -31,6 +32,9 @@ settings.load_profile("seeded")
 _core.check_rewrites(None)
 
 NATIVE = {"arm64": "aarch64"}.get(platform.machine(), platform.machine())
+
+# The processes that run the tests share the objects.
+BUILDING = FileLock(toolchain.ROOT / "build" / "harness.lock")
 
 
 @pytest.fixture
@@ -119,7 +123,7 @@ def run_harness():
             input, timeout = input if input is not None else "", 100 * timeout
         # A sanitizer's runtime, preloaded for the interpreter, would break compilers and qemu.
         environment = {key: value for key, value in os.environ.items() if key != "LD_PRELOAD"}
-        with mock.patch.dict(os.environ, environment, clear=True):
+        with mock.patch.dict(os.environ, environment, clear=True), BUILDING:
             program = build_harness(name, arch, tuple(layers), tuple(flags))
         done = subprocess.run(
             [*emulator, program, *map(str, args)],
