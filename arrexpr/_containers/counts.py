@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from arrexpr._containers.dask import distribute
-from arrexpr._containers.readers import Reader
+from arrexpr._containers.readers import Reader, computed
 from arrexpr._containers.schedule import Job, Operand, Schedule, spread
 from arrexpr._containers.tasks import run_code
 from arrexpr._operands import Placeholder
@@ -28,7 +28,7 @@ def measure(probe: Schedule) -> int | None:
     chunked = [each.source for each in sources if isinstance(each, Placeholder)]
     if chunked:
         is_in_files = all(isinstance(each, Reader) for each in chunked)
-        return int(distribute(probe, False).compute(scheduler="threads")) if is_in_files else None
+        return int(*computed([distribute(probe, False)])) if is_in_files else None
     buffers: dict[int, Any] = {}
     for job in probe.jobs:  # each as one chunk
         arrays = [_read(job, operand, buffers) for operand in job.operands]

@@ -7,7 +7,8 @@ passes read stays in memory between them. A reader becomes a Dask array only for
 import contextlib
 import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -115,14 +116,21 @@ def streaming() -> Iterator[dict[str, Any]]:
     """Gives Dask's options for reading files, which only this process's threads can share."""
     is_watched = getattr(sys.stderr, "isatty", bool)() or "ipykernel" in sys.modules
     has_own_bar = bool(Callback.active)
-    with (
-        ProgressBar(_PATIENCE, out=sys.stderr)
-        if is_watched and not has_own_bar
-        else contextlib.nullcontext()
-    ):
-        yield {"scheduler": "threads", "num_workers": _core.get_num_threads()}
+    shows_bar = is_watched and not has_own_bar
+    pool = ThreadPoolExecutor(_core.get_num_threads())
+    try:
+        with ProgressBar(_PATIENCE, out=sys.stderr) if shows_bar else contextlib.nullcontext():
+            yield {"scheduler": "threads", "pool": pool}
+    finally:
+        # After an error Dask lets its other tasks run on, while the caller closes their files.
+        pool.shutdown(cancel_futures=True)
 
 
 def in_memory(arrays: list[Any]) -> list[Any]:
     with streaming() as options:
         return list(dask.persist(*arrays, **options))
+
+
+def computed(arrays: Sequence[Any]) -> tuple[Any, ...]:
+    with streaming() as options:
+        return tuple(dask.compute(*arrays, **options))

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -289,7 +290,10 @@ class Columns(Library):
 
     def computed(self, arrays: Sequence[Any]) -> Any:
         """In memory, even if they are read in chunks."""
-        return [it.compute() if hasattr(it, "dask") else it for it in self.compute(arrays)]
+        results = self.compute(arrays)
+        if any(hasattr(each, "dask") for each in results):
+            return import_module("arrexpr._containers.readers").computed(results)
+        return results
 
     def arrays_of(self, value: Column, *, is_result: bool) -> list[Any]:
         if value.object is not None:

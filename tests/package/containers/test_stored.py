@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+import time
 import tracemalloc
 
 import dask.array as da
@@ -140,6 +142,31 @@ class TestBothWays:
                 assert target[...].tolist() == expected.tolist()
             with pytest.raises(TypeError, match="mask would be lost"):
                 ax.evaluate("t*2", out=np.empty(X.shape))
+
+
+def test_no_task_outlives_a_call_that_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "MOST_IN_MEMORY", 1000)
+    monkeypatch.setattr(streams, "_TASK_SIZE", 100)
+    running, second = [], threading.Event()
+
+    def write(*_):
+        running.append(None)
+        if len(running) == 1 and not second.is_set():
+            second.wait(5)
+            running.pop()
+            raise OSError("the disk is full")
+        second.set()
+        time.sleep(0.05)
+        running.pop()
+
+    monkeypatch.setattr(stored, "write", write)
+    threads = ax.set_num_threads(2)
+    try:
+        with h5py.File(tmp_path / "data.h5", "w") as file, pytest.raises(OSError, match="full"):
+            ax.evaluate("x + 1", x=file.create_dataset("x", data=X), out=np.empty(X.shape))
+    finally:
+        ax.set_num_threads(threads)
+    assert not running
 
 
 def test_an_empty_unlimited_variable_is_refused_as_out(tmp_path):
