@@ -90,6 +90,10 @@ def library_of(operand: object) -> str | None:
     return found[0] if found else None
 
 
+def has_varying_strings(operand: object) -> bool:
+    return type(operand) is np.ndarray and operand.dtype.kind == "T"
+
+
 def refuse_container_subclass(operand: object, name: str) -> None:
     """Raises if the operand derives from a container, and changes its arithmetic."""
     kind: type = type(operand)

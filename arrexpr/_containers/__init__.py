@@ -5,7 +5,13 @@ from typing import Any
 
 from arrexpr import _core, _libraries
 from arrexpr._containers.call import Call, placeholder
-from arrexpr._operands import as_array, as_output, library_of, refuse_container_subclass
+from arrexpr._operands import (
+    as_array,
+    as_output,
+    has_varying_strings,
+    library_of,
+    refuse_container_subclass,
+)
 
 _NO_OUT = "a Dask result is computed later, so it has no out; use dask.array.store"
 _CONVERSIONS = {
@@ -45,6 +51,8 @@ def run(call: Call) -> Any:
         raise TypeError(_NO_OUT)
     if own:
         return _libraries.run(own.pop(), call)
+    if not libraries and any(has_varying_strings(it) for _, it in call.operands()):
+        return _libraries.run("strings", call)
     if not libraries:
         raise TypeError("a setting such as axis cannot be a labelled or chunked container")
     return call.replacing(lambda name, it: placeholder(it, name) if library_of(it) else it).make()

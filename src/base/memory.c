@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { SPARE_BITS = 2, LARGEST_SPARE = 4 << 20, HUGE_PAGES_FROM = 4 << 20 };
 
@@ -68,4 +69,10 @@ void memory_give_back(void *block) {
 
 long memory_fail_after(long count) {
     return atomic_exchange(&countdown, count);
+}
+
+bool memory_is_resident(const char *address) {
+    unsigned char state = 0;
+    size_t offset = (uintptr_t)address % (size_t)sysconf(_SC_PAGESIZE);
+    return mincore((void *)(address - offset), 1, (void *)&state) == 0 && state & 1;
 }

@@ -17,6 +17,9 @@ void memory_free(void *block);
 void *memory_borrow(size_t size);
 void memory_give_back(void *block); /* NULL is allowed */
 
+/* Whether the system has already given memory to the page at that address. */
+bool memory_is_resident(const char *address);
+
 /* Makes the allocation after `count` more fail, once; a negative count disarms. Returns the
  * previous count, which is negative if that failure has happened. */
 long memory_fail_after(long count);

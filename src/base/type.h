@@ -74,6 +74,11 @@ static inline bool type_is_time(Type type) {
     return type.kind == KIND_DATETIME || type.kind == KIND_TIMEDELTA;
 }
 
+/* Whether one is a time and the other int64, so that a cast keeps the bits. */
+static inline bool is_count_of_time(Type a, Type b) {
+    return (type_is_time(a) && b.kind == KIND_INT64) || (type_is_time(b) && a.kind == KIND_INT64);
+}
+
 /* The type of a complex number's parts; any other type is its own part. */
 Type type_part(Type type);
 

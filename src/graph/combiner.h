@@ -117,6 +117,13 @@ bool graph_fold_parts(Graph *graph, const Tensor *const *terms, const Parts *par
 
 bool is_associative_polynomial(Graph *graph, const Combiner *combiner);
 
+/* best.c */
+
+/* If the combiner keeps the state with the better key, the terms that would win among themselves,
+ * in the shape that graph_reduce gives. Otherwise false, without an error. */
+bool graph_best_terms(Graph *graph, const Tensor *const *terms, uint64_t axes,
+                      const Combiner *combiner, const Tensor **best);
+
 /* product.c */
 
 /* The product of float32, float64 or complex terms, and of `start` unless that is NULL, in the

@@ -146,6 +146,12 @@ typedef struct {
     const Tensor *late;         /* one of them, whose answer lowering does not see */
 } Measurements;
 
+/* An integer remainder, as it was before it became products and shifts. */
+typedef struct {
+    const Tensor *result, *dividend;
+    const struct Value *divisor;
+} Remainder;
+
 typedef struct {
     Arena *arena;   /* freed when the routine has been made */
     Arena *lasting; /* the routine's */
@@ -172,6 +178,7 @@ typedef struct {
     LIST(const Tensor *) tensors;
     unsigned kinds; /* bit k says that one of them has TensorKind k */
     LIST(Result) results;
+    LIST(Remainder) remainders;
     LIST(const Tensor *) watched; /* calls that may report a floating-point error */
     LIST(const Tensor *) guards;  /* stored before any result, for the errors that they raise */
     bool gives_tuple;             /* even of one result */

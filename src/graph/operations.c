@@ -115,6 +115,9 @@ const Tensor *graph_cast(Graph *graph, const Tensor *tensor, Type type) {
     if (!tensor || type_equal(tensor->type, type)) {
         return tensor;
     }
+    if (is_count_of_time(tensor->type, type)) {
+        return cast_real(graph, tensor, type);
+    }
     if (!type_is_number(tensor->type) || !type_is_number(type)) {
         const Callee *callee =
             graph->host->cast_callee(graph->host, tensor->type, type, WATCH_NONE);

@@ -19,9 +19,10 @@ static const char *check_types(const Tensor *tensor) {
     case OP_CALL:
         return NULL;
     case OP_CAST:
-        REQUIRE(type_is_number(first) && type_is_number(type) && !type_is_complex(first) &&
-                    !type_is_complex(type),
-                "a cast is between real numbers");
+        REQUIRE(is_count_of_time(first, type) ||
+                    (type_is_number(first) && type_is_number(type) && !type_is_complex(first) &&
+                     !type_is_complex(type)),
+                "a cast is between real numbers, or a time and its count");
         return NULL;
     case OP_LOOKUP:
         REQUIRE(first.kind == KIND_INT64 && is_bool(arguments[1]) &&

@@ -17,7 +17,7 @@ static bool supports_cast(Type to, Type from) {
     if (to.kind == KIND_FLOAT16) { /* from any other, going through float32 might round twice */
         return from.kind == KIND_FLOAT32 || from.kind == KIND_FLOAT16;
     }
-    return to.kind <= KIND_FLOAT64 && from.kind <= KIND_FLOAT64;
+    return (to.kind <= KIND_FLOAT64 && from.kind <= KIND_FLOAT64) || is_count_of_time(to, from);
 }
 
 static bool supports(Opcode opcode, Type result, Type argument) {

@@ -334,3 +334,8 @@ void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff
         }
     }
 }
+
+Finding pack_search(const PackTable *table, const char *values, ptrdiff_t count, Type type,
+                    bool seeks_least) {
+    return table->search(values, count, type, seeks_least);
+}

@@ -63,3 +63,13 @@ void pack_rows(const RowLookup *lookup);
 /* Reverses the bytes of each of `count` contiguous words. Target and source may be the same. */
 void pack_swap(const PackTable *table, char *target, const char *source, ptrdiff_t count,
                ptrdiff_t word_size);
+
+typedef struct {
+    ptrdiff_t position;
+    bool is_final; /* no later value could take its place */
+} Finding;
+
+/* The first greatest or least of at least one contiguous bool, integer, float32 or float64. A NaN
+ * comes before either. */
+Finding pack_search(const PackTable *table, const char *values, ptrdiff_t count, Type type,
+                    bool seeks_least);

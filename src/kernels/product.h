@@ -76,7 +76,10 @@ typedef struct {
      * apart, as `multiply` would. Reads no panel. */
     void (*update)(const ProductTile *tile, const char *values, ptrdiff_t stride);
     const void *context;
-    /* Only for real products: matrix @ vector, and vector @ matrix. A result's bits do not depend
+    /* Optional: `multiply` for a tile of any size, from the sources of the rows and of the columns.
+     * The rows are contiguous in their source and in the output. */
+    void (*multiply_unpacked)(const ProductTile *tile, const Packing sides[2]);
+    /* Only for plain products: matrix @ vector, and vector @ matrix. A result's bits do not depend
      * on its place among the others. */
     void (*dot_rows)(const MatrixVector *product);
     void (*add_rows)(const MatrixVector *product);

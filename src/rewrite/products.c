@@ -5,7 +5,7 @@
 
 /* Below these, packing and padding cost more than the micro-kernel saves. A side shorter
  * than LEAST_SIDE still pays if the other side and the depth are LONG. */
-enum { LEAST_SIDE = 4, LONG = 16, LEAST_TERMS = 200 };
+enum { FEW = 3, LEAST_SIDE = 4, LONG = 16, LEAST_TERMS = 200 };
 
 static ptrdiff_t extent_along(const Tensor *factor, const Tensor *fold, int axis) {
     axis -= fold->rank - factor->rank;
@@ -46,9 +46,16 @@ bool contracts_as_products(const Device *device, const Tensor *reduction) {
 
 /* Whether one factor is an array that is read once, and the other is read again and again. */
 static bool is_matrix_by_vector(const Tensor *matrix, const Tensor *vector, const Tensor *product) {
-    return matrix->kind == TENSOR_ARRAY && type_is_float(matrix->type) &&
+    bool has_rows = false; /* without which a complex product is better summed part by part */
+    for (int axis = 0; matrix->kind == TENSOR_ARRAY && axis < matrix->rank; axis++) {
+        has_rows |= matrix->strides[axis] == matrix->type.size && matrix->shape[axis] >= LEAST_SIDE;
+    }
+    bool is_plain = !vector->cost && !((matrix->flags | vector->flags) & TENSOR_SWAPPED);
+    return matrix->kind == TENSOR_ARRAY &&
+           (type_is_float(matrix->type) ||
+            (type_is_complex(matrix->type) && has_rows && is_plain)) &&
            tensor_size(matrix) == tensor_size(product) &&
-           tensor_size(vector) <= tensor_size(matrix) / LONG;
+           tensor_size(vector) <= tensor_size(matrix) / (vector->cost ? LONG : FEW);
 }
 
 /* A matrix times a vector stays a dot, which has kernels of its own that read both from memory. */
@@ -62,15 +69,16 @@ static const Tensor *expand_if_small(Graph *graph, const Tensor *tensor, void *d
     const Tensor *product = apply_ufunc(graph, "multiply", factors[0], factors[1]);
     for (int side = 0; product && side < 2; side++) {
         const Tensor *vector = factors[!side];
-        if (is_matrix_by_vector(factors[side], vector, product)) {
+        if (term_count(product, fold->axes) > 1 &&
+            is_matrix_by_vector(factors[side], vector, product)) {
             const Tensor *base = vector->kind == TENSOR_VIEW ? vector->arguments[0] : vector;
             if (base->cost && tensor_size(base) == tensor_size(vector)) {
                 base = graph_stored(graph, base, false);
                 vector = vector->kind == TENSOR_VIEW ? graph_remake(graph, vector, &base) : base;
             }
-            product = graph_binary(graph, OP_MULTIPLY, factors[side], vector);
+            product = graph_multiply(graph, factors[side], vector);
             Combiner combiner = combiner_of(fold);
-            combiner.identity = graph_real(graph, fold->type, 0);
+            combiner.identity = type_is_float(fold->type) ? graph_real(graph, fold->type, 0) : NULL;
             const Tensor *total = NULL;
             return graph_reduce(graph, &product, fold->axes, &combiner, &total) ? total : NULL;
         }

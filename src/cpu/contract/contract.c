@@ -8,9 +8,14 @@
 #include "base/numbers.h"
 #include "cpu/contract/workspace.h"
 
+#include <string.h>
+
 enum {
     STACK_WORKSPACE = 16 << 10, /* a small product makes no allocation */
     DEEP_TILE = 64, /* from this depth on, a tile lasts long enough to fetch its own output */
+    /* A box is not packed if it has at most so many columns, and this depth. */
+    UNPACKED_COLUMNS = 16,
+    UNPACKED_DEPTH = 16,
 };
 
 typedef struct {
@@ -18,7 +23,8 @@ typedef struct {
     const Division *division;
     const ContractData *data;
     char *workspaces, *partials;
-    bool is_alone; /* one worker of a team does it all, in the first workspace */
+    bool *is_ready; /* each worker's workspace */
+    bool is_alone;  /* one worker of a team does it all, in the first workspace */
 } Run;
 
 /* A task's ranges of boxes, and the round that it has reached. */
@@ -105,20 +111,10 @@ static bool fill_stage(const Run *run, Worker *worker, Workspace *space, int sid
                                              &(OperandBox){starts, extents, space->stage, strides});
 }
 
-/* The panels of an operand's box at this round, or NULL after an error. */
-static const char *packed_box(const Run *run, Worker *worker, Workspace *space, const Task *task,
-                              int side) {
+static Packing source_of(const Run *run, Workspace *space, int side) {
     const ContractPlan *plan = run->plan;
     const Position *position = &space->positions[space->turn];
-    char *panels = space->panels[side] + slot_of(task, side) * run->division->box_bytes[side];
-    if (is_packed(space, task, side)) {
-        return panels;
-    }
-    if (plan->computed[side] && !fill_stage(run, worker, space, side)) {
-        return NULL;
-    }
-    Packing packing = {
-        .panels = panels,
+    return (Packing){
         .panel_stride = plan->division.panel_strides[side],
         .source = plan->computed[side] ? space->stage
                                        : run->data->operands[side ^ plan->exchanged].data +
@@ -126,6 +122,21 @@ static const char *packed_box(const Run *run, Worker *worker, Workspace *space, 
         .rows = scatter_of(plan, position, side, side, &space->sides[side]),
         .depths = scatter_of(plan, position, GROUP_DEPTH, side, &space->depths[side]),
     };
+}
+
+/* The panels of an operand's box at this round, or NULL after an error. */
+static const char *packed_box(const Run *run, Worker *worker, Workspace *space, const Task *task,
+                              int side) {
+    const ContractPlan *plan = run->plan;
+    char *panels = space->panels[side] + slot_of(task, side) * run->division->box_bytes[side];
+    if (is_packed(space, task, side)) {
+        return panels;
+    }
+    if (plan->computed[side] && !fill_stage(run, worker, space, side)) {
+        return NULL;
+    }
+    Packing packing = source_of(run, space, side);
+    packing.panels = panels;
     (side == PARTY_LEFT ? plan->kernel->pack_rows : plan->kernel->pack_columns)(&packing);
     space->names[side][slot_of(task, side)] =
         (BoxName){task->at[GROUP_BATCH], task->at[GROUP_DEPTH], task->at[side]};
@@ -150,7 +161,7 @@ static Prefetch start_prefetch(const Run *run, Workspace *space, Party tensor, p
     Scatter *lines = &space->lines[tensor].scatter;
     if (space->lines[tensor].shape != shape) {
         space->lines[tensor].shape = shape;
-        lines->count = box_lines(plan, position, tensor, lines->offsets, MAX_LINES);
+        lines->count = box_lines(plan, position, tensor, lines->offsets, plan->division.most_lines);
     }
     const char *data = tensor == PARTY_OUTPUT ? run->data->output
                                               : run->data->operands[tensor ^ plan->exchanged].data;
@@ -268,11 +279,33 @@ static void multiply_box(const ContractPlan *plan, const ProductTile *box,
     }
 }
 
+static bool is_one_run(const Scatter *scatter) {
+    return scatter->run.period == 1 && scatter->run.length >= scatter->count;
+}
+
+/* False if the box is one to pack. */
+static bool multiply_unpacked(const Run *run, Workspace *space, const ProductTile *box) {
+    const ContractPlan *plan = run->plan;
+    if (box->columns > UNPACKED_COLUMNS || box->depth > UNPACKED_DEPTH ||
+        !plan->kernel->multiply_unpacked || plan->computed[0] || plan->computed[1]) {
+        return false;
+    }
+    Packing sides[] = {source_of(run, space, PARTY_LEFT), source_of(run, space, PARTY_RIGHT)};
+    if (!is_one_run(sides[0].rows) || !is_one_run(&space->outputs[GROUP_ROWS].scatter)) {
+        return false;
+    }
+    plan->kernel->multiply_unpacked(box, sides);
+    return true;
+}
+
 static bool run_round(const Run *run, Worker *worker, Workspace *space, const Task *task,
                       const Task *next) {
     const ContractPlan *plan = run->plan;
     move_to(plan, &space->positions[space->turn], task);
     ProductTile box = output_box(run, space, task);
+    if (multiply_unpacked(run, space, &box)) {
+        return worker_continues(worker, box.rows * box.columns * box.depth);
+    }
     box.column_panel = packed_box(run, worker, space, task, PARTY_RIGHT);
     box.row_panel = box.column_panel ? packed_box(run, worker, space, task, PARTY_LEFT) : NULL;
     if (!box.row_panel) {
@@ -294,10 +327,14 @@ static bool run_round(const Run *run, Worker *worker, Workspace *space, const Ta
     return worker_continues(worker, tiles * box.depth * plan->kernel->cost);
 }
 
+static Workspace *workspace_of(const Run *run, const Worker *worker) {
+    return workspace_open(run->plan, run->workspaces, run->is_ready,
+                          run->is_alone ? 0 : worker->index);
+}
+
 static bool run_task(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
-    Workspace *space =
-        workspace_open(run->plan, run->workspaces, run->is_alone ? 0 : worker->index);
+    Workspace *space = workspace_of(run, worker);
     Task next;
     task_start(run, number, &next);
     for (bool more = true; more;) {
@@ -320,8 +357,7 @@ static bool add_slices(void *context, Worker *worker, ptrdiff_t number) {
     const Run *run = context;
     const ContractPlan *plan = run->plan;
     const Group *groups = plan->groups;
-    Workspace *space =
-        workspace_open(run->plan, run->workspaces, run->is_alone ? 0 : worker->index);
+    Workspace *space = workspace_of(run, worker);
     Position *position = &space->positions[0];
     Task task = {.at[GROUP_ROWS] = number % groups[GROUP_ROWS].boxes};
     task.at[GROUP_COLUMNS] = number / groups[GROUP_ROWS].boxes % groups[GROUP_COLUMNS].boxes;
@@ -355,9 +391,11 @@ bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *r
     if (!memory) {
         return error_no_memory(runtime->error);
     }
-    workspaces_reset(plan, memory);
-    Run run = {plan, division, data, memory, memory + division->workers * division->worker_bytes,
-               false};
+    bool is_ready[MAX_THREADS];
+    memset(is_ready, 0, division->workers * sizeof *is_ready);
+    Run run = {
+        plan,     division, data, memory, memory + division->workers * division->worker_bytes,
+        is_ready, false};
     bool done = team_run(runtime, division->workers, division->task_count, run_task, &run) &&
                 (plan->slices == 1 ||
                  team_run(runtime, division->workers, output_boxes(plan), add_slices, &run));
@@ -370,8 +408,8 @@ bool contract_run(const ContractPlan *plan, const ContractData *data, Runtime *r
 bool contract_run_alone(const ContractPlan *plan, const ContractData *data, Worker *worker,
                         char *memory) {
     const Division *division = &plan->division;
-    workspaces_reset(plan, memory);
-    Run run = {plan, division, data, memory, memory + division->worker_bytes, true};
+    bool is_ready = false;
+    Run run = {plan, division, data, memory, memory + division->worker_bytes, &is_ready, true};
     bool done = true;
     for (ptrdiff_t task = 0; done && task < division->task_count; task++) {
         done = run_task(&run, worker, task);

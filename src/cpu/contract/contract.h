@@ -55,6 +55,7 @@ typedef struct {
     ptrdiff_t parts[2], batch_parts; /* into which tasks divide the boxes */
     ptrdiff_t kept[2];               /* boxes that a worker keeps packed */
     ptrdiff_t panel_strides[2], box_bytes[2];
+    ptrdiff_t most_lines; /* of a box that is prefetched */
     ptrdiff_t worker_bytes;
     ptrdiff_t partial_bytes; /* of one box of one slice's sums */
     ptrdiff_t workspace_bytes;

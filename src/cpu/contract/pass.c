@@ -188,7 +188,8 @@ static void describe(const ContractPass *contraction, Text *text) {
     text_append(text, "\n  %d of 2 factors computed while packing, workspace %td KiB\n",
                 contraction->plan.computed[0] + contraction->plan.computed[1],
                 divide_up(contraction->plan.division.workspace_bytes, 1024));
-    text_append(text, "  threads: %d\n", contraction->plan.division.workers);
+    text_append(text, "  tasks: %td\n  threads: %d\n", contraction->plan.division.task_count,
+                contraction->plan.division.workers);
 }
 
 Pass *contract_pass_plan(Planner *planner, const ContractWork *work) {

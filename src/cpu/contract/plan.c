@@ -16,6 +16,7 @@ enum {
     LEAST_DEPTH = 40, /* to which a box is thinned for the sake of longer runs */
     BOXES_PER_WORKER = 4,
     FEWEST_COLUMNS = 96,
+    FEWEST_ROWS = 32, /* to which a box is cut to make room for more workers */
     MAX_BOX_COLUMNS = 1024,
     SCATTER_COST = 20, /* of an output element that is stored alone, in tenths of a cycle */
     PACK_COST = 5,
@@ -310,17 +311,43 @@ static void choose_boxes(ContractPlan *plan, const double *traffic) {
     cut_pieces(plan, batch);
 }
 
+/* False if the box cannot get any smaller. */
+static bool halve_box(ContractPlan *plan, int side, ptrdiff_t least, const double *traffic) {
+    ptrdiff_t block = plan->groups[side].block;
+    ptrdiff_t width = side == GROUP_ROWS ? plan->kernel->rows : plan->kernel->columns;
+    if (block > least) {
+        choose_side_box(plan, side,
+                        greater(divide_up(block, 2 * width), divide_up(least, width)) * width,
+                        traffic);
+    }
+    return plan->groups[side].block < block;
+}
+
+static bool shares_evenly(const ContractPlan *plan, int workers) {
+    ptrdiff_t pieces = output_boxes(plan) * plan->slices;
+    return pieces % workers == 0 || pieces >= BOXES_PER_WORKER * (ptrdiff_t)workers;
+}
+
 /* Halves the boxes of a small output until the workers can share them evenly. */
 static void shrink_boxes(ContractPlan *plan, int workers, const double *traffic) {
     const Group *groups = plan->groups;
-    while (workers > 1 && output_boxes(plan) < BOXES_PER_WORKER * (ptrdiff_t)workers &&
-           output_boxes(plan) % workers != 0) {
+    while (!shares_evenly(plan, workers)) {
         int side =
             groups[GROUP_ROWS].block >= groups[GROUP_COLUMNS].block ? GROUP_ROWS : GROUP_COLUMNS;
-        ptrdiff_t block = groups[side].block;
-        ptrdiff_t width = side == GROUP_ROWS ? plan->kernel->rows : plan->kernel->columns;
-        choose_side_box(plan, side, divide_up(block, 2 * width) * width, traffic);
-        if (groups[side].block >= block) {
+        if (!halve_box(plan, side, 0, traffic)) {
+            break;
+        }
+    }
+}
+
+/* Full boxes leave room for some 30 workers. The rows' box gives way first, since a row is packed
+ * again for each box of columns. */
+static void make_room(ContractPlan *plan, int workers, const double *traffic) {
+    plan->division.most_lines = MAX_LINES;
+    while (workers > SMALL_TEAM && workspaces_fitting(plan) < workers) {
+        plan->division.most_lines = greater(plan->division.most_lines / 2, FEW_LINES);
+        if (!halve_box(plan, GROUP_ROWS, FEWEST_ROWS, traffic) &&
+            !halve_box(plan, GROUP_COLUMNS, FEWEST_COLUMNS, traffic)) {
             break;
         }
     }
@@ -360,14 +387,13 @@ void contract_plan(const Contraction *contraction, ContractPlan *plan) {
     weigh_traffic(plan, traffic);
     choose_boxes(plan, traffic);
     plan->slices = count_slices(plan);
-    if (plan->slices == 1) {
-        shrink_boxes(plan, workers, traffic);
-    }
+    shrink_boxes(plan, workers, traffic);
     ptrdiff_t box = plan->groups[GROUP_ROWS].block * plan->groups[GROUP_COLUMNS].block;
     plan->prefetched[PARTY_OUTPUT] &=
         plan->slices == 1 && box * plan->size <= (ptrdiff_t)cpu_caches().level2 / 2;
     plan->prefetched[PARTY_LEFT] &= !plan->computed[PARTY_LEFT];
     plan->prefetched[PARTY_RIGHT] &= !plan->computed[PARTY_RIGHT];
+    make_room(plan, workers, traffic);
     contract_divide(plan, workers);
 }
 

@@ -35,23 +35,18 @@ static ptrdiff_t lay_out(const ContractPlan *plan, Workspace *space, char *memor
         staged = greater(staged, plan->computed[side] ? block * depth : 0);
     }
     for (int tensor = 0; tensor < PARTY_COUNT; tensor++) {
-        carve_scatter(&space->lines[tensor], memory, &used, plan->prefetched[tensor] * MAX_LINES);
+        carve_scatter(&space->lines[tensor], memory, &used,
+                      plan->prefetched[tensor] * division->most_lines);
     }
     space->whole_vectors = carve(memory, &used, plan->groups[GROUP_ROWS].block, sizeof(bool));
     space->stage = carve(memory, &used, staged, (size_t)plan->size);
     return used;
 }
 
-void workspaces_reset(const ContractPlan *plan, char *memory) {
-    for (int worker = 0; worker < plan->division.workers; worker++) {
-        ((Workspace *)(memory + worker * plan->division.worker_bytes))->ready = false;
-    }
-}
-
-Workspace *workspace_open(const ContractPlan *plan, char *memory, int worker) {
+Workspace *workspace_open(const ContractPlan *plan, char *memory, bool *is_ready, int worker) {
     memory += worker * plan->division.worker_bytes;
     Workspace *space = (Workspace *)memory;
-    if (!space->ready) {
+    if (!is_ready[worker]) {
         lay_out(plan, space, memory);
         for (int side = 0; side < 2; side++) {
             position_reset(&space->positions[side]);
@@ -60,7 +55,7 @@ Workspace *workspace_open(const ContractPlan *plan, char *memory, int worker) {
             }
         }
         space->turn = 0;
-        space->ready = true;
+        is_ready[worker] = true;
     }
     return space;
 }
@@ -104,7 +99,12 @@ static void choose_parts(ContractPlan *plan, ptrdiff_t most_kept) {
         parts[GROUP_ROWS] * parts[GROUP_COLUMNS] * plan->slices * division->batch_parts;
 }
 
-void contract_divide(ContractPlan *plan, int workers) {
+static ptrdiff_t all_partial_bytes(const ContractPlan *plan) {
+    return plan->slices > 1 ? output_boxes(plan) * plan->slices * plan->division.partial_bytes : 0;
+}
+
+/* Sizes the boxes' memory, and returns that of a workspace which keeps one box of each side. */
+static ptrdiff_t measure_least(ContractPlan *plan) {
     Division *division = &plan->division;
     const Group *groups = plan->groups;
     for (int side = 0; side < 2; side++) {
@@ -116,16 +116,27 @@ void contract_divide(ContractPlan *plan, int workers) {
         division->kept[side] = 1;
     }
     division->partial_bytes = groups[GROUP_ROWS].block * groups[GROUP_COLUMNS].block * plan->size;
-    ptrdiff_t pieces = output_boxes(plan) * plan->slices;
-    ptrdiff_t partials = plan->slices > 1 ? pieces * division->partial_bytes : 0;
     Workspace measured;
-    ptrdiff_t least = lay_out(plan, &measured, NULL), room = CONTRACT_WORKSPACE - partials;
+    return lay_out(plan, &measured, NULL);
+}
+
+ptrdiff_t workspaces_fitting(ContractPlan *plan) {
+    ptrdiff_t least = measure_least(plan);
+    return (CONTRACT_WORKSPACE - all_partial_bytes(plan)) / least;
+}
+
+void contract_divide(ContractPlan *plan, int workers) {
+    Division *division = &plan->division;
+    const Group *groups = plan->groups;
+    ptrdiff_t least = measure_least(plan), pieces = output_boxes(plan) * plan->slices;
+    ptrdiff_t partials = all_partial_bytes(plan), room = CONTRACT_WORKSPACE - partials;
     division->workers = (int)lesser(workers, lesser(room / least, pieces));
     /* Columns are kept to spare packing rows again, unless a single box has all of those. */
     ptrdiff_t spare = groups[GROUP_ROWS].boxes == 1 && groups[GROUP_DEPTH].boxes == 1
                           ? 0
                           : lesser(room / division->workers - least, MAX_KEPT_BYTES);
     choose_parts(plan, 1 + spare / (division->box_bytes[GROUP_COLUMNS] + CACHE_LINE));
+    Workspace measured;
     division->worker_bytes = lay_out(plan, &measured, NULL);
     division->workspace_bytes = division->workers * division->worker_bytes + partials;
 }

@@ -4,7 +4,7 @@
 
 #include "cpu/contract/box.h"
 
-enum { MAX_LINES = 8192 }; /* of a box that is prefetched */
+enum { MAX_LINES = 8192, FEW_LINES = 2048 }; /* of a box that is prefetched */
 
 /* An operand and its own group have the same number, which serves as `side`. */
 _Static_assert((int)PARTY_LEFT == GROUP_ROWS && (int)PARTY_RIGHT == GROUP_COLUMNS, "sides");
@@ -19,7 +19,6 @@ typedef struct {
 } BoxName;
 
 typedef struct {
-    bool ready;
     Position positions[2]; /* of this round and the next, in turn */
     int turn;
     KnownScatter sides[2], depths[2]; /* in each operand: its rows or columns, and its depths */
@@ -30,9 +29,12 @@ typedef struct {
     char *panels[2], *stage;
 } Workspace;
 
+/* How many workers there is room for, with the plan's present boxes. */
+ptrdiff_t workspaces_fitting(ContractPlan *plan);
+
 /* Fills in the division of a plan whose boxes are chosen. */
 void contract_divide(ContractPlan *plan, int workers);
 
-/* After a reset, each worker sets up its own workspace when it first opens it. */
-void workspaces_reset(const ContractPlan *plan, char *memory);
-Workspace *workspace_open(const ContractPlan *plan, char *memory, int worker);
+/* A worker sets up its own workspace when it first opens it, so that the pages are near its core.
+ * `is_ready` has a flag for each worker, which starts false. */
+Workspace *workspace_open(const ContractPlan *plan, char *memory, bool *is_ready, int worker);

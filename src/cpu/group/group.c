@@ -170,8 +170,10 @@ static bool fold_rows(Grouper *grouper, const Bins *bins) {
     return true;
 }
 
-static void fetch_bins(const Grouper *grouper, const Bins *bins, ptrdiff_t line,
-                       const char *indices, ptrdiff_t count) {
+/* GCC takes a function that only prefetches to have no effect, and drops the calls to it. */
+__attribute__((always_inline)) static inline void fetch_bins(const Grouper *grouper,
+                                                             const Bins *bins, ptrdiff_t line,
+                                                             const char *indices, ptrdiff_t count) {
     const StateShape *shape = &grouper->plan->states;
     for (int32_t part = 0; part < shape->count; part++) {
         size_t size = shape->parts[part].type.size;
@@ -333,6 +335,11 @@ static bool run_whole_tiles(void *context, Worker *worker, ptrdiff_t task) {
     return fine;
 }
 
+ptrdiff_t group_task_count(const GroupPlan *plan) {
+    return plan->leaves > 1 ? plan->tiles * plan->leaves
+                            : divide_up(plan->tiles, plan->tiles_per_task);
+}
+
 bool group_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     const GroupPlan *plan = (const GroupPlan *)pass;
     Scratch scratch;
@@ -342,9 +349,8 @@ bool group_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     GroupRun run = {plan, bindings, .scratch = scratch.start};
     bool succeeded =
         plan->leaves > 1
-            ? team_run_in_turn(runtime, plan->workers, plan->tiles * plan->leaves, run_leaf, &run)
-            : team_run(runtime, plan->workers, divide_up(plan->tiles, plan->tiles_per_task),
-                       run_whole_tiles, &run);
+            ? team_run_in_turn(runtime, plan->workers, group_task_count(plan), run_leaf, &run)
+            : team_run(runtime, plan->workers, group_task_count(plan), run_whole_tiles, &run);
     scratch_release(&scratch);
     return succeeded;
 }

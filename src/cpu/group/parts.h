@@ -39,4 +39,5 @@ typedef struct {
 } GroupPlan;
 
 size_t group_scratch_size(const GroupPlan *plan);
+ptrdiff_t group_task_count(const GroupPlan *plan);
 bool group_run(const Pass *pass, const Bindings *bindings, Runtime *runtime);

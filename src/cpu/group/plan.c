@@ -19,7 +19,7 @@ enum {
     FEW_LEAVES = 8,
     ENOUGH_TASKS = 256,
     LARGEST_COPY = 16 << 20, /* of a tile's bins */
-    ALL_COPIES = 64 << 20,
+    ALL_COPIES = 64 << 20,   /* see team_allowance */
     CHEAP_TERM =
         16, /* for each component; it is computed on the way to its bin, while memory is read */
     BIN_COST = 25,
@@ -167,12 +167,13 @@ static void share_out(GroupPlan *plan, Planner *planner, const Assignment *assig
     plan->cost = program_cost(&job->programs[PROGRAM_MAP]) +
                  program_cost(&job->programs[PROGRAM_COMBINE]) + (plan->takes_rows ? 0 : BIN_COST);
     plan->pass.cost = (double)plan->cost * (double)product_of(rank, sweep->work.nest.extents);
-    plan->outgrows_cache = plan->groups > 2 * (ptrdiff_t)cpu_caches().level2 / plan->states.size;
+    /* While the last cache holds the bins, fetching them ahead takes up to twice as long. */
+    plan->outgrows_cache = plan->groups > (ptrdiff_t)cpu_caches().level3 / 2 / plan->states.size;
     plan->spare = greater(plan->width, BLOCK);
     plan->pass.scratch = group_scratch_size(plan);
-    plan->workers = (int)lesser(
-        planner_workers(planner, &assignment->work, plan->pass.cost),
-        lesser(greater(ALL_COPIES / (ptrdiff_t)plan->pass.scratch, 2), plan->tiles * plan->leaves));
+    int workers = planner_workers(planner, &assignment->work, plan->pass.cost);
+    ptrdiff_t fitting = team_allowance(workers, ALL_COPIES) / (ptrdiff_t)plan->pass.scratch;
+    plan->workers = (int)lesser(workers, lesser(greater(fitting, 2), plan->tiles * plan->leaves));
     ptrdiff_t tile_terms = (plan->blocks * plan->block + plan->groups) * plan->width;
     plan->tiles_per_task = lesser(greater(TASK_COST / plan->cost / tile_terms, 1),
                                   divide_up(plan->tiles, plan->workers));
@@ -209,9 +210,10 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
                        planner->explanation);
         text_append(planner->explanation,
                     "  stage 1: %s into %td bins\n  stage 2: the bins of %td leaves, in turn\n  "
-                    "threads: %d\n",
+                    "tasks: %td%s\n  threads: %d\n",
                     plan->takes_rows ? "whole rows go" : "terms go one by one", plan->groups,
-                    plan->leaves, plan->workers);
+                    plan->leaves, group_task_count(plan), plan->leaves > 1 ? ", in turn" : "",
+                    plan->workers);
     }
     return &plan->pass;
 }

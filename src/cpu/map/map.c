@@ -14,6 +14,8 @@ enum {
     SHORTEST_STREAMED_RUN = 8 * CACHE_LINE, /* bytes */
     ROWS_AHEAD = 2,
     FEW_ROWS = 8,
+    MOST_FOREMOST = 4,
+    BOX_COST = 3000,        /* of starting a box and ending it */
     MOST_STREAMED = 6,      /* outputs; a core has few buffers to gather their lines in */
     HARMLESS_LEAD = 1024,   /* bytes */
     MOST_CACHED = 64 << 20, /* a larger cache is shared with many other cores */
@@ -28,11 +30,18 @@ typedef struct {
     int64_t tile_cost;
     int workers;
     bool streams_to_new_pages;
-    bool copies; /* the packers do it all, from array to array */
+    bool copies; /* unless stores stream, the packers do it all, from array to array */
     /* Where stores stream, boxes reach this far into their neighbours along the run, and each row
      * passes from one box to the next at a cache line of the output. */
     ptrdiff_t overhang;
     ptrdiff_t row_pitch; /* of the output, between a box's first rows */
+    /* The input that says which elements are written, if one does, and how many in a row it must
+     * leave out to repay going round them. */
+    const Operand *mask;
+    ptrdiff_t least_gap;
+    /* Of a stencil's views of each array, the one that meets its elements first. */
+    const Operand *foremost[MOST_FOREMOST];
+    int foremost_count;
 } MapPlan;
 
 typedef struct {
@@ -73,11 +82,31 @@ static bool outputs_lead_inputs(const Nest *nest, char *const *slots) {
     return false;
 }
 
+static bool pages_suit_streaming(const MapPlan *plan, const Cursor *cursor) {
+    return plan->streaming_kernel &&
+           (plan->streams_to_new_pages || !cursor->bindings->pages_are_new);
+}
+
 static bool may_stream(const MapPlan *plan, const Cursor *cursor) {
     const Nest *nest = &plan->sweep.work.nest;
-    return plan->streaming_kernel &&
-           (plan->streams_to_new_pages || !cursor->bindings->pages_are_new) &&
+    return pages_suit_streaming(plan, cursor) &&
            (output_count(nest) == 1 || !outputs_lead_inputs(nest, cursor->slots));
+}
+
+/* The processor's prefetcher loses a stencil whose rows are short, so those a page later are asked
+ * for. */
+static void fetch_later_rows(const MapPlan *plan, const Cursor *cursor) {
+    for (int index = 0; index < plan->foremost_count; index++) {
+        const Operand *input = plan->foremost[index];
+        ptrdiff_t bytes = cursor->run_length * input->type.size;
+        char *later =
+            address_plus(cursor->slots[input->slot],
+                         divide_up(PAGE, bytes) * input->strides[plan->sweep.run_start - 1]);
+        for (ptrdiff_t at = 0; at < bytes + CACHE_LINE; at += CACHE_LINE) {
+            __builtin_prefetch(address_plus(later, at), 0, 2);
+            __asm__ volatile(""); /* GCC drops a function that only prefetches. */
+        }
+    }
 }
 
 /* Cuts the row where the first output reaches a cache line: vector stores that straddle lines are
@@ -86,6 +115,7 @@ static bool run_row(const MapPlan *plan, const Cursor *cursor, bool follows, boo
     const Operand *output = first_output(&plan->sweep.work.nest);
     ptrdiff_t end = cursor->run_length;
     cursor_aim(cursor, 0);
+    fetch_later_rows(plan, cursor);
     const Kernel *kernel = may_stream(plan, cursor) ? plan->streaming_kernel : plan->kernel;
     if (!plan->streaming_kernel && end < SHORTEST_ALIGNED_RUN) {
         return cursor_run(cursor, kernel, end);
@@ -122,6 +152,43 @@ static bool compute_tile(const MapPlan *plan, Cursor *cursor) {
     return true;
 }
 
+/* The first element of [first, end) that the mask selects, or `end`. */
+static ptrdiff_t next_selected(const MapPlan *plan, const char *mask, ptrdiff_t first,
+                               ptrdiff_t end) {
+    Finding found = first < end ? pack_search(plan->sweep.packers, mask + first, end - first,
+                                              plan->mask->type, false)
+                                : (Finding){0};
+    return found.is_final ? first + found.position : end;
+}
+
+/* Computes a box of one row as shorter boxes, around the elements that are written. Where those are
+ * dense, the boxes double in length, so the mask is hardly read. */
+static bool compute_selected(const MapPlan *plan, Cursor *cursor) {
+    int last = plan->sweep.work.nest.rank - 1;
+    if (product_of(last, cursor->extents) > 1) {
+        return compute_tile(plan, cursor);
+    }
+    const char *mask = cursor_address(cursor, plan->mask);
+    ptrdiff_t origin = cursor->origin[last], length = cursor->extents[last];
+    for (ptrdiff_t first = next_selected(plan, mask, 0, length), next = 0; first < length;
+         first = next) {
+        ptrdiff_t end = first + 1;
+        for (ptrdiff_t reach = 1;; reach *= 2) {
+            next = next_selected(plan, mask, end, length);
+            if (next == length || next - end >= plan->least_gap) {
+                break;
+            }
+            end = lesser(next + reach, length);
+        }
+        cursor->origin[last] = origin + first;
+        cursor->extents[last] = end - first;
+        if (!compute_tile(plan, cursor)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool copy_tile(const MapPlan *plan, const Cursor *cursor) {
     const Nest *nest = &plan->sweep.work.nest;
     const Operand *input = nest->operands;
@@ -140,10 +207,12 @@ static bool copy_tile(const MapPlan *plan, const Cursor *cursor) {
 
 static bool run_tiles(const MapPlan *plan, Cursor *cursor, Worker *worker, ptrdiff_t first,
                       ptrdiff_t end) {
-    bool succeeded = true;
+    bool succeeded = true, copies = plan->copies && !pages_suit_streaming(plan, cursor);
     for (ptrdiff_t tile = first; succeeded && tile < end; tile++) {
         cursor_seek(cursor, 0, plan->sweep.work.nest.rank, tile);
-        succeeded = (plan->copies ? copy_tile(plan, cursor) : compute_tile(plan, cursor)) &&
+        succeeded = (copies       ? copy_tile(plan, cursor)
+                     : plan->mask ? compute_selected(plan, cursor)
+                                  : compute_tile(plan, cursor)) &&
                     worker_continues(worker, plan->tile_cost);
     }
     if (plan->streaming_kernel) {
@@ -266,6 +335,50 @@ static void plan_streaming(MapPlan *plan) {
     }
 }
 
+static void find_foremost(MapPlan *plan) {
+    const Nest *nest = &plan->sweep.work.nest;
+    const Operand *end = first_output(nest);
+    int start = plan->sweep.run_start;
+    for (const Operand *input = nest->operands; start && input < end; input++) {
+        bool leads = false, follows = false;
+        for (const Operand *other = nest->operands; other < end; other++) {
+            leads |= other->buffer == input->buffer && other->offset < input->offset;
+            follows |= other->buffer == input->buffer && other->offset > input->offset;
+        }
+        ptrdiff_t bytes = product_of(nest->rank - start, nest->extents + start) * input->type.size;
+        if (leads && !follows && input->buffer != INDEX_BUFFER && !input->packed &&
+            nest_is_contiguous(nest, input, start) && bytes <= PAGE &&
+            plan->foremost_count < MOST_FOREMOST) {
+            plan->foremost[plan->foremost_count++] = input;
+        }
+    }
+}
+
+/* The contiguous input that is the mask of every output, or NULL. */
+static const Operand *find_mask(const Program *program, const Nest *nest) {
+    const Instruction *all = program->instructions, *mask = NULL;
+    for (const Instruction *each = all; each < all + program->length; each++) {
+        const Operand *output = first_output(nest);
+        while (each->opcode == OP_STORE && output->slot != each->slot) {
+            output++;
+        }
+        if (each->opcode != OP_STORE || nest_is_masked(nest, output)) {
+            continue;
+        }
+        if (!output->is_mask || (mask && mask != &all[each->arguments[0]])) {
+            return NULL;
+        }
+        mask = &all[each->arguments[0]];
+    }
+    for (const Operand *input = nest->operands; mask && input < first_output(nest); input++) {
+        if (mask->opcode == OP_LOAD && mask->slot == input->slot && !input->table &&
+            input->strides[nest->rank - 1] == 1) {
+            return input;
+        }
+    }
+    return NULL;
+}
+
 /* Tasks are short, so that workers finish together, and as many as a multiple of the workers. */
 static ptrdiff_t task_elements(ptrdiff_t elements, int64_t cost, int workers) {
     ptrdiff_t longest = greater(TASK_COST / cost, 1);
@@ -286,19 +399,24 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     if (!compile_kernels(plan, planner, map)) {
         return NULL;
     }
-    plan->copies = !plan->streaming_kernel && is_packing(map, nest);
+    plan->copies = is_packing(map, nest);
     for (int32_t index = nest->input_count; index < nest->operand_count; index++) {
         nest->operands[index].packed |= map->in_place && !plan->kernel->runs_in_place;
     }
     int64_t cost = program_cost(&map->program) + sweep_cost(sweep);
+    plan->mask = find_mask(&map->program, nest);
+    plan->least_gap = divide_up(BOX_COST, cost);
     plan->workers = planner_workers(planner, &map->work, (double)cost * (double)elements);
     ptrdiff_t per_task = task_elements(elements, cost, plan->workers);
-    tile_choose(sweep, planner, per_task, !plan->copies);
+    tile_choose(sweep, planner, per_task, !plan->copies || plan->streaming_kernel);
     if (planner->arena->error->kind != ERROR_NONE) {
         return NULL;
     }
     if (plan->streaming_kernel) {
         plan_streaming(plan);
+    }
+    if (outgrows_cache(map, nest)) {
+        find_foremost(plan);
     }
     sweep_finish(sweep);
     plan->tile_count = product_of(nest->rank, sweep->tile_counts);
@@ -308,7 +426,8 @@ Pass *map_plan(Planner *planner, MapWork *map) {
     plan->tiles_per_task = greater(per_task / product_of(nest->rank, sweep->tile), 1);
     if (planner->explanation) {
         sweep_describe(sweep, plan->kernel, planner->explanation);
-        text_append(planner->explanation, "  threads: %d\n", plan->workers);
+        text_append(planner->explanation, "  tasks: %td\n  threads: %d\n",
+                    divide_up(plan->tile_count, plan->tiles_per_task), plan->workers);
     }
     return &plan->pass;
 }

@@ -5,9 +5,12 @@
 #include "kernels/pack.h"
 
 enum {
-    FIRST_SHARE = 64,      /* of a loop's turns, one in so many run first */
+    /* Of a loop's turns, one in so many run first, and at most an eighth of a thread's share. */
+    FIRST_SHARE = 64,
+    FIRST_SHARE_OF_THREAD = 8,
     LEAST_SHARED = 200000, /* a cost that is not even worth timing */
     TASKS_PER_WORKER = 16,
+    BYTES_PER_COPIER = 2 << 20,
 };
 
 static const double SHORTEST_SHARED = 20e-6, SHORTEST_TASK = 4e-6, SECONDS_PER_BYTE_SAVED = 1e-9;
@@ -68,8 +71,45 @@ static size_t bytes_of(const GivenArray *array) {
     return (size_t)product_of(array->layout.rank, array->layout.shape) * array->layout.type.size;
 }
 
+typedef struct {
+    Isa isa;
+    BoxCopy whole;
+    int axis, parts;
+} SharedCopy;
+
+static bool copy_part(void *context, Worker *worker, ptrdiff_t part) {
+    (void)worker;
+    const SharedCopy *shared = context;
+    BoxCopy copy = shared->whole;
+    ptrdiff_t extents[MOST_AXES], extent = copy.extents[shared->axis];
+    ptrdiff_t first = extent * part / shared->parts;
+    memcpy(extents, copy.extents, copy.rank * sizeof *extents);
+    extents[shared->axis] = extent * (part + 1) / shared->parts - first;
+    copy.extents = extents;
+    copy.target += first * copy.target_strides[shared->axis];
+    copy.source += first * copy.source_strides[shared->axis];
+    pack_copy(pack_table(shared->isa), &copy);
+    return true;
+}
+
+/* The copy is cut along the outermost axis that is long enough. It never polls, so it cannot fail.
+ */
+static void copy_on_threads(const Runtime *runtime, int workers, BoxCopy copy) {
+    ptrdiff_t bytes = product_of(copy.rank, copy.extents) * (ptrdiff_t)copy.size;
+    SharedCopy shared = {runtime->isa, copy,
+                         .parts = (int)lesser(workers, bytes / BYTES_PER_COPIER)};
+    while (shared.axis < copy.rank - 1 && copy.extents[shared.axis] < shared.parts) {
+        shared.axis++;
+    }
+    shared.parts = (int)greater(lesser(shared.parts, copy.extents[shared.axis]), 1);
+    Error unused;
+    team_run(&(Runtime){runtime->threads, runtime->isa, .error = &unused}, shared.parts,
+             shared.parts, copy_part, &shared);
+}
+
 /* Copies the arrays that the loop writes to a backup, or back. With no backup, it only measures. */
-static size_t copy_written(const Runner *runner, uint64_t written, char *backup, bool restores) {
+static size_t copy_written(const Runner *runner, uint64_t written, char *backup, bool restores,
+                           int workers) {
     const Invocation *invocation = runner->invocation;
     size_t size = 0;
     /* Sources beyond the given ones are buffers, though which of them is not known. */
@@ -102,7 +142,7 @@ static size_t copy_written(const Runner *runner, uint64_t written, char *backup,
                             restores ? layout->strides : strides,
                             restores ? own : array->data,
                             .source_strides = restores ? strides : layout->strides};
-            pack_copy(pack_table(invocation->runtime->isa), &copy);
+            copy_on_threads(invocation->runtime, workers, copy);
         }
         size += bytes_of(array);
     }
@@ -110,7 +150,7 @@ static size_t copy_written(const Runner *runner, uint64_t written, char *backup,
 }
 
 static size_t bytes_to_save(const Runner *runner, const LoopPlan *plan) {
-    return plan->can_fail ? copy_written(runner, plan->written, NULL, false) : 0;
+    return plan->can_fail ? copy_written(runner, plan->written, NULL, false, 1) : 0;
 }
 
 /* If a check fails, later turns may have run already. So the arrays are put back, and the turns run
@@ -127,7 +167,7 @@ static bool run_on_threads(SharedLoop *shared, int workers) {
         return error_no_memory(&runner->worker->error);
     }
     char *backup = saved ? (char *)shared->results + results : NULL;
-    copy_written(runner, plan->written, backup, false);
+    copy_written(runner, plan->written, backup, false, workers);
     bool fine = team_run(runtime, workers, divide_up(shared->end - shared->first, shared->turns),
                          run_task, shared);
     for (int32_t at = 0; fine && at < plan->results.count; at++) {
@@ -136,7 +176,7 @@ static bool run_on_threads(SharedLoop *shared, int workers) {
     bool has_failed_check = !fine && runtime->error->kind == ERROR_INDEX;
     if (has_failed_check) {
         error_clear(runtime->error);
-        copy_written(runner, plan->written, backup, true);
+        copy_written(runner, plan->written, backup, true, 1);
     }
     runner->worker->error = *runtime->error;
     helpers_free(shared->helpers, workers);
@@ -157,9 +197,10 @@ bool share_turns(Activation *activation, const Command *loop, int64_t first, int
         return run_turns(activation, loop, first, end);
     }
 
+    int64_t share = greater(FIRST_SHARE, (int64_t)FIRST_SHARE_OF_THREAD * threads);
     double now = clock_seconds();
     for (int64_t turns =
-             divide_up(lesser((end - first) / FIRST_SHARE, LEAST_SHARED / cost) + 1, grain) * grain;
+             divide_up(lesser((end - first) / share, LEAST_SHARED / cost) + 1, grain) * grain;
          first < end; turns *= 2) {
         int64_t next = lesser(first + turns, end);
         if (!run_turns(activation, loop, first, next)) {

@@ -31,13 +31,18 @@ typedef struct {
     /* What is known of the combiner: */
     bool multiplies_floats; /* in a user's combiner of complex states */
     bool has_choices, compares_floats, tests_equality, rounds_to_whole;
-    bool compares_in_host; /* whose loops clear the CPU's flag for NaN */
+    bool compares_unwatched; /* times, or in the host: the CPU's flag tells of no NaN or NaT */
+    bool compares_keys;      /* floats or times that it computes or looks up */
     bool mixes_components;
     bool checks_values; /* so it may fail on any but the call's own */
     int sentinel_count;
     Instruction sentinels[MOST_SENTINELS]; /* real SCALARs that it reads */
-    /* For `any` and `all` of everything: one lane of this value settles the result. */
+    /* A leaf of a tile's only result may settle it: by a search, or for `any` and `all`, by one
+     * lane of this value. */
     bool may_settle, settling;
+    bool searches, seeks_least;     /* see searching.c */
+    int32_t searched_slot;          /* 0 if the values must be computed */
+    int32_t position_slot;          /* of the index that is the second component, or 0 */
     int first_reduced, end_reduced; /* axes; the kept ones lie on both sides */
     int32_t earlier_slot, later_slot, slot_count;
     int32_t state_count;
@@ -45,6 +50,7 @@ typedef struct {
     ptrdiff_t state_size;          /* of all components together */
     const Kernel *start;           /* -> state; NULL where the grouping is free */
     const Kernel *map;             /* element -> state */
+    const Kernel *values;          /* element -> the state's first component, for a search */
     const Kernel *accumulate;      /* earlier state, element -> state */
     const Kernel *accumulate_rows; /* the same for ROWS_AT_ONCE rows, or NULL */
     const Kernel *fold;            /* see Program; NULL where machine code cannot do it */
@@ -75,6 +81,13 @@ bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker
 bool plan_matrix_vector(const Planner *planner, ReduceWork *reduce, ReducePlan *plan, int kept);
 void tile_matrix_vector(ReducePlan *plan);
 void multiply_leaf(const ReducePlan *plan, const Cursor *cursor, char *result);
+
+/* searching.c. For a started sweep whose run lies along the reduced axes: if a search serves,
+ * chooses it. */
+void plan_search(const ReduceWork *reduce, ReducePlan *plan, bool keeps_order);
+
+/* The map, without the other components. */
+bool reduce_first_component(Arena *arena, const ReduceWork *reduce, Program *program);
 
 typedef enum { DERIVE_ACCUMULATE, DERIVE_CHAIN, DERIVE_FOLD, DERIVE_NEIGHBOURS } Derivation;
 

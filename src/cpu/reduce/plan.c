@@ -14,6 +14,7 @@ enum {
     LANE_ELEMENTS = 256,         /* what a run of narrow rows is widened to */
     LEAF_IN_LANES = 8192,        /* elements */
     LONGEST_LEAF = 32768,
+    SEARCHED_BYTES = 128 << 10,
     LONGEST_FOLDED = 24, /* instructions of a combiner, for each state */
     PLENTY_OF_LEAVES = 32,
     LEAF_IN_ORDER = 2048,  /* its mapped values must stay in the first-level cache */
@@ -202,7 +203,12 @@ static void tile_along(Choice *choice) {
         ptrdiff_t leaf = plan->strategy == REDUCE_IN_LANES
                              ? leaf_in_lanes(choice)
                              : lesser(LEAF_IN_ORDER, LEAF_BYTES / plan->state_size);
+        leaf = plan->searches ? LEAF_IN_LANES : leaf;
         leaf = lesser(crossed ? FOLD_LEAF : leaf, LEAF_BYTES / leaf_element_size(choice));
+        /* A search gives the same for any leaves. */
+        if (plan->searched_slot && !sweep_packed_size(sweep)) {
+            leaf = SEARCHED_BYTES / plan->states->type.size;
+        }
         set_run(sweep, power_of_two_within(leaf), plan->lanes);
     }
     /* Short rows are taken in batches, to share the work of finishing them. */
@@ -213,6 +219,7 @@ static void tile_along(Choice *choice) {
         rows = lesser(greater(rows, SHARING_ROWS), choice->nest->extents[plan->first_reduced - 1]);
     }
     rows = lesser(rows, WIDEST_STATES / (plan->state_size * plan->lanes));
+    rows = plan->may_settle && row < plan->terms && !crossed ? 1 : rows;
     ptrdiff_t shares = plan->grouping == GROUPING_TESTED ? TESTED_TILES : plan->workers;
     rows = lesser(rows, divide_up(product_of(plan->first_reduced, choice->nest->extents), shares));
     tile_fill(sweep, 0, plan->first_reduced, greater(rows, 1) * row);
@@ -302,6 +309,11 @@ static bool compile_kernels(Choice *choice) {
         plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
         return plan->combine != NULL;
     }
+    Program values;
+    if (plan->searches && !plan->searched_slot &&
+        reduce_first_component(&choice->arena, choice->reduce, &values)) {
+        plan->values = sweep_compile(&plan->sweep, planner, &values, false);
+    }
     if (plan->grouping != GROUPING_FREE) {
         plan->start = sweep_compile(&plan->sweep, planner, &choice->reduce->start, false);
     }
@@ -316,7 +328,7 @@ static bool compile_kernels(Choice *choice) {
     if (plan->strategy == REDUCE_IN_LANES && planner->target.emit) {
         plan->fold = compile_derived(choice, DERIVE_FOLD);
     }
-    if (!plan->fold || plan->grouping == GROUPING_TESTED) {
+    if (!(plan->fold || plan->searches) || plan->grouping == GROUPING_TESTED) {
         plan->map = sweep_compile(&plan->sweep, planner, &choice->reduce->map, false);
     }
     bool accumulates = plan->strategy == REDUCE_ACROSS || plan->strategy == REDUCE_IN_LANES;
@@ -324,7 +336,7 @@ static bool compile_kernels(Choice *choice) {
         plan->accumulate = compile_derived(choice, DERIVE_ACCUMULATE);
     }
     plan->accumulate_rows = compile_for_rows(choice);
-    if (plan->strategy != REDUCE_ACROSS) {
+    if (plan->strategy != REDUCE_ACROSS && !plan->searches) {
         plan->neighbours = compile_derived(choice, DERIVE_NEIGHBOURS);
     }
     plan->combine = sweep_compile(&plan->sweep, planner, &choice->reduce->combine, false);
@@ -343,6 +355,10 @@ static void share_out(Choice *choice) {
     bool splits_evenly = plan->leaves == power_of_two_within(plan->leaves) &&
                          plan->workers == power_of_two_within(plan->workers);
     ptrdiff_t tasks_each = plan->pass.cost < BRIEF_COST && splits_evenly ? 1 : TASKS_PER_WORKER;
+    /* Each task leaves a whole row of partial results to be joined. */
+    bool has_wide_partials = plan->strategy == REDUCE_ACROSS && plan->lanes == 1;
+    tasks_each =
+        has_wide_partials && plan->workers > SMALL_TEAM ? lesser(tasks_each, 2) : tasks_each;
     ptrdiff_t groups = plan->workers > 1 && plan->grouping != GROUPING_IN_SEQUENCE
                            ? divide_up(tasks_each * plan->workers, plan->result_tiles)
                            : 1;
@@ -364,15 +380,14 @@ static bool loads_state(const ReduceWork *reduce, const Instruction *instruction
 static void find_settling_value(Choice *choice) {
     const ReduceWork *reduce = choice->reduce;
     ReducePlan *plan = choice->plan;
-    if (reduce->combine.length != 4 || plan->state_count != 1 ||
-        plan->states->type.kind != KIND_BOOL || count_kept(choice->nest) > 0 ||
-        plan->strategy != REDUCE_IN_LANES) {
-        return;
-    }
     const Instruction *combiner = reduce->combine.instructions;
-    plan->settling = combiner[2].opcode == OP_OR;
-    plan->may_settle = (plan->settling || combiner[2].opcode == OP_AND) &&
-                       loads_state(reduce, &combiner[0]) && loads_state(reduce, &combiner[1]);
+    if (reduce->combine.length == 4 && plan->state_count == 1 &&
+        plan->states->type.kind == KIND_BOOL && plan->strategy == REDUCE_IN_LANES) {
+        plan->settling = combiner[2].opcode == OP_OR;
+        plan->may_settle = (plan->settling || combiner[2].opcode == OP_AND) &&
+                           loads_state(reduce, &combiner[0]) && loads_state(reduce, &combiner[1]);
+    }
+    plan->may_settle |= plan->searches;
     for (int32_t value = 0; value < reduce->map.length; value++) {
         plan->may_settle &= !operation_has(reduce->map.instructions[value].opcode, CAN_FAIL);
     }
@@ -389,7 +404,8 @@ static void size_scratch(Choice *choice) {
         results *= choice->nest->reduced[axis] ? 1 : longest;
         run *= axis >= sweep->run_start ? longest : 1;
     }
-    ptrdiff_t buffered = plan->strategy >= REDUCE_IN_ORDER || plan->chain ? run
+    ptrdiff_t buffered = plan->searched_slot                                ? 0
+                         : plan->strategy >= REDUCE_IN_ORDER || plan->chain ? run
                          : plan->strategy == REDUCE_IN_LANES
                              ? divide_up(run, FOLD_LEAF) * FOLD_LANES
                              : 0;
@@ -414,16 +430,22 @@ static void describe(const ReducePlan *plan, Text *text) {
         return;
     }
     sweep_describe(&plan->sweep,
-                   plan->fold  ? plan->fold
-                   : plan->map ? plan->map
-                               : plan->combine,
+                   plan->fold     ? plan->fold
+                   : plan->values ? plan->values
+                   : plan->map    ? plan->map
+                                  : plan->combine,
                    text);
     text_append(text, "  stage 1: %s%s\n",
                 plan->multiply_leaf ? "a kernel multiplies the matrix by the vector"
+                : plan->searches    ? "a kernel searches each row"
                                     : strategies[plan->strategy],
                 plan->fold ? ", accumulators in registers" : "");
-    text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n  threads: %d\n",
-                plan->leaves, plan->lanes, plan->workers);
+    text_append(text, "  stage 2: a tree over %td leaves of %td lanes\n", plan->leaves,
+                plan->lanes);
+    text_append(text, "  tasks: %td\n  threads: %d\n",
+                plan->groups > 1 ? plan->groups * plan->result_tiles
+                                 : divide_up(plan->result_tiles, plan->tiles_per_task),
+                plan->workers);
     if (plan->grouping == GROUPING_TESTED) {
         text_append(text, "  the combiner is tested, and runs again in order if it fails\n");
     }
@@ -446,12 +468,20 @@ static bool plan_all(Choice *choice) {
     if (!sweep_start(&plan->sweep, choice->planner, &reduce->work, run_start, false)) {
         return false;
     }
+    bool is_along = plan->strategy == REDUCE_IN_LANES || plan->strategy == REDUCE_IN_ORDER;
+    if (is_along && !plan->multiply_leaf && crossing_axis(choice, true) < 0) {
+        plan_search(reduce, plan, choice->order.keeps_order);
+    }
+    find_settling_value(choice);
     /* States stay in registers, so the loads and stores of them that the programs show are free. */
     int64_t moves =
         (int64_t)plan->state_count * (operations[OP_LOAD].cost + operations[OP_STORE].cost);
     choice->cost =
         greater(program_cost(&reduce->map) + program_cost(&reduce->combine) - 2 * moves, 2) +
         sweep_cost(&plan->sweep);
+    if (plan->searched_slot) {
+        choice->cost = divide_up(plan->states->type.size, 2) + sweep_cost(&plan->sweep);
+    }
     if (plan->grouping == GROUPING_IN_SEQUENCE) {
         ptrdiff_t results = product_of(choice->nest->rank, choice->nest->extents) / plan->terms;
         choice->cost += CALL_COST / results;
@@ -477,7 +507,6 @@ static bool plan_all(Choice *choice) {
     share_out(choice);
     plan->pass.is_one_run =
         choice->nest->rank == 1 && plan->leaves == 1 && plan->strategy != REDUCE_ACROSS;
-    find_settling_value(choice);
     size_scratch(choice);
     if (choice->planner->explanation) {
         describe(plan, choice->planner->explanation);

@@ -82,6 +82,14 @@ bool reduce_derive(Arena *arena, const ReduceWork *reduce, const Program *combin
     return true;
 }
 
+bool reduce_first_component(Arena *arena, const ReduceWork *reduce, Program *program) {
+    Joiner joiner;
+    bool built = start(&joiner, arena, reduce) &&
+                 program_inline(&joiner.builder, &reduce->map, joiner.by_slot);
+    joiner.count = 1;
+    return built && finish(&joiner, reduce->map.slot_count, program);
+}
+
 static bool bind_later_row(Joiner *joiner, int row) {
     const ReduceWork *reduce = joiner->reduce;
     const Nest *nest = &reduce->work.nest;
@@ -142,6 +150,21 @@ static Origin origin_of(const ReducePlan *plan, const Instruction *instruction,
     return origin;
 }
 
+/* Notes where a NaN or NaT in one side of a comparison would show. */
+static void study_compared(ReducePlan *plan, const Program *combiner, const Origin *origins,
+                           int32_t value, bool is_in_host) {
+    const Instruction *compared = &combiner->instructions[value];
+    while (compared->opcode == OP_CAST && !type_is_time(compared->type) &&
+           !type_is_inexact(compared->type)) {
+        compared = &combiner->instructions[compared->arguments[0]];
+    }
+    bool is_time = type_is_time(compared->type), is_float = type_is_inexact(compared->type);
+    bool is_component = compared->opcode == OP_LOAD && !type_is_complex(compared->type);
+    plan->compares_floats |= is_float && !is_in_host;
+    plan->compares_unwatched |= is_time || (is_float && is_in_host);
+    plan->compares_keys |= (is_time || is_float) && origins[value].sides && !is_component;
+}
+
 bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *plan) {
     const Program *combiner = &reduce->combine;
     Origin *origins = ARENA_NEW(arena, Origin, combiner->length);
@@ -155,11 +178,12 @@ bool reduce_study_combiner(Arena *arena, const ReduceWork *reduce, ReducePlan *p
         plan->rounds_to_whole |= opcode == OP_RINT;
         plan->tests_equality |= (opcode == OP_EQUAL || opcode == OP_NOT_EQUAL) &&
                                 origins[value].sides != (FROM_EARLIER | FROM_LATER);
-        bool takes_floats = instruction->count &&
-                            type_is_inexact(combiner->instructions[instruction->arguments[0]].type);
-        plan->has_choices |= opcode == OP_LESS || opcode == OP_LESS_EQUAL;
-        plan->compares_floats |= takes_floats && (opcode == OP_LESS || opcode == OP_LESS_EQUAL);
-        plan->compares_in_host |= takes_floats && opcode == OP_CALL && type.kind == KIND_BOOL;
+        bool orders = opcode == OP_LESS || opcode == OP_LESS_EQUAL;
+        bool is_host_test = opcode == OP_CALL && type.kind == KIND_BOOL;
+        plan->has_choices |= orders;
+        for (int index = 0; (orders || is_host_test) && index < instruction->count; index++) {
+            study_compared(plan, combiner, origins, instruction->arguments[index], is_host_test);
+        }
         plan->multiplies_floats |= opcode == OP_MULTIPLY && type_is_float(type) &&
                                    reduce->grouping == GROUPING_TESTED &&
                                    type_is_complex(plan->states->type) &&

@@ -5,7 +5,7 @@ typedef struct {
     const Bindings *bindings;
     char *scratch;
     char *partials; /* one for each task, where a tile's leaves are shared */
-    atomic_bool *is_settled;
+    atomic_ptrdiff_t *settled_at;
     Evidence *evidence;
 } ReduceRun;
 
@@ -217,7 +217,9 @@ static bool reduce_leaf(Reducer *reducer, States target) {
         return leaf_across(reducer, target);
     }
     do {
-        if (!(plan->strategy == REDUCE_IN_LANES ? row_in_lanes : row_in_order)(reducer, target)) {
+        if (!(plan->searches                      ? search_row(reducer, target)
+              : plan->strategy == REDUCE_IN_LANES ? row_in_lanes(reducer, target)
+                                                  : row_in_order(reducer, target))) {
             return false;
         }
         target.at += plan->lanes;
@@ -276,19 +278,28 @@ void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf) {
     cursor_aim(&reducer->cursor, 0);
 }
 
-static bool has_settled(const Reducer *reducer) {
+/* Whether the leaves from this one on cannot change the result. */
+static bool has_settled(const Reducer *reducer, ptrdiff_t leaf) {
     const ReducePlan *plan = reducer->plan;
-    if (!plan->may_settle || !reducer->is_settled) {
+    if (!plan->may_settle || reducer->results > 1) {
         return false;
     }
-    if (memchr(level(reducer, reducer->depth - 1).base, plan->settling, (size_t)plan->lanes)) {
-        atomic_store_explicit(reducer->is_settled, true, memory_order_relaxed);
+    bool settles = plan->searches ? reducer->is_final
+                                  : memchr(level(reducer, reducer->depth - 1).base, plan->settling,
+                                           (size_t)plan->lanes) != NULL;
+    if (!reducer->settled_at || plan->result_tiles > 1) {
+        return settles;
     }
-    return atomic_load_explicit(reducer->is_settled, memory_order_relaxed);
+    bool was_settled = atomic_load_explicit(reducer->settled_at, memory_order_relaxed) < leaf;
+    if (settles && !was_settled) {
+        atomic_store_explicit(reducer->settled_at, leaf - 1, memory_order_relaxed);
+    }
+    return settles || was_settled;
 }
 
 static bool reduce_leaves(Reducer *reducer, ptrdiff_t first, ptrdiff_t end) {
-    for (ptrdiff_t leaf = first; leaf < end && (leaf == first || !has_settled(reducer)); leaf++) {
+    for (ptrdiff_t leaf = first; leaf < end && (leaf == first || !has_settled(reducer, leaf));
+         leaf++) {
         enter_leaf(reducer, leaf);
         States partial = level(reducer, reducer->depth);
         if ((reducer->evidence && !trial_before_leaf(reducer, leaf)) ||
@@ -402,7 +413,7 @@ static void start_reducer(Reducer *reducer, const ReducePlan *plan, const Bindin
                           Worker *worker, char *scratch) {
     reducer->plan = plan;
     reducer->worker = worker;
-    reducer->is_settled = NULL;
+    reducer->settled_at = NULL;
     reducer->evidence = NULL;
     reducer->stack = scratch + plan->cursor_scratch;
     reducer->buffer = (States){level(reducer, plan->levels).base, plan->buffer_capacity, 0};
@@ -433,7 +444,7 @@ bool reduce_run_alone(const Pass *pass, const Bindings *bindings, Worker *worker
 static void start_task(Reducer *reducer, const ReduceRun *run, Worker *worker) {
     start_reducer(reducer, run->plan, run->bindings, worker,
                   run->scratch + worker->index * run->plan->pass.scratch);
-    reducer->is_settled = run->is_settled;
+    reducer->settled_at = run->settled_at;
     reducer->evidence = run->evidence;
 }
 
@@ -495,16 +506,18 @@ bool reduce_run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     if (!scratch_acquire(&scratch, used + trial_size(plan), runtime->error)) {
         return false;
     }
-    atomic_bool is_settled = false;
+    atomic_ptrdiff_t settled_at = PTRDIFF_MAX;
     Evidence evidence = {scratch.start + used, false};
     ReduceRun run = {plan,          bindings,
                      scratch.start, scratch.start + own,
-                     &is_settled,   plan->grouping == GROUPING_TESTED ? &evidence : NULL};
-    bool succeeded = partials ? team_run(runtime, plan->workers, partials, run_group, &run) &&
-                                    team_run(runtime, 1, plan->result_tiles, join_groups, &run)
-                              : team_run(runtime, plan->workers,
-                                         divide_up(plan->result_tiles, plan->tiles_per_task),
-                                         run_whole_tiles, &run);
+                     &settled_at,   plan->grouping == GROUPING_TESTED ? &evidence : NULL};
+    int joining = plan->workers > SMALL_TEAM ? plan->workers : 1;
+    bool succeeded =
+        partials
+            ? team_run(runtime, plan->workers, partials, run_group, &run) &&
+                  team_run(runtime, joining, plan->result_tiles, join_groups, &run)
+            : team_run(runtime, plan->workers, divide_up(plan->result_tiles, plan->tiles_per_task),
+                       run_whole_tiles, &run);
     runtime->watches_overflow = false; /* the trial makes up values that may */
     succeeded = succeeded && (!run.evidence || team_run(runtime, 1, 1, test_combiner, &run));
     scratch_release(&scratch);

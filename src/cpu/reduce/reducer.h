@@ -23,8 +23,10 @@ typedef struct {
     ptrdiff_t pushed;
     States buffer, spare;
     ptrdiff_t tile, results; /* the current one, and how many it has */
-    atomic_bool *is_settled; /* shared by the workers; NULL in a slab */
-    Evidence *evidence;      /* likewise; NULL unless the combiner is tested */
+    bool is_final;           /* as the last search found */
+    /* A leaf that settles the pass's only result. The workers share it; NULL in a slab. */
+    atomic_ptrdiff_t *settled_at;
+    Evidence *evidence; /* likewise; NULL unless the combiner is tested */
 } Reducer;
 
 static inline char *component_at(const ReducePlan *plan, States states, int32_t component) {
@@ -60,6 +62,9 @@ static inline bool combine_into(const Reducer *reducer, States a, States b, Stat
 /* reduce.c: puts the cursor at the start of a leaf. */
 void reducer_enter(Reducer *reducer, ptrdiff_t tile, ptrdiff_t leaf);
 
+/* searching.c: the state of the cursor's row. */
+bool search_row(Reducer *reducer, States target);
+
 /* trial.c: tests a combiner on the call's own values. */
 
 size_t trial_size(const ReducePlan *plan);
@@ -81,6 +86,10 @@ enum { TRIAL_LANES = 64, VERDICT_BUFFERS = 10 };
 /* False if the component is no real number. */
 bool trial_read_reals(const ReducePlan *plan, States states, int32_t component, ptrdiff_t count,
                       double *reals);
+
+/* Maps every element again, and hands them over, up to TRIAL_LANES at a time. */
+typedef void ElementVisitor(void *context, States elements, ptrdiff_t count);
+bool trial_visit_elements(Reducer *reducer, ElementVisitor *visit, void *context);
 
 /* These return how many states they have listed. The second maps every element again, and returns
  * -1 if that fails. */

@@ -9,6 +9,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 enum {
     SAMPLED_LEAVES = 6,
@@ -20,7 +21,7 @@ enum {
     LONG_RUN_DOUBLINGS = 8,
     /* Buffers of TRIAL_LANES states. The samples take two, since they are listed twice over. */
     START_BUFFER = 2,
-    LIST_BUFFER, /* of special or extreme states */
+    LIST_BUFFER, /* of special or extreme states, or another repeated one */
     REPEATED_BUFFER,
     DOUBLING_BUFFERS, /* and the next */
     FIRST_SPARE_BUFFER = DOUBLING_BUFFERS + 2,
@@ -245,18 +246,62 @@ static bool passes_on_special(const Trial *trial) {
     return made_up.verdict == ERROR_NONE;
 }
 
+static States repeat(const Reducer *reducer, ptrdiff_t number, States state) {
+    for (ptrdiff_t lane = 0; lane < TRIAL_LANES; lane++) {
+        copy_states(reducer->plan, states_plus(buffer(reducer, number), lane), state, 1);
+    }
+    return buffer(reducer, number);
+}
+
 static bool try_extremes(Trial *trial) {
     Reducer *reducer = trial->reducer;
-    States list = buffer(reducer, LIST_BUFFER), repeated = buffer(reducer, REPEATED_BUFFER);
+    States list = buffer(reducer, LIST_BUFFER);
     ptrdiff_t count = trial_list_extremes(reducer, list, sample(reducer, 0));
     for (ptrdiff_t each = 0; each < count; each++) {
-        for (ptrdiff_t lane = 0; lane < TRIAL_LANES; lane++) {
-            copy_states(reducer->plan, states_plus(repeated, lane), states_plus(list, each), 1);
-        }
+        States repeated = repeat(reducer, REPEATED_BUFFER, states_plus(list, each));
         try_beside(trial, repeated, list, count);
         try_beside(trial, repeated, sample(reducer, 0), trial->triples.count);
     }
     return count >= 0;
+}
+
+static bool are_same(const ReducePlan *plan, States a, States b) {
+    bool same = true;
+    for (int32_t part = 0; same && part < plan->state_count; part++) {
+        same = memcmp(component_at(plan, a, part), component_at(plan, b, part),
+                      (size_t)plan->states[part].type.size) == 0;
+    }
+    return same;
+}
+
+/* Whether the combiner prefers one of the two, in either order. */
+static bool are_ranked(const Reducer *reducer, States a, States b) {
+    States ab = buffer(reducer, DOUBLING_BUFFERS), ba = buffer(reducer, DOUBLING_BUFFERS + 1);
+    return !are_same(reducer->plan, a, b) && combine_into(reducer, a, b, ab, 1) &&
+           combine_into(reducer, b, a, ba, 1) && are_same(reducer->plan, ab, ba);
+}
+
+static void try_between(void *context, States elements, ptrdiff_t count) {
+    Trial *trial = context;
+    States one = buffer(trial->reducer, REPEATED_BUFFER);
+    States other = buffer(trial->reducer, LIST_BUFFER);
+    if (trial->verdict == ERROR_NONE) {
+        try_triples(trial, one, elements, other, count);
+        try_triples(trial, other, elements, one, count);
+    }
+}
+
+/* No extreme shows which element has a key that is NaN, as in s[a] > s[b] ? a : b. It shows between
+ * two states that the combiner ranks, so every element is tried there. */
+static bool try_every_element(Trial *trial, Samples samples) {
+    Reducer *reducer = trial->reducer;
+    States total = sample(reducer, samples.end - 1), other = sample(reducer, 0);
+    for (ptrdiff_t each = 1; each < samples.end - 1 && !are_ranked(reducer, total, other); each++) {
+        other = sample(reducer, each);
+    }
+    repeat(reducer, REPEATED_BUFFER, total);
+    repeat(reducer, LIST_BUFFER, other);
+    return trial_visit_elements(reducer, try_between, trial);
 }
 
 static bool holds_nan(const ReducePlan *plan, States states, ptrdiff_t count) {
@@ -306,10 +351,14 @@ bool trial_run(Reducer *reducer) {
     if (trial.verdict == ERROR_NONE && plan->has_choices && !try_neighbours(&trial)) {
         return false;
     }
+    bool suspects_nan = atomic_load(&reducer->evidence->compared_nan) || plan->compares_unwatched;
     if (trial.verdict == ERROR_NONE &&
-        (atomic_load(&reducer->evidence->compared_nan) || plan->compares_in_host ||
-         (!plan->checks_values && !passes_on_special(&trial))) &&
+        (suspects_nan || (!plan->checks_values && !passes_on_special(&trial))) &&
         !try_extremes(&trial)) {
+        return false;
+    }
+    if (trial.verdict == ERROR_NONE && suspects_nan && plan->compares_keys &&
+        !try_every_element(&trial, samples)) {
         return false;
     }
     Error *error = &reducer->worker->error;

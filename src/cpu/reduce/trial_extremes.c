@@ -80,32 +80,46 @@ ptrdiff_t trial_list_special(const Reducer *reducer, States list, States element
     return list_special(reducer, list, element, NULL);
 }
 
-/* For the `count` elements in the spare buffer. */
-static void note_extremes(const Reducer *reducer, ptrdiff_t count, States list,
-                          ValueBounds *bounds) {
-    const ReducePlan *plan = reducer->plan;
+/* Times too, with NaT as NaN. */
+static bool read_ordered(const ReducePlan *plan, States states, int32_t component, ptrdiff_t count,
+                         double *reals) {
+    if (!type_is_time(plan->states[component].type)) {
+        return trial_read_reals(plan, states, component, count, reals);
+    }
+    const int64_t *counts = (const int64_t *)component_at(plan, states, component);
+    for (ptrdiff_t at = 0; at < count; at++) {
+        reals[at] = counts[at] == INT64_MIN ? NAN : (double)counts[at];
+    }
+    return true;
+}
+
+typedef struct {
+    const ReducePlan *plan;
+    States list;
+    ValueBounds bounds[MOST_VARIED];
+} ExtremesSoFar;
+
+static void note_extremes(void *context, States elements, ptrdiff_t count) {
+    ExtremesSoFar *found = context;
+    const ReducePlan *plan = found->plan;
     double reals[TRIAL_LANES];
     for (int32_t part = 0; part < varied_count(plan); part++) {
-        ValueBounds *own = &bounds[part];
-        for (ptrdiff_t first = 0; first < count; first += TRIAL_LANES) {
-            States elements = states_plus(reducer->spare, first);
-            ptrdiff_t length = lesser(TRIAL_LANES, count - first);
-            length = trial_read_reals(plan, elements, part, length, reals) ? length : 0;
-            for (ptrdiff_t at = 0; at < length; at++) {
-                double value = reals[at];
-                if ((value >= own->least && value <= own->greatest) || isinf(value)) {
-                    continue;
-                }
-                int kind = isnan(value) ? WITH_NAN : value < own->least ? LEAST : GREATEST;
-                copy_states(plan, states_plus(list, EXTREME_KINDS * part + kind),
-                            states_plus(elements, at), 1);
-                *own = (ValueBounds){fmin(own->least, value), fmax(own->greatest, value)};
+        ValueBounds *own = &found->bounds[part];
+        ptrdiff_t length = read_ordered(plan, elements, part, count, reals) ? count : 0;
+        for (ptrdiff_t at = 0; at < length; at++) {
+            double value = reals[at];
+            if ((value >= own->least && value <= own->greatest) || isinf(value)) {
+                continue;
             }
+            int kind = isnan(value) ? WITH_NAN : value < own->least ? LEAST : GREATEST;
+            copy_states(plan, states_plus(found->list, EXTREME_KINDS * part + kind),
+                        states_plus(elements, at), 1);
+            *own = (ValueBounds){fmin(own->least, value), fmax(own->greatest, value)};
         }
     }
 }
 
-static bool scan_leaf(Reducer *reducer, States list, ValueBounds *bounds) {
+static bool visit_leaf(Reducer *reducer, ElementVisitor *visit, void *context) {
     Cursor *cursor = &reducer->cursor;
     do {
         for (ptrdiff_t first = 0; first < cursor->run_length; first += reducer->spare.capacity) {
@@ -114,16 +128,30 @@ static bool scan_leaf(Reducer *reducer, States list, ValueBounds *bounds) {
             if (!run_into(reducer, reducer->plan->map, reducer->spare, count)) {
                 return false;
             }
-            note_extremes(reducer, count, list, bounds);
+            for (ptrdiff_t at = 0; at < count; at += TRIAL_LANES) {
+                visit(context, states_plus(reducer->spare, at), lesser(TRIAL_LANES, count - at));
+            }
         }
     } while (cursor_next_row(cursor));
     return worker_continues(reducer->worker, reducer->plan->leaf_cost);
 }
 
+bool trial_visit_elements(Reducer *reducer, ElementVisitor *visit, void *context) {
+    const ReducePlan *plan = reducer->plan;
+    for (ptrdiff_t unit = 0; unit < plan->result_tiles * plan->leaves; unit++) {
+        reducer_enter(reducer, unit / plan->leaves, unit % plan->leaves);
+        if (!visit_leaf(reducer, visit, context)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 ptrdiff_t trial_list_extremes(Reducer *reducer, States list, States element) {
     const ReducePlan *plan = reducer->plan;
     ptrdiff_t count = (ptrdiff_t)EXTREME_KINDS * varied_count(plan);
-    ValueBounds bounds[MOST_VARIED];
+    ExtremesSoFar found = {plan, .list = list};
+    ValueBounds *bounds = found.bounds;
     for (int32_t part = 0; part < MOST_VARIED; part++) {
         double first = 0;
         bool is_known = part < varied_count(plan) &&
@@ -133,11 +161,8 @@ ptrdiff_t trial_list_extremes(Reducer *reducer, States list, States element) {
     for (ptrdiff_t each = 0; each < count; each++) {
         copy_states(plan, states_plus(list, each), element, 1);
     }
-    for (ptrdiff_t unit = 0; unit < plan->result_tiles * plan->leaves; unit++) {
-        reducer_enter(reducer, unit / plan->leaves, unit % plan->leaves);
-        if (!scan_leaf(reducer, list, bounds)) {
-            return -1;
-        }
+    if (!trial_visit_elements(reducer, note_extremes, &found)) {
+        return -1;
     }
     /* Where components depend on each other, a state with one of them changed may mean nothing. */
     return count + (plan->mixes_components

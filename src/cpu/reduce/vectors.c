@@ -3,16 +3,18 @@
 #include "cpu/reduce/parts.h"
 
 enum {
-    SHORTEST_ROW = 8,
+    SHORTEST_DOT = 8, /* real numbers */
+    SHORTEST_ADDED = 3,
     LONGEST_RUN = 4096,
     LEAF_ELEMENTS = 1 << 16,
     LEAST_ROWS = 16,
-    MOST_ROWS = 256, /* that a leaf adds one after another */
+    COMPLEX_OPERATIONS = 11, /* four parts, four products, two sums and a pair */
+    MOST_ROWS = 256,         /* that a leaf adds one after another */
 };
 
 /* A dot's term is a product, to which the identity is added. Nothing else may be computed. */
-static bool only_multiplies(const ReduceWork *reduce) {
-    int operations_left = 2;
+static bool only_multiplies(const ReduceWork *reduce, Type type) {
+    int operations_left = type_is_complex(type) ? COMPLEX_OPERATIONS : 2;
     for (int32_t value = 0; value < reduce->map.length; value++) {
         const Instruction *instruction = &reduce->map.instructions[value];
         operations_left -= instruction->count > 0 && instruction->opcode != OP_STORE;
@@ -27,7 +29,7 @@ bool plan_matrix_vector(const Planner *planner, ReduceWork *reduce, ReducePlan *
     Nest *nest = &reduce->work.nest;
     const Microkernel *kernels = product_microkernel(planner->target.isa, plan->states->type);
     int last = nest->rank - 1;
-    if (!only_multiplies(reduce) || !kernels || !kernels->dot_rows || !kept) {
+    if (!only_multiplies(reduce, plan->states->type) || !kernels || !kernels->dot_rows || !kept) {
         return false;
     }
     plan->matrix = nest->operands[1].strides[kept - 1] != 0;
@@ -37,7 +39,8 @@ bool plan_matrix_vector(const Planner *planner, ReduceWork *reduce, ReducePlan *
     if (matrix->swapped || vector->swapped || matrix->buffer == INDEX_BUFFER ||
         vector->buffer == INDEX_BUFFER || vector->strides[kept - 1] ||
         !(along || matrix->strides[kept - 1] == size) ||
-        nest->extents[along ? last : kept - 1] < SHORTEST_ROW) {
+        nest->extents[along ? last : kept - 1] * (size / type_part(matrix->type).size) <
+            (along ? SHORTEST_DOT : SHORTEST_ADDED)) {
         return false;
     }
     if (!along) {

@@ -205,7 +205,8 @@ static bool plan_stage(const Planning *planning, const JobGroup *group, Stage *s
         if (halo) {
             text_append(planner->explanation, " and a halo of up to %td", halo);
         }
-        text_append(planner->explanation, "; threads: %d\n", stage->workers);
+        text_append(planner->explanation, "; tasks: %td; threads: %d\n", stage->slab_count,
+                    stage->workers);
     }
     return true;
 }

@@ -21,6 +21,8 @@ typedef struct {
     const Execution *call;
     char *scratch;
     size_t worker_size;
+    /* Each worker is the first to write its scratch, so that the pages are near its core. */
+    bool has_started[MAX_THREADS];
 } SlabRun;
 
 static char *allocate_temporary(Execution *call, size_t size) {
@@ -78,10 +80,15 @@ static char **worker_buffers(const SlabRun *run, const Stage *stage, int worker)
 }
 
 static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
-    const SlabRun *run = context;
+    SlabRun *run = context;
     const Stage *stage = &run->call->routine->stages.items[run->call->stage];
     char *scratch = run->scratch + worker->index * run->worker_size;
     char **buffers = worker_buffers(run, stage, worker->index);
+    if (!run->has_started[worker->index]) {
+        run->has_started[worker->index] = true;
+        memcpy((void *)buffers, (const void *)run->call->buffers,
+               run->call->routine->buffer_count * sizeof *buffers);
+    }
     for (int32_t index = 0; index < stage->buffers.count; index++) {
         const SlabBuffer *moving = &stage->buffers.items[index];
         buffers[moving->buffer] = address_plus(
@@ -105,12 +112,9 @@ static bool run_slab(void *context, Worker *worker, ptrdiff_t slab) {
 static bool run_slabs(const Execution *call, const Stage *stage, Runtime *runtime) {
     size_t table = call->routine->buffer_count * sizeof(char *);
     size_t size = stage->pass_scratch + stage->buffer_scratch + round_up(table, CACHE_LINE);
-    SlabRun run = {call, memory_borrow(stage->workers * size), size};
+    SlabRun run = {call, memory_borrow(stage->workers * size), .worker_size = size};
     if (!run.scratch) {
         return error_no_memory(runtime->error);
-    }
-    for (int worker = 0; worker < stage->workers; worker++) {
-        memcpy((void *)worker_buffers(&run, stage, worker), (const void *)call->buffers, table);
     }
     bool succeeded = team_run(runtime, stage->workers, stage->slab_count, run_slab, &run);
     memory_give_back(run.scratch);

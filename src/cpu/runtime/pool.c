@@ -44,7 +44,7 @@ static struct {
     atomic_bool is_asleep;
     HelpFunction *function;
     void *context;
-    int helpers;
+    int helpers, threads;
 } mailbox;
 
 static pthread_mutex_t sleep_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -147,7 +147,7 @@ static void *lead(void *unused) {
             function(context, 1);
             continue;
         }
-#pragma omp parallel for schedule(static, 1) num_threads(helpers)
+#pragma omp parallel for schedule(static, 1) num_threads(mailbox.threads)
         for (int helper = 1; helper <= helpers; helper++) {
             function(context, helper);
         }
@@ -195,14 +195,15 @@ static int count_obtainable(int wanted) {
     return made / 2;
 }
 
-int pool_resize(int helpers) {
+int pool_resize(int helpers, int most) {
     helpers = (int)lesser(helpers, omp_get_thread_limit() - 1);
     if (thread_count == 0 && (helpers == 0 || !start_thread(&leader, lead))) {
         return 0;
     }
-    /* A smaller region ends the threads that it leaves out, but one helper needs no region. */
+    /* A smaller region ends the threads that it leaves out, and making them again takes
+     * milliseconds. So a region includes the idle ones too. One helper needs no region. */
     int before = (int)greater(thread_count, 1);
-    thread_count = helpers == 1 ? before : (int)lesser(before, helpers);
+    thread_count = helpers == 1 ? before : (int)lesser(before, most);
     thread_count += count_obtainable(helpers - thread_count);
     is_resized = thread_count != before;
     return (int)lesser(helpers, thread_count);
@@ -216,6 +217,7 @@ void pool_offer(HelpFunction *function, void *context, int helpers) {
     mailbox.function = function;
     mailbox.context = context;
     mailbox.helpers = helpers;
+    mailbox.threads = thread_count;
     post(ORDER_HELP);
 }
 
@@ -286,8 +288,8 @@ int pool_size(void) {
     return 0;
 }
 
-int pool_resize(int helpers) {
-    (void)helpers;
+int pool_resize(int helpers, int most) {
+    (void)helpers, (void)most;
     return 0;
 }
 

@@ -16,8 +16,9 @@ void pool_release(void);
 
 int pool_size(void);
 
-/* Starts threads as needed, and returns how many of `helpers` the system allows. */
-int pool_resize(int helpers);
+/* Starts threads as needed, and returns how many of `helpers` the system allows. Threads that
+ * earlier calls have started stay, up to `most` in all, which is at least `helpers`. */
+int pool_resize(int helpers, int most);
 
 /* Has `function` called once for each helper, and returns at once. The caller learns that they
  * have finished from `context`, unless it withdraws the offer. */

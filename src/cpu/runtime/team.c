@@ -9,10 +9,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* Costs are in tenths of a cycle. */
 enum { COST_PER_WORKER = 160000, COST_BETWEEN_POLLS = 10000000 };
+
+enum { HUGE_PAGE = 2 << 20, HUGE_PAGE_COST = 3000000, WORKERS_PER_ALLOWANCE = 16 };
 
 static const double SECONDS_BETWEEN_POLLS = 0.05;
 
@@ -24,12 +27,20 @@ typedef struct {
     ptrdiff_t end;
 } Share;
 
-/* Of tasks that run in turn. */
+_Static_assert((MAX_THREADS & (MAX_THREADS - 1)) == 0, "gates are counted in powers of two");
+
+typedef struct {
+    _Alignas(CACHE_LINE) atomic_ptrdiff_t task; /* the last whose turn has come at this gate */
+} Gate;
+
+/* Of tasks that run in turn. Each waiting task watches a gate of its own, so that passing the turn
+ * on moves one cache line between two cores, however many wait. */
 typedef struct {
     _Alignas(CACHE_LINE) atomic_ptrdiff_t taken;
-    _Alignas(CACHE_LINE) atomic_ptrdiff_t finished;
     _Alignas(CACHE_LINE) atomic_ptrdiff_t laggard; /* the last task to have kept others waiting */
     atomic_int leavers;                            /* workers that have lagged */
+    size_t gate_mask;                              /* there is a power of two of gates */
+    Gate gates[MAX_THREADS];
 } Turns;
 
 struct Team {
@@ -44,6 +55,10 @@ struct Team {
 int team_size(const Runtime *runtime, double cost) {
     double repaid = cost / COST_PER_WORKER;
     return repaid >= runtime->threads ? runtime->threads : (int)greater((ptrdiff_t)repaid, 1);
+}
+
+ptrdiff_t team_allowance(int workers, ptrdiff_t bytes) {
+    return bytes / WORKERS_PER_ALLOWANCE * greater(workers, WORKERS_PER_ALLOWANCE);
 }
 
 /* Only the first to stop the team reports why. */
@@ -77,12 +92,19 @@ bool worker_continues(Worker *worker, int64_t cost) {
     return !atomic_load_explicit(&worker->team->stopped, memory_order_relaxed);
 }
 
+static atomic_ptrdiff_t *gate_of(Turns *turns, ptrdiff_t task) {
+    return &turns->gates[(size_t)task & turns->gate_mask].task;
+}
+
+static bool turn_has_come(Turns *turns, ptrdiff_t task) {
+    return atomic_load_explicit(gate_of(turns, task), memory_order_acquire) == task;
+}
+
 bool turn_await(Worker *worker, ptrdiff_t task) {
     Turns *turns = worker->team->turns;
     double since = 0, last = 0;
     for (long spin = 0;; spin++) {
-        ptrdiff_t current = atomic_load_explicit(&turns->finished, memory_order_acquire);
-        if (current == task) {
+        if (turn_has_come(turns, task)) {
             return true;
         }
         last = last == 0 ? clock_seconds() : last;
@@ -93,8 +115,8 @@ bool turn_await(Worker *worker, ptrdiff_t task) {
         /* Either this worker has just lost its CPU, or the one that it waits for has. */
         double now = clock_seconds(),
                lag = fmax(SHORTEST_LAG, LAG_FACTOR * (since - worker->started));
-        if (now - last > lag || (now - since > lag && current + 1 == task)) {
-            atomic_store_explicit(&turns->laggard, now - last > lag ? task : current,
+        if (now - last > lag || (now - since > lag && turn_has_come(turns, task - 1))) {
+            atomic_store_explicit(&turns->laggard, now - last > lag ? task : task - 1,
                                   memory_order_relaxed);
         }
         last = now;
@@ -105,7 +127,7 @@ bool turn_await(Worker *worker, ptrdiff_t task) {
 }
 
 void turn_finish(Worker *worker, ptrdiff_t task) {
-    atomic_store_explicit(&worker->team->turns->finished, task + 1, memory_order_release);
+    atomic_store_explicit(gate_of(worker->team->turns, task + 1), task + 1, memory_order_release);
 }
 
 static void worker_start(Worker *worker, Team *team, int index) {
@@ -340,7 +362,7 @@ static ptrdiff_t start_alone_if_crowded(Team *team, ptrdiff_t task_count) {
 static void run_with_pool(Team *team, int workers, ptrdiff_t task_count) {
     ptrdiff_t done = start_alone_if_crowded(team, task_count);
     bool is_new = pool_size() < workers - 1; /* making threads is slow on any machine */
-    int helpers = done < task_count ? pool_resize(workers - 1) : 0;
+    int helpers = done < task_count ? pool_resize(workers - 1, team->runtime->threads - 1) : 0;
     if (helpers == 0) {
         run_alone(team, done, task_count);
         return;
@@ -371,5 +393,33 @@ bool team_run(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction 
 
 bool team_run_in_turn(Runtime *runtime, int workers, ptrdiff_t task_count, TaskFunction *function,
                       void *context) {
-    return run_team(runtime, workers, task_count, function, context, &(Turns){.laggard = -1});
+    Turns turns; /* most of the gates stay unused, and are not cleared */
+    atomic_init(&turns.taken, 0);
+    atomic_init(&turns.laggard, -1);
+    atomic_init(&turns.leavers, 0);
+    for (turns.gate_mask = 0; turns.gate_mask + 1 < (size_t)workers;) {
+        turns.gate_mask = 2 * turns.gate_mask + 1;
+    }
+    for (size_t gate = 0; gate <= turns.gate_mask; gate++) {
+        atomic_init(&turns.gates[gate].task, 0);
+    }
+    return run_team(runtime, workers, task_count, function, context, &turns);
+}
+
+/* It is only advice, which Linux takes from version 5.14 on. */
+static bool populate_page(void *first, Worker *worker, ptrdiff_t page) {
+#ifdef __linux__
+    enum { POPULATE_WRITE = 23 }; /* MADV_POPULATE_WRITE, which older headers lack */
+    (void)madvise((char *)first + page * HUGE_PAGE, HUGE_PAGE, POPULATE_WRITE);
+#else
+    (void)first, (void)page;
+#endif
+    return worker_continues(worker, HUGE_PAGE_COST);
+}
+
+bool team_populate(Runtime *runtime, int workers, char *start, size_t size) {
+    size_t head = -(uintptr_t)start % HUGE_PAGE;
+    return workers <= SMALL_TEAM || size < head + (size_t)SMALL_TEAM * HUGE_PAGE ||
+           team_run(runtime, workers, (ptrdiff_t)((size - head) / HUGE_PAGE), populate_page,
+                    start + head);
 }

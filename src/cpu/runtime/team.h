@@ -11,6 +11,9 @@ enum { MOST_WANTED = 4 };
 /* Work of this cost takes some tens of microseconds. */
 enum { BRIEF_COST = 2000000 };
 
+/* Plans are tuned for teams of up to this size. A larger team gets more memory and longer turns. */
+enum { SMALL_TEAM = 8 };
+
 typedef struct Runtime Runtime;
 
 struct Runtime {
@@ -48,6 +51,10 @@ typedef bool TaskFunction(void *context, Worker *worker, ptrdiff_t task);
 /* How many workers repay their start for work of this cost, in tenths of a cycle. */
 int team_size(const Runtime *runtime, double cost);
 
+/* A bound on all workers' memory, which is `bytes` for up to 16 of them and then grows in
+ * proportion, so that it does not keep a large machine idle. */
+ptrdiff_t team_allowance(int workers, ptrdiff_t bytes);
+
 /* Runs tasks 0 .. task_count - 1, each once, on at most `workers` threads: perhaps on one, so a
  * task never waits for another. Each worker starts on its own contiguous share, then helps the
  * others. The first failure stops the rest and is copied to the runtime's error. */
@@ -67,3 +74,8 @@ bool team_run_in_turn(Runtime *runtime, int workers, ptrdiff_t task_count, TaskF
 /* False if the team stops first. */
 bool turn_await(Worker *worker, ptrdiff_t task);
 void turn_finish(Worker *worker, ptrdiff_t task);
+
+/* Has a large team fault in new memory, each worker its own part; the contents do not change. The
+ * system clears a huge page when it is first written, so a pass whose workers all write close
+ * together would otherwise wait for one page after another. False if it is interrupted. */
+bool team_populate(Runtime *runtime, int workers, char *start, size_t size);

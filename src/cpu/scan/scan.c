@@ -21,6 +21,7 @@ enum {
     SHORT_LINE = 256, /* shorter ones are transposed, many at a time */
     TRANSPOSED_WIDTH = 64,
     LEAF = 4096,              /* elements */
+    LONG_LEAF = 16384,        /* for a large team, which would queue for short leaves' turns */
     LARGEST_LEAF = 128 << 10, /* bytes of states */
     WIDEST_BYTES = 8 << 10,
     PORTION = 128,        /* segments that go through the chain at a time */
@@ -28,7 +29,14 @@ enum {
     SINGLE_OPERATION = 4, /* instructions, with the loads and the store */
     TASK_COST = 1000000,
     TILES_PER_WORKER = 4, /* with fewer, workers share each line */
+    MOST_SHARING = 16,    /* about as many workers as the turns along one line can keep busy */
 };
+
+typedef struct {
+    int32_t buffer;
+    ptrdiff_t offset;
+    size_t size;
+} OutputSpan;
 
 typedef struct {
     Lines lines;
@@ -40,6 +48,8 @@ typedef struct {
      */
     const Kernel *first, *whole;
     bool is_exclusive, shares_lines;
+    bool interleaves_lines;   /* neighbours in memory belong to different lines */
+    LIST(OutputSpan) crowded; /* outputs in which all workers write close together */
     ptrdiff_t pitch, leaves, tiles_per_task;
 } ScanPlan;
 
@@ -224,6 +234,22 @@ static bool run_whole_lines(void *context, Worker *worker, ptrdiff_t task) {
     return true;
 }
 
+static ptrdiff_t count_tasks(const ScanPlan *plan) {
+    return plan->shares_lines ? plan->lines.tiles * plan->leaves
+                              : divide_up(plan->lines.tiles, plan->tiles_per_task);
+}
+
+static bool populate_outputs(const ScanPlan *plan, const Bindings *bindings, Runtime *runtime) {
+    bool fine = true;
+    for (int32_t index = 0; fine && bindings->pages_are_new && index < plan->crowded.count;
+         index++) {
+        const OutputSpan *span = &plan->crowded.items[index];
+        fine = team_populate(runtime, plan->lines.workers,
+                             bindings->buffers[span->buffer] + span->offset, span->size);
+    }
+    return fine;
+}
+
 static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     const ScanPlan *plan = (const ScanPlan *)pass;
     const Lines *lines = &plan->lines;
@@ -237,11 +263,10 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     ScanRun context = {plan, bindings, scratch.start,
                        .carry = states_take(&lines->states, &shared, lines->width)};
     bool succeeded =
-        plan->shares_lines
-            ? team_run_in_turn(runtime, lines->workers, lines->tiles * plan->leaves, run_leaf,
-                               &context)
-            : team_run(runtime, lines->workers, divide_up(lines->tiles, plan->tiles_per_task),
-                       run_whole_lines, &context);
+        populate_outputs(plan, bindings, runtime) &&
+        (plan->shares_lines
+             ? team_run_in_turn(runtime, lines->workers, count_tasks(plan), run_leaf, &context)
+             : team_run(runtime, lines->workers, count_tasks(plan), run_whole_lines, &context));
     scratch_release(&scratch);
     return succeeded;
 }
@@ -265,13 +290,18 @@ static bool gives_its_states(const Job *job, const Lines *lines) {
            program_cost(&job->programs[PROGRAM_TERM]) <= CHEAP_TERM;
 }
 
+/* Whether workers do better to take whole tiles of lines than to share each tile in turn. */
+static bool are_enough_tiles(ptrdiff_t tiles, int workers) {
+    return tiles >= lesser((ptrdiff_t)TILES_PER_WORKER * workers, MOST_SHARING);
+}
+
 /* Integers have the same bits under any grouping, and a chain of them takes a cycle a term. */
 static bool is_better_unsegmented(const Job *job, const Lines *lines, const LineSurvey *survey) {
     Type type = lines->states.parts->type;
     return job->fold.grouping == GROUPING_FREE &&
            (type_is_integer(type) || type.kind == KIND_BOOL) &&
            job->programs[PROGRAM_COMBINE].length <= SINGLE_OPERATION &&
-           (lines->workers <= 2 || survey->count >= (ptrdiff_t)TILES_PER_WORKER * lines->workers);
+           (lines->workers <= 2 || are_enough_tiles(survey->count, lines->workers));
 }
 
 static ptrdiff_t choose_depth(const Job *job, ptrdiff_t length, ptrdiff_t side_by_side,
@@ -281,6 +311,12 @@ static ptrdiff_t choose_depth(const Job *job, ptrdiff_t length, ptrdiff_t side_b
         return 1;
     }
     return length >= DEPTH * DEPTH ? DEPTH : DEPTH / 4;
+}
+
+/* The width that makes the tiles a multiple of the workers, in whole cache lines of any type. */
+static ptrdiff_t even_width(ptrdiff_t count, ptrdiff_t widest, int workers) {
+    size_t tiles = round_up(divide_up(count, widest), workers);
+    return (ptrdiff_t)round_up(divide_up(count, (ptrdiff_t)tiles), CACHE_LINE);
 }
 
 static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignment) {
@@ -296,12 +332,15 @@ static bool arrange(ScanPlan *plan, Planner *planner, const Assignment *assignme
     ptrdiff_t depth = chains && is_better_unsegmented(job, lines, &survey)
                           ? 1
                           : choose_depth(job, lines->length, goes_alone ? 1 : survey.count, costly);
-    ptrdiff_t elements = greater(lesser(LEAF, LARGEST_LEAF / lines->states.size), 1);
+    bool takes_long_leaves = depth > 1 && lines->workers > SMALL_TEAM &&
+                             lines->pass.cost > (double)BRIEF_COST * lines->workers &&
+                             !(goes_alone && are_enough_tiles(survey.count, lines->workers));
+    ptrdiff_t elements =
+        greater(lesser(takes_long_leaves ? LONG_LEAF : LEAF, LARGEST_LEAF / lines->states.size), 1);
     ptrdiff_t widest = greater(WIDEST_BYTES / lines->states.size / (depth > 1 ? 2 : 1), 2);
-    ptrdiff_t share =
-        depth > 1 ? widest
-                  : (ptrdiff_t)round_up(divide_up(survey.count, lines->workers), CACHE_LINE);
+    ptrdiff_t share = depth > 1 ? widest : even_width(survey.count, widest, lines->workers);
     ptrdiff_t width = goes_alone ? 1 : lesser(survey.runs_along ? TRANSPOSED_WIDTH : share, widest);
+    plan->interleaves_lines = !survey.runs_along;
     lines->maps_with_results = depth == 1 && (chains || lesser(width, survey.count) >= NARROW);
     return lines_arrange(lines, planner, assignment, &survey, depth, width,
                          depth > 1 ? elements : divide_up(elements, 2));
@@ -348,6 +387,24 @@ static bool compile_kernels(ScanPlan *plan, Planner *planner, const Job *job) {
     return planner->arena->error->kind == ERROR_NONE;
 }
 
+/* An output with gaps is left out, since some of its pages may never be written. */
+static bool list_crowded_outputs(ScanPlan *plan, Arena *arena, const Job *job) {
+    for (int32_t index = 0; index < job->outputs.count - plan->lines.states.count; index++) {
+        const JobOperand *output = &job->outputs.items[index].operand;
+        ptrdiff_t size = output->place->layout.type.size, span = size;
+        for (int axis = 0; axis < job->rank; axis++) {
+            size *= job->shape[axis];
+            span += (job->shape[axis] - 1) * greater(output->strides[axis], 0);
+        }
+        if (span == size && !output->place->is_given && !output->place->is_mask &&
+            !LIST_PUSH(arena, plan->crowded,
+                       (OutputSpan){output->place->buffer, output->offset, (size_t)size})) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     const Job *job = assignment->job;
     ScanPlan *plan = ARENA_NEW(planner->arena, ScanPlan, 1);
@@ -362,8 +419,13 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     lines_finish(lines, planner);
     plan->pitch = row_pitch(lines->lanes * lines->width);
     plan->leaves = divide_up(lines->length, lines->lanes * lines->depth);
-    plan->shares_lines = !plan->whole && lines->workers > 1 && plan->leaves > 1 &&
-                         lines->tiles < (lines->depth > 1 ? TILES_PER_WORKER * lines->workers : 2);
+    plan->shares_lines =
+        !plan->whole && lines->workers > 1 && plan->leaves > 1 &&
+        (lines->depth > 1 ? !are_enough_tiles(lines->tiles, lines->workers) : lines->tiles < 2);
+    if ((plan->shares_lines || plan->interleaves_lines) && lines->workers > SMALL_TEAM &&
+        !list_crowded_outputs(plan, planner->arena, job)) {
+        return NULL;
+    }
     plan->tiles_per_task =
         lesser(greater(TASK_COST / lines->cost / lines->width / lines->length, 1),
                divide_up(lines->tiles, lines->workers));
@@ -378,7 +440,8 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
                         ? "  segments of %td are scanned side by side, and their totals in turn\n"
                         : "  each line takes its terms %td at a time, in sequence\n",
                     lines->depth);
-        text_append(planner->explanation, "  threads: %d\n", lines->workers);
+        text_append(planner->explanation, "  tasks: %td%s\n  threads: %d\n", count_tasks(plan),
+                    plan->shares_lines ? ", in turn" : "", lines->workers);
     }
     return &lines->pass;
 }

@@ -28,7 +28,7 @@ enum {
     WIDEST = 512,
     TRANSPOSED_WIDTH = 64,
     TASK_COST = 1000000,
-    MOST_SCRATCH = 256 << 20, /* of all workers, unless one needs more */
+    MOST_SCRATCH = 256 << 20, /* of all workers, unless one needs more; see team_allowance */
 };
 
 /* Two for doubled totals and two for their sums, each pair used by turns. */
@@ -291,6 +291,10 @@ static bool run_task(void *context, Worker *worker, ptrdiff_t task) {
     return fine;
 }
 
+static ptrdiff_t count_tasks(const WindowPlan *plan) {
+    return divide_up(plan->lines.tiles * plan->stretches, plan->stretches_per_task);
+}
+
 static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     const WindowPlan *plan = (const WindowPlan *)pass;
     const Lines *lines = &plan->lines;
@@ -299,9 +303,7 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
         return false;
     }
     WindowRun context = {plan, bindings, scratch.start};
-    bool succeeded = team_run(runtime, lines->workers,
-                              divide_up(lines->tiles * plan->stretches, plan->stretches_per_task),
-                              run_task, &context);
+    bool succeeded = team_run(runtime, lines->workers, count_tasks(plan), run_task, &context);
     scratch_release(&scratch);
     return succeeded;
 }
@@ -363,8 +365,9 @@ static void share_out(WindowPlan *plan) {
                           2 * states_bytes(&lines->states, lines->depth * plan->pitch) +
                           SMALL_BUFFERS * states_bytes(&lines->states, plan->totals_size);
     ptrdiff_t pieces = lines->tiles * plan->stretches;
-    lines->workers = (int)lesser(lesser(lines->workers, pieces),
-                                 greater(MOST_SCRATCH / (ptrdiff_t)lines->pass.scratch, 1));
+    lines->workers = (int)lesser(
+        lesser(lines->workers, pieces),
+        greater(team_allowance(lines->workers, MOST_SCRATCH) / (ptrdiff_t)lines->pass.scratch, 1));
     plan->stretches_per_task =
         lesser(greater(TASK_COST / lines->cost / lines->depth / plan->totals_size, 1),
                divide_up(pieces, lines->workers));
@@ -395,10 +398,11 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
     share_out(plan);
     lines->pass.run = run;
     if (planner->explanation) {
-        text_append(
-            planner->explanation,
-            "  windows of %td from the suffixes and prefixes of segments of %td\n  threads: %d\n",
-            job->fold.range.size, lines->depth, lines->workers);
+        text_append(planner->explanation,
+                    "  windows of %td from the suffixes and prefixes of segments of %td\n",
+                    job->fold.range.size, lines->depth);
+        text_append(planner->explanation, "  tasks: %td\n  threads: %d\n", count_tasks(plan),
+                    lines->workers);
     }
     return &lines->pass;
 }

@@ -8,7 +8,12 @@
 
 #include <string.h>
 
-enum { TILE_BYTES = 64 << 10, COMPACTING_COST = 15, PORTION = 2 * COMPACTED_TOGETHER };
+enum {
+    TILE_BYTES = 64 << 10,
+    LONG_TILE_BYTES = 256 << 10, /* for a large team, which would queue for short tiles' turns */
+    COMPACTING_COST = 15,
+    PORTION = 2 * COMPACTED_TOGETHER,
+};
 
 typedef struct {
     Pass pass;
@@ -25,7 +30,8 @@ typedef struct {
     const Bindings *bindings;
     char *scratch;
     ptrdiff_t length;
-    ptrdiff_t taken; /* places, by the tiles whose turn is over */
+    /* Places, by the tiles whose turn is over. Every turn writes it, and all read the rest. */
+    _Alignas(CACHE_LINE) ptrdiff_t taken;
 } SelectRun;
 
 /* The mask is false from `count` to a multiple of PORTION. */
@@ -106,6 +112,19 @@ static bool run_tile(void *context, Worker *worker, ptrdiff_t task) {
     return worker_continues(worker, plan->tile_cost);
 }
 
+static bool populate_outputs(const SelectRun *run, Runtime *runtime) {
+    const Nest *nest = &run->plan->sweep.work.nest;
+    bool fine = true;
+    for (int32_t index = nest->input_count + 1;
+         fine && run->bindings->pages_are_new && index < nest->operand_count; index++) {
+        const Operand *output = &nest->operands[index];
+        fine = team_populate(runtime, run->plan->workers,
+                             address_plus(run->bindings->buffers[output->buffer], output->offset),
+                             (size_t)run->length * output->type.size);
+    }
+    return fine;
+}
+
 static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     const SelectPlan *plan = (const SelectPlan *)pass;
     Scratch scratch;
@@ -114,7 +133,8 @@ static bool run(const Pass *pass, const Bindings *bindings, Runtime *runtime) {
     }
     SelectRun context = {plan, bindings, scratch.start,
                          .length = plan->length < 0 ? bindings->length : plan->length};
-    bool succeeded = team_run_in_turn(runtime, plan->workers, plan->tiles, run_tile, &context) &&
+    bool succeeded = populate_outputs(&context, runtime) &&
+                     team_run_in_turn(runtime, plan->workers, plan->tiles, run_tile, &context) &&
                      (context.taken == context.length || report_change(runtime->error));
     scratch_release(&scratch);
     return succeeded;
@@ -135,20 +155,24 @@ static Pass *plan_job(Planner *planner, const Assignment *assignment) {
         size += work.nest.operands[index].type.size;
     }
     plan->kernel = sweep_compile(sweep, planner, &job->programs[PROGRAM_MAP], false);
-    tile_fill(sweep, 0, rank,
-              TILE_BYTES / (size + sweep_packed_size(sweep)) / CACHE_LINE * CACHE_LINE);
-    sweep_finish(sweep);
     int64_t cost = program_cost(&job->programs[PROGRAM_MAP]) + sweep_cost(sweep) + COMPACTING_COST;
+    double whole_cost = (double)cost * (double)product_of(rank, work.nest.extents);
+    plan->workers = planner_workers(planner, &work, whole_cost);
+    ptrdiff_t bytes = plan->workers > SMALL_TEAM && whole_cost > (double)BRIEF_COST * plan->workers
+                          ? LONG_TILE_BYTES
+                          : TILE_BYTES;
+    tile_fill(sweep, 0, rank, bytes / (size + sweep_packed_size(sweep)) / CACHE_LINE * CACHE_LINE);
+    sweep_finish(sweep);
     plan->tiles = product_of(rank, sweep->tile_counts);
     plan->capacity = (ptrdiff_t)round_up(product_of(rank, sweep->tile), PORTION);
     plan->length = job->has_open_length ? -1 : job->outputs.items[1].operand.place->layout.shape[0];
     plan->tile_cost = cost * plan->capacity;
-    plan->pass = (Pass){run, NULL, cursor_scratch_size(sweep) + plan->capacity * size,
-                        .cost = (double)cost * (double)product_of(rank, work.nest.extents)};
-    plan->workers = planner_workers(planner, &work, plan->pass.cost);
+    plan->pass =
+        (Pass){run, NULL, cursor_scratch_size(sweep) + plan->capacity * size, .cost = whole_cost};
     if (plan->kernel && planner->explanation) {
         sweep_describe(sweep, plan->kernel, planner->explanation);
-        text_append(planner->explanation, "  threads: %d\n", plan->workers);
+        text_append(planner->explanation, "  tasks: %td, in turn\n  threads: %d\n", plan->tiles,
+                    plan->workers);
     }
     return plan->kernel ? &plan->pass : NULL;
 }

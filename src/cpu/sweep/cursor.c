@@ -106,15 +106,31 @@ static ptrdiff_t lay_out(const Cursor *cursor, const Operand *operand, Track *tr
     return size;
 }
 
+static void add_to_copy(int64_t *target, const int64_t *source, ptrdiff_t count, int64_t change) {
+    typedef int64_t Several __attribute__((vector_size(16)));
+    enum { SEVERAL = sizeof(Several) / sizeof(int64_t) };
+    ptrdiff_t at = 0;
+#pragma GCC unroll 4
+    for (; at + SEVERAL <= count; at += SEVERAL) {
+        Several some;
+        memcpy(&some, source + at, sizeof some);
+        some += change;
+        memcpy(target + at, &some, sizeof some);
+    }
+    for (; at < count; at++) {
+        target[at] = source[at] + change;
+    }
+}
+
+/* Along each axis, what is filled in doubles, so that short rows too are counted in long runs. */
 static void count_box(int64_t *values, int64_t start, int rank, const ptrdiff_t *extents,
                       const ptrdiff_t *strides) {
     ptrdiff_t filled = 1;
     values[0] = start;
     for (int axis = rank - 1; axis >= 0; axis--) {
-        for (ptrdiff_t place = 1; place < extents[axis]; place++) {
-            for (ptrdiff_t inner = 0; inner < filled; inner++) {
-                values[place * filled + inner] = values[inner] + place * strides[axis];
-            }
+        for (ptrdiff_t place = 1; place < extents[axis]; place *= 2) {
+            add_to_copy(values + place * filled, values,
+                        lesser(place, extents[axis] - place) * filled, place * strides[axis]);
         }
         filled *= extents[axis];
     }

@@ -236,6 +236,14 @@ static const Tensor **fold_all(Custom *custom) {
     if (term_count(mapped[0], axes) == 0) {
         return neutral;
     }
+    const Tensor *term = value_as(graph, part_of(custom->elements.value, 0), mapped[0]->type);
+    if (is_modular_sum(graph, &combiner, term, term_count(mapped[0], axes))) {
+        const Tensor *sum = graph_sum(graph, mapped[0], axes),
+                     *zero = graph_integer(graph, term->type, 0);
+        return combine(custom, &zero, &sum, combined) && combine(custom, neutral, combined, total)
+                   ? total
+                   : NULL;
+    }
     return graph_fold(graph, mapped, axes, combiner, combine, custom, total) ? total : NULL;
 }
 

@@ -28,3 +28,6 @@ typedef struct {
 } CustomReduction;
 
 bool lower_custom_reduction(Graph *graph, const CustomReduction *reduction);
+
+/* Whether the combiner is (a + b) % m, and so many of that term can be summed first. */
+bool is_modular_sum(Graph *graph, const Combiner *combiner, const Tensor *term, ptrdiff_t count);

@@ -12,7 +12,12 @@ static const Tensor *same(const NativeSite *site) {
 }
 
 static const Tensor *mirrored(const NativeSite *site) {
-    return BINARY(site->opcode, site->b, site->a);
+    NativeSite mirror = *site;
+    mirror.a = site->b;
+    mirror.b = site->a;
+    return (type_is_time(site->type)      ? native_time_comparison
+            : type_is_complex(site->type) ? native_complex_order
+                                          : renamed)(&mirror);
 }
 
 static const Tensor *with_itself(const NativeSite *site) {
@@ -95,6 +100,7 @@ static const Tensor *whole_power(const NativeSite *site) {
 }
 
 #define KINDS_COMPLEX (1U << KIND_COMPLEX64 | 1U << KIND_COMPLEX128)
+#define KINDS_TIME (1U << KIND_DATETIME | 1U << KIND_TIMEDELTA)
 #define KINDS_NUMBER ((2U << KIND_CLONGDOUBLE) - 1)
 
 static const struct {
@@ -103,8 +109,8 @@ static const struct {
     NativeRule *build;
     Opcode opcode;
 } rules[] = {
-    {"greater", KINDS_ORDERED, mirrored, OP_LESS},
-    {"greater_equal", KINDS_ORDERED, mirrored, OP_LESS_EQUAL},
+    {"greater", KINDS_ORDERED | KINDS_COMPLEX | KINDS_TIME, mirrored, OP_LESS},
+    {"greater_equal", KINDS_ORDERED | KINDS_COMPLEX | KINDS_TIME, mirrored, OP_LESS_EQUAL},
     {"square", KINDS_REAL, with_itself, OP_MULTIPLY},
     {"isnan", KINDS_ORDERED, with_itself, OP_NOT_EQUAL},
     {"isinf", KINDS_FLOAT, size_against_infinity, OP_EQUAL},
@@ -142,6 +148,16 @@ static const struct {
     {"negative", KINDS_COMPLEX, native_by_parts, OP_NEGATE},
     {"equal", KINDS_COMPLEX, native_by_parts, OP_EQUAL},
     {"not_equal", KINDS_COMPLEX, native_by_parts, OP_NOT_EQUAL},
+    {"less", KINDS_COMPLEX, native_complex_order, OP_LESS},
+    {"less_equal", KINDS_COMPLEX, native_complex_order, OP_LESS_EQUAL},
+    {"minimum", KINDS_COMPLEX, native_complex_extreme, OP_MINIMUM},
+    {"maximum", KINDS_COMPLEX, native_complex_extreme, OP_MAXIMUM},
+    {"equal", KINDS_TIME, native_time_comparison, OP_EQUAL},
+    {"not_equal", KINDS_TIME, native_time_comparison, OP_NOT_EQUAL},
+    {"less", KINDS_TIME, native_time_comparison, OP_LESS},
+    {"less_equal", KINDS_TIME, native_time_comparison, OP_LESS_EQUAL},
+    {"minimum", KINDS_TIME, native_time_extreme, OP_MINIMUM},
+    {"maximum", KINDS_TIME, native_time_extreme, OP_MAXIMUM},
     {"conjugate", KINDS_COMPLEX, native_conjugate, OP_COUNT},
     {"multiply", KINDS_COMPLEX, native_complex_product, OP_COUNT},
     {"divide", KINDS_COMPLEX, native_complex_quotient, OP_COUNT},

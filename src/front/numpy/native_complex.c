@@ -58,3 +58,25 @@ const Tensor *native_complex_quotient(const NativeSite *site) {
 const Tensor *native_complex_size(const NativeSite *site) {
     return graph_operation(site->graph, OP_ABSOLUTE, type_part(site->type), 1, &site->a, NULL);
 }
+
+/* For < and <=. The real parts decide, unless they are equal or an imaginary part is NaN. */
+const Tensor *native_complex_order(const NativeSite *site) {
+    const Tensor *p = UNARY(OP_FIRST, site->a), *q = UNARY(OP_SECOND, site->a);
+    const Tensor *r = UNARY(OP_FIRST, site->b), *s = UNARY(OP_SECOND, site->b);
+    const Tensor *are_numbers = BINARY(OP_AND, BINARY(OP_EQUAL, q, q), BINARY(OP_EQUAL, s, s));
+    return BINARY(OP_OR, BINARY(OP_AND, BINARY(OP_LESS, p, r), are_numbers),
+                  BINARY(OP_AND, BINARY(OP_EQUAL, p, r), BINARY(site->opcode, q, s)));
+}
+
+/* The first of the two, if it has a NaN or is in order with the second. */
+const Tensor *native_complex_extreme(const NativeSite *site) {
+    bool is_least = site->opcode == OP_MINIMUM;
+    NativeSite order = *site, itself = *site;
+    order.a = is_least ? site->a : site->b;
+    order.b = is_least ? site->b : site->a;
+    order.opcode = OP_LESS_EQUAL;
+    itself.b = site->a;
+    itself.opcode = OP_NOT_EQUAL;
+    const Tensor *keeps = BINARY(OP_OR, native_by_parts(&itself), native_complex_order(&order));
+    return graph_select(site->graph, keeps, site->a, site->b);
+}

@@ -68,6 +68,20 @@ static const Tensor *signed_by_known(const NativeSite *site, uint64_t divisor) {
     return BINARY(OP_XOR, BINARY(OP_SHIFT_RIGHT, high, graph_integer(graph, word, shift)), signs);
 }
 
+/* For uint8, in 16 bits. With m = floor(2^(8 + s) / b) and s = floor(log2(b)), one of a * (m + 1)
+ * and (a + 1) * m has the quotient above its lowest 8 + s bits: the one whose factor is nearer. */
+static const Tensor *bytes_by_known(const NativeSite *site, uint64_t divisor) {
+    Graph *graph = site->graph;
+    Type word = type_of(KIND_UINT16);
+    int shift = 8 + 63 - __builtin_clzll(divisor);
+    int64_t magic = (int64_t)((1U << shift) / divisor);
+    bool rounds_up = 2 * ((1U << shift) % divisor) >= divisor;
+    const Tensor *product = BINARY(OP_MULTIPLY, graph_cast(graph, site->a, word),
+                                   graph_integer(graph, word, magic + rounds_up));
+    product = rounds_up ? product : BINARY(OP_ADD, product, graph_integer(graph, word, magic));
+    return BINARY(OP_SHIFT_RIGHT, product, graph_integer(graph, word, shift));
+}
+
 /* For up to 16 bits. (a + sign(b)/2) / b has the same floor as a / b, and is further from a whole
  * number than float32's rounding can take it. */
 static const Tensor *by_reciprocal(const NativeSite *site) {
@@ -104,9 +118,10 @@ static const Tensor *quotient_of(const NativeSite *site, uint64_t known) {
     if (!repeats) {
         return site->type.size <= 4 ? by_dividing_floats(site) : NULL;
     }
-    return site->type.size < 4                   ? by_reciprocal(site)
-           : known && type_is_signed(site->type) ? signed_by_known(site, known)
-                                                 : floor_quotient(site);
+    return known && site->type.kind == KIND_UINT8 ? bytes_by_known(site, known)
+           : site->type.size < 4                  ? by_reciprocal(site)
+           : known && type_is_signed(site->type)  ? signed_by_known(site, known)
+                                                  : floor_quotient(site);
 }
 
 const Tensor *native_whole_division(const NativeSite *site) {

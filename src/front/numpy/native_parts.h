@@ -27,4 +27,7 @@ NativeRule native_whole_division;
 
 /* native_complex.c */
 NativeRule native_by_parts, native_conjugate, native_complex_product, native_complex_quotient,
-    native_complex_size;
+    native_complex_size, native_complex_order, native_complex_extreme;
+
+/* native_times.c */
+NativeRule native_time_comparison, native_time_extreme;

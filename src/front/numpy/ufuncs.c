@@ -111,6 +111,11 @@ static const Value *general_function(Scope scope, const Function *function, cons
     if (function->is_numpy && function->outputs == 1 && !watch &&
         !(count == 2 && needs_numpy_power(function, types[1], arguments[1]))) {
         const Tensor *native = native_ufunc(scope, function->name, count, tensors, types[count]);
+        if (native && type_is_integer(native->type) && is_named(function, "remainder") &&
+            !LIST_PUSH(graph->arena, graph->remainders,
+                       (Remainder){native, tensors[0], arguments[1]})) {
+            return NULL;
+        }
         if (native || graph->error->kind != ERROR_NONE) {
             return value_of_tensor(graph, native);
         }

@@ -202,6 +202,10 @@ bool graph_fold(Graph *graph, const Tensor *const *terms, uint64_t axes, Combine
     if (combiner.grouping == GROUPING_IN_SEQUENCE) {
         return graph_reduce(graph, terms, axes, &combiner, results);
     }
+    if (combiner.grouping == GROUPING_TESTED && totals &&
+        graph_best_terms(graph, terms, axes, &combiner, totals)) {
+        return combine(context, combiner.start, totals, results);
+    }
     combiner.commutes = is_symmetric(graph, &combiner);
     if (!totals || !graph_reduce(graph, terms, axes, &combiner, totals) ||
         !combine(context, combiner.start, totals, results)) {

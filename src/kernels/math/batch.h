@@ -88,8 +88,7 @@ SIMD_INLINE bool any_exceeds(const Reals x[BATCH], Real limit) {
     return any(found);
 }
 
-/* The C library's function for rare lanes. For float64 it is that of long double, as glibc's sin
- * and cos err by hundreds of ULP next to their huge zeros. */
+/* The C library's function for rare lanes. For float64 it is that of long double. */
 typedef BY_WIDTH(float, long double) LibmReal;
 #define LIBM(function) BY_WIDTH(function##f, function##l)
 

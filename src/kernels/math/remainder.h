@@ -12,10 +12,27 @@ SIMD_INLINE Mask is_hard_division(Reals x, Reals y) {
     return (magnitude(x) / magnitude(y) >= QUOTIENT_LIMIT) | (magnitude(y) == INFINITY);
 }
 
-RARE_PATH Reals fmod_from_libm(Reals x, Reals y, Reals rest) {
+/* For a and b that are not negative, and a quotient below the limit. */
+SIMD_INLINE Reals short_fmod(Reals a, Reals b) {
+    Reals nearest = fused(ROUNDER - (a / b + ROUNDER), b, a);
+    return nearest + only_where(nearest < 0, b);
+}
+
+/* Long division: b times a power of two takes some 20 or 50 bits off the quotient at a time. The C
+ * library has the lanes whose exponents cannot be moved so. */
+RARE_PATH Reals long_fmod(Reals x, Reals y, Reals rest) {
+    const Word fraction = ((Word)1 << FRACTION_BITS) - 1;
+    Reals a = magnitude(x), b = magnitude(y);
     Mask hard = is_hard_division(x, y);
-    for (int lane = 0; lane < LANES; lane++) {
-        if (hard[lane]) {
+    Mask is_normal = (b >= LEAST_NORMAL) & (b < INFINITY) & (a < INFINITY);
+    for (Mask left = hard & is_normal; any(left); left &= a / b >= QUOTIENT_LIMIT) {
+        Reals step =
+            (Reals)(((Words)(a * (2 / QUOTIENT_LIMIT)) & ~fraction) | ((Words)b & fraction));
+        a = choose(left, short_fmod(a, step), a);
+    }
+    rest = choose(hard, with_sign_of(x, short_fmod(a, b)), rest);
+    for (int lane = 0; any(hard & ~is_normal) && lane < LANES; lane++) {
+        if (hard[lane] && !is_normal[lane]) {
             rest[lane] = BY_WIDTH(fmodf, fmod)(x[lane], y[lane]);
         }
     }
@@ -26,15 +43,12 @@ SIMD_INLINE void fmod_batch(Reals rest[BATCH], const Reals x[2 * BATCH]) {
     const Reals *y = x + BATCH;
     Mask hard = {0};
     FOR_BATCH (i) {
-        Reals a = magnitude(x[i]);
-        Reals b = magnitude(y[i]);
         hard |= is_hard_division(x[i], y[i]);
-        Reals nearest = fused(ROUNDER - (a / b + ROUNDER), b, a);
-        rest[i] = with_sign_of(x[i], nearest + only_where(nearest < 0, b));
+        rest[i] = with_sign_of(x[i], short_fmod(magnitude(x[i]), magnitude(y[i])));
     }
     if (RARELY(any(hard))) {
         FOR_BATCH (i) {
-            rest[i] = fmod_from_libm(x[i], y[i], rest[i]);
+            rest[i] = long_fmod(x[i], y[i], rest[i]);
         }
     }
 }

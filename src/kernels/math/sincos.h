@@ -28,6 +28,21 @@ static const Real cos_series[] = {-0x1p-1,
 /* Beyond this |x|, the three parts are too few, and the C library reduces the argument. */
 #define REDUCTION_LIMIT BY_WIDTH(0x1p20F, 0x1p40)
 
+#if REAL_BITS == 32
+#define far_sin sinf
+#define far_cos cosf
+#else
+/* glibc's functions of a double err by hundreds of ULP next to their huge zeros. Those of a long
+ * double do not, but take three times as long. */
+#define FAR_FUNCTION(name)                                                                         \
+    static long double far_##name(long double x) {                                                 \
+        double y = name((double)x);                                                                \
+        return fabs(y) < 0x1p-10 ? name##l(x) : y;                                                 \
+    }
+FAR_FUNCTION(sin)
+FAR_FUNCTION(cos)
+#endif
+
 typedef struct {
     Words n[BATCH];
     Reals sine[BATCH], cosine[BATCH]; /* of r */
@@ -105,10 +120,10 @@ SIMD_INLINE void sine_and_cosine(Reals *sine, Reals *cosine, const Reals x[BATCH
     if (RARELY(huge)) {
         FOR_BATCH (i) {
             if (sine) {
-                sine[i] = from_libm_beyond(REDUCTION_LIMIT, LIBM(sin), x[i], sine[i]);
+                sine[i] = from_libm_beyond(REDUCTION_LIMIT, far_sin, x[i], sine[i]);
             }
             if (cosine) {
-                cosine[i] = from_libm_beyond(REDUCTION_LIMIT, LIBM(cos), x[i], cosine[i]);
+                cosine[i] = from_libm_beyond(REDUCTION_LIMIT, far_cos, x[i], cosine[i]);
             }
         }
     }

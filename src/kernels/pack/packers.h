@@ -9,6 +9,8 @@
 #include "base/numbers.h"
 #include "kernels/pack/transpose.h"
 
+#include "kernels/pack/search.h"
+
 enum { BLOCK_BYTES = 2 * VECTOR_BYTES, READ_AHEAD = 1024 };
 
 /* Asks for what a block of so many channels will read later, perhaps in the next box. */
@@ -250,6 +252,7 @@ const PackTable PACK_TABLE = {
     .vector_bytes = VECTOR_BYTES,
     .sizes = {{ALL(1)}, {ALL(2)}, {ALL(4)}, {ALL(8)}, {FOR_ROWS(16)}},
     .swap = swap,
+    .search = search,
 #ifdef SIMD_STORES_SELECTED
     .copy_selected = copy_selected,
     .compact = compact,

@@ -60,6 +60,7 @@ struct PackTable {
     Packers sizes[SIZE_CLASSES]; /* NULL where the plain loop is as good */
     /* Swaps all but a short tail of words of 2, 4, 8 or 16 bytes; returns the bytes done. */
     ptrdiff_t (*swap)(char *target, const char *source, ptrdiff_t bytes, ptrdiff_t word_size);
+    Finding (*search)(const char *values, ptrdiff_t count, Type type, bool seeks_least);
     /* Optional: copies the selected ones of all but a short tail of contiguous elements; returns
      * how many it has dealt with. */
     ptrdiff_t (*copy_selected)(char *target, const char *source, const char *mask, ptrdiff_t count,

@@ -189,7 +189,8 @@ StepFunction *plain_step(Opcode opcode, Type result, Type argument) {
     case OP_LOOKUP:
         return look_up_for(result);
     case OP_CAST:
-        return plain_cast(result, argument);
+        return is_count_of_time(result, argument) ? plain_copy(result)
+                                                  : plain_cast(result, argument);
     case OP_CHECK:
         return check;
     case OP_CALL:
@@ -206,7 +207,7 @@ void plain_print(Type type, const char *element, Text *text) {
     union {
         long double real;
         long long whole;
-    } value;
+    } value = {0};
     char *slots[] = {(char *)&value, (char *)element};
     if (!cast || !cast(slots, 1, &(Step){.arguments = {1}})) {
         text_append(text, "constant");

@@ -176,9 +176,8 @@ static void NAMED(multiply)(const ProductTile *tile) {
     }
 }
 
-#if PARTS == 1
+#include "kernels/product/unpacked.h"
 #include "kernels/product/vectors.h"
-#endif
 
 #undef NAMED
 #undef ELEMENT_SIZE

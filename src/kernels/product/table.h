@@ -52,7 +52,7 @@ PACKER(pack_fold_columns_32, 4, FOLD_COLUMNS)
 PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
 
 /* The cost supposes two multiply-adds a cycle. */
-#define PRODUCT_MICROKERNEL(type, size, parts, ...)                                                \
+#define PRODUCT_MICROKERNEL(type, size, parts)                                                     \
     .type = {.rows = TILE_VECTORS * VECTOR_BYTES / (size),                                         \
              .columns = TILE_COLUMNS / (parts),                                                    \
              .lanes = VECTOR_BYTES / (size),                                                       \
@@ -62,11 +62,13 @@ PACKER(pack_fold_columns_64, 8, FOLD_COLUMNS)
              .pack_columns = pack_columns_##type,                                                  \
              .multiply = multiply_##type,                                                          \
              .update = update_##type,                                                              \
-             __VA_ARGS__}
+             .multiply_unpacked = multiply_unpacked_##type,                                        \
+             .dot_rows = dot_rows_##type,                                                          \
+             .add_rows = add_rows_##type}
 
 const ProductTable PRODUCT_TABLE = {
-    PRODUCT_MICROKERNEL(float32, 4, 1, .dot_rows = dot_rows_float32, .add_rows = add_rows_float32),
-    PRODUCT_MICROKERNEL(float64, 8, 1, .dot_rows = dot_rows_float64, .add_rows = add_rows_float64),
+    PRODUCT_MICROKERNEL(float32, 4, 1),
+    PRODUCT_MICROKERNEL(float64, 8, 1),
     PRODUCT_MICROKERNEL(complex64, 8, 2),
     PRODUCT_MICROKERNEL(complex128, 16, 2),
     .fold32 = {pack_fold_rows_32, pack_fold_columns_32},

@@ -99,3 +99,7 @@ SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
     _mm_storeu_si128((void *)to, _mm256_castsi256_si128((__m256i)vector));
     _mm_storeu_si128((void *)(to + stride), _mm256_extracti128_si256((__m256i)vector, 1));
 }
+
+SIMD_INLINE bool any_bit(Uint64s bits) {
+    return !_mm256_testz_si256((__m256i)bits, (__m256i)bits);
+}

@@ -130,3 +130,7 @@ SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
     _mm_storeu_si128((void *)(to + 2 * stride), _mm512_extracti32x4_epi32((__m512i)vector, 2));
     _mm_storeu_si128((void *)(to + 3 * stride), _mm512_extracti32x4_epi32((__m512i)vector, 3));
 }
+
+SIMD_INLINE bool any_bit(Uint64s bits) {
+    return _mm512_test_epi64_mask((__m512i)bits, (__m512i)bits) != 0;
+}

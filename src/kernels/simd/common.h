@@ -100,6 +100,8 @@ SIMD_INLINE Float64s select_float64(Int64s mask, Float64s a, Float64s b);
 SIMD_INLINE bool any_int32(Int32s mask);
 SIMD_INLINE bool any_int64(Int64s mask);
 
+SIMD_INLINE bool any_bit(Uint64s bits);
+
 /* A vector whose 16-byte segments lie `stride` bytes apart in memory. Moving them so spares every
  * shuffle across segments, which are the slow ones. */
 SIMD_INLINE Uint64s load_segments(const char *from, ptrdiff_t stride);

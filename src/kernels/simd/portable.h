@@ -40,3 +40,7 @@ SIMD_INLINE void store_segments(char *to, ptrdiff_t stride, Uint64s vector) {
     (void)stride;
     store_uint64(to, vector);
 }
+
+SIMD_INLINE bool any_bit(Uint64s bits) {
+    return (bits[0] | bits[1]) != 0;
+}

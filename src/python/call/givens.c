@@ -241,14 +241,18 @@ static bool key_add_given(Key *key, Given *given) {
         return given->form != FORM_CONSTANT || key_add_constant(key, given->object, given->name);
     }
     PyArrayObject *array = given->array;
+    bool is_both = is_tuple(given) && (could_be_axes(given) || could_be_pairs(given));
     key_add(key, word | PyArray_ISBYTESWAPPED(array) << 6 | PyArray_ISALIGNED(array) << 7 |
-                     (could_be_axes(given) || could_be_pairs(given)) << 8 | is_ndarray(given) << 9 |
-                     is_tuple(given) << 10 | given->has_marks << 11 | PyArray_NDIM(array) << 12);
+                     is_both << 8 | is_ndarray(given) << 9 | is_tuple(given) << 10 |
+                     given->has_marks << 11 | PyArray_NDIM(array) << 12);
     key_add_type(key, given->type);
     given->extents_word = (int32_t)key->count;
     for (int axis = 0; axis < PyArray_NDIM(array); axis++) {
         key_add(key, PyArray_DIM(array, axis));
         key_add(key, PyArray_STRIDE(array, axis));
+    }
+    if (!is_both) {
+        return true;
     }
     for (Py_ssize_t index = 0, count = could_be_pairs(given) ? item_count(given->object) : 0;
          index < count; index++) {

@@ -15,6 +15,7 @@ enum {
     LARGEST_SCALAR = 32,
     GIL_COST = 100000, /* in tenths of a cycle; less than any work that gets threads */
     OVERLAP_EFFORT = 1 << 20,
+    SMALLEST_ASKED_ABOUT = 6 << 20,
 };
 
 /* These words start a key. They are filled in last, since they depend on addresses or on a run. */
@@ -264,6 +265,20 @@ static bool make_results(const Request *request, Frame *frame, bool allocated) {
     return allocated;
 }
 
+/* The C library hands out blocks again too. Asking the system pays only for large ones. */
+static bool has_untouched_result(const Frame *frame) {
+    const Routine *routine = &frame->prepared->routine;
+    for (int32_t index = 0; index < routine->outputs.count; index++) {
+        PyArrayObject *array = (PyArrayObject *)frame->results[index];
+        if (array && !routine->outputs.items[index].is_given &&
+            (PyArray_NBYTES(array) < SMALLEST_ASKED_ABOUT ||
+             !memory_is_resident(PyArray_BYTES(array) + PyArray_NBYTES(array) / 2))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool allocate_results(const Request *request, Frame *frame) {
     frame->pages_are_new = false;
     if (!frame->prepared->has_large_result) {
@@ -272,7 +287,9 @@ static bool allocate_results(const Request *request, Frame *frame) {
     }
     PyObject *token = recycling_begin();
     bool allocated = make_results(request, frame, token != NULL);
-    return token && recycling_end(token, &frame->pages_are_new) && allocated;
+    allocated = token && recycling_end(token, &frame->pages_are_new) && allocated;
+    frame->pages_are_new = allocated && frame->pages_are_new && has_untouched_result(frame);
+    return allocated;
 }
 
 static bool execute(const Frame *frame, Settings settings, Error *error) {

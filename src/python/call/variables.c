@@ -152,6 +152,9 @@ bool request_find_names(Request *request, PyObject *locals, PyObject *globals) {
         }
         if (caller.frame && !name->is_builtin) {
             given->object = scope_find_plain(&caller, name->name);
+        } else if (locals && PyDict_CheckExact(locals) && !name->is_builtin) {
+            PyObject *value = PyDict_GetItemWithError(locals, name->name);
+            given->object = value && PyArray_CheckExact(value) ? Py_NewRef(value) : NULL;
         }
         Found found;
         if (!given->object &&

@@ -24,8 +24,23 @@ static PyObject *dict_of_parameters(const Core *core, PyObject *const *values) {
     return dict;
 }
 
+/* NumPy compares these many times as fast as they can be given a fixed width. */
+static bool has_varying_strings(const Givens *givens) {
+    for (int32_t index = 0; index < givens->count; index++) {
+        PyObject *object = givens->items[index].object;
+        if (object && PyArray_CheckExact(object) && givens->items[index].use == USE_OPERAND &&
+            PyArray_TYPE((PyArrayObject *)object) == NPY_VSTRING) {
+            return true;
+        }
+    }
+    return false;
+}
+
 PyObject *request_run_or_route(Request *request, const char *function, PyObject *const *values) {
     int has_container = givens_have_container(&request->givens);
+    if (!has_container && has_varying_strings(&request->givens)) {
+        has_container = strcmp(function, "evaluate") == 0;
+    }
     if (has_container <= 0) {
         return has_container ? NULL : request_run(request);
     }

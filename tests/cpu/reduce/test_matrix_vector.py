@@ -18,15 +18,16 @@ LAYOUTS = {
     "unaligned": unaligned,
     "swapped": lambda x: x.astype(x.dtype.newbyteorder()),
 }
-EXTENTS = [1, 7, 16, 17, 35, 270]
+EXTENTS = [1, 4, 7, 16, 17, 35, 270]
 
 
 def whole_numbers(shape, dtype):
-    return rng.integers(-3, 4, shape).astype(dtype)
+    imaginary = 1j * rng.integers(-3, 4, shape) if np.dtype(dtype).kind == "c" else 0
+    return (rng.integers(-3, 4, shape) + imaginary).astype(dtype)
 
 
 @pytest.mark.parametrize("isa", ["baseline", ax.info()["isa"]])
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("dtype", ["f4", "f8", "c8", "c16"])
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 def test_both_products_are_numpys(layout, dtype, isa):
     with configured(isa=isa):

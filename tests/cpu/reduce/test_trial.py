@@ -270,3 +270,105 @@ def test_thresholds_and_slow_decays_are_found_out(text, x):
         assert ax.reduce(0, text, x) == expected
     with pytest.warns(ax.ReductionWarning, match="not associative"):
         assert ax.scan(0, text, x)[-1] == expected
+
+
+@pytest.mark.parametrize("m", [7, -7, 10**9 + 7, 2**61 - 1, np.int32(97), np.int64(97)])
+@pytest.mark.parametrize("term", ["k % m", "k % 1000", "small", "k"])
+def test_a_modular_sum_is_that_of_its_steps(m, term):
+    k = np.random.default_rng(0).integers(-(2**40), 2**40, 500)
+    names = {"k": k, "small": k.astype("i4"), "m": m}
+    expected = (sum(eval(term, {}, names).tolist()) - 5) % int(m)
+    assert ax.reduce(-5, "(a + b) % m", term, local_dict=names) == expected
+
+
+def test_a_modular_sum_that_cannot_overflow_needs_no_trial():
+    def is_tested(m):
+        k = np.arange(100)
+        text = ax.explain(ax.reduce, 0, "(a + b) % m", "k*k % m", k=k, stage2_args={"m": m})
+        return "is tested" in text
+
+    assert not is_tested(10**9 + 7)
+    assert is_tested(2**62 + 1)
+
+
+KEYED = {
+    "w[b] > w[a] ? b : a": lambda a, b, w: b if w[b] > w[a] else a,
+    "w[b] < w[a] ? b : a": lambda a, b, w: b if w[b] < w[a] else a,
+    "abs(w[a] - 2) < abs(w[b] - 2) ? b : a": lambda a, b, w: (
+        b if abs(w[a] - 2) < abs(w[b] - 2) else a
+    ),
+    "a % 7 <= b % 7 ? a : b": lambda a, b, w: a if a % 7 <= b % 7 else b,
+    "a % 7 >= b % 7 ? a : b": lambda a, b, w: a if a % 7 >= b % 7 else b,
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("text", KEYED)
+@pytest.mark.parametrize("term", ["i", "k"])
+@pytest.mark.parametrize("pool", [[1, 2, 3], [np.nan, 1, -1, 0.0, -0.0], [np.nan, -np.inf]])
+def test_the_best_by_a_key_needs_no_trial_even_with_nan(text, term, pool):
+    rng = np.random.default_rng(0)
+    w, k = rng.choice(pool, 3000), rng.integers(-3000, 3000, 3000)
+    options = {"local_dict": {"w": w, "k": k}, "range": range(3000) if term == "i" else None}
+    for start in range(4):
+        terms = range(3000) if term == "i" else k
+        expected = functools.reduce(lambda a, b: KEYED[text](a, b, w), terms, start)
+        assert ax.reduce(start, text, term, **options) == expected
+    assert "is tested" not in ax.explain(ax.reduce, 0, text, term, **options)
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_the_best_by_a_key_carries_the_other_components(axis):
+    x, y = np.random.default_rng(0).integers(0, 50, (2, 70, 300)).astype("f4")
+    x[::3, ::2] = np.nan
+    low, other = ax.reduce(
+        ("inf", 0), "b if b[0] < a[0] else a", "x.T, y.T * 2", axis=axis, x=x, y=y
+    )
+    place = np.nanargmin(x.T, axis, keepdims=axis is not None)
+    assert np.array_equal(low, np.nanmin(x.T, axis))
+    assert np.array_equal(other, np.take_along_axis(y.T * 2, np.atleast_1d(place), axis).squeeze())
+
+
+def test_a_modulus_may_be_a_list():
+    k = np.arange(100)
+    assert ax.reduce(0, "(a + b) % 1000", "k % [7]", k=k) == (k % 7).sum()
+
+
+def scores_with_a_gap(dtype, place, descends):
+    ranks = np.arange(2000, 0, -1) if descends else np.random.default_rng(0).permutation(2000)
+    scores = ranks.astype(dtype)
+    scores[place] = "NaT" if scores.dtype.kind in "mM" else np.nan
+    return scores
+
+
+@pytest.mark.filterwarnings("ignore::arrexpr.ReductionWarning", "ignore:invalid value")
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "g", "c16", "m8[s]", "M8[D]"])
+@pytest.mark.parametrize("descends", [False, True])
+@pytest.mark.parametrize(
+    "text", ["a if s[a] > s[b] else b", "a if s[a] <= s[b] else b", "b if s[b] >= s[a] else a"]
+)
+def test_one_missing_key_gives_the_value_in_order(text, dtype, descends):
+    combine, k = eval(f"lambda s, a, b: {text}"), np.arange(2000)
+    for place in [1, 64, 777, 1024, 1600, 1998]:
+        s = scores_with_a_gap(dtype, place, descends)
+        expected = functools.reduce(functools.partial(combine, s), range(2000), 0)
+        assert ax.reduce(0, text, "k", k=k, stage2_args={"s": s}) == expected
+        assert ax.scan(0, text, "k", k=k, stage2_args={"s": s})[-1] == expected
+
+
+@pytest.mark.filterwarnings("ignore::arrexpr.ReductionWarning")
+@pytest.mark.parametrize("dtype", ["c16", "m8[s]", "M8[D]"])
+def test_one_missing_element_gives_the_value_in_order(dtype):
+    for place in [1, 64, 777, 1024, 1600, 1998]:
+        s = scores_with_a_gap(dtype, place, descends=True)
+        expected = functools.reduce(lambda a, b: a if a > b else b, s)
+        assert ax.reduce(s[0], "a if a > b else b", s) == expected
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["f8", "M8[D]"])
+def test_a_combiner_that_ranks_missing_keys_passes(dtype):
+    s, k = scores_with_a_gap(dtype, 777, descends=False), np.arange(2000)
+    text = "a if s[a] > s[b] or s[b] != s[b] else b"
+    expected = np.where(s == s, s, s[0]).argmax()
+    assert ax.reduce(0, text, "k", k=k, stage2_args={"s": s}) == expected

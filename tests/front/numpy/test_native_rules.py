@@ -76,3 +76,42 @@ def test_complex_quotients_and_sizes_keep_numpys_special_values(dtype):
     assert_close(ax.evaluate("real(z/w)"), quotient.real, ulps=4)
     assert_close(ax.evaluate("imag(z/w)"), quotient.imag, ulps=4)
     assert_close(ax.evaluate("abs(z)"), size, ulps=2)
+
+
+@pytest.mark.parametrize("jit", [True, False])
+def test_times_and_complex_numbers_are_ordered_as_in_numpy(jit):
+    parts = [np.nan, -np.inf, -1, 0, 1]
+    counts = np.array([-(2**63), -(2**63) + 1, -1, 0, 1, 2**63 - 1])
+    complexes = np.array([complex(p, q) for p in parts for q in parts])
+    with configured(jit=jit), np.errstate(all="ignore"):
+        for b in (counts.view("M8[ns]"), counts.view("m8[D]"), complexes):
+            a = b[:, None]
+            extremes = ["np.maximum(a, b)", "np.minimum(a, b)"]
+            orders = [f"a {sign} b" for sign in ("<", "<=", ">", ">=", "==", "!=")]
+            for text in orders + extremes + ["a.astype('i8')"] * (b is not complexes):
+                assert_same(ax.evaluate(text, {"a": a, "b": b}), eval(text))
+
+
+def test_every_byte_is_divided_by_every_constant():
+    a = np.arange(256, dtype="u1")
+    for divisor in range(1, 256):
+        quotient, rest = ax.evaluate(f"a // {divisor}, a % {divisor}")
+        assert_same(quotient, a // divisor)
+        assert_same(rest, a % divisor)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_remainders_of_far_apart_floats_are_exact(dtype):
+    bits = np.random.default_rng(0).integers(0, 256, (2, 80_000), "u1")
+    a, b = bits.view(dtype)
+    with np.errstate(all="ignore"):
+        for text in ("np.fmod(a, b)", "a % b", "a // b"):
+            assert_same(ax.evaluate(text, a=a, b=b), eval(text))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_sums_of_small_integers_do_not_overflow(dtype):
+    for extreme in (np.iinfo(dtype).min, np.iinfo(dtype).max):
+        for count in (2**15 - 1, 2**15, 2**16 + 2, 2**23 - 1, 2**24 + 2**17):
+            a = np.broadcast_to(np.array(extreme, dtype), count)
+            assert ax.evaluate("sum(a)", a=a) == extreme * count

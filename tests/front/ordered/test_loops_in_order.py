@@ -151,6 +151,25 @@ def test_threads_leave_no_turn_after_a_bad_one():
     assert y.tolist() == [2] * 700 + [1] * 300
 
 
+@pytest.mark.parametrize("rows", [1, 3, 1001])
+def test_a_backup_that_threads_made_puts_back_every_element(rows):
+    """The array is cut along its first axis that has a part for each thread."""
+    columns = 2_000_003 // rows
+    y = np.arange(rows * columns * 2.0).reshape(rows, -1)[::-1, ::2]
+    x, p, bad = np.ones(columns), np.arange(columns), columns // 2
+    p[bad] = columns
+    expected = y + 50 * (np.arange(columns) < bad)
+    text = """
+        for k in range(columns):
+            for i in range(rows):
+                for step in range(50):
+                    y[i, k] += x[p[k]]
+    """
+    with configured(threads=5), pytest.raises(IndexError, match=f"index {columns}"):
+        ax.loop(text, y=y, x=x, p=p, rows=rows, columns=columns)
+    np.testing.assert_array_equal(y, expected)
+
+
 def test_text_may_be_indented_and_commented_as_it_is_pasted():
     text = """
         for k in range(3):   # each

@@ -82,6 +82,14 @@ const Tensor *graph_sum(Graph *graph, const Tensor *tensor, uint64_t axes) {
                 : tensor;
 }
 
+/* A type of 32 bits that holds any sum of so many terms, of which a vector then holds twice as
+ * many; or one of size 0. */
+static Type narrow_total(Type term, ptrdiff_t count) {
+    bool is_small = KINDS_BITS >> term.kind & 1 && term.size <= 2;
+    int bits = term.kind == KIND_BOOL ? 0 : 8 * term.size;
+    return is_small && count <= INT32_MAX >> bits ? type_of(KIND_INT32) : (Type){0};
+}
+
 static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc, const Tensor *x,
                                   Type type) {
     Graph *graph = statistic->graph;
@@ -92,6 +100,14 @@ static const Tensor *fold_numbers(const Statistic *statistic, const char *ufunc,
         return NULL;
     }
     Type working = working_type(type);
+    if (x && !multiplies && type_is_integer(type) && !in_parts(statistic)) {
+        Type narrow = narrow_total(x->type, term_count(statistic->x, statistic->axes));
+        if (narrow.size && narrow.size < type.size) {
+            const Tensor *zero = graph_integer(graph, narrow, 0);
+            return graph_cast(graph, fold(statistic, ufunc, graph_cast(graph, x, narrow), zero),
+                              type);
+        }
+    }
     return fold(statistic, ufunc, graph_cast(graph, apply_cast(statistic->scope, x, type), working),
                 graph_integer(graph, working, multiplies));
 }
