@@ -1,7 +1,7 @@
 """Times arrexpr beside every installed peer, and prints, writes and draws the scoreboard.
 
 Each library runs in a process of its own, and they take several turns at each row. The table goes
-to build/benchmarks/; the chart of a whole run goes to docs/images/, of a part to build/.
+to build/benchmarks/. The chart and the data of a whole run go to docs/, and of a part to build/.
 """
 
 import argparse
@@ -19,10 +19,10 @@ import time
 from pathlib import Path
 
 import arrexpr as ax
-from benchmarks import report
-from benchmarks.case import OURS, PEERS
+from benchmarks import in_c, report
+from benchmarks.case import LIBRARIES, PEERS
 from benchmarks.families import FAMILIES, select
-from benchmarks.report import FOLDER, ROOT
+from benchmarks.report import FIRST_TURNS, FOLDER, ROOT
 from benchmarks.turns import run_in_turns
 
 THREAD_VARIABLES = ("ARREXPR", "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
@@ -31,7 +31,7 @@ THREAD_VARIABLES = ("ARREXPR", "OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 def parse_arguments():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    others = (*PEERS, "unrecycled")
+    others = LIBRARIES[1:]
     add("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     add("--cases", default="", metavar="REGEX", help="only rows whose name matches")
     add("--sizes", nargs="+", type=int, choices=(14, 20, 24), default=(), help="as powers of two")
@@ -48,7 +48,13 @@ def set_up_children(options):
         os.environ.pop(name, None)
     os.environ.update({f"{name}_NUM_THREADS": str(options.threads) for name in THREAD_VARIABLES})
     os.environ.update(JAX_ENABLE_X64="1", JAX_PLATFORMS="cpu")
-    os.environ["POLARS_MAX_THREADS"] = str(options.threads)
+    os.environ.update(POLARS_MAX_THREADS=str(options.threads), BLOSC_NTHREADS=str(options.threads))
+    # A pool of compilers would run on during the others' turns.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(FOLDER / "torch"))
+    # NumPy asks for huge pages. This gives them to the libraries that call malloc themselves.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
+    os.environ.pop("ARREXPR_RECYCLE_BYTES", None)
     if options.isa:
         os.environ["ARREXPR_ISA"] = options.isa
     # JAX has no thread setting but the CPUs that it may use.
@@ -63,13 +69,16 @@ def pytest_job(family, library, options, log):
     command += [f"--library={library}", f"--family={family}", f"--cases={options.cases}"]
     command += [f"--exponent={size}" for size in options.sizes] + [f"--turns={options.turns}"]
     command += [f"--benchmark-json={output}", "--benchmark-quiet", "-p", "no:hypothesispytest"]
-    added = {"ARREXPR_RECYCLE_BYTES": "0"} if library == "unrecycled" else {}
+    # The tests' options for xdist would switch timing off, and torch traces into pytest's log.
+    command += ["-o", "addopts=-ra", "-p", "no:xdist", "-p", "no:logging"]
+    added = {"ARREXPR_RECYCLE_BYTES": "0"} if library == "arrexpr" else {}
     return command, {"cwd": ROOT, "env": os.environ | added, "stdout": log, "stderr": log}
 
 
 def time_family(family, libraries, options):
     """Returns pytest-benchmark's reports, and whether every result was right."""
     logs = [FOLDER / f"{library}.log" for library in libraries]
+    FIRST_TURNS.write_text("")
     with contextlib.ExitStack() as stack:
         codes = run_in_turns(
             pytest_job(family, library, options, stack.enter_context(log.open("w")))
@@ -78,6 +87,8 @@ def time_family(family, libraries, options):
     for log, code in zip(logs, codes):
         if code != 0:
             print(log.read_text(), file=sys.stderr)
+        for line in re.findall(r"^SKIPPED .*: (Dropped .*)", log.read_text(), re.MULTILINE):
+            print(line, file=sys.stderr)
     texts = ((FOLDER / f"{library}.json").read_text() for library in libraries)
     return [json.loads(text) for text in texts if text], not any(codes)
 
@@ -111,13 +122,22 @@ def publish(families, options, peers, pools, is_whole):
     (FOLDER / "scoreboard.md").write_text(text, encoding="utf-8")
     chart = (ROOT / "docs" / "images" if is_whole else FOLDER) / "scoreboard.png"
     report.draw(families, caption, chart)
-    print(text, f"Wrote {FOLDER / 'scoreboard.md'} and {chart}", sep="\n")
+    data = (ROOT / "docs" if is_whole else FOLDER) / "scoreboard.tsv"
+    data.write_text(report.tab_separated(families), encoding="utf-8")
+    print(text, f"Wrote {FOLDER / 'scoreboard.md'}, {chart} and {data}", sep="\n")
+
+
+def is_available(library: str) -> bool:
+    if library in PEERS:
+        return bool(importlib.util.find_spec(library))
+    return library != "c" or in_c.can_build()
 
 
 def main():
     options = parse_arguments()
-    peers = [peer for peer in PEERS if peer in options.peers and importlib.util.find_spec(peer)]
-    libraries = [*(name for name in OURS if name in ("arrexpr", *options.peers)), *peers]
+    available = list(filter(is_available, LIBRARIES))
+    libraries = [name for name in available if name in ("arrexpr", *options.peers)]
+    peers = [peer for peer in PEERS if peer in libraries]
     FOLDER.mkdir(parents=True, exist_ok=True)
     set_up_children(options)
 
@@ -140,7 +160,8 @@ def main():
     if not families:
         sys.exit("no case matches those options")
     is_part = options.cases or options.sizes or options.isa or len(families) < len(FAMILIES)
-    publish(families, options, peers, pools, all_right and not is_part and len(peers) == len(PEERS))
+    has_all = libraries == available and len(peers) == len(PEERS)
+    publish(families, options, peers, pools, all_right and has_all and not is_part)
     if not all_right:
         sys.exit("some cases failed, and have no time: see above")
 

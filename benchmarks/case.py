@@ -3,9 +3,12 @@
 import functools
 import types
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+
+from benchmarks.in_c import InC, prepare_c
 
 # The families take these two from here, so that they load without the peers.
 try:
@@ -17,9 +20,12 @@ try:
 except ImportError:
     numexpr = None
 
-OURS = ("arrexpr", "unrecycled")  # the second runs with ARREXPR_RECYCLE_BYTES=0
-PEERS = ("numpy", "numexpr", "numba", "jax", "pandas", "bottleneck", "numbagg", "polars")
-COMPILING_PEERS = ("numba", "jax", "numbagg")
+OURS = ("arrexpr", "recycled")  # the first runs with ARREXPR_RECYCLE_BYTES=0
+PEERS = ("numpy", "numexpr", "blosc2", "numba", "jax", "torch")
+PEERS += ("pandas", "bottleneck", "numbagg", "polars")
+LIBRARIES = (*OURS, *PEERS, "c")  # C is timed beside the peers, but is not one
+COMPILING_PEERS = ("blosc2", "numba", "jax", "torch", "numbagg")
+TOLERANCE = 1e-11  # relative to the largest value in the result
 SIZES = (2**14, 2**20, 2**24)
 
 
@@ -55,7 +61,7 @@ class Loop:
     """
 
     kernel: Callable
-    fastmath: bool = False
+    fastmath: bool | None = None  # None tries both
     modes: tuple[str, ...] = ("serial", "parallel")
     arrange: Callable | None = None  # turns the inputs and results into the kernel's arguments
     allocates: bool = False
@@ -74,7 +80,8 @@ class Case:
     """For a peer, None leaves it out and a tuple gives alternatives, of which the fastest counts.
 
     `numpy` is also the reference that every result is checked against, and JAX runs it with
-    `jax.numpy` as `np`, unless `jax` says otherwise.
+    `jax.numpy` as `np`, unless `jax` says otherwise. torch compiles the function that JAX has,
+    and blosc2 runs numexpr's job with its own `evaluate`.
     """
 
     name: str
@@ -89,7 +96,11 @@ class Case:
     yardstick: Yardstick | None = None
     into_out: bool = False  # results go to arrays that exist, passed as `out`
     cold: bool = False  # caches are flushed, the best of 3 counts, and GB/s are reported
-    tolerance: float = 1e-11  # relative to the largest value in the result
+    tolerance: float = TOLERANCE
+    may_be_refused: bool = False  # the peers' jobs were not written for them
+    blosc2: str | Direct | tuple | None = "numexpr"
+    torch: Callable | str | None = "jax"
+    c: InC | None = None
     pandas: Held | None = None
     bottleneck: Held | None = None
     numbagg: Held | None = None
@@ -99,13 +110,22 @@ class Case:
         """What `library`'s process times, by label."""
         jobs = {}
         job = getattr(self, package_of(library))
-        job = self.numpy if library == "jax" and job == "numpy" else job
+        while job in PEERS:
+            job = getattr(self, job)
         if job is not None and (library != "numpy" or self.numpy_competes):
             jobs |= variants(library, job)
+        if library == "blosc2":
+            jobs |= {f"{label}:cc": job for label, job in jobs.items()}
         if self.yardstick:
             host = "numba" if isinstance(self.yardstick.job, Loop) else "arrexpr"
             jobs |= variants("yardstick", self.yardstick.job) if library == host else {}
         return jobs
+
+    def is_attempt(self, label: str) -> bool:
+        """Whether a variant is dropped if it fails, where any other's failure is an error."""
+        library = label.partition(":")[0]
+        is_derived = library in ("blosc2", "torch") or ":fastmath" in label
+        return is_derived or (self.may_be_refused and library in COMPILING_PEERS)
 
 
 def package_of(library):
@@ -113,7 +133,11 @@ def package_of(library):
 
 
 def variants(label, job):
-    if isinstance(job, Loop):
+    if isinstance(job, Loop) and job.fastmath is None:
+        strict = variants(label, replace(job, fastmath=False))
+        fast = variants(f"{label}:fastmath", replace(job, fastmath=True))
+        return strict if label == "yardstick" else strict | fast
+    if isinstance(job, Loop | InC):
         return {f"{label}:{mode}": job for mode in job.modes}
     if isinstance(job, tuple):
         choices = (variants(f"{label}:{number}", choice) for number, choice in enumerate(job))
@@ -135,6 +159,12 @@ def prepare(library, label, job, inputs, results, into_out):
     options = {"out": outs if len(outs) > 1 else outs[0]} if outs else {}
     if isinstance(job, Loop):
         return prepare_loop(job, label.endswith("parallel"), tuple(inputs.values()), results, outs)
+    if isinstance(job, InC):
+        return prepare_c(job, label.endswith("parallel"), inputs, results)
+    if library == "blosc2":
+        return prepare_blosc2(job, label.endswith("cc"), inputs, options)
+    if library == "torch":
+        return prepare_torch(job, inputs, outs)
     if isinstance(job, str):
         return functools.partial(__import__(package_of(library)).evaluate, job, inputs, **options)
     if isinstance(job, Held):
@@ -168,13 +198,63 @@ def prepare_loop(loop, parallel, inputs, results, outs):
     return call
 
 
+def with_globals(function: Callable, **names: Any) -> Callable:
+    parts = None, function.__defaults__, function.__closure__
+    return types.FunctionType(function.__code__, function.__globals__ | names, *parts)
+
+
+def prepare_blosc2(job: str | Direct, compiles: bool, inputs: dict, options: dict) -> Callable:
+    """`evaluate` is quicker on NumPy arrays than `lazyexpr` or `jit`, and keeps its plans."""
+    import blosc2
+
+    def compiled(*arguments: Any, **keywords: Any) -> Any:
+        with blosc2.jit_options(jit=True, jit_backend="cc", cflags="-O3 -march=native"):
+            return blosc2.evaluate(*arguments, **keywords)
+
+    evaluate = compiled if compiles else blosc2.evaluate
+    if isinstance(job, str):
+        return functools.partial(evaluate, job, inputs, **options)
+    return functools.partial(with_globals(job.function, numexpr=evaluate), *inputs.values())
+
+
+@functools.cache
+def set_up_torch() -> None:
+    """torch's NumPy layer makes a tensor of the 2 in `x**2`, and so calls `pow`. torch itself
+    multiplies, and the layer is made to do the same."""
+    import torch
+    from torch._numpy import ndarray, power
+
+    torch.set_grad_enabled(False)
+    torch.set_default_dtype(torch.float64)  # which NumPy gives for a quotient of integers
+    ndarray.__pow__ = lambda x, y: ndarray(x.tensor**y) if type(y) is int else power(x, y)
+
+
+def prepare_torch(function: Callable, inputs: dict, outs: tuple) -> Callable:
+    """torch.compile traces NumPy code. Tensors go in and out, as in a torch program."""
+    import torch
+
+    set_up_torch()
+    if "erf" in function.__code__.co_names:
+        function = with_globals(function, erf=lambda x: torch.from_numpy(x).erf().numpy())
+    targets = [torch.from_numpy(out) for out in outs]
+
+    def on_tensors(*values: Any) -> tuple:
+        results = function(*(each.numpy() if torch.is_tensor(each) else each for each in values))
+        tensors = [torch.as_tensor(x) for x in (results if type(results) is tuple else (results,))]
+        if targets:
+            return tuple(target.copy_(tensor) for target, tensor in zip(targets, tensors))
+        return tuple(tensor.contiguous() for tensor in tensors)  # or a transpose would be a view
+
+    torch.compiler.reset()  # every row shares on_tensors' code, and so would its guards
+    arguments = (torch.from_numpy(x) if isinstance(x, np.ndarray) else x for x in inputs.values())
+    return functools.partial(torch.compile(on_tensors, fullgraph=True, dynamic=False), *arguments)
+
+
 def prepare_jax(function, inputs):
     import jax
     import jax.scipy.special
 
-    names = {**function.__globals__, "np": jax.numpy, "erf": jax.scipy.special.erf}
-    parts = function.__code__, names, None, function.__defaults__, function.__closure__
-    compiled = jax.jit(types.FunctionType(*parts))
+    compiled = jax.jit(with_globals(function, np=jax.numpy, erf=jax.scipy.special.erf))
     # Arrays are handed over once, outside the timing, as a JAX program would hold them.
     arguments = [jax.device_put(value) for value in inputs.values()]
 

@@ -2,12 +2,12 @@
 
 import platform
 
-from benchmarks.case import OURS, PEERS
+from benchmarks.case import LIBRARIES
 from benchmarks.families import FAMILIES, select
 
 
 def pytest_addoption(parser):
-    parser.addoption("--library", choices=(*OURS, *PEERS), default="arrexpr")
+    parser.addoption("--library", choices=LIBRARIES, default="arrexpr")
     parser.addoption("--family", choices=FAMILIES, action="append")
     parser.addoption("--cases", default="", help="a regular expression for the names of rows")
     parser.addoption("--exponent", type=int, action="append", help="a size, as a power of two")

@@ -2,6 +2,7 @@
 
 Run `python -m benchmarks.contractions`. Every contender makes a fresh C-ordered result, in a
 process of its own. A figure is the best of three runs, each after the caches are flushed.
+"arrexpr" takes its result from NumPy's allocator as the others do, and "recycled" is its default.
 """
 
 import argparse
@@ -67,7 +68,8 @@ def contender(name, subscripts):
     if name == "numpy":
         # With optimize, some releases of NumPy ignore order="C".
         return lambda a, b: np.ascontiguousarray(np.einsum(subscripts, a, b, optimize=True))
-    return partial(importlib.import_module(name).einsum, subscripts, order="C")
+    module = ax if name == "recycled" else importlib.import_module(name)
+    return partial(module.einsum, subscripts, order="C")
 
 
 @cache
@@ -132,13 +134,15 @@ def blas_libraries():
 def summarize(rows, names):
     """arrexpr's speed as a multiple of each other contender's, and of the faster peer's."""
     speeds = [row["gflops"] for row in rows]
-    rivals = {name: [speed[name] for speed in speeds] for name in names[1:]}
+    rivals = {name: [speed[name] for speed in speeds] for name in names[2:]}
     rivals["best peer"] = [max(speed["numpy"], speed.get("pytblis", 0)) for speed in speeds]
     summary = {}
     for name, theirs in rivals.items():
         ratios = [speed["arrexpr"] / other for speed, other in zip(speeds, theirs)]
+        recycled = [speed["recycled"] / other for speed, other in zip(speeds, theirs)]
         summary[name] = {
             "geometric_mean": statistics.geometric_mean(ratios),
+            "recycled_geometric_mean": statistics.geometric_mean(recycled),
             "least": min(ratios),
             "least_case": rows[ratios.index(min(ratios))]["number"],
         }
@@ -146,7 +150,7 @@ def summarize(rows, names):
 
 
 def run(cases, dtype, threads):
-    names = ["arrexpr", "numpy", "pytblis", "matmul"]
+    names = ["arrexpr", "recycled", "numpy", "pytblis", "matmul"]
     if not importlib.util.find_spec("pytblis"):
         names.remove("pytblis")
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, str(threads)))
@@ -156,6 +160,10 @@ def run(cases, dtype, threads):
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in names}
+        # A process starts at its first job, and arrexpr reads the variable as it is imported.
+        os.environ["ARREXPR_RECYCLE_BYTES"] = "0"
+        pools["arrexpr"].submit(os.getpid).result()
+        del os.environ["ARREXPR_RECYCLE_BYTES"]
         print(f"{f'{dtype}, {threads} threads':26}", *(f"{name:>8}" for name in names))
         for case in cases:
             speeds = {}
@@ -189,7 +197,8 @@ def main(arguments=None):
     report = run(cases, np.dtype(options.dtype), options.threads)
     for name, ratio in report["ratios"].items():
         print(
-            f"arrexpr / {name}: geometric mean {ratio['geometric_mean']:.2f},"
+            f"arrexpr / {name}: geometric mean {ratio['geometric_mean']:.2f}"
+            f" ({ratio['recycled_geometric_mean']:.2f} recycled),"
             f" least {ratio['least']:.2f} (case {ratio['least_case']})"
         )
     RESULTS.mkdir(parents=True, exist_ok=True)

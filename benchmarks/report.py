@@ -8,18 +8,24 @@ from benchmarks.case import OURS, PEERS
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "build" / "benchmarks"
+FIRST_TURNS = FOLDER / "first_turns.tsv"  # how the processes learn of each other's times
 TITLES = {
     "numpy": "NumPy",
     "numexpr": "numexpr",
+    "blosc2": "blosc2",
     "numba": "numba",
     "jax": "JAX",
+    "torch": "torch",
     "pandas": "pandas",
     "bottleneck": "bottleneck",
     "numbagg": "numbagg",
     "polars": "Polars",
+    "c": "C",
     "best": "best peer",
 }
 RIVALS = ("best", "numba", "numexpr")
+LOSS = 0.9  # of the best peer's speed
+LOSSES_LISTED = 20
 
 
 @dataclass
@@ -70,11 +76,15 @@ def table(lines):
 def family_table(rows):
     peers = [peer for peer in PEERS if any(peer in row.seconds for row in rows)]
     lines = [["Case", "arrexpr", *map(TITLES.get, peers)]]
-    lines[0] += ["× best peer", "unrecycled"] if peers else []
+    lines[0] += ["× best peer", "recycled"] if peers else []
     for row in rows:
         times = (format_time(row, library) for library in ("arrexpr", *peers))
         ratios = (format_ratio(row.speed_over("best", ours)) for ours in OURS if peers)
         lines.append([f"`{row.name}`", *times, *ratios])
+    if any("c" in row.seconds for row in rows):
+        lines[0] += ["C", "× C"]
+        for line, row in zip(lines[1:], rows):
+            line += [format_time(row, "c"), format_ratio(row.speed_over("c"))]
     if any(row.yardstick for row in rows):
         lines[0].append("× yardstick")
         for line, row in zip(lines[1:], rows):
@@ -88,32 +98,62 @@ def contested(families):
     return {family: rows for family, rows in families.items() if mean_speed(rows, "best")}
 
 
+def losses(rows: list[Row]) -> list[Row]:
+    """Worst first."""
+    lost = (row for row in rows if (row.speed_over("best") or LOSS) < LOSS)
+    return sorted(lost, key=lambda row: row.speed_over("best"))
+
+
+def losses_table(families: dict[str, list[Row]]) -> str:
+    family_of = {row.name: family for family, rows in families.items() for row in rows}
+    lines = [["Case", "Family", "best peer", "× best peer", "recycled"]]
+    for row in losses([row for rows in families.values() for row in rows])[:LOSSES_LISTED]:
+        winner = min(row.seconds.keys() & PEERS, key=row.seconds.get)
+        ratios = (format_ratio(row.speed_over("best", ours)) for ours in OURS)
+        lines.append([f"`{row.name}`", family_of[row.name], TITLES[winner], *ratios])
+    return table(lines) if lines[1:] else "None."
+
+
 def summary_table(families):
     families = contested(families)
-    rivals = ("numba", "numexpr", "numpy", "jax")
+    rivals = ("numba", "numexpr", "numpy", "jax", "torch", "blosc2")
     others = (f"× {TITLES[rival]}" for rival in rivals)
-    lines = [["Family", "× best peer", "unrecycled", *others, "worst case"]]
+    lines = [["Family", "× best peer", "recycled", *others, "worst case", f"under {LOSS}", "× C"]]
     everything = [row for rows in families.values() for row in rows]
     for family, rows in (families | {f"all {len(everything)} cases": everything}).items():
         worst = min(filter(None, (row.speed_over("best") for row in rows)), default=None)
         means = [mean_speed(rows, "best", ours) for ours in OURS]
         means += [mean_speed(rows, rival) for rival in rivals]
-        lines.append([family, *map(format_ratio, means), format_ratio(worst)])
+        # A mean over the odd row that has a C loop would not stand for its family.
+        over_c = mean_speed(rows, "c") if all("c" in row.seconds for row in rows) else None
+        ratios = map(format_ratio, (*means, worst))
+        lines.append([family, *ratios, str(len(losses(rows))), format_ratio(over_c)])
     return table(lines)
 
 
 def markdown(families, setting):
     parts = [
         "Times are medians in µs; rows in GB/s are the best of 3 from flushed caches. "
-        '"× best peer" is how many times as fast as the fastest peer arrexpr is, and "unrecycled" '
-        'the same with `ARREXPR_RECYCLE_BYTES=0`. A yardstick is no rival: "the limit" is a '
+        'arrexpr runs with `ARREXPR_RECYCLE_BYTES=0`, except under "recycled". "× best peer" is '
+        'how many times as fast as the fastest peer arrexpr is, and "recycled" the same with its '
+        'default settings. C is not among the peers. A yardstick is no rival: "the limit" is a '
         "threaded loop that only moves the same bytes, into existing arrays; the others are "
         "arrexpr."
     ]
     for family, rows in families.items():
         parts += [f"### {family}", family_table(rows)]
+    parts += [f"### The worst cases under {LOSS} of the best peer", losses_table(families)]
     parts += ["### Geometric means", summary_table(families), setting]
     return "\n\n".join(parts) + "\n"
+
+
+def tab_separated(families: dict[str, list[Row]]) -> str:
+    return "family\tcase\tlibrary\tseconds\n" + "".join(
+        f"{family}\t{row.name}\t{library}\t{seconds:.4g}\n"
+        for family, rows in families.items()
+        for row in rows
+        for library, seconds in row.seconds.items()
+    )
 
 
 def draw(families, caption, path):
@@ -143,7 +183,9 @@ def draw(families, caption, path):
         axes.set_yticks(range(len(families)), list(families))
         axes.set_ylim(len(families) - 0.5, -0.5)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle("How many times as fast arrexpr is (dots: cases; bars: geometric means)")
+    figure.suptitle(
+        "How many times as fast arrexpr is, without recycling (dots: cases; bars: geometric means)"
+    )
     figure.supxlabel(caption, fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)

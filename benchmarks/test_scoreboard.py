@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.case import COMPILING_PEERS, OURS, Held, prepare
-from benchmarks.report import FOLDER
+from benchmarks.case import COMPILING_PEERS, OURS, PEERS, TOLERANCE, Held, prepare
+from benchmarks.report import FIRST_TURNS, FOLDER
 from benchmarks.turns import wait_for_turn
 
-SECONDS_A_TURN = 0.06
+SECONDS_A_TURN = 0.04
 SHORTEST_ROUND = 1e-4  # far above the cost of reading the clock
 SAMPLES = 50_000
+FAR_BEHIND = 2  # a peer that takes this many times as long as another gets only one turn
 
 
 def summarise(results):
@@ -59,7 +60,7 @@ def check(results, expected, tolerance):
 def warm_up(call):
     """Calls until threads are awake and caches full, and returns the seconds that a call takes."""
     start, count = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < SECONDS_A_TURN / 3 or count < 2:
+    while (elapsed := time.perf_counter() - start) < SECONDS_A_TURN / (3 if count > 1 else 1):
         call()
         count += 1
     return elapsed / count
@@ -81,7 +82,10 @@ def inputs_for(case, size):
 
 @functools.lru_cache(maxsize=1)
 def calls_for(case, size):
-    """A row's checked calls by label, each with its seconds, which last through the row's turns."""
+    """A row's checked calls by label, each with its seconds, which last through the row's turns.
+
+    A variant that was dropped has None.
+    """
     return {}
 
 
@@ -93,8 +97,18 @@ def checked_call(library, name, case, size, label, job):
     first = call()
     seconds = time.perf_counter() - started
     if not label.startswith("yardstick"):
-        check(job.read(first) if isinstance(job, Held) else first, expected, case.tolerance)
-    return call, seconds
+        # fastmath rounds differently, which is allowed even where the others must be exact.
+        tolerance = max(case.tolerance, TOLERANCE * (":fastmath" in label))
+        check(job.read(first) if isinstance(job, Held) else first, expected, tolerance)
+    # A long first call is warm-up enough, unless it was long for compiling.
+    return call, 0 if library in (*OURS, *COMPILING_PEERS) else seconds
+
+
+def is_far_behind(name: str, label: str) -> bool:
+    """Compares the peers' quickest calls in their first turns. arrexpr's time plays no part."""
+    lines = (line.split("\t") for line in FIRST_TURNS.read_text(encoding="utf-8").splitlines())
+    seconds = {variant: float(least) for row, variant, least in lines if row == name}
+    return label in seconds and seconds[label] > FAR_BEHIND * min(seconds.values())
 
 
 # The tests make it an error, and then `@fuse` fuses nothing.
@@ -104,12 +118,21 @@ def test_speed(benchmark, request, place, name, case, size, label, job):
     if option.turn_pipe:
         wait_for_turn(option.turn_pipe, place)
     calls = calls_for(case, size)
-    if label not in calls:
-        calls[label] = checked_call(option.library, name, case, size, label, job)
+    if is_first := label not in calls:
+        calls[label] = None
+        try:
+            calls[label] = checked_call(option.library, name, case, size, label, job)
+        except Exception as error:
+            if not case.is_attempt(label):
+                raise
+            reason = "wrong result" if type(error) is AssertionError else type(error).__name__
+            pytest.skip(f"Dropped {label} from {name}: {reason}")
+    elif not calls[label] or (option.turn_pipe and is_far_behind(name, label)):
+        pytest.skip("needs no more turns")
     call, seconds = calls[label]
-    # A long first call is warm-up enough, unless it was long for compiling.
-    if seconds < SECONDS_A_TURN or option.library in (*OURS, *COMPILING_PEERS):
+    if seconds < SECONDS_A_TURN:
         seconds = warm_up(call)
+        calls[label] = call, seconds
 
     benchmark.group = name
     benchmark.extra_info["label"] = label
@@ -125,3 +148,6 @@ def test_speed(benchmark, request, place, name, case, size, label, job):
         iterations = max(1, round(SHORTEST_ROUND / seconds))
         rounds = max(1 if seconds > SECONDS_A_TURN else 3, SECONDS_A_TURN / seconds / iterations)
         benchmark.pedantic(call, rounds=round(rounds), iterations=iterations)
+    if is_first and option.turn_pipe and label.partition(":")[0] in PEERS:
+        with FIRST_TURNS.open("a", encoding="utf-8") as file:
+            print(name, label, benchmark.stats.stats.min, sep="\t", file=file)

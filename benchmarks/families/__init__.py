@@ -15,6 +15,7 @@ FAMILIES = (
     "scans",
     "widths",
     "ordered",
+    "programs",
 )
 
 

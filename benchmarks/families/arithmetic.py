@@ -139,7 +139,8 @@ CASES = [
         "h = (k ^ (k >> 16)) * 0x45D9F3B; g = (h ^ (h >> 13)) * 0x45D9F3B; g ^ (g >> 16)",
         mix,
         Direct(mix_numexpr),
-        Loop(mix_loop),
+        Loop(mix_loop, fastmath=False),
+        blosc2=None,  # its shifts take most of a microsecond for each element
     ),
     Case(
         "uint8 RGB to grey",
@@ -169,7 +170,7 @@ CASES = [
     # JAX's arrays cannot be written to.
     *(
         dataclasses.replace(
-            case, name=f"{case.name}, out=", into_out=True, jax=None, yardstick=LIMIT
+            case, name=f"{case.name}, out=", into_out=True, jax=None, torch="numpy", yardstick=LIMIT
         )
         for case in FLOAT_CASES
     ),

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 import arrexpr as ax
-from benchmarks.case import Case, Direct, Loop, prange, uniform
+from benchmarks.case import Case, Direct, Loop, numexpr, prange, uniform
+from benchmarks.in_c import InC
 
 SIZES = (2**20,)
 
@@ -56,6 +57,11 @@ def vegetation_loop(n, r, out):
     for i in prange(n.size):
         near, red = np.float32(n[i]), np.float32(r[i])
         out[i] = min(max((near - red) / (near + red), np.float32(0)), np.float32(1))
+
+
+def cross_entropy_blosc2(p: np.ndarray, y: np.ndarray) -> float:
+    """blosc2's `mean` of this formula fails the check."""
+    return -numexpr("sum(y*log(p) + (1 - y)*log1p(-p))", {"p": p, "y": y}) / p.size
 
 
 def cross_entropy_loop(p, y):
@@ -111,6 +117,20 @@ def field(name, inputs, text, numpy, loop, numexpr=None, **options):
 
 PLANCK = "1.47e-5 * v**3 / expm1(4.8*v/t)"
 SRGB = "where(c <= 0.04045, c/12.92, ((c + 0.055)/1.055)**2.4)"
+SRGB_IN_C = """
+    double curved = pow((c[i] + 0.055)/1.055, 2.4);
+    out[i] = c[i] <= 0.04045 ? c[i]/12.92 : curved;
+"""
+BEARING_IN_C = """
+    double angle = atan2(u[i], v[i]) * (180 / M_PI);
+    out[i] = hypot(u[i], v[i]), out2[i] = angle < 0 ? angle + 360 : angle;
+"""
+# gcc would join the sine and cosine of one angle into a call that it cannot vectorise.
+MIXER_IN_C = """
+    double c = cos(t[i]), s = cos(t[i] - M_PI_2);
+    double re = z[2*i]*c + z[2*i + 1]*s + 1, im = z[2*i + 1]*c - z[2*i]*s;
+    out[i] = sqrt(re*re + im*im);
+"""
 WEEKEND = "((s//86400 + 3) % 7 >= 5) & (s % 86400 // 3600 >= 18)"
 
 CASES = [
@@ -121,6 +141,7 @@ CASES = [
         lambda v, t: 1.47e-5 * v**3 / np.expm1(4.8 * v / t),
         Loop(planck_loop),
         PLANCK,
+        c=InC("out[i] = 1.47e-5 * v[i]*v[i]*v[i] / expm1(4.8*v[i]/t[i]);"),
     ),
     field(
         "chemistry: Lennard-Jones energy",
@@ -137,6 +158,7 @@ CASES = [
         "hypot(u, v), degrees(arctan2(u, v)) % 360",
         lambda u, v: (np.hypot(u, v), np.degrees(np.arctan2(u, v)) % 360),
         Loop(bearing_loop),
+        c=InC(BEARING_IN_C),
     ),
     field(
         "graphics: sRGB to linear",
@@ -145,6 +167,7 @@ CASES = [
         lambda c: np.where(c <= 0.04045, c / 12.92, ((c + 0.055) / 1.055) ** 2.4),
         Loop(srgb_loop),
         SRGB,
+        c=InC(SRGB_IN_C),
     ),
     field(
         "remote sensing: uint16 NDVI",
@@ -160,6 +183,8 @@ CASES = [
         "-mean(y*log(p) + (1 - y)*log1p(-p))",
         lambda p, y: -np.mean(y * np.log(p) + (1 - y) * np.log1p(-p)),
         Loop(cross_entropy_loop, fastmath=True),
+        blosc2=Direct(cross_entropy_blosc2),
+        c=InC("total -= (y[i]*log(p[i]) + (1 - y[i])*log1p(-p[i])) / n;"),
     ),
     field(
         "radio: complex mixer",
@@ -167,13 +192,15 @@ CASES = [
         "abs(z*exp(-1j*t) + 1)",
         lambda z, t: abs(z * np.exp(-1j * t) + 1),
         Loop(mixer_loop),
+        blosc2="abs(z*exp(-1j*t) + 1)",
+        c=InC(MIXER_IN_C),
     ),
     field(
         "logs: weekend evenings",
         stamps,
         WEEKEND,
         lambda s: ((s // 86400 + 3) % 7 >= 5) & (s % 86400 // 3600 >= 18),
-        Loop(weekend_hours_loop),
+        Loop(weekend_hours_loop, fastmath=False),
         WEEKEND,
     ),
     field(

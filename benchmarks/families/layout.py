@@ -11,6 +11,8 @@ from benchmarks.case import Case, Direct, Loop, Yardstick, numexpr, prange, unif
 TILE, EDGE = 32, 128
 SIZE = 2**22
 
+strict = functools.partial(Loop, fastmath=False)  # it cannot help a copy or a single addition
+
 
 def transposed_add_loop(a, b, out):
     """Copies each tile of b to scratch first, so that no row length can thrash the cache."""
@@ -51,9 +53,9 @@ def transposed_add(edge, dtype):
         "a + b.T",
         lambda a, b: a + b.T,
         Direct(lambda a, b: numexpr("a + t", {"a": a, "t": b.T})),
-        Loop(transposed_add_loop),
+        strict(transposed_add_loop),
         sizes=(edge * edge,),
-        yardstick=Yardstick("the limit", Loop(flat_add_loop, arrange=flattened)),
+        yardstick=Yardstick("the limit", strict(flat_add_loop, arrange=flattened)),
     )
 
 
@@ -137,11 +139,12 @@ def permutation(shape, axes, dtype="f4", name=None, loop=None):
         lambda a: np.ascontiguousarray(a.transpose(axes)),
         Direct(with_numexpr) if dtype == "f4" else None,  # numexpr would widen uint8
         loop
-        or Loop(permute_loop, arrange=lambda *both: flattened(*both) + plan_planes(shape, axes)),
+        or strict(permute_loop, arrange=lambda *both: flattened(*both) + plan_planes(shape, axes)),
         jax=lambda a: a.transpose(axes),
         sizes=(size,),
-        yardstick=Yardstick("the limit", Loop(copy_loop, arrange=flattened)),
+        yardstick=Yardstick("the limit", strict(copy_loop, arrange=flattened)),
         cold=True,
+        blosc2=None,  # a bare copy is no expression
     )
 
 
@@ -156,13 +159,13 @@ CASES = [
         "(2^20, 3) + (3,)",
         lambda: uniform((2**20, 3)),
         lambda: uniform(3, 1),
-        numba=Loop(short_rows_loop, arrange=flattened),
+        numba=strict(short_rows_loop, arrange=flattened),
     ),
     add(
         "column + row, 2048²",
         lambda: uniform((2048, 1)),
         lambda: uniform(2048, 1),
-        numba=Loop(outer_loop),
+        numba=strict(outer_loop),
     ),
     add(
         "a[::2] + b[::2], 2^22",
@@ -171,7 +174,7 @@ CASES = [
         "a[::2] + b[::2]",
         lambda a, b: a[::2] + b[::2],
         Direct(lambda a, b: numexpr("a + b", {"a": a[::2], "b": b[::2]})),
-        numba=Loop(every_other_loop),
+        numba=strict(every_other_loop),
     ),
     add(
         "a[::-1] + b, 2^22",
@@ -180,7 +183,7 @@ CASES = [
         "a[::-1] + b",
         lambda a, b: a[::-1] + b,
         Direct(lambda a, b: numexpr("a + b", {"a": a[::-1], "b": b})),
-        numba=Loop(reversed_loop),
+        numba=strict(reversed_loop),
     ),
     # Neither numba nor JAX accepts the other byte order.
     add(
@@ -197,5 +200,5 @@ CASES = [
     permutation((64, 64, 64, 64), (1, 3, 0, 2)),
     permutation((32, 32, 16, 32, 32), (4, 3, 2, 1, 0)),
     permutation((16,) * 6, (5, 4, 3, 2, 1, 0)),
-    permutation((64, 512 * 512, 3), (0, 2, 1), "u1", "uint8 NHWC to NCHW", Loop(channels_loop)),
+    permutation((64, 512 * 512, 3), (0, 2, 1), "u1", "uint8 NHWC to NCHW", strict(channels_loop)),
 ]

@@ -6,6 +6,7 @@ import numpy as np
 
 import arrexpr as ax
 from benchmarks.case import Case, Direct, Loop, numexpr, prange, uniform
+from benchmarks.in_c import InC
 
 BAND = 16  # rows that NumPy takes at a time, to keep its temporaries in cache
 
@@ -160,6 +161,15 @@ def gaussian_loop(x, y, w, s):
         s[i] = total
 
 
+GAUSSIAN_IN_C = """
+    double sum = 0;
+    for (long j = 0; j < m; j++) {
+        double a = x[3*i] - y[3*j], b = x[3*i + 1] - y[3*j + 1], c = x[3*i + 2] - y[3*j + 2];
+        sum += w[j] * exp(-(a*a + b*b + c*c));
+    }
+    out[i] = sum;
+"""
+
 CASES = [
     kernel(
         "5-point stencil, 4000²",
@@ -212,5 +222,7 @@ CASES = [
         gaussian_numexpr,
         Loop(gaussian_loop, fastmath=True),
         jax=gaussian_jax,
+        blosc2=None,  # on broadcast operands it takes seconds
+        c=InC(GAUSSIAN_IN_C, modes=("parallel",)),
     ),
 ]

@@ -99,5 +99,7 @@ CASES = [
         Direct(first_jax_call),
         sizes=(4096,),
         numpy_competes=False,  # it has nothing to compile
+        blosc2=Direct(lambda a, b: numexpr(new_formula(), {"a": a, "b": b})),
+        torch=None,  # it takes seconds
     ),
 ]

@@ -7,6 +7,7 @@ import numpy as np
 import arrexpr as ax
 from benchmarks.case import Case, Direct, Loop, Yardstick, numexpr, prange, uniform
 from benchmarks.families.arithmetic import pair
+from benchmarks.in_c import InC
 
 # numba reduces scalars across threads by itself; anything else is split into this many parts.
 PARTS = 16
@@ -190,6 +191,12 @@ def recurrence_loop(p, q):
     return h
 
 
+SOFTMAX_IN_C = """
+    float *restrict row = x + i*m, *restrict e = out + i*m, top = row[0], sum = 0;
+    for (long j = 0; j < m; j++) top = fmaxf(top, row[j]);
+    for (long j = 0; j < m; j++) sum += e[j] = expf(row[j] - top);
+    for (long j = 0; j < m; j++) e[j] /= sum;
+"""
 SOFTMAX = Case(
     "float32 row softmax",
     logits,
@@ -197,6 +204,7 @@ SOFTMAX = Case(
     softmax,
     Direct(softmax_numexpr),
     Loop(softmax_loop, fastmath=True),
+    c=InC(SOFTMAX_IN_C),
     tolerance=1e-5,
 )
 
@@ -225,6 +233,7 @@ CASES = [
         lambda a, b: np.sum(np.exp(a - b)),
         in_numexpr("sum", "exp(a-b)"),
         Loop(exp_loop, fastmath=True),
+        c=InC("total += exp(a[i] - b[i]);"),
     ),
     products_along(0, "4096²", square_pair, 2**24, columns_loop),
     products_along(1, "4096²", square_pair, 2**24, rows_loop),
@@ -253,7 +262,7 @@ CASES = [
         Direct(lambda k, m: ax.reduce(0, "(a + b) % m", "k*k % m", k=k, stage2_args={"m": m})),
         lambda k, m: np.sum(k * k % m) % m,
         Direct(lambda k, m: numexpr("k*k % m", {"k": k, "m": m}).sum() % m),
-        Loop(modular_loop),
+        Loop(modular_loop, fastmath=False),
     ),
     Case(
         "combiner a + b + a*b",
