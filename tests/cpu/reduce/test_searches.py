@@ -68,3 +68,17 @@ def test_any_byte_but_zero_is_true():
     mask = np.uint8([0] * 70 + [2, 1, 255]).view(bool)
     assert ax.evaluate("argmax(mask), any(mask), all(mask[70:])", mask=mask) == (70, True, True)
     assert ax.evaluate("max(mask)", mask=mask).tobytes() == b"\1"
+
+
+@pytest.mark.parametrize("name", ["min", "max"])
+@pytest.mark.parametrize("dtype", ["c8", "c16", "G"])
+@pytest.mark.parametrize("shape", [(33,), (5000,), (70, 300), (3000, 3), (140_000,)])
+def test_a_complex_extreme_is_the_first_with_a_nan(name, dtype, shape):
+    rng = np.random.default_rng(0)
+    z = (rng.random(shape) + 1j * rng.random(shape)).astype(dtype)
+    z.real[rng.random(shape) < 0.1] = np.nan
+    z.imag[rng.random(shape) < 0.1] = np.nan
+    for axis in [None, *range(z.ndim)]:
+        actual, expected = ax.evaluate(f"{name}(z, axis={axis})"), getattr(z, name)(axis)
+        np.testing.assert_array_equal(actual.real, expected.real)
+        np.testing.assert_array_equal(actual.imag, expected.imag)

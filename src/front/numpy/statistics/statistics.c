@@ -28,7 +28,9 @@ Combiner combiner_of_ufunc(Graph *graph, const char *ufunc, Type type, const Ten
         *combined = NULL;
     }
     combiner.combined = combined;
-    combiner.commutes = true;
+    /* Complex numbers with a NaN can be told apart, and NumPy's extreme is the first of them. */
+    combiner.commutes =
+        !type_is_complex(type) || (strcmp(ufunc, "minimum") != 0 && strcmp(ufunc, "maximum") != 0);
     return combiner;
 }
 
